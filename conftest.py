@@ -1,0 +1,25 @@
+"""What the tests and the docstrings' examples share."""
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, settings
+
+import polars_seq as ps
+
+# Seeded and quick; no deadline, since a first example may have to compile a kernel.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _examples(request, doctest_namespace, tmp_path_factory, monkeypatch):
+    if isinstance(request.node, pytest.DoctestItem):
+        doctest_namespace.update(pl=pl, ps=ps, cs=pl.selectors)
+        monkeypatch.chdir(tmp_path_factory.mktemp("example"))
