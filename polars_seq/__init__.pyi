@@ -1,0 +1,16 @@
+from . import datasets as datasets
+from . import plots as plots
+from .clustering.medoids import medoids as medoids
+from .clustering.pam import pam as pam
+from .clustering.seriation import seriate as seriate
+from .core.config import Config as Config
+from .core.errors import SeqError as SeqError
+from .core.errors import SeqWarning as SeqWarning
+from .deviance.flags import flag_deviant as flag_deviant
+from .distances.costs import costs as costs
+from .distances.costs import indels as indels
+from .matrices.arrays import matrix as matrix
+from .matrices.arrays import with_matrix as with_matrix
+from .matrices.measuring import om as om
+from .sequences.weights import weighted as weighted
+from .sequences.wide import from_wide as from_wide

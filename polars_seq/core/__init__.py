@@ -1,0 +1,1 @@
+"""What every layer needs: errors, settings, compilation and the rules for frames."""

@@ -1,0 +1,72 @@
+"""The package's error and warning, and the checks of arguments that many methods share."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import numbers
+import warnings
+from collections.abc import Collection, Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class SeqError(ValueError):
+    """Bad input. The message names the cause and the fix."""
+
+
+class SeqWarning(UserWarning):
+    """A result that is right, but that rests on something the user should know about."""
+
+
+def warn(message: str) -> None:
+    """Issue a `SeqWarning` at the user's own line."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, SeqWarning, stacklevel=level)
+
+
+def listing(values: Iterable[object], limit: int = 8, *, quote: bool = True) -> str:
+    """Spell out the first few values, for a message."""
+    first = [repr(value) if quote else str(value) for value in islice(values, limit + 1)]
+    return ", ".join(first[:limit]) + (", ..." if len(first) > limit else "")
+
+
+def counted(n: SupportsFloat, singular: str, plural: str | None = None) -> str:
+    """Return a number with its noun: ``1 row``, ``2,000 rows``."""
+    return f"{float(n):,.0f} {singular if float(n) == 1 else plural or singular + 's'}"
+
+
+def check_choice(parameter: str, value: object, choices: Collection[object]) -> None:
+    """Refuse a value that is not one of `choices`."""
+    if not any(type(value) is type(choice) and value == choice for choice in choices):
+        raise SeqError(f"{parameter}={value!r} is not known. Use one of {listing(choices, 30)}.")
+
+
+def whole_number(parameter: str, value: Any, *, minimum: int = 1) -> int:
+    """Return an integer argument, refusing any other type and anything below `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise SeqError(f"{parameter} must be a whole number of {minimum} or more, not {value!r}.")
+    return int(value)
+
+
+def real_number(
+    parameter: str,
+    value: Any,
+    *,
+    minimum: float = 0.0,
+    maximum: float = math.inf,
+    positive: bool = False,
+) -> float:
+    """Return a finite number from `minimum` to `maximum`; `positive` also refuses 0."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    number = float(value) if is_number else math.nan
+    if not (math.isfinite(number) and minimum <= number <= maximum) or (positive and number <= 0):
+        lower = "above 0" if positive else f"of at least {minimum:g}"
+        upper = f" and at most {maximum:g}" if maximum < math.inf else ""
+        raise SeqError(f"{parameter} must be a finite number {lower}{upper}, not {value!r}.")
+    return number

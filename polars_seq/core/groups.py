@@ -1,0 +1,82 @@
+"""Groups of rows, in an order that depends on their values and never on the order of the rows."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError
+from polars_seq.core.typing import Array, Floats, Integers
+
+_NUMBER = re.compile(r"((?:^-)?\d+(?:\.\d+)?)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A column as integer codes: `levels[codes[i]]` is item i's value, and -1 marks a null."""
+
+    codes: Integers
+    levels: pl.Series
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def members(self) -> list[Integers]:
+        """Return the positions of each group's items, in increasing order."""
+        order = np.argsort(self.codes, kind="stable")
+        return np.split(order, np.searchsorted(self.codes[order], np.arange(len(self))))[1:]
+
+
+def natural_key(text: str) -> tuple[list[str | float], str]:
+    """Sort text with its numbers by value (``t2`` before ``t10``), and regardless of case."""
+    pieces = _NUMBER.split(text)
+    return [float(piece) if i % 2 else piece.casefold() for i, piece in enumerate(pieces)], text
+
+
+def groups_of(column: pl.Series) -> Groups:
+    """Code a column by its sorted values: an Enum in its own order, other text naturally."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise SeqError(
+            f"Column {column.name!r} has type {column.dtype}, which cannot name groups. "
+            "Use a column of numbers, text or Booleans."
+        )
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    levels = column.drop_nulls().unique().sort()
+    if column.dtype in (pl.String, pl.Categorical):
+        levels = pl.Series(column.name, sorted(levels, key=natural_key), dtype=column.dtype)
+    numbering = pl.DataFrame({"value": levels, "code": np.arange(len(levels))})
+    coded = column.to_frame("value").join(numbering, on="value", how="left", maintain_order="left")
+    return Groups(coded["code"].fill_null(-1).to_numpy(writable=True), levels)
+
+
+def distinct_tuples(keys: list[Integers]) -> tuple[Integers, Integers]:
+    """Number the distinct tuples of non-negative keys in sorted order.
+
+    Returns each item's number, and for each number the position of one item that has it.
+    """
+    number, size = np.zeros(len(keys[0]), dtype=np.int64), 1
+    for key in keys:
+        span = int(key.max(initial=0)) + 1
+        combined = number * span + key
+        if size * span <= 8 * len(key):  # Marking a small range beats sorting.
+            present = np.zeros(size * span, dtype=np.bool_)
+            present[combined] = True
+            number = (np.cumsum(present) - 1)[combined]
+        else:
+            number = np.unique(combined, return_inverse=True)[1]
+        size = int(number.max(initial=-1)) + 1
+    example = np.empty(size, dtype=np.int64)
+    example[number[::-1]] = np.arange(len(number))[::-1]
+    return number, example
+
+
+def group_sums(codes: Integers, values: Array, n_groups: int) -> Floats:
+    """Add up values by group. Sorting first keeps the rounding independent of row order."""
+    if len(values) and values.min() != values.max():
+        order = np.argsort(values)
+        codes, values = codes[order], values[order]
+    return np.bincount(codes, weights=values, minlength=n_groups).astype(np.float64, copy=False)

@@ -1,0 +1,1 @@
+from .working_lives import careers as careers

@@ -1,0 +1,133 @@
+"""Simulated working lives."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import whole_number
+from polars_seq.core.limits import check_grid, check_states
+from polars_seq.core.typing import Array, Integers
+
+_STATES = (
+    "school",
+    "full-time",
+    "inactive",
+    "part-time",
+    "unemployed",
+    "self-employed",
+    "temporary",
+    "parental leave",
+    "training",
+    "farming",
+)
+_SCHOOL, _FULL, _INACTIVE, _PART, _JOBLESS, _SELF, _TEMPORARY, _LEAVE, _TRAINING, _FARMING = range(
+    10
+)
+
+# Each type's share of the periods in school, then its spells as (state, share of the rest).
+_TYPES: dict[str, tuple[float, list[tuple[int, float]]]] = {
+    "full-time": (0.13, [(_TEMPORARY, 0.04), (_FULL, 0.96)]),
+    "late start": (0.42, [(_TRAINING, 0.07), (_FULL, 0.93)]),
+    "inactive": (0.09, [(_FULL, 0.14), (_INACTIVE, 0.86)]),
+    "part-time": (0.14, [(_FULL, 0.24), (_LEAVE, 0.07), (_PART, 0.69)]),
+    "self-employed": (0.12, [(_FULL, 0.25), (_SELF, 0.75)]),
+    "farming": (0.06, [(_INACTIVE, 0.2), (_FARMING, 0.8)]),
+    "precarious": (0.12, [(_JOBLESS, 0.35), (_TEMPORARY, 0.4), (_JOBLESS, 0.25)]),
+    "turbulent": (0.1, [(_FULL, 1.0)]),
+}
+# Log-odds of each type: a constant, then for tertiary education, the late cohort and the south.
+_LOG_ODDS = np.array(
+    [
+        [0.0, 0.0, 0.0, 0.0],
+        [-1.5, 2.0, 0.4, 0.0],
+        [-0.3, -1.1, -0.6, 0.9],
+        [-0.7, -0.2, 0.6, -0.4],
+        [-2.7, 0.3, 0.0, 0.3],
+        [-3.0, -1.5, -0.5, 1.0],
+        [-3.2, 0.0, 0.7, 0.8],
+        [-2.6, 0.0, 0.3, 0.0],
+    ]
+)
+
+
+def careers(n: int = 1000, *, periods: int = 240, states: int = 10, seed: int = 0) -> pl.DataFrame:
+    """Simulate working lives: school, then one of four common careers, or a rare or turbulent one.
+
+    Returns ``id``; the covariates ``education``, ``cohort`` and ``region``, which bear on the
+    career, and ``siblings``, which does not; the planted ``career_type``; and the sequence
+    column ``work`` with its time axis.
+
+    Parameters
+    ----------
+    periods
+        The length of every sequence.
+    states
+        The size of the alphabet. Below 10 some states merge; those above 10 are rare.
+
+    Examples
+    --------
+    >>> ps.datasets.careers(5, periods=12).columns
+    ['id', 'education', 'cohort', 'region', 'siblings', 'career_type', 'work', 'work_start']
+    """
+    n, periods = whole_number("n", n, minimum=0), whole_number("periods", periods)
+    check_states(whole_number("states", states, minimum=2), "the simulation")
+    check_grid(n, periods, "the simulation")
+    rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
+    traits = np.column_stack([np.ones(n), rng.random((n, 3)) < [0.3, 0.5, 0.35]])
+    kind = (traits @ _LOG_ODDS.T + rng.gumbel(size=(n, len(_TYPES)))).argmax(axis=1)
+    grid = _typical_lives(kind, periods, rng)
+    _interrupt(grid, kind == list(_TYPES).index("turbulent"), max(states, len(_STATES)), rng)
+    if states < len(_STATES):
+        grid = np.where(grid == _SCHOOL, _SCHOOL, (grid - 1) % (states - 1) + 1)
+
+    labels = [*_STATES, *(f"other {number + 1}" for number in range(states - len(_STATES)))]
+    work = _labelled(grid.ravel(), labels[:states]).reshape((n, periods)).arr.to_list()
+    return pl.DataFrame(
+        {
+            "id": np.arange(1, n + 1),
+            "education": _labelled(traits[:, 1], ["secondary", "tertiary"]),
+            "cohort": _labelled(traits[:, 2], ["early", "late"]),
+            "region": _labelled(traits[:, 3], ["north", "south"]),
+            "siblings": rng.poisson(1.6, n),
+            "career_type": _labelled(kind, list(_TYPES)),
+            "work": work,
+            "work_start": _labelled(np.zeros(n), [str(t + 1) for t in range(periods)]),
+        }
+    )
+
+
+def _labelled(codes: Array, labels: list[str]) -> pl.Series:
+    return pl.Series(codes.astype(np.uint16, copy=False)).cat.to(pl.Enum(labels))
+
+
+def _typical_lives(kind: Integers, periods: int, rng: np.random.Generator) -> Array:
+    grid = np.full((len(kind), periods), _SCHOOL, dtype=np.int16)
+    for number, (school, spells) in enumerate(_TYPES.values()):
+        people = np.flatnonzero(kind == number)
+        leaves = rng.beta(25 * school, 25 * (1 - school), len(people))
+        shares = rng.dirichlet([12 * share for _, share in spells], len(people))
+        starts = periods * (leaves[:, None] + (1 - leaves[:, None]) * (shares.cumsum(1) - shares))
+        lives = grid[people]
+        for (state, _), start in zip(spells, starts.T, strict=True):
+            lives[np.arange(periods) >= np.rint(start)[:, None]] = state
+        grid[people] = lives
+    return grid
+
+
+def _interrupt(grid: Array, turbulent: Array, n_states: int, rng: np.random.Generator) -> None:
+    """Overlay short episodes after school: a few for most people, and many for the turbulent."""
+    periods = grid.shape[1]
+    n_episodes = rng.poisson(np.where(turbulent, 18, 1.35))
+    usual = np.array([0, 2, 2, 1.5, 4, 0.5, 2, 3, 1, 0.2, *[0.3] * (n_states - len(_STATES))])
+    for episode in range(n_episodes.max(initial=0)):
+        people = np.flatnonzero(n_episodes > episode)
+        wild, lives = turbulent[people], grid[people]
+        state = rng.choice(n_states, len(people), p=usual / usual.sum())
+        state = np.where(wild, rng.integers(1, n_states, len(people)), state)
+        start = rng.integers(periods, size=len(people))
+        length = np.ceil(rng.exponential(np.where(wild, 0.08, 0.045) * periods))
+        within = (np.arange(periods) >= start[:, None]) & (
+            np.arange(periods) < (start + length)[:, None]
+        )
+        grid[people] = np.where(within & (lives != _SCHOOL), state[:, None], lives)

@@ -1,0 +1,1 @@
+"""Sequence columns in and out: reshaping, alphabet, time axis, weights and encoding."""

@@ -1,0 +1,79 @@
+"""Finding a sequence column, its alphabet and its time axis in a frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError
+from polars_seq.core.frames import only_column, require_columns, schema_of
+from polars_seq.core.typing import AnyFrame, Integers
+
+
+def is_sequence(dtype: pl.DataType) -> bool:
+    """Tell whether a type is that of a sequence column, ``List(Enum)``."""
+    return isinstance(dtype, pl.List) and isinstance(dtype.inner, pl.Enum)
+
+
+def sequence_columns(frame: AnyFrame) -> list[str]:
+    """Return the names of all the sequence columns."""
+    return [name for name, dtype in schema_of(frame).items() if is_sequence(dtype)]
+
+
+def resolve_sequence(frame: AnyFrame, sequence: str | None) -> str:
+    """Return the sequence column that an argument names or, if it is None, the only one."""
+    if sequence is None:
+        remedy = "Make one with from_wide(), from_long() or from_spells()."
+        return only_column(sequence_columns(frame), "sequence", remedy)
+    require_columns(frame, [sequence])
+    dtype = schema_of(frame)[sequence]
+    if not is_sequence(dtype):
+        raise SeqError(
+            f"Column {sequence!r} has type {dtype}, but a sequence column is a List(Enum). Make "
+            "one with from_wide(), or cast a list of text to pl.List(pl.Enum(states))."
+        )
+    return sequence
+
+
+def alphabet(dtype: pl.DataType) -> tuple[str, ...]:
+    """Return the states of a sequence column's type, in order."""
+    return tuple(cast(pl.Enum, cast(pl.List, dtype).inner).categories)
+
+
+def start_column(sequence: str) -> str:
+    """Return the name of the column that holds a sequence column's time axis."""
+    return f"{sequence}_start"
+
+
+def with_time_axis(frame: AnyFrame, sequence: str) -> list[str]:
+    """Return the sequence column's name and, if the frame has it, that of its time axis."""
+    start = start_column(sequence)
+    return [sequence, start] if isinstance(schema_of(frame).get(start), pl.Enum) else [sequence]
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """The periods' labels, and the period (from 0) in which each row's sequence starts."""
+
+    labels: tuple[str, ...]
+    starts: Integers
+
+
+def time_axis(table: pl.DataFrame, sequence: str) -> TimeAxis:
+    """Read the time axis of a sequence column. Without one, periods are 1, 2, ..."""
+    lengths = table.get_column(sequence).list.len().fill_null(0).cast(pl.Int64).to_numpy()
+    if len(with_time_axis(table, sequence)) == 1:
+        labels = tuple(str(period + 1) for period in range(lengths.max(initial=0)))
+        return TimeAxis(labels, np.zeros(table.height, dtype=np.int64))
+    start = table.get_column(start_column(sequence))
+    labels = tuple(cast(pl.Enum, start.dtype).categories)
+    starts = start.to_physical().cast(pl.Int64).fill_null(0).to_numpy(writable=True)
+    if (starts + lengths).max(initial=0) > len(labels):
+        raise SeqError(
+            f"Sequences in {sequence!r} run past the last period of their time axis "
+            f"{start.name!r}. Edit them with window(), or drop {start.name!r}."
+        )
+    return TimeAxis(labels, starts)
