@@ -1,0 +1,1 @@
+"""Costs, measures and their kernels: from distinct sequences to a block of distances."""

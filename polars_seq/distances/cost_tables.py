@@ -1,0 +1,162 @@
+"""A user's costs, matched to the states by label and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError, listing, real_number, warn
+from polars_seq.core.typing import Floats, Integers
+
+States = Sequence[str | None]
+_ROUNDING = 1e-9
+_MISSING_LABELS = (None, "*")
+
+
+def positions_of(
+    labels: Sequence[Any] | pl.Series, states: States, source: str, *, once: bool = False
+) -> Integers:
+    """Return each label's place among the states, all of which must be covered.
+
+    A null or ``*`` is the missing state, and gets -1 if the data have none.
+    """
+    place: dict[str | None, int] = dict.fromkeys(_MISSING_LABELS, -1)
+    if None in states:
+        place = dict.fromkeys(_MISSING_LABELS, len(states) - 1)
+    place |= {state: position for position, state in enumerate(states)}
+    texts = [_spelling(label, place) for label in labels]
+    if unknown := [text for text in dict.fromkeys(texts) if text not in place]:
+        raise SeqError(
+            f"{source} has the labels {listing(unknown)}, which are not among the states "
+            f"{listing(states, 20)}. Correct them, or add them to states= in from_wide()."
+        )
+    positions = np.array([place[text] for text in texts], dtype=np.int64)
+    seen = np.bincount(positions[positions >= 0], minlength=len(states))
+    if absent := [state for state, times in zip(states, seen, strict=True) if not times]:
+        hint = " (None is the missing state; label it null or '*')" if None in absent else ""
+        raise SeqError(f"{source} has no entry for the states {listing(absent)}{hint}. Add them.")
+    if once and (repeated := [states[i] for i in np.flatnonzero(seen > 1).tolist()]):
+        raise SeqError(f"{source} lists the states {listing(repeated)} twice. Keep one entry each.")
+    return positions
+
+
+def _spelling(label: Any, known: Mapping[str | None, int]) -> str | None:
+    """Spell a label as its state is spelt: 1.0 is the state ``1``, and spaces do not count."""
+    if label is None:
+        return None
+    if isinstance(label, bool):
+        return str(label).lower()
+    text = str(label)
+    spellings = (text, text.strip(), text.strip().removesuffix(".0"))
+    return next((spelling for spelling in spellings if spelling in known), text)
+
+
+def substitution_from_table(table: pl.DataFrame, states: States) -> Floats:
+    """Read a tidy, square or triangular table of costs into a symmetric matrix."""
+    costs = _tidy(table, states) if "from_state" in table.columns else _square(table, states)
+    upper, lower = np.triu_indices(len(states), 1), np.tril_indices(len(states), -1)
+    halves = [np.nan_to_num(costs[half]) for half in (upper, lower)]
+    if not np.isnan(costs[upper] + costs[lower]).any() and halves[0].any() != halves[1].any():
+        raise SeqError(
+            "The costs look triangular: one half of the matrix is all zeros. Leave that half "
+            "blank to have it mirrored, or fill it in."
+        )
+    costs = np.where(np.isnan(costs), costs.T, costs)
+    np.fill_diagonal(costs, np.nan_to_num(costs.diagonal()))
+    problems = {
+        "must be given, finite and not negative": ~(np.isfinite(costs) & (costs >= 0)),
+        "must be 0 from a state to itself": np.diag(costs.diagonal() != 0),
+        "must be symmetric": ~np.isclose(costs, costs.T, rtol=_ROUNDING, atol=0),
+    }
+    for rule, broken in problems.items():
+        if broken.any():
+            a, b = np.argwhere(broken)[0]
+            raise SeqError(
+                f"Substitution costs {rule}, but {states[a]!r} to {states[b]!r} costs "
+                f"{costs[a, b]:g} and the way back {costs[b, a]:g}. Correct the costs table."
+            )
+    return (costs + costs.T) / 2
+
+
+def _tidy(table: pl.DataFrame, states: States) -> Floats:
+    if not {"to_state", "cost"} <= set(table.columns) or "period" in table.columns:
+        raise SeqError(
+            "A tidy costs table has the columns 'from_state', 'to_state' and 'cost', not "
+            f"{listing(table.columns)}. Costs that vary by period work only with 'ham' and 'dhd'."
+        )
+    pairs = positions_of([*table["from_state"], *table["to_state"]], states, "costs").reshape(2, -1)
+    used = (pairs >= 0).all(axis=0)
+    (rows, columns), values = pairs[:, used], _numbers(table["cost"])[used]
+    costs = np.full((len(states), len(states)), np.nan)
+    costs[rows, columns] = values
+    clash = np.flatnonzero(~np.isclose(costs[rows, columns], values, equal_nan=True))
+    if len(clash):
+        raise SeqError(
+            f"costs has different entries for {states[rows[clash[0]]]!r} to "
+            f"{states[columns[clash[0]]]!r}. Keep one."
+        )
+    return costs
+
+
+def _square(table: pl.DataFrame, states: States) -> Floats:
+    if table.width != table.height + 1:
+        raise SeqError(
+            f"costs has {table.height} rows and the columns {listing(table.columns)}. A square "
+            "table needs the states' labels in its first column, then a column for each state; "
+            "a tidy one needs 'from_state', 'to_state' and 'cost'."
+        )
+    rows = positions_of(table.to_series(), states, "The first column of costs", once=True)
+    columns = positions_of(table.columns[1:], states, "The header of costs", once=True)
+    values = np.column_stack([_numbers(column) for column in table.get_columns()[1:]])
+    costs = np.empty((len(states), len(states)))
+    costs[np.ix_(rows[rows >= 0], columns[columns >= 0])] = values[np.ix_(rows >= 0, columns >= 0)]
+    return costs
+
+
+def _numbers(column: pl.Series) -> Floats:
+    source = column if column.dtype.is_numeric() else column.cast(pl.String)
+    values = source.cast(pl.Float64, strict=False)
+    if len(wrong := column.filter(values.is_null()).drop_nulls()):
+        raise SeqError(f"Costs must be numbers, but column {column.name!r} has {listing(wrong)}.")
+    return values.to_numpy()
+
+
+def indels_from_table(table: pl.DataFrame | Mapping[Any, float], states: States) -> Floats:
+    """Read a mapping, or a table of states and costs, into a cost for each state."""
+    if isinstance(table, pl.DataFrame):
+        if table.width != 2:
+            raise SeqError(
+                f"indel needs two columns, state and cost, not {listing(table.columns)}."
+            )
+        labels, values = table.to_series(0).to_list(), _numbers(table.to_series(1)).tolist()
+    else:
+        labels, values = list(table), list(table.values())
+    indels = np.empty(len(states))
+    for position, value in zip(
+        positions_of(labels, states, "indel", once=True), values, strict=True
+    ):
+        if position >= 0:
+            indels[position] = real_number(
+                f"The indel of {states[position]!r}", value, positive=True
+            )
+    return indels
+
+
+def warn_if_not_metric(costs: Floats, states: States) -> None:
+    """Warn when two substitutions cost less than the direct one."""
+    if costs.max(initial=0) <= 2 * costs[~np.eye(len(costs), dtype=bool)].min(initial=np.inf):
+        return
+    for via, to_via in enumerate(costs):
+        detour = to_via[:, None] + to_via
+        shortcuts = np.argwhere(detour < costs * (1 - _ROUNDING))
+        if len(shortcuts):
+            a, b = shortcuts[0]
+            warn(
+                f"The costs break the triangle inequality: {states[a]} > {states[via]} > "
+                f"{states[b]} costs {detour[a, b]:g}, but {states[a]} > {states[b]} costs "
+                f"{costs[a, b]:g}. They are used as given."
+            )
+            return

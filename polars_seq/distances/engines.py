@@ -1,0 +1,7 @@
+"""Where each engine lives. Saved recipes hold these keys, so a key never changes its meaning."""
+
+ENGINES = {
+    "given": "polars_seq.distances.given:GivenEngine",
+    "normalised": "polars_seq.distances.normalising:NormalisedEngine",
+    "om": "polars_seq.distances.om_engine:OmEngine",
+}

@@ -1,0 +1,1 @@
+"""Handles, the memory-mapped store, and the block interface that analyses read."""

@@ -1,0 +1,147 @@
+"""The block interface: what analyses see of a matrix, stored or not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import TypeVar
+
+import numpy as np
+
+from polars_seq.core.config import settings
+from polars_seq.core.errors import SeqError
+from polars_seq.core.typing import Array, Block, Integers
+from polars_seq.matrices.matrix import Matrix
+from polars_seq.matrices.tasks import iter_tasks, run_tasks
+
+Result = TypeVar("Result")
+Positions = slice | Integers
+_STORED_PANEL_CELLS = 1_000_000
+_COMPUTED_PANEL_CELLS = 64_000_000
+
+
+class View:
+    """The distances among some rows of a matrix, in any order and with repeats.
+
+    Blocks are float32, contiguous and read-only, so that a kernel compiles for one type.
+    """
+
+    def __init__(self, matrix: Matrix, index: Integers) -> None:
+        self.matrix = matrix
+        self.index = np.ascontiguousarray(index, dtype=np.int64)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def is_stored(self) -> bool:
+        return self.matrix.values is not None
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether this is the whole matrix in its own order, whose rows need no copy."""
+        return bool(np.array_equal(self.index, np.arange(len(self.matrix))))
+
+    def subset(self, positions: Positions | Array) -> View:
+        """Return the view of some of these positions."""
+        return View(self.matrix, self.index[positions])
+
+    def block(self, rows: Positions = slice(None), columns: Positions = slice(None)) -> Block:
+        """Return these rows by these columns; by default, all."""
+        values = self.matrix.values
+        all_columns = isinstance(columns, slice) and columns == slice(None)
+        if values is not None and all_columns and self.is_whole:
+            return _frozen(np.ascontiguousarray(values[rows]))
+        return _frozen(self.matrix.block(self.index[rows], self.index[columns]))
+
+    def upper_panel(self, start: int, stop: int) -> Block:
+        """Return rows `start` to `stop`, of which only the columns from `start` on are set."""
+        if self.is_stored:
+            return self.block(slice(start, stop))
+        panel = np.zeros((stop - start, len(self)), dtype=np.float32)
+        panel[:, start:] = self.matrix.block(self.index[start:stop], self.index[start:])
+        return _frozen(panel)
+
+    def pairs(self, left: Integers, right: Integers) -> Block:
+        """Return the distance of each pair of positions."""
+        return self.matrix.pairs(self.index[left], self.index[right])
+
+    def in_memory(self, share: float = 0.5) -> Block | None:
+        """Return the whole square if it is mapped already or fits a share of the memory limit."""
+        if self.is_stored and self.is_whole:
+            return self.block()
+        if 4 * len(self) ** 2 > share * settings().memory_limit:
+            return None
+        square = np.empty((len(self), len(self)), dtype=np.float32)
+
+        def copy(start: int, stop: int) -> None:
+            square[start:stop] = self.block(slice(start, stop))
+
+        run_tasks([partial(copy, *panel) for panel in panels(self)], "Distances")
+        return _frozen(square)
+
+    def seconds_per_pass(self) -> float:
+        """Estimate the time that recomputing every row takes; 0 for a stored matrix."""
+        if self.is_stored:
+            return 0.0
+        return len(self) ** 2 * self.matrix.engine.seconds_per_pair / settings().threads
+
+    def require_passes(self, n_passes: float, purpose: str) -> None:
+        """Refuse at once a job that would recompute distances for longer than the time limit."""
+        seconds = n_passes * self.seconds_per_pass()
+        if seconds > settings().time_limit:
+            raise SeqError(
+                f"{purpose} would take about {seconds / 60:,.0f} minutes: the matrix of "
+                f"{len(self):,} distinct sequences ({4e-9 * len(self) ** 2:,.1f} GB) is not "
+                "stored, so each pass computes it again. Use clara() to cluster, or sample= "
+                "for an estimate; or raise ps.Config(disk_limit=...) or time_limit=."
+            )
+
+
+def panels(*views: View) -> list[tuple[int, int]]:
+    """Split the rows of aligned views into ranges whose blocks suit the cache and the memory."""
+    n, threads = len(views[0]), settings().threads
+    stored = all(view.is_stored for view in views)
+    cells = (
+        _STORED_PANEL_CELLS
+        if stored
+        else min(_COMPUTED_PANEL_CELLS, max(n * n // (4 * threads), 2**18))
+    )
+    cells = min(cells, settings().memory_limit // (64 * threads * len(views)))
+    height = max(1, cells // max(n, 1))
+    return [(start, min(start + height, n)) for start in range(0, n, height)]
+
+
+def map_panels(
+    reducer: Callable[..., Result], *views: View, description: str, upper: bool = False
+) -> Iterator[Result]:
+    """Yield ``reducer(start, *blocks)`` for each panel of rows of aligned views, in row order.
+
+    A block holds rows ``start`` onwards, by all the columns; with `upper`, only the columns from
+    ``start`` on are set. The reducer may run on another machine, so it returns its result and
+    changes nothing else. If it returns a value for each row, and those are combined afterwards,
+    neither the panels' size nor the threads can change a result.
+    """
+    for view in views:
+        view.require_passes(0.5 if upper else 1, description)
+    tasks = [partial(_reduce, reducer, views, *panel, upper) for panel in panels(*views)]
+    return iter_tasks(tasks, description)
+
+
+def map_rows(
+    reducer: Callable[..., Array], *views: View, description: str, upper: bool = False
+) -> Array:
+    """Like `map_panels`, for a reducer that returns an array with an entry for each row."""
+    return np.concatenate(list(map_panels(reducer, *views, description=description, upper=upper)))
+
+
+def _reduce(
+    reducer: Callable[..., Result], views: tuple[View, ...], start: int, stop: int, upper: bool
+) -> Result:
+    rows = slice(start, stop)
+    return reducer(start, *(v.upper_panel(start, stop) if upper else v.block(rows) for v in views))
+
+
+def _frozen(block: Block) -> Block:
+    block.flags.writeable = False
+    return block
