@@ -1,0 +1,1 @@
+"""Typologies: PAM, hierarchical clustering, their quality, and seriation."""

@@ -1,0 +1,1 @@
+"""Deviant cases in clusters: criteria, flags and what follows from them."""
