@@ -24,6 +24,8 @@ class Matrix:
         self.values: Block | None = None
         """The read-only square matrix, while it is stored. Take a reference before using it."""
         self.lock = threading.Lock()
+        self.memo: dict[Any, Any] = {}
+        """Small results worth keeping, such as a tree, under a key that covers all their inputs."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return matrix_for, (self.recipe,)

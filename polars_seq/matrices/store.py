@@ -85,10 +85,16 @@ def _make_room(n_bytes: int) -> bool:
         return False
     while used + n_bytes > budget:
         oldest = next(iter(_files))
-        oldest.values = None
-        _remove(_files.pop(oldest))
+        evict(oldest)
         used -= 4 * len(oldest) ** 2
     return True
+
+
+def evict(matrix: Matrix) -> None:
+    """Remove a matrix's scratch file; its handles stay valid, and its blocks are recomputed."""
+    if (path := _files.pop(matrix, None)) is not None:
+        matrix.values = None
+        _remove(path)
 
 
 def _remove(path: Path) -> None:

@@ -44,7 +44,7 @@ class Palette:
                 "symbolOpacity": 1,
                 "symbolLimit": 100,
                 **legend,
-            },  # type: ignore[arg-type]
+            },
         )
 
 

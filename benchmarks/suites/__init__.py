@@ -1,0 +1,1 @@
+"""One module for each area; its functions marked `@benchmark` yield comparisons."""
