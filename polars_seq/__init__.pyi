@@ -14,3 +14,4 @@ from .matrices.arrays import with_matrix as with_matrix
 from .matrices.measuring import om as om
 from .sequences.weights import weighted as weighted
 from .sequences.wide import from_wide as from_wide
+from .study.reading.sources import read as read
