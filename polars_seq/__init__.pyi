@@ -9,6 +9,7 @@ from .core.errors import SeqWarning as SeqWarning
 from .describe.over_time import entropy_over_time as entropy_over_time
 from .describe.over_time import modal_states as modal_states
 from .describe.over_time import state_distribution as state_distribution
+from .describe.time_in_states import mean_time as mean_time
 from .deviance.flags import flag_deviant as flag_deviant
 from .distances.costs import costs as costs
 from .distances.costs import indels as indels
