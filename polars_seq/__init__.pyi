@@ -10,6 +10,7 @@ from .describe.over_time import entropy_over_time as entropy_over_time
 from .describe.over_time import modal_states as modal_states
 from .describe.over_time import state_distribution as state_distribution
 from .describe.time_in_states import mean_time as mean_time
+from .describe.transitions import transition_rates as transition_rates
 from .deviance.flags import flag_deviant as flag_deviant
 from .distances.costs import costs as costs
 from .distances.costs import indels as indels
