@@ -1,0 +1,1 @@
+"""Description: distributions, transitions and indicators."""

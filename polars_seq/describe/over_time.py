@@ -1,0 +1,177 @@
+"""The states in each period: their distribution, its entropy and its mode."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
+from polars_seq.describe.sample import Missing, Sample, load_sample, ratio
+
+
+def state_distribution(
+    frame: AnyFrame,
+    sequence: str | None = None,
+    *,
+    by: Columns | None = None,
+    missing: Missing = "skip",
+) -> pl.DataFrame:
+    """Return the share of each state in each period.
+
+    Parameters
+    ----------
+    sequence
+        The sequence column, if the frame has several.
+    by
+        Columns whose groups are described apart. A null is a group of its own.
+    missing
+        ``"skip"`` leaves missing cells out, and moves no other cell. ``"state"`` counts them as
+        one more state, which is null in the result.
+
+    Returns
+    -------
+    ``period, state, count, share``. The count is weighted. The share is of the people who have a
+    state in that period, and null if nobody has.
+
+    Examples
+    --------
+    >>> wide = pl.DataFrame({"t1": ["school", "school"], "t2": ["school", "job"]})
+    >>> wide.seq.from_wide(["t1", "t2"]).seq.state_distribution()["share"].to_list()
+    [0.0, 1.0, 0.5, 0.5]
+    """
+    sample = load_sample(frame, sequence, by, missing)
+    counts = state_counts(sample)
+    axes = [sample.period_axis(), sample.state_axis()]
+    return sample.tidy(axes, count=counts, share=shares_of(counts))
+
+
+def entropy_over_time(
+    frame: AnyFrame,
+    sequence: str | None = None,
+    *,
+    by: Columns | None = None,
+    missing: Missing = "skip",
+) -> pl.DataFrame:
+    """Return how varied the states are in each period: 0 if all share one, 1 if evenly spread.
+
+    The parameters are those of `state_distribution`.
+
+    Returns
+    -------
+    ``period, count, entropy``: the weighted count of people who have a state, and Shannon's
+    entropy of their states over its maximum for the alphabet.
+
+    Examples
+    --------
+    >>> wide = pl.DataFrame({"t1": ["school", "school"], "t2": ["school", "job"]})
+    >>> wide.seq.from_wide(["t1", "t2"]).seq.entropy_over_time()["entropy"].to_list()
+    [0.0, 1.0]
+    """
+    sample = load_sample(frame, sequence, by, missing)
+    counts = state_counts(sample)
+    return sample.tidy([sample.period_axis()], count=counts.sum(axis=2), entropy=entropy_of(counts))
+
+
+def modal_states(
+    frame: AnyFrame,
+    sequence: str | None = None,
+    *,
+    by: Columns | None = None,
+    missing: Missing = "skip",
+) -> pl.DataFrame:
+    """Return the commonest state of each period; in a tie, the first in the alphabet.
+
+    The parameters are those of `state_distribution`.
+
+    Returns
+    -------
+    ``period, state, share``. Both are null in a period in which nobody has a state.
+
+    Examples
+    --------
+    >>> wide = pl.DataFrame({"t1": ["school"] * 3, "t2": ["school", "job", "job"]})
+    >>> wide.seq.from_wide(["t1", "t2"]).seq.modal_states()["state"].to_list()
+    ['school', 'job']
+    """
+    sample = load_sample(frame, sequence, by, missing)
+    modes, shares = modes_of(state_counts(sample))
+    known = pl.Series(np.where(np.isnan(shares), np.nan, modes).ravel(), nan_to_null=True)
+    states = sample.state_axis().gather(known.cast(pl.UInt32))
+    return sample.tidy([sample.period_axis()], state=states, share=shares)
+
+
+def state_counts(sample: Sample) -> Floats:
+    """Return weighted counts, as groups by periods by states."""
+    counts, spells = sample.zeros(len(sample.states), len(sample.periods)), sample.spells
+    _count_states(
+        spells.states, spells.starts, spells.durations, spells.offsets,
+        sample.rows, sample.starts, sample.groups, sample.weights.values,
+        counts,
+    )  # fmt: skip
+    return counts.transpose(0, 2, 1)
+
+
+def shares_of(counts: Floats) -> Floats:
+    """Divide counts by their period's total; NaN in a period without anybody."""
+    return ratio(counts, counts.sum(axis=2, keepdims=True))
+
+
+def entropy_of(counts: Floats) -> Floats:
+    """Return each group's and period's normalised entropy."""
+    shares = shares_of(counts)
+    entropy = 0.0 - (shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=2)
+    return np.asarray(np.minimum(entropy / math.log(max(counts.shape[2], 2)), 1))
+
+
+def modes_of(counts: Floats) -> tuple[Integers, Floats]:
+    """Return each group's and period's commonest state, and its share."""
+    shares = shares_of(counts)
+    if not shares.size:
+        return np.zeros(shares.shape[:2], dtype=np.int64), np.zeros(shares.shape[:2])
+    largest = shares.max(axis=2, keepdims=True)
+    # Weights that tie may differ in the last bits of their sums.
+    return np.argmax(shares >= largest - 1e-12, axis=2), largest[..., 0]
+
+
+@kernel
+def _count_states(
+    states: Array,
+    starts: Array,
+    durations: Array,
+    offsets: Integers,
+    rows: Integers,
+    first_periods: Integers,
+    groups: Integers,
+    weights: Floats,
+    counts: Floats,
+) -> None:
+    # Whole weights add exactly, so marking where spells start and end is enough. With fractions,
+    # the running sum would not come back to 0.
+    whole, total = True, 0.0
+    for weight in weights:
+        whole, total = whole and weight == np.floor(weight), total + weight
+    whole = whole and total < 2.0**53
+    n_groups, n_states, n_periods = counts.shape
+    for i in range(len(rows)):
+        group, weight = groups[i], weights[i]
+        for spell in range(offsets[rows[i]], offsets[rows[i] + 1]):
+            state, first = states[spell], first_periods[i] + starts[spell]
+            end = first + durations[spell]
+            if state >= n_states:
+                continue
+            if whole:
+                counts[group, state, first] += weight
+                if end < n_periods:
+                    counts[group, state, end] -= weight
+            else:
+                span = counts[group, state, first:end]
+                for period in range(len(span)):
+                    span[period] += weight
+    if whole:
+        for group in range(n_groups):
+            for state in range(n_states):
+                for period in range(1, n_periods):
+                    counts[group, state, period] += counts[group, state, period - 1]
