@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import plots as plots
 from .clustering.medoids import medoids as medoids
+from .clustering.pam import clara as clara
 from .clustering.pam import pam as pam
 from .clustering.seriation import seriate as seriate
 from .core.config import Config as Config
