@@ -1,0 +1,31 @@
+"""Numbering clusters, and checking how many are asked for."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from polars_seq.core.errors import SeqError, counted, whole_number
+from polars_seq.core.typing import Floats, Integers
+
+
+def numbered_by_size(codes: Integers, weight: Floats) -> Integers:
+    """Number clusters from 1 by decreasing weight; equal ones go by their first weighted unit."""
+    sizes = np.bincount(codes, weights=weight)
+    first = np.full(len(sizes), len(codes))
+    counting = np.flatnonzero(weight > 0)
+    np.minimum.at(first, codes[counting], counting)
+    # Rounding keeps equal sizes equal whatever the unit of the weights.
+    order = np.lexsort((first, -np.round(sizes / sizes.sum(), 12)))
+    return np.argsort(order)[codes] + 1
+
+
+def check_k(k: int, weight: Floats) -> int:
+    """Return the number of clusters, refusing more than there are distinct weighted sequences."""
+    k, available = whole_number("k", k), np.count_nonzero(weight)
+    if k > available:
+        weighted = " with a weight above 0" if available < len(weight) else ""
+        raise SeqError(
+            f"k={k} is more than the {counted(available, 'distinct sequence')}{weighted}. "
+            f"Choose k of at most {available}."
+        )
+    return k

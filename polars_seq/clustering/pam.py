@@ -1,0 +1,230 @@
+"""Partitioning around medoids, exact and on samples."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from polars_seq.clustering.labels import check_k, numbered_by_size
+from polars_seq.clustering.medoids import first_least
+from polars_seq.clustering.swap_table import SwapTable
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.config import settings
+from polars_seq.core.errors import SeqError, whole_number
+from polars_seq.core.typing import Block, Floats, Frame, Integers
+from polars_seq.matrices.cases import load_cases
+from polars_seq.matrices.tasks import run_tasks
+from polars_seq.matrices.view import View
+
+_TIE = 1e-10
+# Up to this many distinct sequences, further starts cost next to nothing.
+_SMALL = 2000
+_STARTS_WHEN_SMALL = 6
+# Past this many, a start from a sample saves the passes of BUILD and most of the swaps.
+_LARGE = 20_000
+_SAMPLE = 4000
+_PASSES = 6
+
+
+def pam(
+    frame: Frame,
+    k: int,
+    *,
+    distance: str | None = None,
+    name: str = "cluster",
+    starts: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Frame:
+    """Add clusters around k medoids, numbered from 1 by decreasing weighted size.
+
+    The first start is classic PAM: a greedy choice of medoids, then always the best swap, until
+    none lowers the weighted total distance to the nearest medoid. Above 20,000 distinct
+    sequences, the swaps begin from the medoids of a sample instead.
+
+    Parameters
+    ----------
+    starts
+        How many starts to take the best of; all but the first are random. By default 6 up to
+        2,000 distinct sequences, and else 1.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(60, periods=24).seq.om().seq.pam(3)
+    >>> careers["cluster"].unique().sort().to_list()
+    [1, 2, 3]
+    """
+    check_free(frame, [name], overwrite=overwrite)
+    cases = load_cases(frame, distance)
+    (codes,) = pam_codes(cases.view, cases.weight, [k], starts=starts, seed=seed)
+    clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
+    return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite)
+
+
+def clara(
+    frame: Frame,
+    k: int,
+    *,
+    distance: str | None = None,
+    name: str = "cluster",
+    sample: int = _SAMPLE,
+    starts: int = 5,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Frame:
+    """Add clusters like `pam`, for any number of people, from the best medoids of several samples.
+
+    Each sample's medoids are judged on everybody, and everybody joins the nearest medoid. Data
+    with no more distinct sequences than `sample` get exact PAM.
+
+    Parameters
+    ----------
+    sample
+        People drawn for each sample, with chances in proportion to their weights.
+    starts
+        The number of samples.
+
+    Examples
+    --------
+    >>> ps.datasets.careers(300, periods=24).seq.om().seq.clara(3, sample=50)["cluster"].n_unique()
+    3
+    """
+    check_free(frame, [name], overwrite=overwrite)
+    cases = load_cases(frame, distance)
+    view, weight, k = cases.view, cases.weight, check_k(k, cases.weight)
+    sample, starts = whole_number("sample", sample, minimum=k), whole_number("starts", starts)
+    if np.count_nonzero(weight) <= sample:
+        (codes,) = pam_codes(view, weight, [k], seed=seed)
+    else:
+        codes = _nearest(view, _sampled_medoids(view, weight, k, sample, starts, _generator(seed)))
+    clusters = cases.per_unit(name, numbered_by_size(codes, weight))
+    return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite)
+
+
+def pam_codes(
+    view: View, weight: Floats, ks: Sequence[int], *, starts: int | None = None, seed: int = 0
+) -> list[Integers]:
+    """Return each unit's cluster, from 0, for each number of clusters."""
+    return [
+        _nearest(view, found) for found in pam_medoids(view, weight, ks, starts=starts, seed=seed)
+    ]
+
+
+def pam_medoids(
+    view: View, weight: Floats, ks: Sequence[int], *, starts: int | None = None, seed: int = 0
+) -> list[Integers]:
+    """Return the medoid units, in increasing order, for each number of clusters."""
+    ks, n = [check_k(k, weight) for k in ks], np.count_nonzero(weight)
+    if starts is None:
+        starts = _STARTS_WHEN_SMALL if n <= _SMALL else 1
+    starts = whole_number("starts", starts)
+    if 16 * max(ks) * len(view) > settings().memory_limit:
+        raise SeqError(
+            f"PAM with k={max(ks):,} on {len(view):,} distinct sequences does not fit the memory "
+            "limit. Choose a smaller k, or raise ps.Config(memory_limit=...)."
+        )
+    view.require_passes(1, "PAM")
+    search = _Search(view, weight)
+    if search.square is None:
+        view.require_passes(_PASSES * len(ks) * starts, "PAM")
+    greedy = search.build(max(ks)) if n <= _LARGE else None
+
+    def best_of_starts(k: int) -> Integers:
+        rng = _generator(seed)
+        first = _sampled_medoids(view, weight, k, _SAMPLE, 3, rng) if greedy is None else greedy[:k]
+        beginnings = [first, *(search.spread(k, rng) for _ in range(starts - 1))]
+        objectives, found = zip(*map(search.swap, beginnings), strict=True)
+        return np.sort(found[first_least(np.array(objectives), _TIE)])
+
+    if n > _LARGE:  # Each search then has work for all the threads.
+        return [best_of_starts(k) for k in ks]
+    return run_tasks([partial(best_of_starts, k) for k in ks], "PAM")
+
+
+class _Search:
+    """The moves of PAM on one view."""
+
+    def __init__(self, view: View, weight: Floats) -> None:
+        self._view, self._weight = view, weight
+        self.square = view.in_memory()
+        self._barred = np.where(weight > 0, 0, np.inf)
+
+    def _rows(self, units: Integers | list[int]) -> Block:
+        positions = np.array(units, dtype=np.int64)
+        return np.array(
+            self._view.block(positions) if self.square is None else self.square[positions]
+        )
+
+    def build(self, k: int) -> Integers:
+        """Add, one at a time, the medoid that lowers the objective most."""
+        table = SwapTable(self._view, self.square, self._weight, 1)
+        nearest, barred = (
+            np.full((1, len(self._view)), np.inf, dtype=np.float32),
+            self._barred.copy(),
+        )
+        medoids = np.empty(k, dtype=np.int64)
+        for number in range(k):
+            table.update(nearest, removals=False)
+            medoids[number] = medoid = first_least(table.added + barred, _TIE)
+            barred[medoid] = np.inf
+            nearest = np.minimum(nearest, self._rows([medoid]))
+        return medoids
+
+    def spread(self, k: int, rng: np.random.Generator) -> Integers:
+        """Draw medoids with chances in proportion to weight times distance from those before."""
+        free, nearest = self._weight.copy(), np.ones(len(self._view), dtype=np.float32)
+        medoids = np.empty(k, dtype=np.int64)
+        for number in range(k):
+            chances = free * nearest
+            medoids[number] = medoid = _draw(chances if chances.any() else free, 1, rng)[0]
+            free[medoid] = 0
+            row = self._rows([medoid])[0]
+            nearest = np.minimum(nearest, row) if number else row
+        return medoids
+
+    def swap(self, start: Integers) -> tuple[float, Integers]:
+        """Make the best swap until none helps; return the objective and the medoids."""
+        medoids, rows = start.copy(), self._rows(start)
+        table = SwapTable(self._view, self.square, self._weight, len(start))
+        while True:
+            table.update(rows)
+            after = table.added + table.removal.min(axis=0) + self._barred
+            after[medoids] = np.inf
+            candidate, objective = first_least(after, _TIE), table.objective
+            if objective == 0 or after[candidate] >= objective * (1 - 10 * _TIE):
+                return objective, medoids
+            leaving = first_least(table.added[candidate] + table.removal[:, candidate], _TIE)
+            medoids[leaving], rows[leaving] = candidate, self._rows([candidate])[0]
+
+
+def _sampled_medoids(
+    view: View, weight: Floats, k: int, size: int, n_samples: int, rng: np.random.Generator
+) -> Integers:
+    """Return the best medoids of several samples, each of which includes the best so far."""
+    best, lowest = np.sort(np.argsort(-weight, kind="stable")[:k]), np.inf
+    for _ in range(n_samples):
+        units, times = np.unique(
+            np.concatenate([best, _draw(weight, size, rng)]), return_counts=True
+        )
+        search = _Search(view.subset(units), times.astype(np.float64))
+        medoids = np.sort(units[search.swap(search.build(k))[1]])
+        objective = float(np.sum(weight * view.block(medoids).min(axis=0)))
+        if objective < lowest * (1 - _TIE):
+            best, lowest = medoids, objective
+    return best
+
+
+def _nearest(view: View, medoids: Integers) -> Integers:
+    codes: Integers = view.block(medoids).argmin(axis=0)
+    codes[medoids] = np.arange(len(medoids))  # Even where two medoids are at distance 0.
+    return codes
+
+
+def _draw(chances: Floats, size: int, rng: np.random.Generator) -> Integers:
+    return rng.choice(len(chances), size, p=chances / chances.sum())
+
+
+def _generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng(whole_number("seed", seed, minimum=0))

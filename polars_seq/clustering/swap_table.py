@@ -1,0 +1,133 @@
+"""The objective of every possible next move of PAM, kept up to date as the medoids change.
+
+With ``near`` and ``second`` a case's distances to its two closest medoids, adding candidate c
+gives the objective ``added[c] = sum(w * min(d, near))``. Also removing medoid m adds
+``removal[m, c] = sum(w * (min(d, second) - min(d, near)))`` over m's cases. A move changes the two
+closest medoids of only some cases, about 3 in k, and only their rows are read again. Each column
+is summed in row order, so the work is vectorised across candidates and splits freely by columns.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from polars_seq.core.config import settings
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import Block, Floats, Integers
+from polars_seq.matrices.tasks import run_tasks
+from polars_seq.matrices.view import View
+
+_CELLS_WORTH_THREADS = 6_000_000
+_STRIP_COLUMNS = 4096
+_BLOCK_CELLS = 8_000_000
+
+
+class SwapTable:
+    """The sums above, for up to k medoids. `square` is the view's matrix, if it is at hand."""
+
+    def __init__(self, view: View, square: Block | None, weight: Floats, k: int) -> None:
+        self._view, self._square, self._weight = view, square, weight
+        self.added = np.zeros(len(view))
+        self.removal = np.zeros((k, len(view)))
+        # What each case now contributes with: its closest medoid, then `near` and `second`.
+        self._closest = np.zeros(len(view), dtype=np.int64)
+        self._limits = np.zeros((len(view), 2), dtype=np.float32)
+
+    @property
+    def objective(self) -> float:
+        return float(np.sum(self._weight * self._limits[:, 0]))
+
+    def update(self, to_medoids: Block, *, removals: bool = True) -> None:
+        """Bring the sums up to date with the medoids' rows; `removal` only if asked."""
+        closest, limits = np.empty_like(self._closest), np.empty_like(self._limits)
+        _two_closest(to_medoids, closest, limits)
+        if not removals:
+            limits[:, 1] = limits[:, 0]
+        moved = (closest != self._closest) | (limits[:, 0] != self._limits[:, 0])
+        changed = np.flatnonzero(
+            (moved | (limits[:, 1] != self._limits[:, 1])) & (self._weight > 0)
+        )
+        state = (
+            self._weight,
+            self._closest,
+            self._limits,
+            closest,
+            limits,
+            self.added,
+            self.removal,
+        )
+        n, threads = len(self._view), settings().threads
+
+        def update_strip(left: int, right: int) -> None:
+            if self._square is not None:
+                _update(self._square, changed, left, changed, left, right, *state)
+                return
+            cells = min(_BLOCK_CELLS, settings().memory_limit // (32 * threads))
+            height = max(1, cells // (right - left))
+            for start in range(0, len(changed), height):
+                cases = changed[start : start + height]
+                block = self._view.block(cases, slice(left, right))
+                _update(block, np.arange(len(cases)), 0, cases, left, right, *state)
+
+        n_strips = threads if len(changed) * n >= _CELLS_WORTH_THREADS else 1
+        if self._square is None:
+            n_strips *= -(-n // (n_strips * _STRIP_COLUMNS))
+        width = -(-n // n_strips)
+        strips = [partial(update_strip, left, min(left + width, n)) for left in range(0, n, width)]
+        run_tasks(strips, "PAM")
+        self._closest, self._limits = closest, limits
+
+
+@kernel
+def _two_closest(to_medoids: Block, closest: Integers, limits: Block) -> None:
+    for case in range(len(closest)):
+        near = second = np.float32(np.inf)
+        best = 0
+        for medoid in range(len(to_medoids)):
+            distance = to_medoids[medoid, case]
+            second = min(second, max(near, distance))
+            best = medoid if distance < near else best
+            near = min(near, distance)
+        closest[case], limits[case, 0], limits[case, 1] = best, near, second
+
+
+@kernel
+def _update(
+    block: Block,
+    rows: Integers,
+    offset: int,
+    cases: Integers,
+    left: int,
+    right: int,
+    weight: Floats,
+    old_closest: Integers,
+    old_limits: Block,
+    closest: Integers,
+    limits: Block,
+    added: Floats,
+    removal: Floats,
+) -> None:
+    for i in range(len(cases)):
+        case = cases[i]
+        distances, w = block[rows[i], offset:], weight[case]
+        old_near, old_second = old_limits[case, 0], old_limits[case, 1]
+        near, second = limits[case, 0], limits[case, 1]
+        same = near == old_near and closest[case] == old_closest[case]
+        if not same:
+            _shift(added[left:right], distances, w, old_near, near)
+            _shift(removal[old_closest[case], left:right], distances, w, old_second, old_near)
+        _shift(
+            removal[closest[case], left:right], distances, w, old_second if same else near, second
+        )
+
+
+@kernel
+def _shift(sums: Floats, distances: Block, weight: float, old_cap: float, cap: float) -> None:
+    if cap != old_cap:
+        for j in range(len(sums)):
+            d = distances[j]
+            sums[j] += weight * (
+                np.float64(d if d < cap else cap) - (d if d < old_cap else old_cap)
+            )
