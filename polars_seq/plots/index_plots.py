@@ -1,0 +1,178 @@
+"""Index plots: a line for each person, coloured by state over time."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
+from polars_seq.core.frames import column_names, schema_of
+from polars_seq.core.groups import distinct_tuples, groups_of
+from polars_seq.core.typing import AnyFrame, Array, Columns
+from polars_seq.plots.chart import Figure, figure
+from polars_seq.plots.colors import Colors
+from polars_seq.plots.index_panels import IndexPainter, grid
+from polars_seq.plots.index_rows import People, plotted_sequence
+
+_MOST_PANELS = 100
+_CRITERIA = {
+    "far_from_cluster": "(a) Far from\nthe cluster",
+    "far_from_medoid": "(b) Far from\nthe medoid",
+    "noise": "(c) Noise",
+}
+_SEVERITIES = ("Deviant on\n1 criterion", "Deviant on\n2 criteria", "Deviant on\nall 3")
+
+
+def index(
+    frame: AnyFrame,
+    sequence: str | None = None,
+    *,
+    by: Columns | None = None,
+    sort: str = "auto",
+    distance: str | None = None,
+    colors: Colors = None,
+    title: str | None = None,
+    columns: int | None = None,
+    width: int | None = None,
+    height: int | None = None,
+) -> Figure:
+    """Draw a line for each person, as tall as their weight, in a panel for each group.
+
+    A panel with more people than lines of pixels shows an evenly spaced sample of them. Where
+    there is room, lines are labelled by the column ``id``.
+
+    Parameters
+    ----------
+    by
+        Columns whose groups get a panel each.
+    sort
+        ``"tsp"`` or ``"mds"`` orders lines by `distance` (see `seriate`), ``"sequence"`` by their
+        states from the start and ``"end"`` from the end; or name a column. ``"auto"`` is
+        ``"tsp"`` if the frame has a distance, and else ``"sequence"``.
+    colors
+        A colour for each state in order, or a mapping from some states to colours.
+    columns, width, height
+        Panels in a row, and each one's size in pixels.
+
+    Examples
+    --------
+    >>> ps.datasets.careers(80, periods=24).seq.plot.index(by="cohort").save("index.png")
+    """
+    sequence, groupings = (
+        plotted_sequence(frame, sequence, distance),
+        [] if by is None else column_names(frame, by),
+    )
+    people = People(frame, [sequence], sort=sort, distance=distance, columns=groupings)
+    painter, groups = IndexPainter(people.table, sequence, colors), panel_groups(people, groupings)
+    columns = (
+        whole_number("columns", columns)
+        if columns is not None
+        else min(len(groups), 3 if len(groups) in (5, 6, 9) else 4)
+    )
+    width = whole_number("width", (260 if len(groups) > 1 else 560) if width is None else width)
+    height = whole_number("height", (220 if len(groups) > 1 else 340) if height is None else height)
+    panels = [
+        painter.panel(people.stack(members), width=width, height=height, title=name)
+        for name, members in groups
+    ]
+    return figure(grid(panels, columns), painter.legend(), title=title, spacing=0)
+
+
+def flagged_index(
+    frame: AnyFrame,
+    cluster: str = "cluster",
+    *,
+    sequence: str | None = None,
+    panels: Literal["criteria", "severity"] = "criteria",
+    prefix: str = "",
+    sort: str = "auto",
+    distance: str | None = None,
+    colors: Colors = None,
+    title: str | None = None,
+    width: int = 210,
+    height: int = 240,
+) -> Figure:
+    """Draw a column for each cluster: its regular cases on top, and its deviant ones below.
+
+    Parameters
+    ----------
+    panels
+        ``"criteria"`` has a short panel for each flag, so a case may be in several.
+        ``"severity"`` has one for the cases with one flag, with two and with all three.
+    prefix
+        That of the columns of `flag_deviant`.
+    sort, distance, colors
+        As in `index`.
+    width, height
+        The size of a top panel, in pixels; the others are a third as tall.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(80, periods=24).seq.om().seq.pam(2).seq.flag_deviant()
+    >>> careers.seq.plot.flagged_index().save("flagged.png")
+    """
+    check_choice("panels", panels, ("criteria", "severity"))
+    width, height = whole_number("width", width), whole_number("height", height, minimum=3)
+    names = [prefix + criterion for criterion in _CRITERIA]
+    if absent := [name for name in names if schema_of(frame).get(name) != pl.Boolean]:
+        raise SeqError(
+            f"The frame lacks the Boolean flags {listing(absent)}. Call flag_deviant() first."
+        )
+    sequence = plotted_sequence(frame, sequence, distance)
+    people = People(frame, [sequence], sort=sort, distance=distance, columns=[cluster, *names])
+    people.drawn &= people.table.get_column(names[0]).is_not_null().to_numpy()
+    flags = [people.table.get_column(name).fill_null(False).to_numpy() for name in names]
+    n_flags = np.sum(flags, axis=0)
+    deviant = zip(_CRITERIA.values(), flags, strict=True)
+    if panels == "severity":
+        deviant = zip(_SEVERITIES, [n_flags == 1, n_flags == 2, n_flags == 3], strict=True)
+    bands = [("Regular cases", n_flags == 0), *deviant]
+
+    painter, clusters = (
+        IndexPainter(people.table, sequence, colors),
+        panel_groups(people, [cluster]),
+    )
+    drawn = [
+        painter.panel(
+            people.stack(members & band),
+            width=width,
+            height=height // 3 if row else height,
+            title=None if row else name,
+            label=None if column else label,
+            show_time=row == len(bands) - 1,
+        )
+        for row, (label, band) in enumerate(bands)
+        for column, (name, members) in enumerate(clusters)
+    ]
+    return figure(grid(drawn, len(clusters)), painter.legend(), title=title, spacing=0)
+
+
+def panel_groups(people: People, by: list[str]) -> list[tuple[str | None, Array]]:
+    """Return each group's title and mask, in natural order. Nulls make a last group."""
+    if not by:
+        return [(None, people.drawn)]
+    rows = np.flatnonzero(people.drawn)
+    groupings = [groups_of(people.table.get_column(name)) for name in by]
+    number, examples = distinct_tuples([each.codes[rows] % (len(each) + 1) for each in groupings])
+    if not 0 < len(examples) <= _MOST_PANELS:
+        raise SeqError(
+            f"{listing(by)} would make {len(examples):,} panels, and a chart has 1 to "
+            f"{_MOST_PANELS}. Use a column with fewer groups."
+        )
+    panel = np.full(people.table.height, -1)
+    panel[rows] = number
+    titles = [
+        ", ".join(_title(people.table.get_column(name), row) for name in by)
+        for row in rows[examples].tolist()
+    ]
+    return [(title, panel == position) for position, title in enumerate(titles)]
+
+
+def _title(column: pl.Series, row: int) -> str:
+    value = column[row]
+    # A cluster's name speaks for itself; a number or a "yes" needs its column's name.
+    if isinstance(value, str) and len(value) > 3:
+        return value
+    return f"{column.name} {'missing' if value is None else value}"
