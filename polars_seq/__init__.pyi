@@ -18,6 +18,7 @@ from .distances.costs import costs as costs
 from .distances.costs import indels as indels
 from .matrices.arrays import matrix as matrix
 from .matrices.arrays import with_matrix as with_matrix
+from .matrices.by_measure import distance as distance
 from .matrices.measuring import om as om
 from .sequences.weights import weighted as weighted
 from .sequences.wide import from_wide as from_wide
