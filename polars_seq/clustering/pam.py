@@ -188,13 +188,16 @@ class _Search:
         """Make the best swap until none helps; return the objective and the medoids."""
         medoids, rows = start.copy(), self._rows(start)
         table = SwapTable(self._view, self.square, self._weight, len(start))
+        before = np.inf
         while True:
             table.update(rows)
             after = table.added + table.removal.min(axis=0) + self._barred
             after[medoids] = np.inf
             candidate, objective = first_least(after, _TIE), table.objective
-            if objective == 0 or after[candidate] >= objective * (1 - 10 * _TIE):
+            # The sums gather rounding errors, so the last swap must also have truly helped.
+            if objective >= before or after[candidate] >= objective * (1 - 10 * _TIE):
                 return objective, medoids
+            before = objective
             leaving = first_least(table.added[candidate] + table.removal[:, candidate], _TIE)
             medoids[leaving], rows[leaving] = candidate, self._rows([candidate])[0]
 

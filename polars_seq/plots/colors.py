@@ -35,7 +35,7 @@ class Palette:
     ) -> alt.Color:
         """Colour a field of labels, with a legend that lists them all."""
         return alt.Color(
-            field,
+            field=field,
             type="nominal",
             scale=alt.Scale(domain=list(self.labels), range=list(self.colors)),
             legend={

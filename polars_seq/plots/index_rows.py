@@ -122,7 +122,7 @@ def plotted_sequence(frame: AnyFrame, sequence: str | None, distance: str | None
 
 
 def _distance_of(table: pl.DataFrame, sequence: str, distances: list[str]) -> str | None:
-    """Return the first distance column made from this sequence column alone, or else the only one."""
+    """Return the first distance column made from this sequence alone, or else the only one."""
     for name in distances:
         entry, rows = lookup(table.get_column(name))
         if [source_column(table, source, rows, name) for source in entry.sources] == [sequence]:

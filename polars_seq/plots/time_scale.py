@@ -15,7 +15,7 @@ def time_encoding(field: str, labels: Sequence[str], width: int, *, axis: bool =
     """Place a field of positions, in which period i spans i to i + 1, under the periods' labels."""
     scale = alt.Scale(domain=[0, max(len(labels), 1)], nice=False, zero=False)
     if not axis:
-        return alt.X(field, type="quantitative", scale=scale, axis=None)
+        return alt.X(field=field, type="quantitative", scale=scale, axis=None)
     room = _PIXELS_PER_CHARACTER * max(map(len, labels), default=1) + 14
     step = next(step for step in _STEPS if step * width >= room * len(labels) or step == _STEPS[-1])
     ticks = alt.Axis(
@@ -26,4 +26,4 @@ def time_encoding(field: str, labels: Sequence[str], width: int, *, axis: bool =
         # A JSON array is a valid expression whatever its strings hold, so labels stay text.
         labelExpr=f"{json.dumps(list(labels[::step]))}[floor(datum.value / {step})]",
     )
-    return alt.X(field, type="quantitative", scale=scale, axis=ticks)
+    return alt.X(field=field, type="quantitative", scale=scale, axis=ticks)
