@@ -81,6 +81,25 @@ def substitution_from_table(table: pl.DataFrame, states: States) -> Floats:
     return (costs + costs.T) / 2
 
 
+def substitution_by_period(table: pl.DataFrame, states: States, n_periods: int) -> Floats:
+    """Read a table of costs for each period, counted from 1, into periods by states by states."""
+    periods = table["period"].cast(pl.Float64, strict=False)
+    if periods.unique().sort().to_list() != list(range(1, n_periods + 1)):
+        raise SeqError(
+            f"Column 'period' of costs must count the sequences' periods, from 1 to {n_periods}, "
+            f"but it has {periods.n_unique()} values: {listing(table['period'].unique().sort())}. "
+            "Edit a copy of what costs(time_varying=True) returns."
+        )
+    parts = table.with_columns(periods).sort("period").partition_by("period", include_key=False)
+    costs = np.empty((n_periods, len(states), len(states)))
+    for period, part in enumerate(parts):
+        try:
+            costs[period] = substitution_from_table(part, states)
+        except SeqError as error:
+            raise SeqError(f"In period {period + 1}: {error}") from None
+    return costs
+
+
 def _tidy(table: pl.DataFrame, states: States) -> Floats:
     if not {"to_state", "cost"} <= set(table.columns) or "period" in table.columns:
         raise SeqError(

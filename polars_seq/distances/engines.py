@@ -2,6 +2,7 @@
 
 ENGINES = {
     "given": "polars_seq.distances.given:GivenEngine",
+    "ham": "polars_seq.distances.hamming:HammingEngine",
     "normalised": "polars_seq.distances.normalising:NormalisedEngine",
     "om": "polars_seq.distances.om_engine:OmEngine",
 }

@@ -1,0 +1,50 @@
+"""The table of measures. Each resolves its own keyword parameters into a recipe."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from polars_seq.core.errors import SeqError, check_choice, listing
+from polars_seq.distances.hamming import dynamic_hamming, hamming
+from polars_seq.distances.normalising import resolve_norm
+from polars_seq.distances.optimal_matching import Measured, optimal_matching
+from polars_seq.sequences.encoding import Sequences
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A function of the distinct sequences and keyword parameters, which returns `Measured`."""
+
+    prepare: Callable[..., Measured]
+    by_period: bool = False
+    """Whether it compares period with period, so that the sequences must start together."""
+
+
+def longest_common_subsequence(sequences: Sequences, *, norm: str | None = None) -> Measured:
+    """LCS is OM in which a substitution costs as much as two indels."""
+    return optimal_matching(sequences, costs=2.0, indel=1.0, norm=resolve_norm(norm, auto="gmean"))
+
+
+MEASURES = {
+    "om": Measure(optimal_matching),
+    "lcs": Measure(longest_common_subsequence),
+    "ham": Measure(hamming, by_period=True),
+    "dhd": Measure(dynamic_hamming, by_period=True),
+}
+
+
+def find_measure(name: str, parameters: Mapping[str, Any]) -> Measure:
+    """Return a measure, refusing parameters that it does not take, and requiring those it needs."""
+    check_choice("measure", name, MEASURES)
+    measure = MEASURES[name]
+    _, *own = inspect.signature(measure.prepare).parameters.values()
+    names = [parameter.name for parameter in own]
+    offer = f"Its parameters are {listing(names, 20)}." if names else "It has no parameters."
+    if unknown := [key for key in parameters if key not in names]:
+        raise SeqError(f"The measure {name!r} does not take {listing(unknown)}. {offer}")
+    if absent := [p.name for p in own if p.default is p.empty and p.name not in parameters]:
+        raise SeqError(f"The measure {name!r} needs a value for {listing(absent)}. {offer}")
+    return measure
