@@ -1,5 +1,7 @@
 from . import datasets as datasets
 from . import plots as plots
+from .clustering.mds import mds as mds
+from .clustering.mds import mds_eigenvalues as mds_eigenvalues
 from .clustering.medoids import medoids as medoids
 from .clustering.pam import clara as clara
 from .clustering.pam import pam as pam
