@@ -15,6 +15,8 @@ from .describe.over_time import modal_states as modal_states
 from .describe.over_time import state_distribution as state_distribution
 from .describe.time_in_states import mean_time as mean_time
 from .describe.transitions import transition_rates as transition_rates
+from .deviance.counts import deviance_summary as deviance_summary
+from .deviance.counts import deviance_sweep as deviance_sweep
 from .deviance.flags import flag_deviant as flag_deviant
 from .distances.costs import costs as costs
 from .distances.costs import indels as indels
