@@ -7,11 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from polars_seq.clustering.medoids import find_medoids
 from polars_seq.core.groups import Groups, distinct_tuples, group_sums
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
-from polars_seq.deviance.thresholds import Threshold, counted_quantile, exceeds
+from polars_seq.deviance.thresholds import Threshold, counted_quantile
 from polars_seq.matrices.cases import Cases
+from polars_seq.matrices.rounding import exceeds
 from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.view import View, map_panels
 
@@ -75,7 +77,7 @@ class Criteria:
         others = totals[clusters.codes[members.unit]] - members.own_weight
         self.mean_distance: Floats = sums[members.unit] / np.where(others > 0, others, np.nan)
 
-        medoid = least_sums(sums, clusters, weight)[clusters.codes]
+        medoid = find_medoids(view, clusters, weight, sums)[clusters.codes]
         to_medoid = view.pairs(medoid, np.arange(len(view))).astype(np.float64)
         self.medoid_distance: Floats = np.where(weight[medoid] > 0, to_medoid, np.nan)[members.unit]
 
@@ -127,14 +129,6 @@ class Criteria:
             reached |= holds_core[nearest] & ~exceeds(gaps, radius)
         codes = np.where(core, CORE, np.where(reached[unit], BORDER, NOISE))
         return Density(distance, codes.astype(np.uint8), radius)
-
-
-def least_sums(sums: Floats, clusters: Groups, weight: Floats) -> Integers:
-    """Return each cluster's medoid: the first weighted unit with the least total distance."""
-    totals = np.where(weight > 0, sums, np.inf)
-    return np.array(
-        [part[np.argmin(exceeds(totals[part], totals[part].min()))] for part in clusters.members()]
-    )
 
 
 def _scan_panel(

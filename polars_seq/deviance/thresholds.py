@@ -9,17 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from polars_seq.core.errors import SeqError, real_number
-from polars_seq.core.typing import Array, Floats
+from polars_seq.core.typing import Floats
 
-# Distances are float32, and a cut-off is often exactly one of them. Values that are within one
-# rounding step (1.2e-7) of it are ties, and a tie is not beyond the cut-off.
-_TIE = 1.5e-7
 _PERCENTILE = re.compile(r"\s*p(\d+(?:\.\d+)?)\s*", re.IGNORECASE | re.ASCII)
-
-
-def exceeds(values: Array, cutoff: float) -> Array:
-    """Mark the values above a cut-off by more than rounding. NaN, on either side, never is."""
-    return np.asarray(values > np.float64(cutoff * (1 + _TIE)))
 
 
 def counted_quantile(values: Floats, people: Floats, quantile: float) -> float:

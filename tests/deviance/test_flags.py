@@ -106,7 +106,8 @@ def test_a_percentile_flags_the_cases_above_it():
 
 
 def test_rows_without_data_or_cluster_get_nulls_and_a_lone_member_is_noise():
-    frame = lives("AA", None, "AB", "BB", "AB", cluster=[1, 1, None, 2, 1]).seq.om()
+    with pytest.warns(ps.SeqWarning):
+        frame = lives("AA", None, "AB", "BB", "AB", cluster=[1, 1, None, 2, 1]).seq.om()
     flagged = frame.seq.flag_deviant(neighbors=1)
     assert flagged["noise"].to_list() == [False, None, None, True, False]
     assert flagged["mean_distance"].is_null().to_list() == [False, True, True, True, False]
