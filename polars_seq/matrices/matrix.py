@@ -1,14 +1,18 @@
-"""A distance matrix: a recipe, with a file as its cache."""
+"""A distance matrix: a recipe, with its stored values as a cache."""
 
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from polars_seq.core.errors import warn
 from polars_seq.core.jit import kernel
+from polars_seq.core.machine import after_fork
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.distances.recipe import Engine, Recipe
 
@@ -16,26 +20,58 @@ from polars_seq.distances.recipe import Engine, Recipe
 _FEW_COLUMNS = 32
 
 
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """The read-only square of a matrix, in memory or mapped from a file."""
+
+    values: Block
+    is_intact: Callable[[], bool] | None = None
+    """For a file that other programs can reach: whether it is still as it was when checked."""
+
+
 class Matrix:
-    """The distances among a recipe's distinct sequences, read from a file or computed again."""
+    """The distances among a recipe's distinct sequences, stored or computed again."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.values: Block | None = None
-        """The read-only square matrix, while it is stored. Take a reference before using it."""
-        self.lock = threading.Lock()
+        self.stored: Stored | None = None
+        self.load: Callable[[], None] | None = None
+        """Sets `stored` from a saved file, when the values are first wanted."""
+        self.lock = threading.RLock()
         self.memo: dict[Any, Any] = {}
         """Small results worth keeping, such as a tree, under a key that covers all their inputs."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return matrix_for, (self.recipe,)
+        return Matrix, (self.recipe,)
 
     def __len__(self) -> int:
         return self.recipe.size
 
+    @property
+    def n_bytes(self) -> int:
+        """The size of the stored square."""
+        return 4 * len(self) ** 2
+
     @cached_property
     def engine(self) -> Engine:
         return self.recipe.build()
+
+    @property
+    def values(self) -> Block | None:
+        """The read-only square matrix, while it is stored. Take a reference before using it."""
+        if self.load is not None:
+            with self.lock:
+                if self.load is not None:
+                    self.load()
+                    self.load = None
+        stored = self.stored
+        if stored is None:
+            return None
+        if stored.is_intact is not None and not stored.is_intact():
+            self.stored = None
+            warn("A study's matrix file changed while in use, so its distances are computed again.")
+            return None
+        return stored.values
 
     def block(self, rows: Integers, columns: Integers) -> Block:
         """Return any rows by any columns."""
@@ -50,14 +86,14 @@ class Matrix:
         """Compute a block afresh, as float32 or float64, doing repeated rows only once."""
         if len(columns) < min(len(rows), _FEW_COLUMNS):
             return np.ascontiguousarray(self.compute(columns, rows, dtype).T)
-        distinct_rows, row_of = np.unique(rows, return_inverse=True)
-        distinct_columns, column_of = np.unique(columns, return_inverse=True)
+        distinct_rows, row_of = _distinct(rows)
+        distinct_columns, column_of = _distinct(columns)
         block = np.zeros((len(distinct_rows), len(distinct_columns)), dtype=dtype)
         if block.size:
             self.engine.fill(distinct_rows, distinct_columns, block)
-        if not np.array_equal(rows, distinct_rows):
+        if row_of is not None:
             block = block[row_of]
-        if not np.array_equal(columns, distinct_columns):
+        if column_of is not None:
             block = block.take(column_of, axis=1)
         return block
 
@@ -81,6 +117,19 @@ _matrices: dict[str, Matrix] = {}
 def matrix_for(recipe: Recipe) -> Matrix:
     """Return the process's one matrix for a recipe."""
     return _matrices.setdefault(recipe.id, Matrix(recipe))
+
+
+@after_fork
+def _renew_locks() -> None:
+    for matrix in _matrices.values():
+        matrix.lock = threading.RLock()
+
+
+def _distinct(index: Integers) -> tuple[Integers, Integers | None]:
+    """Return the sorted distinct values and, unless that is the input, where each one went."""
+    if (index[1:] > index[:-1]).all():
+        return np.array(index, dtype=np.int64), None
+    return np.unique(index, return_inverse=True)
 
 
 @kernel

@@ -1,26 +1,35 @@
-"""The private folder that holds this process's matrices, and memory-mapped files in it."""
+"""The private folder that holds this process's large arrays, and memory-mapped files in it."""
 
 from __future__ import annotations
 
 import atexit
 import contextlib
+import errno
 import math
 import mmap
 import os
+import platform
 import shutil
 import tempfile
 import threading
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError
+from polars_seq.core.machine import after_fork, total_memory
 from polars_seq.core.typing import Array
 
-_folders: dict[tuple[int, Path], Path] = {}
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_PREFIX = "polars-seq-"
+_OWNER_LOCK, _OWNER_HOST = "owner.lock", "owner.host"
+
+_folders: dict[Path, tuple[Path, BaseFileLock]] = {}
 _lock = threading.Lock()
 
 
@@ -28,25 +37,56 @@ def scratch_folder() -> Path:
     """Return this process's private (0700) folder, which is removed at exit."""
     parent = settings().scratch
     with _lock:
-        folder = _folders.get((os.getpid(), parent))
-        if folder is None or not folder.is_dir():
+        if parent not in _folders or not _folders[parent][0].is_dir():
             try:
                 parent.mkdir(parents=True, exist_ok=True)
-                folder = Path(tempfile.mkdtemp(prefix="polars-seq-", dir=parent))
+                _sweep(parent)
+                _folders[parent] = _claim(Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)))
             except OSError as error:
                 raise SeqError(
                     f"No scratch folder can be made in {parent}: {error.strerror}. "
                     "Choose another with ps.Config(scratch=...)."
                 ) from error
-            _folders[os.getpid(), parent] = folder
-    return folder
+        return _folders[parent][0]
+
+
+def file_lock(path: Path) -> BaseFileLock:
+    """Return a lock among processes, which the system releases when its holder dies."""
+    from filelock import FileLock
+
+    return FileLock(path, mode=0o600, thread_local=False)
+
+
+def _claim(folder: Path) -> tuple[Path, BaseFileLock]:
+    lock = file_lock(folder / _OWNER_LOCK)
+    lock.acquire()
+    # Written last, so that no sweep takes a folder whose owner has yet to lock it.
+    (folder / _OWNER_HOST).write_bytes(platform.node().encode())
+    return folder, lock
+
+
+def _sweep(parent: Path) -> None:
+    """Remove the folders of this host's dead processes; another host's locks may not show."""
+    for folder in parent.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):  # Among them, the timeout of a lock that is held.
+            if (folder / _OWNER_HOST).read_bytes() == platform.node().encode():
+                with file_lock(folder / _OWNER_LOCK).acquire(blocking=False):
+                    pass
+                shutil.rmtree(folder)
 
 
 @atexit.register
 def _remove_folders() -> None:
-    for (owner, _), folder in _folders.items():
-        if owner == os.getpid():  # A forked child must leave its parent's files alone.
-            shutil.rmtree(folder, ignore_errors=True)
+    for folder, lock in _folders.values():
+        lock.release()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@after_fork
+def _disown_folders() -> None:
+    global _lock
+    _lock = threading.Lock()
+    _folders.clear()
 
 
 def scratch_path(suffix: str) -> Path:
@@ -54,29 +94,55 @@ def scratch_path(suffix: str) -> Path:
     return scratch_folder() / f"{uuid.uuid4().hex}{suffix}"
 
 
+def open_private(path: Path, mode: str) -> IO[bytes]:
+    """Open a binary file which, if it is new, only its owner can read."""
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def remove(*paths: Path) -> None:
+    """Delete files. One that is mapped stays readable; Windows keeps it until a later sweep."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+def stays_cached(n_bytes: int) -> bool:
+    """Tell whether files of this size can be expected to stay in the system's page cache."""
+    return n_bytes <= 0.6 * total_memory()
+
+
 def create_mapped(path: Path, shape: tuple[int, ...], dtype: Any) -> Array:
-    """Create a file of zeros and map it for writing; OSError if the disk lacks the room."""
+    """Map a new file of zeros for writing; OSError if the disk lacks the room.
+
+    The file loses its name at once, so nothing can truncate it, and a kill leaves nothing behind.
+    """
     n_bytes = max(1, math.prod(shape) * np.dtype(dtype).itemsize)
     try:
-        with path.open("x+b") as file:
-            _reserve(file, n_bytes)
+        with open_private(path, "x+b") as file:
+            reserve(file, n_bytes)
             mapping = mmap.mmap(file.fileno(), n_bytes)
-    except BaseException:
-        path.unlink(missing_ok=True)
-        raise
-    # Large pages save most of the page faults, where the file system has them.
-    with contextlib.suppress(AttributeError, OSError):
-        mapping.madvise(mmap.MADV_HUGEPAGE)
+    finally:
+        remove(path)
+    # Large pages save most page faults, but out of memory they turn each write into 2 MB.
+    if stays_cached(2 * n_bytes):
+        with contextlib.suppress(AttributeError, OSError):
+            mapping.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(mapping, dtype=dtype, count=math.prod(shape)).reshape(shape)
 
 
-def _reserve(file: Any, n_bytes: int) -> None:
-    """Claim the space now: running out of it under a mapping would kill the interpreter."""
+def reserve(file: IO[bytes], n_bytes: int) -> None:
+    """Extend a file with zeros now: running out of space under a mapping kills the interpreter."""
+    size = file.seek(0, os.SEEK_END)
+    if size >= n_bytes:
+        return
+    # Asking anyway would fill the disk, for every program, before it failed.
+    if n_bytes - size > shutil.disk_usage(Path(file.name).parent).free:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     if hasattr(os, "posix_fallocate"):
-        os.posix_fallocate(file.fileno(), 0, n_bytes)
+        os.posix_fallocate(file.fileno(), size, n_bytes - size)
         return
     zeros = bytes(min(n_bytes, 2**24))
-    for start in range(0, n_bytes, len(zeros)):
+    for start in range(size, n_bytes, len(zeros)):
         file.write(zeros[: n_bytes - start])
     file.flush()
 
@@ -85,15 +151,13 @@ def working_array(shape: tuple[int, ...], dtype: Any) -> Array:
     """Return zeros: in memory if they take at most half the memory limit, and else on disk."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     if n_bytes <= settings().memory_limit // 2:
-        return np.zeros(shape, dtype=dtype)
+        with contextlib.suppress(MemoryError):
+            return np.zeros(shape, dtype=dtype)
     path = scratch_path(".work")
     try:
-        array = create_mapped(path, shape, dtype)
+        return create_mapped(path, shape, dtype)
     except OSError as error:
         raise SeqError(
             f"A working file of {n_bytes / 1e9:.1f} GB cannot be made in {path.parent}: "
             f"{error.strerror}. Free some space, set ps.Config(scratch=...), or use a sample."
         ) from error
-    with contextlib.suppress(PermissionError):  # Windows keeps a mapped file until exit.
-        path.unlink()
-    return array

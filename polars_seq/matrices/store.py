@@ -1,151 +1,197 @@
-"""Computing a whole matrix, tile by tile, into a memory-mapped file within the disk budget."""
+"""Where a matrix's values go: memory, a scratch file, an open study, or nowhere."""
 
 from __future__ import annotations
 
 import contextlib
+import errno
 import shutil
 import threading
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from polars_seq.core.config import settings
-from polars_seq.core.errors import SeqError, check_choice
-from polars_seq.core.jit import kernel
-from polars_seq.core.typing import Block
-from polars_seq.matrices.matrix import Matrix
-from polars_seq.matrices.scratch import create_mapped, scratch_folder, scratch_path
-from polars_seq.matrices.tasks import run_tasks
+from polars_seq.core.errors import SeqError, check_choice, warn
+from polars_seq.core.machine import after_fork, heap_limit
+from polars_seq.matrices.matrix import Matrix, Stored
+from polars_seq.matrices.matrix_file import MatrixFile
+from polars_seq.matrices.remote import computing_threads
+from polars_seq.matrices.scratch import (
+    create_mapped,
+    file_lock,
+    scratch_folder,
+    scratch_path,
+    stays_cached,
+)
+from polars_seq.matrices.tiles import fill_square
 
 Store = bool | Literal["auto"]
-_TILE_ROWS = 8192
-_TASK_SECONDS = 0.5
-_SMALL_JOB_SECONDS = 0.02
+_MOST_IN_MEMORY = 2_000_000_000
+_DISK_BYTES_PER_SECOND = 500e6
 
-_files: dict[Matrix, Path] = {}  # The least recently stored first.
-_lock = threading.Lock()
+study_folders: ContextVar[tuple[Path, ...]] = ContextVar("study_folders", default=())
+"""The matrix folders of the studies that this thread is inside, the innermost last."""
 
-
-@dataclass(frozen=True)
-class Tile:
-    """Rows `top` to `bottom` by columns `left` to `right`; only its upper cells count."""
-
-    top: int
-    bottom: int
-    left: int
-    right: int
-
-    @property
-    def n_pairs(self) -> float:
-        below = max(0, self.bottom - self.left) ** 2 / 2
-        return (self.bottom - self.top) * (self.right - self.left) - below
+# The matrices that count towards the limits, the oldest first, and whether each is in memory.
+_claims: dict[Matrix, bool] = {}
+_lock = threading.RLock()
 
 
 def store_matrix(matrix: Matrix, store: Store) -> None:
-    """Compute and keep a matrix, if `store` is true or if it is ``"auto"`` and there is room."""
+    """Compute and keep a matrix, if `store` is true or if it is ``"auto"`` and that pays."""
     check_choice("store", store, ("auto", True, False))
+    if not store or not len(matrix):
+        return
     with matrix.lock:
-        if not store or matrix.values is not None or not len(matrix):
+        if matrix.values is not None or (store == "auto" and not _is_worth_storing(matrix)):
             return
-        n_bytes = 4 * len(matrix) ** 2
-        path = scratch_path(".matrix")
-        values = None
-        with _lock, contextlib.suppress(OSError):
-            if _make_room(n_bytes):
-                values = create_mapped(path, (len(matrix), len(matrix)), np.float32)
-        if values is None and store == "auto":
-            return
-        if values is None:
-            raise SeqError(
-                f"The matrix of {len(matrix):,} distinct sequences needs {n_bytes / 1e9:.3g} GB, "
-                f"more than {path.parent} has room for. Use store='auto' to compute distances as "
-                "they are needed, or set ps.Config(disk_limit=..., scratch=...)."
-            )
+        folders = study_folders.get()
         try:
-            fill_tiles(matrix, values, tiles_of(matrix))
-        except BaseException:
-            _remove(path)
-            raise
-        values.flags.writeable = False
-        matrix.values = values
-        with _lock:
-            _files[matrix] = path
+            if folders:
+                _store_in_study(matrix, folders[-1])
+            else:
+                _store_privately(matrix)
+        except OSError as error:
+            place = folders[-1] if folders else settings().scratch
+            problem = (
+                f"The matrix of {len(matrix):,} distinct sequences needs "
+                f"{matrix.n_bytes / 1e9:.3g} GB, which {place} has no room for ({error.strerror})."
+            )
+            if store != "auto":
+                raise SeqError(
+                    f"{problem} Use store='auto' to compute distances as they are needed, or set "
+                    "ps.Config(disk_limit=..., scratch=...)."
+                ) from error
+            if folders:
+                warn(f"{problem} Distances will be computed as they are needed.")
 
 
-def _make_room(n_bytes: int) -> bool:
-    """Evict the oldest files until a new one fits the budget; False if it never would."""
-    used = sum(4 * len(matrix) ** 2 for matrix in _files)
-    budget = settings().disk_limit
-    if budget is None:
-        budget = (shutil.disk_usage(scratch_folder()).free + used) // 2
-    if n_bytes > budget:
-        return False
-    while used + n_bytes > budget:
-        oldest = next(iter(_files))
-        evict(oldest)
-        used -= 4 * len(oldest) ** 2
-    return True
+def load_later(matrix: Matrix, folder: Path) -> None:
+    """Take a matrix's values from a study when they are first wanted: checking reads them all."""
+
+    def load() -> None:
+        if matrix.stored is not None:
+            return
+        file = MatrixFile(matrix, folder)
+        if (stored := file.read()) is not None:
+            _adopt(matrix, stored)
+            return
+        if file.path.exists():
+            warn(
+                f"{file.path} is truncated or altered, so its distances are computed again. "
+                "Save the table again to repair it."
+            )
+        if _is_worth_storing(matrix):
+            with contextlib.suppress(OSError):
+                _store_privately(matrix)
+
+    with matrix.lock:
+        if matrix.stored is None:
+            matrix.load = load
 
 
 def evict(matrix: Matrix) -> None:
-    """Remove a matrix's scratch file; its handles stay valid, and its blocks are recomputed."""
-    if (path := _files.pop(matrix, None)) is not None:
-        matrix.values = None
-        _remove(path)
+    """Drop a matrix's values; its handles stay valid, and its blocks are recomputed."""
+    with _lock:
+        _claims.pop(matrix, None)
+        matrix.stored = None
 
 
-def _remove(path: Path) -> None:
-    with contextlib.suppress(OSError):  # Windows keeps a mapped file until exit.
-        path.unlink()
+def _is_worth_storing(matrix: Matrix) -> bool:
+    """Values beyond the page cache come from the disk, which a quick engine outruns."""
+    if matrix.n_bytes < 1e8 or stays_cached(matrix.n_bytes):
+        return True
+    return matrix.engine.seconds_per_pair / computing_threads() > 4 / _DISK_BYTES_PER_SECOND
 
 
-def tiles_of(matrix: Matrix) -> list[Tile]:
-    """Cover the upper triangle with tall tiles, the largest first so that threads end together."""
-    n, seconds_per_pair = len(matrix), matrix.engine.seconds_per_pair
-    n_strips = 1 if n * n * seconds_per_pair < 2 * _SMALL_JOB_SECONDS else 5 * settings().threads
-    width = min(n / n_strips, _TASK_SECONDS / (seconds_per_pair * min(n, _TILE_ROWS)), 2048)
-    width = min(width, settings().memory_limit / (64 * settings().threads * _TILE_ROWS))
-    step = 32 * max(1, int(np.ceil(width / 32)))
-    tiles = [
-        Tile(top, min(top + _TILE_ROWS, left + step, n), left, min(left + step, n))
-        for left in range(0, n, step)
-        for top in range(0, min(left + step, n), _TILE_ROWS)
-    ]
-    return sorted(tiles, key=lambda tile: -tile.n_pairs)
+def _store_privately(matrix: Matrix) -> None:
+    shape = (len(matrix), len(matrix))
+    with _claim(matrix) as in_memory:
+        values = None
+        if in_memory:
+            with contextlib.suppress(MemoryError):
+                values = np.empty(shape, dtype=np.float32)
+        if values is None and stays_cached(2 * matrix.n_bytes):
+            _claims[matrix] = False
+            values = create_mapped(scratch_path(".matrix"), shape, np.float32)
+        if values is not None:
+            fill_square(matrix, values)
+            values.flags.writeable = False
+            matrix.stored = Stored(values)
+            return
+        file = MatrixFile(matrix, scratch_folder())
+        try:
+            file.compute()
+            matrix.stored = Stored(file.map().values)
+        finally:
+            file.remove()
 
 
-def compute_tile(matrix: Matrix, tile: Tile) -> Block:
-    """Return a tile, of which the cells on and above the matrix's diagonal are set."""
-    block = np.empty((tile.bottom - tile.top, tile.right - tile.left), dtype=np.float32)
-    rows, columns = np.arange(tile.top, tile.bottom), np.arange(tile.left, tile.right)
-    matrix.engine.fill(rows, columns, block, True)
-    return block
+def _store_in_study(matrix: Matrix, folder: Path) -> None:
+    """Compute what the study's file lacks. What an interrupted call finished stays there."""
+    file, limit = MatrixFile(matrix, folder), settings().disk_limit
+    if limit is not None and matrix.n_bytes > limit:
+        raise OSError(errno.ENOSPC, "it is above the disk limit")
+    with file_lock(file.path.with_suffix(".lock")):
+        file.compute()
+        _adopt(matrix, file.map())
 
 
-def fill_tiles(matrix: Matrix, values: Block, tiles: list[Tile]) -> None:
-    """Compute tiles and write each, with its mirror image, into a square array."""
+def _adopt(matrix: Matrix, mapped: Stored) -> None:
+    """Use a study's file: a copy if it is small, which leaves the folder free to be moved."""
+    with _lock:
+        if in_memory := _fits_in_memory(matrix):
+            _claims[matrix] = True
+    if in_memory:
+        mapped = Stored(mapped.values.copy())
+        mapped.values.flags.writeable = False
+    matrix.stored = mapped
 
-    def fill(tile: Tile) -> None:
-        _place(compute_tile(matrix, tile), tile.top, tile.left, values)
 
-    tasks = [partial(fill, tile) for tile in tiles]
-    run_tasks(tasks, "Distances", sizes=[tile.n_pairs for tile in tiles])
+def _fits_in_memory(matrix: Matrix) -> bool:
+    """Memory spares a small matrix the file system's page faults; analyses get the most of it."""
+    room = min(settings().memory_limit // 4, heap_limit() // 8, _MOST_IN_MEMORY)
+    used = sum(other.n_bytes for other, in_memory in _claims.items() if in_memory)
+    return used + matrix.n_bytes <= room
 
 
-@kernel
-def _place(block: Block, top: int, left: int, values: Block) -> None:
-    height, width = block.shape
-    for i in range(height):
-        first = max(0, top + i - left)
-        source, target = block[i, first:], values[top + i, left + first :]
-        for j in range(width - first):
-            target[j] = source[j]
-    # The mirror image goes in bands of rows, whose cache lines serve many columns each.
-    for band in range(0, height, 256):
-        for j in range(width):
-            column, target = block[band:, j], values[left + j, top + band :]
-            for i in range(min(256, height - band, left + j - top - band)):
-                target[i] = column[i]
+@contextlib.contextmanager
+def _claim(matrix: Matrix) -> Iterator[bool]:
+    """Set room aside while a matrix is computed, and yield whether that is in memory."""
+    with _lock:
+        if settings().disk_limit is not None or not _fits_in_memory(matrix):
+            _make_room(matrix.n_bytes)
+        in_memory = _claims[matrix] = _fits_in_memory(matrix)
+    try:
+        yield in_memory
+    except BaseException:
+        evict(matrix)
+        raise
+
+
+def _make_room(n_bytes: int) -> None:
+    """Evict the oldest matrices until a new one fits the budget; OSError if it never would."""
+    budget = settings().disk_limit
+    counted = [other for other, in_memory in _claims.items() if budget is not None or not in_memory]
+    used = sum(other.n_bytes for other in counted)
+    if budget is None:
+        budget = (shutil.disk_usage(scratch_folder()).free + used) // 2
+    finished = [other for other in counted if other.stored is not None]
+    if used - sum(other.n_bytes for other in finished) + n_bytes > budget:
+        raise OSError(errno.ENOSPC, f"the budget is {budget / 1e9:.3g} GB")
+    for oldest in finished:
+        if used + n_bytes <= budget:
+            break
+        evict(oldest)
+        used -= oldest.n_bytes
+
+
+@after_fork
+def _drop_unfinished_claims() -> None:
+    global _lock
+    _lock = threading.RLock()
+    for matrix in [matrix for matrix in _claims if matrix.stored is None]:
+        del _claims[matrix]

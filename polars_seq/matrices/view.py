@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -12,12 +12,15 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.matrices.matrix import Matrix
+from polars_seq.matrices.remote import computing_threads, iter_on_cluster
 from polars_seq.matrices.tasks import iter_tasks, run_tasks
 
 Result = TypeVar("Result")
 Positions = slice | Integers
 _STORED_PANEL_CELLS = 1_000_000
 _COMPUTED_PANEL_CELLS = 64_000_000
+# An interrupt waits for running tasks, but engines share work among a panel's rows.
+_TASK_SECONDS, _FEW_ROWS = 2.0, 64
 
 
 class View:
@@ -40,7 +43,8 @@ class View:
     @cached_property
     def is_whole(self) -> bool:
         """Whether this is the whole matrix in its own order, whose rows need no copy."""
-        return bool(np.array_equal(self.index, np.arange(len(self.matrix))))
+        n = len(self.matrix)
+        return len(self) == n and bool((self.index == np.arange(n)).all())
 
     def subset(self, positions: Positions | Array) -> View:
         """Return the view of some of these positions."""
@@ -84,7 +88,7 @@ class View:
         """Estimate the time that recomputing every row takes; 0 for a stored matrix."""
         if self.is_stored:
             return 0.0
-        return len(self) ** 2 * self.matrix.engine.seconds_per_pair / settings().threads
+        return len(self) ** 2 * self.matrix.engine.seconds_per_pair / computing_threads()
 
     def require_passes(self, n_passes: float, purpose: str) -> None:
         """Refuse at once a job that would recompute distances for longer than the time limit."""
@@ -102,11 +106,12 @@ def panels(*views: View) -> list[tuple[int, int]]:
     """Split the rows of aligned views into ranges whose blocks suit the cache and the memory."""
     n, threads = len(views[0]), settings().threads
     stored = all(view.is_stored for view in views)
-    cells = (
-        _STORED_PANEL_CELLS
-        if stored
-        else min(_COMPUTED_PANEL_CELLS, max(n * n // (4 * threads), 2**18))
-    )
+    cells = _STORED_PANEL_CELLS
+    if not stored:
+        seconds_per_pair = sum(v.matrix.engine.seconds_per_pair for v in views if not v.is_stored)
+        per_thread = max(n * n // (4 * computing_threads()), 2**18)
+        per_task = max(int(_TASK_SECONDS / max(seconds_per_pair, 1e-12)), _FEW_ROWS * n)
+        cells = min(_COMPUTED_PANEL_CELLS, per_thread, per_task)
     cells = min(cells, settings().memory_limit // (64 * threads * len(views)))
     height = max(1, cells // max(n, 1))
     return [(start, min(start + height, n)) for start in range(0, n, height)]
@@ -122,24 +127,49 @@ def map_panels(
     changes nothing else. If it returns a value for each row, and those are combined afterwards,
     neither the panels' size nor the threads can change a result.
     """
-    for view in views:
-        view.require_passes(0.5 if upper else 1, description)
-    tasks = [partial(_reduce, reducer, views, *panel, upper) for panel in panels(*views)]
-    return iter_tasks(tasks, description)
+    return _map(iter_tasks, reducer, views, description, upper)
 
 
 def map_rows(
     reducer: Callable[..., Array], *views: View, description: str, upper: bool = False
 ) -> Array:
     """Like `map_panels`, for a reducer that returns an array with an entry for each row."""
-    return np.concatenate(list(map_panels(reducer, *views, description=description, upper=upper)))
+    return np.concatenate(list(_map(run_tasks, reducer, views, description, upper)))
+
+
+def _map(
+    run_here: Callable[[list[Callable[[], Result]], str], Iterable[Result]],
+    reducer: Callable[..., Result],
+    views: tuple[View, ...],
+    description: str,
+    upper: bool,
+) -> Iterator[Result]:
+    """Reduce stored panels here, where their values are, and others on the cluster, if any."""
+    for view in views:
+        view.require_passes(0.5 if upper else 1, description)
+    if settings().scheduler is None or all(view.is_stored for view in views):
+        tasks = [partial(_reduce, reducer, views, upper, panel) for panel in panels(*views)]
+        return iter(run_here(list(tasks), description))
+    job = partial(_reduce_remotely, reducer, [view.index for view in views], upper)
+    return iter_on_cluster(job, [view.matrix for view in views], panels(*views), description)
 
 
 def _reduce(
-    reducer: Callable[..., Result], views: tuple[View, ...], start: int, stop: int, upper: bool
+    reducer: Callable[..., Result], views: Sequence[View], upper: bool, panel: tuple[int, int]
 ) -> Result:
-    rows = slice(start, stop)
-    return reducer(start, *(v.upper_panel(start, stop) if upper else v.block(rows) for v in views))
+    blocks = (view.upper_panel(*panel) if upper else view.block(slice(*panel)) for view in views)
+    return reducer(panel[0], *blocks)
+
+
+def _reduce_remotely(
+    reducer: Callable[..., Result],
+    indexes: list[Integers],
+    upper: bool,
+    panel: tuple[int, int],
+    *matrices: Matrix,
+) -> Result:
+    views = [View(matrix, index) for matrix, index in zip(matrices, indexes, strict=True)]
+    return _reduce(reducer, views, upper, panel)
 
 
 def _frozen(block: Block) -> Block:
