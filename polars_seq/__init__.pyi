@@ -1,5 +1,9 @@
 from . import datasets as datasets
 from . import plots as plots
+from .clustering.hierarchical import linkage as linkage
+from .clustering.hierarchical import linkage_tree as linkage_tree
+from .clustering.hierarchical import ward as ward
+from .clustering.hierarchical import ward_tree as ward_tree
 from .clustering.mds import mds as mds
 from .clustering.mds import mds_eigenvalues as mds_eigenvalues
 from .clustering.medoids import medoids as medoids
