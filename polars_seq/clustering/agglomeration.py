@@ -1,0 +1,209 @@
+"""The nearest-neighbour chain, on rows that are brought up to date only when they are read.
+
+A cluster's row holds, for every other cluster, the weighted sum of the distances between their
+members (for complete linkage, the largest). A merge adds two rows and is written to a log; any
+other row catches up with the log when the chain next reaches it. So no column is ever written,
+each row of the matrix is read once, and only the clusters in use need a working row.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import Array, Block, Floats, Integers
+from polars_seq.matrices.scratch import working_array
+from polars_seq.matrices.tasks import progress_bar, run_tasks
+from polars_seq.matrices.view import View, panels
+
+LINKAGES = ("ward", "ward_d", "average", "complete")
+_WARD, _WARD_D, _AVERAGE, _COMPLETE = range(4)
+TIE = 5e-7
+"""Costs this close, relatively, are tied: single precision cannot tell them apart, and which is
+the smaller would depend on the unit of the distances."""
+
+_STRETCH = 256
+_CELLS_BETWEEN_INTERRUPTS = 2**27
+_DONE, _DEPTH, _N_FREE = range(3)
+
+
+def agglomerate(view: View, weight: Floats, method: str) -> tuple[Integers, Floats]:
+    """Merge units of positive weight until one cluster is left.
+
+    Returns the merges in the order found, each as the first units of its two clusters, and their
+    costs: heights, but squared for ``"ward"``.
+    """
+    n, linkage = len(view), LINKAGES.index(method)
+    values, index = _square(view)
+    weight = np.array(weight, dtype=np.float64)
+    size, spread, costs = weight.copy(), np.zeros(n), np.zeros(n - 1)
+    merges = np.zeros((n - 1, 2), dtype=np.uint32)
+    slot, seen, chain, free = np.full(n, -1), *np.zeros((3, n), dtype=np.int64)
+    in_chain, counters = np.zeros(n, dtype=np.bool_), np.zeros(3, dtype=np.int64)
+    rows, scratch = np.empty((0, n)), np.empty(n + n // _STRETCH + 1)
+    with progress_bar("Building the tree", n - 1) as advance:
+        while (done := int(counters[_DONE])) < n - 1:
+            if counters[_N_FREE] == 0:
+                larger = working_array((min(n, max(64, 2 * len(rows))), n), np.float64)
+                larger[: len(rows)] = rows
+                counters[_N_FREE] = added = len(larger) - len(rows)
+                free[:added] = np.arange(len(rows), len(larger))[::-1]
+                rows = larger
+            stop = min(n - 1, done + 1 + _CELLS_BETWEEN_INTERRUPTS // n)
+            _follow_chain(
+                values, index, weight, linkage, stop, rows, slot, seen, free,
+                size, spread, chain, in_chain, counters, scratch, merges, costs,
+            )  # fmt: skip
+            advance(int(counters[_DONE]) - done)
+    return merges.astype(np.int64), costs
+
+
+def _square(view: View) -> tuple[Block, Array]:
+    """Return a square array and the view's positions in it, computing it if it is not stored.
+
+    The chain asks for rows one by one in no foreseeable order, which engines do slowly.
+    """
+    values = view.matrix.values
+    if values is not None:
+        return values, view.index.astype(np.uint32)
+    view.require_passes(0.5, "Hierarchical clustering")
+    square = working_array((len(view), len(view)), np.float32)
+
+    def fill(start: int, stop: int) -> None:
+        block = view.block(slice(start, stop), slice(start, None))
+        square[start:stop, start:] = block
+        for left in range(stop, len(view), 1024):
+            square[left : left + 1024, start:stop] = block[:, left - start :][:, :1024].T
+
+    run_tasks([partial(fill, *panel) for panel in panels(view)], "Distances")
+    square.flags.writeable = False
+    return square, np.arange(len(view), dtype=np.uint32)
+
+
+@kernel
+def _follow_chain(
+    values: Block,
+    index: Array,
+    weight: Floats,
+    linkage: int,
+    stop: int,
+    rows: Floats,
+    slot: Integers,
+    seen: Integers,
+    free: Integers,
+    size: Floats,
+    spread: Floats,
+    chain: Integers,
+    in_chain: Array,
+    counters: Integers,
+    scratch: Floats,
+    merges: Array,
+    costs: Floats,
+) -> None:
+    """Go on until `stop` merges are done or the working rows run out.
+
+    A cluster goes by its first unit. `slot` is its working row, and `seen` how much of the log
+    that row reflects. `spread` is its variance, or minus infinity once it has been absorbed.
+    """
+    done, depth, n_free = counters[_DONE], counters[_DEPTH], counters[_N_FREE]
+    while done < stop:
+        if depth == 0:
+            chain[0], in_chain[0], depth = 0, True, 1
+        top = chain[depth - 1]
+        if slot[top] < 0:
+            if n_free == 0:
+                break
+            n_free -= 1
+            slot[top] = free[n_free]
+            _read_row(values[index[top]], index, weight, weight[top], linkage, rows[slot[top]])
+        row = rows[slot[top]]
+        _catch_up(row, merges[seen[top] : done], linkage)
+        seen[top] = done
+        nearest, tied = _nearest(row, top, size, spread, linkage, scratch)
+        previous = chain[max(depth - 2, 0)]
+        if depth == 1 or not (scratch[previous] <= tied or in_chain[nearest]):
+            chain[depth], in_chain[nearest] = nearest, True
+            depth += 1
+            continue
+        other = rows[slot[previous]]
+        kept, gone = min(top, previous), max(top, previous)
+        merges[done, 0], merges[done, 1], costs[done] = kept, gone, scratch[previous]
+        _catch_up(other, merges[seen[previous] : done], linkage)
+        _combine(row, other, linkage)
+        _catch_up(row, merges[done : done + 1], linkage)
+        free[n_free], slot[kept] = slot[previous], slot[top]
+        in_chain[top] = in_chain[previous] = False
+        done, depth, n_free = done + 1, depth - 2, n_free + 1
+        seen[kept] = done
+        size[kept] += size[gone]
+        spread[gone] = -np.inf
+        if linkage <= _WARD_D:
+            spread[kept] = row[kept] / (2 * size[kept] * size[kept])
+    counters[_DONE], counters[_DEPTH], counters[_N_FREE] = done, depth, n_free
+
+
+@kernel
+def _read_row(
+    source: Block, index: Array, weight: Floats, own: float, linkage: int, row: Floats
+) -> None:
+    for j in range(len(row)):
+        row[j] = source[index[j]]
+    if linkage == _WARD:
+        for j in range(len(row)):
+            row[j] *= row[j] * (own * weight[j])
+    elif linkage != _COMPLETE:
+        for j in range(len(row)):
+            row[j] *= own * weight[j]
+
+
+@kernel
+def _catch_up(row: Floats, merges: Array, linkage: int) -> None:
+    if linkage == _COMPLETE:
+        for step in range(len(merges)):
+            row[merges[step, 0]] = max(row[merges[step, 0]], row[merges[step, 1]])
+    else:
+        for step in range(len(merges)):
+            row[merges[step, 0]] += row[merges[step, 1]]
+
+
+@kernel
+def _combine(row: Floats, other: Floats, linkage: int) -> None:
+    for j in range(len(row)):
+        row[j] = max(row[j], other[j]) if linkage == _COMPLETE else row[j] + other[j]
+
+
+@kernel
+def _nearest(
+    row: Floats, top: int, size: Floats, spread: Floats, linkage: int, scratch: Floats
+) -> tuple[int, float]:
+    """Write the cost of each merge to `scratch`; return the first cheapest, and the tie's bound."""
+    n, own_size, own_spread = len(row), size[top], spread[top]
+    spread[top] = -np.inf
+    if linkage <= _WARD_D:
+        for j in range(n):
+            excess = row[j] - own_size * size[j] * (own_spread + spread[j])
+            scratch[j] = abs(2 * excess / (own_size + size[j]))
+    elif linkage == _AVERAGE:
+        for j in range(n):
+            scratch[j] = abs(row[j] / (own_size * size[j]) - spread[j])
+    else:
+        for j in range(n):
+            scratch[j] = abs(row[j] - spread[j])
+    spread[top] = own_spread
+    # Floats that are not negative sort as their bits do, and a minimum of integers is vectorised.
+    minima, least = scratch[n:], np.inf
+    for stretch in range(len(minima)):
+        part = scratch[stretch * _STRETCH : min(n, (stretch + 1) * _STRETCH)]
+        bits = 0x7FF0000000000000
+        for j in range(len(part)):
+            bits = min(bits, np.float64(part[j]).view(np.int64))  # type: ignore[assignment]
+        minima[stretch] = np.int64(bits).view(np.float64)
+        least = min(least, minima[stretch])
+    tied, nearest = least * (1 + TIE), 0
+    while minima[nearest // _STRETCH] > tied:
+        nearest += _STRETCH
+    while scratch[nearest] > tied:
+        nearest += 1
+    return nearest, tied

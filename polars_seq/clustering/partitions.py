@@ -1,0 +1,27 @@
+"""The partitions that any clustering method gives, for several numbers of clusters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from polars_seq.clustering.agglomeration import LINKAGES
+from polars_seq.clustering.dendrogram import dendrogram_of
+from polars_seq.clustering.labels import check_k
+from polars_seq.clustering.pam import pam_codes
+from polars_seq.core.errors import check_choice
+from polars_seq.core.typing import Floats, Integers
+from polars_seq.matrices.view import View
+
+METHODS = ("pam", *LINKAGES)
+
+
+def partition_codes(
+    view: View, weight: Floats, method: str, ks: Sequence[int], *, seed: int = 0
+) -> list[Integers]:
+    """Return, for each k, every unit's cluster from 0 to k - 1."""
+    check_choice("method", method, METHODS)
+    ks = [check_k(k, weight) for k in ks]
+    if method == "pam":
+        return pam_codes(view, weight, ks, seed=seed)
+    tree = dendrogram_of(view, weight, method)
+    return [tree.cut(k) for k in ks]
