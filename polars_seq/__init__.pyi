@@ -28,6 +28,9 @@ from .matrices.arrays import matrix as matrix
 from .matrices.arrays import with_matrix as with_matrix
 from .matrices.by_measure import distance as distance
 from .matrices.measuring import om as om
+from .models.regression import multinomial as multinomial
+from .models.regression import regression as regression
+from .models.regression import regression_sensitivity as regression_sensitivity
 from .sequences.cross_tables import crosstab as crosstab
 from .sequences.weights import weighted as weighted
 from .sequences.wide import from_wide as from_wide
