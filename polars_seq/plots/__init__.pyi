@@ -1,3 +1,4 @@
+from .coefficient_plots import coefficients as coefficients
 from .index_plots import flagged_index as flagged_index
 from .index_plots import index as index
 from .period_plots import distribution as distribution
