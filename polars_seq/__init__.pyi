@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import plots as plots
+from .clustering.assignment import assign as assign
 from .clustering.hierarchical import linkage as linkage
 from .clustering.hierarchical import linkage_tree as linkage_tree
 from .clustering.hierarchical import ward as ward
