@@ -8,6 +8,7 @@ from .clustering.hierarchical import ward_tree as ward_tree
 from .clustering.mds import mds as mds
 from .clustering.mds import mds_eigenvalues as mds_eigenvalues
 from .clustering.medoids import medoids as medoids
+from .clustering.naming import name_clusters as name_clusters
 from .clustering.pam import clara as clara
 from .clustering.pam import pam as pam
 from .clustering.seriation import seriate as seriate
