@@ -1,0 +1,1 @@
+"""Explaining sequences: regression on clusters, discrepancy analysis and regression trees."""

@@ -1,0 +1,100 @@
+"""Model formulas. formulaic parses the text, and nothing in it is ever evaluated as Python."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from polars_seq.core.errors import SeqError
+from polars_seq.core.typing import Array
+
+_NAME = r"(?:`(?P<quoted>[^`]+)`|(?P<plain>[\w.]+))"
+_CALL = re.compile(rf"(?P<function>C|factor|log|sqrt)\({_NAME}\)")
+_POWER = re.compile(rf"I\({_NAME} *(?:\*\*|\^) *(?P<power>[1-9])\)")
+_SYNTAX = (
+    "Use column names, +, *, :, C(x), log(x), sqrt(x) and I(x**2); put a name with spaces or "
+    "signs between backticks, and compute anything else with with_columns() first."
+)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A column as a formula uses it: as it is, as categories (``C``), or transformed."""
+
+    column: str
+    function: str | None = None
+    power: int = 1
+
+    @property
+    def label(self) -> str:
+        if self.function in ("log", "sqrt"):
+            return f"{self.function}({self.column})"
+        return self.column if self.power == 1 else f"{self.column}^{self.power}"
+
+    def transform(self, values: Array) -> Array:
+        if self.function in ("log", "sqrt"):
+            return np.asarray(np.log(values) if self.function == "log" else np.sqrt(values))
+        return values if self.power == 1 else values**self.power
+
+
+Term = tuple[Factor, ...]
+"""A product of factors; the empty product is the intercept."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An outcome, if there is one, and terms in order of their degree."""
+
+    outcome: Factor | None
+    terms: tuple[Term, ...]
+
+    @property
+    def covariates(self) -> list[str]:
+        """The columns on the right-hand side, each once."""
+        return list(dict.fromkeys(factor.column for term in self.terms for factor in term))
+
+
+def parse_formula(text: str) -> Formula:
+    """Parse ``y ~ a * b + c``, or only the part after the ``~``."""
+    import formulaic
+
+    if not isinstance(text, str):
+        raise SeqError(f"A formula is text such as 'cluster ~ sex * cohort', not {text!r}.")
+    try:
+        parsed = formulaic.Formula(text)
+    except (formulaic.errors.FormulaicError, SyntaxError, ValueError, TypeError) as error:
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise SeqError(f"The formula {text!r} cannot be read: {reason}. {_SYNTAX}") from error
+    left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", parsed)
+    if isinstance(left, tuple) or not isinstance(right, formulaic.SimpleFormula):
+        raise SeqError(f"The formula {text!r} has several parts. {_SYNTAX}")
+    terms = tuple(dict.fromkeys(map(_term, right)))
+    if not terms:
+        raise SeqError(f"The formula {text!r} has no term. Add a covariate after the ~.")
+    if left is None:
+        return Formula(None, terms)
+    outcomes = [factor for term in left for factor in _term(term)]
+    if len(outcomes) != 1:
+        raise SeqError(f"The formula {text!r} needs exactly one outcome before the ~.")
+    formula = Formula(outcomes[0], terms)
+    if outcomes[0].column in formula.covariates:
+        raise SeqError(f"{outcomes[0].column!r} is on both sides of {text!r}. Keep it on one.")
+    return formula
+
+
+def _term(parsed: object) -> Term:
+    pieces = [(piece.expr, piece.eval_method.value) for piece in parsed.factors]  # type: ignore[attr-defined]
+    if pieces == [("1", "literal")]:
+        return ()
+    return tuple(Factor(text) if kind == "lookup" else _call(text) for text, kind in pieces)
+
+
+def _call(text: str) -> Factor:
+    if match := _CALL.fullmatch(text):
+        function = "C" if match["function"] == "factor" else match["function"]
+        return Factor(match["quoted"] or match["plain"], function)
+    if match := _POWER.fullmatch(text):
+        return Factor(match["quoted"] or match["plain"], "I", int(match["power"]))
+    raise SeqError(f"A formula cannot hold {text!r}. {_SYNTAX} Base levels go in reference=.")
