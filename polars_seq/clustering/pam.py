@@ -21,7 +21,6 @@ from polars_seq.matrices.view import View
 _TIE = 1e-10
 # Up to this many distinct sequences, further starts cost next to nothing.
 _SMALL = 2000
-_STARTS_WHEN_SMALL = 6
 # Past this many, a start from a sample saves the passes of BUILD and most of the swaps.
 _LARGE = 20_000
 _SAMPLE = 4000
@@ -48,7 +47,7 @@ def pam(
     ----------
     starts
         How many starts to take the best of; all but the first are random. By default 6 up to
-        2,000 distinct sequences, and else 1.
+        2,000 distinct sequences, 2 up to 20,000, and else 1.
 
     Examples
     --------
@@ -118,7 +117,7 @@ def pam_medoids(
     """Return the medoid units, in increasing order, for each number of clusters."""
     ks, n = [check_k(k, weight) for k in ks], np.count_nonzero(weight)
     if starts is None:
-        starts = _STARTS_WHEN_SMALL if n <= _SMALL else 1
+        starts = 6 if n <= _SMALL else 2 if n <= _LARGE else 1
     starts = whole_number("starts", starts)
     if 16 * max(ks) * len(view) > settings().memory_limit:
         raise SeqError(
@@ -131,16 +130,20 @@ def pam_medoids(
         view.require_passes(_PASSES * len(ks) * starts, "PAM")
     greedy = search.build(max(ks)) if n <= _LARGE else None
 
-    def best_of_starts(k: int) -> Integers:
-        rng = _generator(seed)
+    def from_start(k: int, start: int) -> tuple[float, Integers]:
+        rng = _generator(seed, start)
+        if start:
+            return search.swap(search.spread(k, rng))
         first = _sampled_medoids(view, weight, k, _SAMPLE, 3, rng) if greedy is None else greedy[:k]
-        beginnings = [first, *(search.spread(k, rng) for _ in range(starts - 1))]
-        objectives, found = zip(*map(search.swap, beginnings), strict=True)
-        return np.sort(found[first_least(np.array(objectives), _TIE)])
+        return search.swap(first)
 
-    if n > _LARGE:  # Each search then has work for all the threads.
-        return [best_of_starts(k) for k in ks]
-    return run_tasks([partial(best_of_starts, k) for k in ks], "PAM")
+    tasks = [partial(from_start, k, start) for k in ks for start in range(starts)]
+    # A large search has work for all the threads by itself.
+    ends = [task() for task in tasks] if n > _LARGE else run_tasks(tasks, "PAM")
+    objectives = np.array([objective for objective, _ in ends]).reshape(len(ks), starts)
+    return [
+        np.sort(ends[i * starts + first_least(row, _TIE)][1]) for i, row in enumerate(objectives)
+    ]
 
 
 class _Search:
@@ -229,5 +232,5 @@ def _draw(chances: Floats, size: int, rng: np.random.Generator) -> Integers:
     return rng.choice(len(chances), size, p=chances / chances.sum())
 
 
-def _generator(seed: int) -> np.random.Generator:
-    return np.random.default_rng(whole_number("seed", seed, minimum=0))
+def _generator(seed: int, stream: int = 0) -> np.random.Generator:
+    return np.random.default_rng([whole_number("seed", seed, minimum=0), stream])

@@ -12,6 +12,10 @@ from polars_seq.core.typing import Block, Integers
 
 _NEIGHBORS = 10
 _LONGEST_MOVED = 3
+_MOST_KICKS = 600
+_KICK_REACH = 30
+# The rows of a tour: the node at each place, each node's place, and which nodes to look at again.
+_PATH, _PLACE, _UNSETTLED = range(3)
 
 
 def path_through(square: Block) -> Integers:
@@ -24,10 +28,15 @@ def path_through(square: Block) -> Integers:
     _insert_farthest(distances, path, distances[0, :n].copy(), np.zeros(n + 1, dtype=np.float32))
     neighbors = np.empty((n, min(_NEIGHBORS, n - 1)), dtype=np.int64)
     _find_neighbors(distances, neighbors)
-    place = np.zeros(n + 1, dtype=np.int64)
+    place = np.zeros(n + 2, dtype=np.int64)
     place[path[1:-1]] = np.arange(1, n + 1)
-    _improve(distances, neighbors, path, place)
-    order = path[1:-1]
+    rng = np.random.default_rng(0)
+    reach = min(_KICK_REACH, n // 2)
+    steps = rng.integers(1, reach + 1, (min(n, _MOST_KICKS), 3))
+    steps[:, 0] = rng.integers(1, n + 2 - steps[:, 1] - steps[:, 2])
+    tour = np.stack([path, place, np.ones(n + 2, dtype=np.int64)])
+    _shorten(distances, neighbors, tour, tour.copy(), steps.cumsum(axis=1))
+    order = tour[_PATH, 1:-1]
     return order if order[0] < order[-1] else order[::-1].copy()
 
 
@@ -70,7 +79,10 @@ def _find_neighbors(distances: Block, neighbors: Integers) -> None:
 
 
 @kernel
-def _reverse(path: Integers, place: Integers, first: int, last: int) -> None:
+def _reverse(tour: Integers, first: int, last: int) -> None:
+    path, place = tour[_PATH], tour[_PLACE]
+    for end in (first - 1, first, last, last + 1):
+        tour[_UNSETTLED, path[end]] = 1
     while first < last:
         path[first], path[last] = path[last], path[first]
         place[path[first]], place[path[last]] = first, last
@@ -78,37 +90,62 @@ def _reverse(path: Integers, place: Integers, first: int, last: int) -> None:
 
 
 @kernel
-def _improve(distances: Block, neighbors: Integers, path: Integers, place: Integers) -> None:
-    n, improved = len(neighbors), True
-    while improved:
-        improved = False
-        for node in range(n):
-            for choice in range(2 * neighbors.shape[1]):
-                # The edge from `edge` to `edge + 1` lies on one side of a neighbour of the node.
-                here, side = place[node], choice % 2
-                edge = place[neighbors[node, choice // 2]] - side
-                low, high = min(here - side, edge), max(here - side, edge)
-                a, b, c, d = path[low], path[low + 1], path[high], path[high + 1]
-                if (
-                    np.float64(distances[a, c]) + distances[b, d]
-                    < np.float64(distances[a, b]) + distances[c, d]
-                ):
-                    _reverse(path, place, low + 1, high)
-                    improved = True
-                    continue
-                for extent in range(1 - _LONGEST_MOVED, _LONGEST_MOVED):
-                    first, last = min(here, here + extent), max(here, here + extent)
-                    if first >= 1 and last <= n and not first - 1 <= edge <= last:  # noqa: SIM102
-                        if _move(distances, path, place, first, last, edge):
-                            improved = True
-                            break
+def _shorten(
+    distances: Block, neighbors: Integers, tour: Integers, best: Integers, kicks: Integers
+) -> None:
+    """Improve the tour. For each kick, swap two adjacent stretches and keep what ends shorter."""
+    path, shortest = tour[_PATH], np.inf
+    for kick in range(len(kicks) + 1):
+        if kick:
+            first, middle, end = kicks[kick - 1, 0], kicks[kick - 1, 1], kicks[kick - 1, 2]
+            _reverse(tour, first, middle - 1)
+            _reverse(tour, middle, end - 1)
+            _reverse(tour, first, end - 1)
+        improved = True
+        while improved:
+            improved = False
+            for node in range(len(neighbors)):
+                if tour[_UNSETTLED, node]:
+                    tour[_UNSETTLED, node] = 0
+                    improved |= _improve_at(distances, neighbors[node], tour, node)
+        length = 0.0
+        for edge in range(len(neighbors)):
+            length += distances[path[edge], path[edge + 1]]
+        source, target = (tour, best) if length < shortest else (best, tour)
+        shortest = min(shortest, length)
+        for row in range(_UNSETTLED):
+            for cell in range(len(path)):
+                target[row, cell] = source[row, cell]
 
 
 @kernel
-def _move(
-    distances: Block, path: Integers, place: Integers, first: int, last: int, edge: int
-) -> bool:
+def _improve_at(distances: Block, neighbors: Integers, tour: Integers, node: int) -> bool:
+    """Make the first 2-opt or Or-opt move towards a neighbour that shortens the path."""
+    path, here = tour[_PATH], tour[_PLACE, node]
+    longest = max(distances[node, path[here - 1]], distances[node, path[here + 1]])
+    for neighbor in neighbors:
+        if distances[node, neighbor] > longest:
+            break
+        for side in range(2):
+            edge = tour[_PLACE, neighbor] - side
+            low, high = min(here - side, edge), max(here - side, edge)
+            a, b, c, d = path[low], path[low + 1], path[high], path[high + 1]
+            old = np.float64(distances[a, b]) + distances[c, d]
+            if low < high and np.float64(distances[a, c]) + distances[b, d] < old:
+                _reverse(tour, low + 1, high)
+                return True
+            for extent in range(1 - _LONGEST_MOVED, _LONGEST_MOVED):
+                first, last = min(here, here + extent), max(here, here + extent)
+                fits = first >= 1 and last < len(path) - 1 and not first - 1 <= edge <= last
+                if fits and _move(distances, tour, first, last, edge):
+                    return True
+    return False
+
+
+@kernel
+def _move(distances: Block, tour: Integers, first: int, last: int, edge: int) -> bool:
     """Move a stretch of the path into an edge, either way round, if that shortens the path."""
+    path = tour[_PATH]
     before, head, tail, after = path[first - 1], path[first], path[last], path[last + 1]
     left, right = path[edge], path[edge + 1]
     old = np.float64(distances[before, head]) + distances[tail, after] + distances[left, right]
@@ -117,11 +154,11 @@ def _move(
     if distances[before, after] + min(forward, backward) >= old * (1 - 1e-12):
         return False
     if forward < backward:
-        _reverse(path, place, first, last)
+        _reverse(tour, first, last)
     if edge > last:
-        _reverse(path, place, last + 1, edge)
-        _reverse(path, place, first, edge)
+        _reverse(tour, last + 1, edge)
+        _reverse(tour, first, edge)
     else:
-        _reverse(path, place, edge + 1, first - 1)
-        _reverse(path, place, edge + 1, last)
+        _reverse(tour, edge + 1, first - 1)
+        _reverse(tour, edge + 1, last)
     return True

@@ -19,7 +19,7 @@ from polars_seq.core.typing import Block, Floats, Integers
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View
 
-_CELLS_WORTH_THREADS = 6_000_000
+_CELLS_WORTH_THREADS = 30_000_000
 _STRIP_COLUMNS = 4096
 _BLOCK_CELLS = 8_000_000
 

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, counted
-from polars_seq.core.frames import column_names, only_column
+from polars_seq.core.frames import column_names, only_column, read_columns
 from polars_seq.core.handles import format_handles, handle_keys, parse_handles
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
 from polars_seq.matrices.matrix import Matrix
-from polars_seq.sequences.columns import sequence_columns
+from polars_seq.sequences.columns import resolve_sequence, sequence_columns
 from polars_seq.sequences.encoding import Sequences, cells_of
 from polars_seq.sequences.weights import weight_columns
 
@@ -135,6 +135,15 @@ def resolve_distances(frame: AnyFrame, distances: Columns | None) -> list[str]:
     if distances is not None:
         return column_names(frame, distances)
     return list(handle_keys(frame)) or [resolve_distance(frame, None)]
+
+
+def sequence_behind(frame: AnyFrame, sequence: str | None, distance: str | None) -> str:
+    """Return the sequence column that is named, else the distance's own, else the only one."""
+    if sequence is None and distance is not None:
+        entry, _ = lookup(read_columns(frame, [distance]).to_series())
+        if len(entry.sources) == 1 and entry.sources[0].column in sequence_columns(frame):
+            return entry.sources[0].column
+    return resolve_sequence(frame, sequence)
 
 
 def _fingerprints(

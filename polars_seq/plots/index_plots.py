@@ -11,10 +11,11 @@ from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
 from polars_seq.core.frames import column_names, schema_of
 from polars_seq.core.groups import distinct_tuples, groups_of
 from polars_seq.core.typing import AnyFrame, Array, Columns
+from polars_seq.matrices.registry import sequence_behind
 from polars_seq.plots.chart import Figure, figure
 from polars_seq.plots.colors import Colors
 from polars_seq.plots.index_panels import IndexPainter, grid
-from polars_seq.plots.index_rows import People, plotted_sequence
+from polars_seq.plots.index_rows import People
 
 _MOST_PANELS = 100
 _CRITERIA = {
@@ -33,6 +34,7 @@ def index(
     sort: str = "auto",
     distance: str | None = None,
     colors: Colors = None,
+    ids: bool | None = None,
     title: str | None = None,
     columns: int | None = None,
     width: int | None = None,
@@ -40,8 +42,7 @@ def index(
 ) -> Figure:
     """Draw a line for each person, as tall as their weight, in a panel for each group.
 
-    A panel with more people than lines of pixels shows an evenly spaced sample of them. Where
-    there is room, lines are labelled by the column ``id``.
+    A panel with more people than lines of pixels shows an evenly spaced sample of them.
 
     Parameters
     ----------
@@ -53,6 +54,9 @@ def index(
         ``"tsp"`` if the frame has a distance, and else ``"sequence"``.
     colors
         A colour for each state in order, or a mapping from some states to colours.
+    ids
+        Whether to label lines by the column ``id``, where there is room. By default, only in a
+        chart of at most 60 people.
     columns, width, height
         Panels in a row, and each one's size in pixels.
 
@@ -61,10 +65,10 @@ def index(
     >>> ps.datasets.careers(80, periods=24).seq.plot.index(by="cohort").save("index.png")
     """
     sequence, groupings = (
-        plotted_sequence(frame, sequence, distance),
+        sequence_behind(frame, sequence, distance),
         [] if by is None else column_names(frame, by),
     )
-    people = People(frame, [sequence], sort=sort, distance=distance, columns=groupings)
+    people = People(frame, [sequence], sort=sort, distance=distance, columns=groupings, ids=ids)
     painter, groups = IndexPainter(people.table, sequence, colors), panel_groups(people, groupings)
     columns = (
         whole_number("columns", columns)
@@ -90,6 +94,7 @@ def flagged_index(
     sort: str = "auto",
     distance: str | None = None,
     colors: Colors = None,
+    ids: bool | None = None,
     title: str | None = None,
     width: int = 210,
     height: int = 240,
@@ -103,7 +108,7 @@ def flagged_index(
         ``"severity"`` has one for the cases with one flag, with two and with all three.
     prefix
         That of the columns of `flag_deviant`.
-    sort, distance, colors
+    sort, distance, colors, ids
         As in `index`.
     width, height
         The size of a top panel, in pixels; the others are a third as tall.
@@ -120,8 +125,10 @@ def flagged_index(
         raise SeqError(
             f"The frame lacks the Boolean flags {listing(absent)}. Call flag_deviant() first."
         )
-    sequence = plotted_sequence(frame, sequence, distance)
-    people = People(frame, [sequence], sort=sort, distance=distance, columns=[cluster, *names])
+    sequence = sequence_behind(frame, sequence, distance)
+    people = People(
+        frame, [sequence], sort=sort, distance=distance, columns=[cluster, *names], ids=ids
+    )
     people.drawn &= people.table.get_column(names[0]).is_not_null().to_numpy()
     flags = [people.table.get_column(name).fill_null(False).to_numpy() for name in names]
     n_flags = np.sum(flags, axis=0)

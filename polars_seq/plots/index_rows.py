@@ -16,7 +16,7 @@ from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.registry import checked_lookup, lookup, resolve_distance, source_column
 from polars_seq.matrices.view import View
-from polars_seq.sequences.columns import resolve_sequence, sequence_columns, with_time_axis
+from polars_seq.sequences.columns import sequence_columns, with_time_axis
 from polars_seq.sequences.encoding import encode, has_data
 from polars_seq.sequences.weights import read_weights, weight_columns
 
@@ -56,6 +56,7 @@ class People:
         sort: str = "auto",
         distance: str | None = None,
         columns: Sequence[str] = (),
+        ids: bool | None = None,
     ) -> None:
         if sort not in SORTS and sort not in schema_of(frame):
             raise SeqError(f"sort={sort!r} is neither a column nor one of {listing(SORTS)}.")
@@ -81,6 +82,9 @@ class People:
             self._key = _sort_key(self.table, sequences[0], sort)
         if not self.drawn.any():
             raise SeqError(f"No row has data in {listing(sequences)}, so there is nothing to draw.")
+        # Figures of real studies get published, so they name nobody unless asked.
+        if not (self.drawn.sum() <= _MOST_LABELLED if ids is None else ids):
+            self._id = None
         weights = read_weights(self.table, self.drawn)
         self._weight, self._people = np.zeros((2, self.table.height))
         self._weight[self.drawn], self._people[self.drawn] = weights.values, weights.people
@@ -110,15 +114,6 @@ class People:
         )
         order = np.argsort(np.argsort(path)[unit], kind="stable")
         return rows[order], weight[order]
-
-
-def plotted_sequence(frame: AnyFrame, sequence: str | None, distance: str | None) -> str:
-    """Return the sequence column to draw: the one named, the distance's own, or the only one."""
-    if sequence is None and distance is not None:
-        entry, _ = lookup(read_columns(frame, [distance]).to_series())
-        if len(entry.sources) == 1 and entry.sources[0].column in sequence_columns(frame):
-            return entry.sources[0].column
-    return resolve_sequence(frame, sequence)
 
 
 def _distance_of(table: pl.DataFrame, sequence: str, distances: list[str]) -> str | None:

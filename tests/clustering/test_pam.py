@@ -1,0 +1,121 @@
+"""PAM, CLARA, medoids, names and assignment."""
+
+from itertools import combinations, product
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import polars_seq as ps
+from polars_seq.clustering import pam as pam_module
+from tests.support import case_with_om, lives, reference_cases
+
+
+def objective(matrix, clusters, weights=None):
+    weights = np.ones(len(matrix)) if weights is None else weights
+    groups = [np.flatnonzero(clusters.to_numpy() == label) for label in clusters.unique()]
+    return sum((matrix[np.ix_(rows, rows)] @ weights[rows]).min() for rows in groups)
+
+
+@reference_cases("clustering", lambda case: case["settings"]["algorithm"] == "pam")
+def test_objective_is_never_above_that_of_r(case):
+    frame = case_with_om(case)
+    matrix = frame.seq.matrix()
+    weights = frame["seq_count"].to_numpy() if "seq_count" in frame else None
+    for expected in case["expected"]["by_k"]:
+        found = objective(matrix, frame.seq.pam(expected["k"])["cluster"], weights)
+        assert found <= expected["objective"] * (1 + 1e-6), expected["k"]
+
+
+@given(
+    seed=st.integers(0, 10**6), n=st.integers(4, 14), k=st.integers(1, 4), starts=st.integers(1, 2)
+)
+def test_no_swap_improves_the_medoids(seed, n, k, starts):
+    rng = np.random.default_rng(seed)
+    points, weights = rng.random((n, 2)), rng.random(n) + 0.1
+    matrix = np.abs(points[:, None] - points).sum(axis=2)
+    frame = pl.DataFrame({"id": range(n), "w": weights}).seq.with_matrix(matrix).seq.weighted("w")
+    frame = frame.seq.pam(k, starts=starts)
+    medoids = frame.seq.medoids()["id"].to_list()
+    found = weights @ matrix[medoids].min(axis=0)
+    assert found == pytest.approx(objective(matrix, frame["cluster"], weights))
+    for kept, new in product(combinations(medoids, k - 1), range(n)):
+        assert weights @ matrix[[*kept, new]].min(axis=0) >= found * (1 - 1e-6)
+    sizes = frame.group_by("cluster").agg(pl.sum("w")).sort("cluster")["w"]
+    assert sizes.is_sorted(descending=True)
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_storage_memory_threads_and_row_order_change_nothing(large, monkeypatch):
+    if large:
+        monkeypatch.setattr(pam_module, "_LARGE", 100)
+        monkeypatch.setattr(pam_module, "_SAMPLE", 50)
+    careers = ps.datasets.careers(300, periods=30, seed=11 + large)
+    with ps.Config(memory_limit="300kB", threads=3):
+        recomputed = careers.reverse().seq.om(store=False).seq.pam(5, starts=2)["cluster"].reverse()
+    assert recomputed.equals(careers.seq.om().seq.pam(5, starts=2)["cluster"])
+
+
+def test_clara_is_near_pam_and_seeded():
+    careers = ps.datasets.careers(1500, periods=36).seq.om()
+    matrix, sampled = careers.seq.matrix(), careers.seq.clara(4, sample=150)["cluster"]
+    assert objective(matrix, sampled) <= 1.03 * objective(matrix, careers.seq.pam(4)["cluster"])
+    assert sampled.equals(careers.reverse().seq.clara(4, sample=150)["cluster"].reverse())
+    assert careers.seq.clara(4)["cluster"].equals(careers.seq.pam(4)["cluster"])
+
+
+def test_clara_follows_the_weights():
+    careers = ps.datasets.careers(1500, periods=36).seq.om()
+    careers = careers.with_columns(w=pl.when(career_type="farming").then(1e4).otherwise(1.0))
+    medoids = careers.seq.weighted("w").seq.clara(2, sample=100).seq.medoids()
+    assert medoids["career_type"].to_list() == ["farming", "farming"]
+
+
+def test_a_zero_weight_row_is_no_medoid_but_gets_a_cluster():
+    frame = lives("AAAA", "AABB", "BBBB", "AAAB", "CCCC", id=[1, 2, 3, 4, 5], w=[2, 0, 3, 1, 0])
+    frame = frame.seq.weighted("w").seq.om(costs=2)
+    for ordered in (frame, frame.reverse()):
+        assert ordered.seq.medoids(None)["id"].to_list() == [4]
+    assert frame.seq.pam(2)["cluster"].null_count() == 0
+    with pytest.raises(ps.SeqError, match="3 distinct sequences with a weight above 0"):
+        frame.seq.pam(4)
+
+
+@pytest.mark.parametrize("k", [0, 2.5, "2", True, 3])
+def test_bad_k(k):
+    with pytest.raises(ps.SeqError, match=r"k must be a whole number|2 distinct sequences"):
+        lives("AB", "AB", "BB").seq.om().seq.pam(k)
+
+
+def test_too_many_clusters_for_the_memory():
+    frame = ps.datasets.careers(100, periods=20).seq.om()
+    with ps.Config(memory_limit=1000), pytest.raises(ps.SeqError, match="smaller k"):
+        frame.seq.pam(20)
+
+
+def test_names():
+    frame = lives("SSSSSSWWWWWWWWWWWWWU", "SSSSSSWWWWWWWWWWWWWU", "UUUUUUUUUUUUUUUUUUUU")
+    frame = frame.seq.om().seq.pam(2)
+    assert frame.seq.name_clusters()["cluster"].to_list() == ["1 S > W", "1 S > W", "2 U"]
+    assert frame.seq.name_clusters({2: "idle"})["cluster"].to_list() == ["1", "1", "idle"]
+    for bad in (["a"], ["a", "a"], {3: "a"}, "ab"):
+        with pytest.raises(ps.SeqError, match="clusters"):
+            frame.seq.name_clusters(bad)
+
+
+def test_assign_matches_states_by_label():
+    fitted = lives("eee", "jjj", "ooo", cluster=["m1", "m2", "m3"]).seq.om(costs=2)
+    found = lives("jjj", "ooj", None).seq.assign(fitted)
+    assert found.drop("seq").rows() == [("m2", 0), ("m3", 2), (None, None)]
+    with pytest.raises(ps.SeqError, match="'a'"):
+        lives("jaa").seq.assign(fitted)
+
+
+def test_assign_uses_the_saved_costs():
+    careers = ps.datasets.careers(200, periods=30)
+    fitted = careers.seq.om().seq.pam(4).seq.flag_deviant()
+    found = careers.head(20).seq.assign(fitted)
+    assert found["cluster"].equals(fitted["cluster"].head(20))
+    np.testing.assert_allclose(found["cluster_distance"], fitted["medoid_distance"].head(20))

@@ -1,0 +1,57 @@
+"""Travelling-salesman and MDS orders."""
+
+from itertools import permutations
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import polars_seq as ps
+from polars_seq.clustering import seriation
+
+
+def path_length(frame):
+    return np.diag(frame.sort("order").seq.matrix(), 1).sum()
+
+
+def on_a_line(values):
+    return pl.DataFrame({"x": values}).seq.with_matrix(np.abs(values[:, None] - values))
+
+
+@given(seed=st.integers(0, 10**6), n=st.integers(1, 7))
+def test_small_paths_are_nearly_the_shortest(seed, n):
+    points = np.random.default_rng(seed).random((n, 2))
+    matrix = np.linalg.norm(points[:, None] - points, axis=2)
+    frame = pl.DataFrame({"id": range(n)}).seq.with_matrix(matrix).seq.seriate()
+    shortest = min(
+        matrix[order[:-1], order[1:]].sum() for order in map(list, permutations(range(n)))
+    )
+    assert frame["order"].sort().to_list() == list(range(1, n + 1))
+    assert path_length(frame) <= shortest * 1.05
+
+
+@pytest.mark.parametrize("method", ["tsp", "mds"])
+def test_points_on_a_line_are_sorted(method):
+    ordered = (
+        on_a_line(np.random.default_rng(0).random(200)).seq.seriate(method=method).sort("order")
+    )
+    assert ordered["x"].is_sorted() or ordered["x"].is_sorted(descending=True)
+
+
+def test_long_paths_are_joined_from_pieces(monkeypatch):
+    monkeypatch.setattr(seriation, "_WHOLE_PATH", 40)
+    assert path_length(on_a_line(np.random.default_rng(0).random(400)).seq.seriate()) < 1.2
+    tied = pl.DataFrame({"id": range(100)}).seq.with_matrix(1 - np.eye(100)).seq.seriate()
+    assert tied["order"].n_unique() == 100
+
+
+def test_groups_are_ranked_apart_whatever_the_row_order():
+    careers = ps.datasets.careers(150, periods=20).seq.om()
+    one, other = (
+        frame.seq.seriate(by="cohort").sort("cohort", "order")
+        for frame in (careers, careers.reverse())
+    )
+    assert one["work"].equals(other["work"])
+    assert one.select((pl.col("order") == pl.int_range(pl.len()).over("cohort") + 1).all()).item()
