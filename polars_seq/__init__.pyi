@@ -16,6 +16,7 @@ from .core.config import Config as Config
 from .core.errors import SeqError as SeqError
 from .core.errors import SeqWarning as SeqWarning
 from .describe.frequent import frequent_sequences as frequent_sequences
+from .describe.indicator_table import indicators as indicators
 from .describe.over_time import entropy_over_time as entropy_over_time
 from .describe.over_time import modal_states as modal_states
 from .describe.over_time import state_distribution as state_distribution
