@@ -11,6 +11,9 @@ from .clustering.medoids import medoids as medoids
 from .clustering.naming import name_clusters as name_clusters
 from .clustering.pam import clara as clara
 from .clustering.pam import pam as pam
+from .clustering.quality import compare_partitions as compare_partitions
+from .clustering.quality import quality as quality
+from .clustering.quality import silhouettes as silhouettes
 from .clustering.seriation import seriate as seriate
 from .core.config import Config as Config
 from .core.errors import SeqError as SeqError
