@@ -66,9 +66,12 @@ class ClusterSums:
             return np.nan
         return 1 - float(self.within(squared=squared).sum()) / total if self.k > 1 else 0.0
 
-    def pseudo_f(self, *, squared: bool) -> float:
-        """Return the Calinski-Harabasz ratio of the mean squares between and within clusters."""
-        r2, spare = self.r2(squared=squared), float(self.sizes.sum()) - self.k
+    def pseudo_f(self, *, squared: bool, population: float | None = None) -> float:
+        """Return the Calinski-Harabasz ratio of the mean squares between and within clusters.
+
+        It grows with the total weight, so a sample gives that of its `population`.
+        """
+        r2, spare = self.r2(squared=squared), (population or float(self.sizes.sum())) - self.k
         if self.k < 2 or spare <= _ROUNDING * self.k or not r2 < 1:
             return np.nan
         return r2 / (self.k - 1) / ((1 - r2) / spare)
