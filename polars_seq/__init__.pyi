@@ -30,6 +30,7 @@ from .describe.transitions import transition_rates as transition_rates
 from .deviance.counts import deviance_summary as deviance_summary
 from .deviance.counts import deviance_sweep as deviance_sweep
 from .deviance.flags import flag_deviant as flag_deviant
+from .deviance.subtypes import refine as refine
 from .distances.costs import costs as costs
 from .distances.costs import indels as indels
 from .matrices.arrays import matrix as matrix
