@@ -29,6 +29,7 @@ from .describe.time_in_states import mean_time as mean_time
 from .describe.transitions import transition_rates as transition_rates
 from .deviance.counts import deviance_summary as deviance_summary
 from .deviance.counts import deviance_sweep as deviance_sweep
+from .deviance.explaining import explain_deviant as explain_deviant
 from .deviance.flags import flag_deviant as flag_deviant
 from .deviance.subtypes import refine as refine
 from .distances.costs import costs as costs
