@@ -31,6 +31,8 @@ from .deviance.counts import deviance_summary as deviance_summary
 from .deviance.counts import deviance_sweep as deviance_sweep
 from .deviance.explaining import explain_deviant as explain_deviant
 from .deviance.flags import flag_deviant as flag_deviant
+from .deviance.resampling import Stability as Stability
+from .deviance.resampling import stability as stability
 from .deviance.subtypes import refine as refine
 from .distances.costs import costs as costs
 from .distances.costs import indels as indels
