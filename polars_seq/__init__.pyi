@@ -16,6 +16,7 @@ from .clustering.pam import pam as pam
 from .clustering.quality import compare_partitions as compare_partitions
 from .clustering.quality import quality as quality
 from .clustering.quality import silhouettes as silhouettes
+from .clustering.representative_sets import representatives as representatives
 from .clustering.seriation import seriate as seriate
 from .core.config import Config as Config
 from .core.errors import SeqError as SeqError
