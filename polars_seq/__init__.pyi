@@ -3,6 +3,7 @@ from . import plots as plots
 from .clustering.assignment import assign as assign
 from .clustering.choosing import Choice as Choice
 from .clustering.choosing import choose_k as choose_k
+from .clustering.frequency_groups import relative_frequency as relative_frequency
 from .clustering.hierarchical import linkage as linkage
 from .clustering.hierarchical import linkage_tree as linkage_tree
 from .clustering.hierarchical import ward as ward
