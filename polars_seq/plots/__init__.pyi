@@ -1,4 +1,5 @@
 from .coefficient_plots import coefficients as coefficients
+from .deviance_plots import deviance_sweep as deviance_sweep
 from .index_plots import flagged_index as flagged_index
 from .index_plots import index as index
 from .period_plots import distribution as distribution
