@@ -7,6 +7,8 @@ from .index_plots import index as index
 from .period_plots import distribution as distribution
 from .period_plots import entropy as entropy
 from .period_plots import modal_states as modal_states
+from .representative_plots import relative_frequency as relative_frequency
+from .representative_plots import representatives as representatives
 from .summary_plots import frequent_sequences as frequent_sequences
 from .summary_plots import mean_time as mean_time
 from .summary_plots import transition_rates as transition_rates
