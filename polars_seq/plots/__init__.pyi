@@ -4,6 +4,7 @@ from .cross_plots import crosstab as crosstab
 from .deviance_plots import deviance_sweep as deviance_sweep
 from .index_plots import flagged_index as flagged_index
 from .index_plots import index as index
+from .mds_plots import mds as mds
 from .period_plots import distribution as distribution
 from .period_plots import entropy as entropy
 from .period_plots import modal_states as modal_states
