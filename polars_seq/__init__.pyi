@@ -52,4 +52,5 @@ from .sequences.cross_tables import crosstab as crosstab
 from .sequences.weights import weighted as weighted
 from .sequences.wide import from_wide as from_wide
 from .study.folder import Study as Study
+from .study.queries import sql as sql
 from .study.reading.sources import read as read
