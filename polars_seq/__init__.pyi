@@ -42,6 +42,7 @@ from .matrices.arrays import matrix as matrix
 from .matrices.arrays import with_matrix as with_matrix
 from .matrices.by_measure import distance as distance
 from .matrices.measuring import om as om
+from .matrices.neighbors import nearest_neighbors as nearest_neighbors
 from .matrices.references import distance_to as distance_to
 from .models.changes import coefficient_changes as coefficient_changes
 from .models.marginal import marginal_effects as marginal_effects
