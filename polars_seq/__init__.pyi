@@ -38,6 +38,7 @@ from .deviance.resampling import stability as stability
 from .deviance.subtypes import refine as refine
 from .distances.costs import costs as costs
 from .distances.costs import indels as indels
+from .distances.custom import register_measure as register_measure
 from .matrices.arrays import matrix as matrix
 from .matrices.arrays import with_matrix as with_matrix
 from .matrices.by_measure import distance as distance
