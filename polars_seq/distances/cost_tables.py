@@ -56,29 +56,49 @@ def _spelling(label: Any, known: Mapping[str | None, int]) -> str | None:
 
 def substitution_from_table(table: pl.DataFrame, states: States) -> Floats:
     """Read a tidy, square or triangular table of costs into a symmetric matrix."""
-    costs = _tidy(table, states) if "from_state" in table.columns else _square(table, states)
-    upper, lower = np.triu_indices(len(states), 1), np.tril_indices(len(states), -1)
-    halves = [np.nan_to_num(costs[half]) for half in (upper, lower)]
-    if not np.isnan(costs[upper] + costs[lower]).any() and halves[0].any() != halves[1].any():
+    return _symmetric(table, states, "costs", "cost", diagonal=0)
+
+
+def proximities_from_table(table: pl.DataFrame, states: States) -> Floats:
+    """Read a table like that of costs, with proximities from 0 to 1 (in ``prox``, if tidy)."""
+    if not isinstance(table, pl.DataFrame):
         raise SeqError(
-            "The costs look triangular: one half of the matrix is all zeros. Leave that half "
+            f"prox must be a labelled DataFrame, not a {type(table).__name__}: square, with the "
+            "states in its first column, or tidy, with 'from_state', 'to_state' and 'prox'."
+        )
+    proximities = _symmetric(table, states, "prox", "prox", diagonal=1)
+    if proximities.max(initial=0) > 1:
+        raise SeqError(f"prox must be from 0 to 1, but it has {proximities.max():g}. Correct it.")
+    return proximities
+
+
+def _symmetric(
+    table: pl.DataFrame, states: States, source: str, value: str, *, diagonal: float
+) -> Floats:
+    read = _tidy if "from_state" in table.columns else _square
+    values = read(table, states, source, value)
+    upper, lower = np.triu_indices(len(states), 1), np.tril_indices(len(states), -1)
+    halves = [np.nan_to_num(values[half]) for half in (upper, lower)]
+    if not np.isnan(values[upper] + values[lower]).any() and halves[0].any() != halves[1].any():
+        raise SeqError(
+            f"The {source} table looks triangular: one half of it is all zeros. Leave that half "
             "blank to have it mirrored, or fill it in."
         )
-    costs = np.where(np.isnan(costs), costs.T, costs)
-    np.fill_diagonal(costs, np.nan_to_num(costs.diagonal()))
+    values = np.where(np.isnan(values), values.T, values)
+    np.fill_diagonal(values, np.where(np.isnan(values.diagonal()), diagonal, values.diagonal()))
     problems = {
-        "must be given, finite and not negative": ~(np.isfinite(costs) & (costs >= 0)),
-        "must be 0 from a state to itself": np.diag(costs.diagonal() != 0),
-        "must be symmetric": ~np.isclose(costs, costs.T, rtol=_ROUNDING, atol=0),
+        "must be given, finite and not negative": ~(np.isfinite(values) & (values >= 0)),
+        f"must be {diagonal} from a state to itself": np.diag(values.diagonal() != diagonal),
+        "must be symmetric": ~np.isclose(values, values.T, rtol=_ROUNDING, atol=0),
     }
     for rule, broken in problems.items():
         if broken.any():
             a, b = np.argwhere(broken)[0]
             raise SeqError(
-                f"Substitution costs {rule}, but {states[a]!r} to {states[b]!r} costs "
-                f"{costs[a, b]:g} and the way back {costs[b, a]:g}. Correct the costs table."
+                f"{source} {rule}, but {states[a]!r} to {states[b]!r} is {values[a, b]:g} and "
+                f"the way back {values[b, a]:g}. Correct the table."
             )
-    return (costs + costs.T) / 2
+    return (values + values.T) / 2
 
 
 def substitution_by_period(table: pl.DataFrame, states: States, n_periods: int) -> Floats:
@@ -100,35 +120,35 @@ def substitution_by_period(table: pl.DataFrame, states: States, n_periods: int) 
     return costs
 
 
-def _tidy(table: pl.DataFrame, states: States) -> Floats:
-    if not {"to_state", "cost"} <= set(table.columns) or "period" in table.columns:
+def _tidy(table: pl.DataFrame, states: States, source: str, value: str) -> Floats:
+    if not {"to_state", value} <= set(table.columns) or "period" in table.columns:
         raise SeqError(
-            "A tidy costs table has the columns 'from_state', 'to_state' and 'cost', not "
+            f"A tidy {source} table has the columns 'from_state', 'to_state' and {value!r}, not "
             f"{listing(table.columns)}. Costs that vary by period work only with 'ham' and 'dhd'."
         )
-    pairs = positions_of([*table["from_state"], *table["to_state"]], states, "costs").reshape(2, -1)
+    pairs = positions_of([*table["from_state"], *table["to_state"]], states, source).reshape(2, -1)
     used = (pairs >= 0).all(axis=0)
-    (rows, columns), values = pairs[:, used], _numbers(table["cost"])[used]
+    (rows, columns), values = pairs[:, used], _numbers(table[value])[used]
     costs = np.full((len(states), len(states)), np.nan)
     costs[rows, columns] = values
     clash = np.flatnonzero(~np.isclose(costs[rows, columns], values, equal_nan=True))
     if len(clash):
         raise SeqError(
-            f"costs has different entries for {states[rows[clash[0]]]!r} to "
+            f"{source} has different entries for {states[rows[clash[0]]]!r} to "
             f"{states[columns[clash[0]]]!r}. Keep one."
         )
     return costs
 
 
-def _square(table: pl.DataFrame, states: States) -> Floats:
+def _square(table: pl.DataFrame, states: States, source: str, value: str) -> Floats:
     if table.width != table.height + 1:
         raise SeqError(
-            f"costs has {table.height} rows and the columns {listing(table.columns)}. A square "
+            f"{source} has {table.height} rows and the columns {listing(table.columns)}. A square "
             "table needs the states' labels in its first column, then a column for each state; "
-            "a tidy one needs 'from_state', 'to_state' and 'cost'."
+            f"a tidy one needs 'from_state', 'to_state' and {value!r}."
         )
-    rows = positions_of(table.to_series(), states, "The first column of costs", once=True)
-    columns = positions_of(table.columns[1:], states, "The header of costs", once=True)
+    rows = positions_of(table.to_series(), states, f"The first column of {source}", once=True)
+    columns = positions_of(table.columns[1:], states, f"The header of {source}", once=True)
     values = np.column_stack([_numbers(column) for column in table.get_columns()[1:]])
     costs = np.empty((len(states), len(states)))
     costs[np.ix_(rows[rows >= 0], columns[columns >= 0])] = values[np.ix_(rows >= 0, columns >= 0)]
@@ -139,7 +159,7 @@ def _numbers(column: pl.Series) -> Floats:
     source = column if column.dtype.is_numeric() else column.cast(pl.String)
     values = source.cast(pl.Float64, strict=False)
     if len(wrong := column.filter(values.is_null()).drop_nulls()):
-        raise SeqError(f"Costs must be numbers, but column {column.name!r} has {listing(wrong)}.")
+        raise SeqError(f"Column {column.name!r} must hold numbers, but it has {listing(wrong)}.")
     return values.to_numpy()
 
 

@@ -8,9 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from polars_seq.core.errors import SeqError, check_choice, listing
+from polars_seq.distances.edit_measures import (
+    localised_matching,
+    spell_length_matching,
+    spell_matching,
+    time_warping,
+)
 from polars_seq.distances.hamming import dynamic_hamming, hamming
 from polars_seq.distances.normalising import resolve_norm
 from polars_seq.distances.optimal_matching import Measured, optimal_matching
+from polars_seq.distances.prefixes import common_prefix, common_suffix
+from polars_seq.distances.state_shares import chi_square, euclidean
+from polars_seq.distances.subsequences import matching_subsequences, shared_time, spell_vectors
+from polars_seq.distances.transition_matching import transition_matching
 from polars_seq.sequences.encoding import Sequences
 
 
@@ -33,6 +43,18 @@ MEASURES = {
     "lcs": Measure(longest_common_subsequence),
     "ham": Measure(hamming, by_period=True),
     "dhd": Measure(dynamic_hamming, by_period=True),
+    "lcp": Measure(common_prefix),
+    "rlcp": Measure(common_suffix),
+    "omspell": Measure(spell_matching),
+    "omloc": Measure(localised_matching),
+    "omslen": Measure(spell_length_matching),
+    "omstran": Measure(transition_matching),
+    "twed": Measure(time_warping),
+    "chi2": Measure(chi_square, by_period=True),
+    "euclid": Measure(euclidean, by_period=True),
+    "nms": Measure(matching_subsequences),
+    "nmsmst": Measure(shared_time),
+    "svrspell": Measure(spell_vectors),
 }
 
 

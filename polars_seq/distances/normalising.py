@@ -20,16 +20,30 @@ def resolve_norm(norm: str | None, auto: str) -> str | None:
 
 
 def normalised(
-    raw: Recipe, norm: str | None, lengths: Integers, *, per_gap: float, per_match: float
+    raw: Recipe,
+    norm: str | None,
+    lengths: Integers,
+    *,
+    per_gap: float,
+    per_match: float,
+    per_position: float | None = None,
+    trimmed: int = 0,
 ) -> Recipe:
     """Wrap a recipe in a normalisation, if there is one.
 
     Two sequences are at most `per_match` apart for each position that they share, and `per_gap`
-    for each position by which one is longer. `per_gap` is also the size of a position.
+    for each position by which one is longer. `per_position` is the size of a position, by default
+    `per_gap`. The measure leaves out `trimmed` positions of each sequence.
     """
     if norm is None:
         return raw
-    settings = {"norm": norm, "per_gap": float(per_gap), "per_match": float(per_match)}
+    settings = {
+        "norm": norm,
+        "per_gap": float(per_gap),
+        "per_match": float(per_match),
+        "per_position": float(per_gap if per_position is None else per_position),
+        "trimmed": trimmed,
+    }
     return Recipe("normalised", raw.size, {"lengths": lengths}, settings, (raw,))
 
 
@@ -38,9 +52,10 @@ class NormalisedEngine:
 
     def __init__(self, recipe: Recipe) -> None:
         self._raw = recipe.parts[0].build()
-        self._lengths = recipe.arrays["lengths"].astype(np.float64)
         settings = recipe.settings
-        self._rule = (NORMS.index(settings["norm"]), settings["per_gap"], settings["per_match"])
+        self._lengths = np.maximum(recipe.arrays["lengths"] - settings["trimmed"], 0.0)
+        costs = settings["per_gap"], settings["per_match"], settings["per_position"]
+        self._rule = (NORMS.index(settings["norm"]), *costs)
         self.seconds_per_pair = self._raw.seconds_per_pair + 2e-9
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
@@ -58,6 +73,7 @@ def _normalise(
     norm: int,
     per_gap: float,
     per_match: float,
+    per_position: float,
 ) -> None:
     for i in range(block.shape[0]):
         for j in range(block.shape[1]):
@@ -68,9 +84,9 @@ def _normalise(
             longer = max(row_lengths[i], column_lengths[j])
             bound = (longer - shorter) * per_gap + shorter * per_match
             if norm == 0:
-                block[i, j] = distance / (longer * per_gap)
+                block[i, j] = distance / (longer * per_position)
             elif norm == 1:
-                size = 2 * per_gap * np.sqrt(shorter * longer)
+                size = 2 * per_position * np.sqrt(shorter * longer)
                 block[i, j] = (size - bound + distance) / size if shorter > 0 else 1.0
             elif norm == 2:
                 block[i, j] = distance / bound

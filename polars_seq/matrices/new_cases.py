@@ -48,18 +48,22 @@ def distances_to_rows(
     # The width sets the fixed-point scale: keeping it gives a known sequence its known distances.
     spare = max(0, measured.arrays["codes"].shape[1] - codes.shape[1])
     codes = np.pad(codes.astype(np.uint16, copy=False), ((0, 0), (0, spare)))
-    distances = _to_references(Matrix(_replaced(recipe, codes, lengths)), number[: len(rows)])
+    distinct, position = np.unique(number[len(rows) :], return_inverse=True)
+    matrix = Matrix(_replaced(recipe, codes, lengths))
     result = np.full((len(new_column), len(rows)), np.nan, dtype=np.float32)
-    result[present] = distances[number[len(rows) :]]
+    result[present] = to_references(matrix, distinct, number[: len(rows)])[position]
     return result
 
 
-def _to_references(matrix: Matrix, references: Integers) -> Block:
-    """Return every row's distance to a few of them."""
-    _ = matrix.engine  # Built once, before the threads share it.
+def to_references(matrix: Matrix, rows: Integers, references: Integers) -> Block:
+    """Return some rows by others, in tasks that split whichever are more."""
+    if len(references) > len(rows):
+        return to_references(matrix, references, rows).T
+    if matrix.values is None:
+        _ = matrix.engine  # Built once, before the threads share it.
     memory = settings().memory_limit // (64 * settings().threads * max(len(references), 1))
     height = max(1, min(_TASK_SEQUENCES, memory))
-    bands = np.split(np.arange(len(matrix)), range(height, len(matrix), height))
+    bands = np.split(rows, range(height, len(rows), height))
     tasks = [partial(matrix.block, band, references) for band in bands]
     return np.concatenate(run_tasks(tasks, "Distances"))
 
