@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from polars_seq.distances.recipe import Engine, Recipe
 
 # Engines spread columns over vector lanes, so fewer than this are better taken as rows.
 _FEW_COLUMNS = 32
+_CHECKED_BYTES_PER_SECOND = 2e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class Matrix:
         self.stored: Stored | None = None
         self.load: Callable[[], None] | None = None
         """Sets `stored` from a saved file, when the values are first wanted."""
+        # A few pairs are computed sooner than a large file is checked: for this many seconds.
+        self._patience = self.n_bytes / _CHECKED_BYTES_PER_SECOND - 0.2
         self.lock = threading.RLock()
         self.memo: dict[Any, Any] = {}
         """Small results worth keeping, such as a tree, under a key that covers all their inputs."""
@@ -99,9 +103,15 @@ class Matrix:
 
     def pairs(self, left: Integers, right: Integers) -> Block:
         """Return the distance of each pair."""
+        if self.load is not None and self._patience > 0:
+            start = time.perf_counter()
+            distances = self._compute_pairs(left, right)
+            self._patience -= time.perf_counter() - start
+            return distances
         values = self.values
-        if values is not None:
-            return values[left, right]
+        return self._compute_pairs(left, right) if values is None else values[left, right]
+
+    def _compute_pairs(self, left: Integers, right: Integers) -> Block:
         if len(np.unique(right)) < len(np.unique(left)):
             left, right = right, left
         distances = np.empty(len(left), dtype=np.float32)

@@ -29,18 +29,19 @@ from polars_seq.matrices.scratch import open_private, remove, reserve
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.tiles import Tile, compute_tiles, mirror, square_side
 
-VALUES_SUFFIX, SUMS_SUFFIX = ".f32", ".sums"
+VALUES_SUFFIX, SUMS_SUFFIX, LOCK_SUFFIX = ".f32", ".sums", ".lock"
 _UNWRITTEN = -1
 _CHUNK_BYTES = 2**21
 
 
 class MatrixFile:
-    """The file of one matrix in a folder. Callers keep two writers apart."""
+    """The file of one matrix in a folder. Writers hold the lock at `lock_path`."""
 
     def __init__(self, matrix: Matrix, folder: Path) -> None:
         self.matrix = matrix
         self.path = folder / f"{matrix.recipe.id}{VALUES_SUFFIX}"
         self._sums_path = self.path.with_suffix(SUMS_SUFFIX)
+        self.lock_path = self.path.with_suffix(LOCK_SUFFIX)
 
     def remove(self) -> None:
         remove(self.path, self._sums_path)

@@ -135,7 +135,7 @@ def _store_in_study(matrix: Matrix, folder: Path) -> None:
     file, limit = MatrixFile(matrix, folder), settings().disk_limit
     if limit is not None and matrix.n_bytes > limit:
         raise OSError(errno.ENOSPC, "it is above the disk limit")
-    with file_lock(file.path.with_suffix(".lock")):
+    with file_lock(file.lock_path):
         file.compute()
         _adopt(matrix, file.map())
 

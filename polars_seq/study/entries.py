@@ -1,0 +1,82 @@
+"""What handles need, to and from a study's records: entries, their sources and their recipes."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from polars_seq.distances.recipe import Recipe
+from polars_seq.matrices.matrix import matrix_for
+from polars_seq.matrices.registry import Entry, Source
+from polars_seq.study.files import damaged, read_array, write_array
+from polars_seq.study.manifest import MANIFEST, Record
+
+ARRAYS = "arrays"
+
+
+def write_entry(folder: Path, entry: Entry, contents: Record) -> None:
+    """Write an entry's arrays, and add its records to the contents."""
+    contents["entries"][entry.key] = {
+        "measure": entry.measure,
+        "recipe": _write_recipe(folder, entry.matrix.recipe, contents),
+        "weighted": entry.weighted,
+        "sources": [
+            {
+                "column": source.column,
+                "states": list(source.states),
+                "drops_missing": source.drops_missing,
+                "fingerprints": write_array(folder / ARRAYS, source.fingerprints),
+            }
+            for source in entry.sources
+        ],
+    }
+
+
+def _write_recipe(folder: Path, recipe: Recipe, contents: Record) -> str:
+    contents["recipes"][recipe.id] = {
+        "engine": recipe.engine,
+        "size": recipe.size,
+        "arrays": {name: write_array(folder / ARRAYS, a) for name, a in recipe.arrays.items()},
+        "settings": json.loads(json.dumps(recipe.settings)),
+        "parts": [_write_recipe(folder, part, contents) for part in recipe.parts],
+    }
+    return recipe.id
+
+
+def read_entry(folder: Path, key: str, contents: Record) -> Entry:
+    """Rebuild an entry. Its key hashes all that it holds, so only the right one can match."""
+    record = contents["entries"][key]
+    recipe = _read_recipe(folder, record["recipe"], contents["recipes"])
+    sources = tuple(
+        Source(
+            source["column"],
+            tuple(source["states"]),
+            source["drops_missing"],
+            read_array(folder / ARRAYS, source["fingerprints"]),
+        )
+        for source in record["sources"]
+    )
+    entry = Entry(record["measure"], matrix_for(recipe), sources, record["weighted"])
+    marks = {(source.fingerprints.shape, source.fingerprints.dtype) for source in sources}
+    if entry.key != key or marks - {((recipe.size,), np.dtype(np.uint64))}:
+        raise damaged(folder / MANIFEST, f"its record of {key} is not that matrix's")
+    return entry
+
+
+def _read_recipe(folder: Path, recipe_id: str, records: Record) -> Recipe:
+    if recipe_id not in records:
+        raise damaged(folder / MANIFEST, f"recipe {recipe_id} is a part of itself")
+    record = records[recipe_id]
+    others = {other: records[other] for other in records if other != recipe_id}
+    recipe = Recipe(
+        record["engine"],
+        record["size"],
+        {name: read_array(folder / ARRAYS, digest) for name, digest in record["arrays"].items()},
+        record["settings"],
+        tuple(_read_recipe(folder, part, others) for part in record["parts"]),
+    )
+    if recipe.id != recipe_id:
+        raise damaged(folder / MANIFEST, f"recipe {recipe_id} does not match its hash")
+    return recipe

@@ -1,0 +1,113 @@
+"""A study's files: private, put in place atomically, and checked against their digests."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from polars_seq.core.errors import SeqError
+from polars_seq.core.typing import Array
+from polars_seq.matrices.scratch import open_private, remove, working_array
+
+TEMPORARY_SUFFIX = ".partial"
+# A user's own matrix is an array of its recipe, and may be larger than memory.
+_MAPPED_BYTES = 200_000_000
+
+
+def damaged(path: Path, reason: str) -> SeqError:
+    return SeqError(
+        f"{path} is damaged: {reason}. Restore it from a copy, or save the analysis again."
+    )
+
+
+@contextlib.contextmanager
+def temporary_file(folder: Path) -> Iterator[Path]:
+    """Yield a new, private file, which is removed unless it has been moved into place."""
+    path = folder / f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}"
+    try:
+        open_private(path, "xb").close()
+        yield path
+    finally:
+        remove(path)
+
+
+def move_into_place(temporary: Path, target: Path) -> None:
+    """Rename a finished file so that, even after a power failure, it is whole or absent."""
+    with temporary.open("r+b") as file:
+        os.fsync(file.fileno())
+    for _ in range(100):
+        with contextlib.suppress(PermissionError):  # On Windows, while a reader has it open.
+            temporary.replace(target)
+            break
+        time.sleep(0.02)
+    else:
+        temporary.replace(target)
+    with contextlib.suppress(OSError):  # Windows and some network disks cannot sync a folder.
+        descriptor = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_atomically(target: Path, text: str) -> None:
+    with temporary_file(target.parent) as temporary:
+        temporary.write_bytes(text.encode())
+        move_into_place(temporary, target)
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def keep_unless_present(temporary: Path, target: Path, digest: str) -> None:
+    """Move a file into place, unless a sound copy is there, which readers may have open."""
+    if not target.exists() or digest_of(target) != digest:
+        move_into_place(temporary, target)
+
+
+@contextlib.contextmanager
+def open_checked(path: Path, digest: str) -> Iterator[IO[bytes]]:
+    """Open a file that matches its digest."""
+    try:
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != digest:
+                raise damaged(path, "it does not match its checksum")
+            file.seek(0)
+            yield file
+    except OSError as error:
+        raise damaged(path, f"it cannot be read ({error.strerror})") from error
+
+
+def write_array(folder: Path, array: Array) -> str:
+    """Save an array under its digest, and return that."""
+    with temporary_file(folder) as temporary:
+        with temporary.open("wb") as file:
+            np.save(file, array, allow_pickle=False)
+        digest = digest_of(temporary)
+        keep_unless_present(temporary, folder / f"{digest}.npy", digest)
+    return digest
+
+
+def read_array(folder: Path, digest: str) -> Array:
+    path = folder / f"{digest}.npy"
+    with open_checked(path, digest) as file:
+        if os.fstat(file.fileno()).st_size <= _MAPPED_BYTES:
+            return np.asarray(np.load(file, allow_pickle=False))
+        return _private_copy(np.load(path, mmap_mode="r", allow_pickle=False))
+
+
+def _private_copy(mapped: Array) -> Array:
+    """Copy a mapped array: a recipe, unlike a matrix, cannot be recomputed if its file changes."""
+    copy = working_array(mapped.shape, mapped.dtype)
+    copy[...] = mapped
+    return copy

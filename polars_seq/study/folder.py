@@ -1,0 +1,290 @@
+"""`Study`: a folder of tables with their matrices, which outlives the process."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import copy
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Self, TypeVar
+
+import polars as pl
+
+from polars_seq.core.errors import SeqError, listing, warn
+from polars_seq.core.frames import schema_of
+from polars_seq.core.typing import AnyFrame
+from polars_seq.matrices.matrix import Matrix
+from polars_seq.matrices.matrix_file import (
+    LOCK_SUFFIX,
+    SUMS_SUFFIX,
+    VALUES_SUFFIX,
+    MatrixFile,
+    is_finished,
+)
+from polars_seq.matrices.scratch import file_lock, remove
+from polars_seq.matrices.store import study_folders
+from polars_seq.study.entries import ARRAYS
+from polars_seq.study.files import TEMPORARY_SUFFIX, write_atomically
+from polars_seq.study.manifest import (
+    MANIFEST,
+    TABLE_FILE,
+    Record,
+    arrays_of,
+    empty_contents,
+    read_contents,
+    with_tables,
+    write_contents,
+)
+from polars_seq.study.sql_text import named_tables, plain_client_script
+from polars_seq.study.tables import MATRICES, TABLES, read_table, write_table
+
+Result = TypeVar("Result")
+_LOCK, _VIEWS = "write.lock", "views.sql"
+_ARRAY_FILE = re.compile(r"[0-9a-f]{64}\.npy")
+_LISTING = {
+    "kind": pl.String,
+    "name": pl.String,
+    "rows": pl.Int64,
+    "bytes": pl.Int64,
+    "complete": pl.Boolean,
+    "used_by": pl.List(pl.String),
+}
+
+
+class Study:
+    """A folder that keeps tables, and what their distance columns need, between runs.
+
+    The folder is made on the first save, readable by its owner alone, and may be moved or copied.
+    Inside ``with study:``, matrices are computed straight into it, so that the same call resumes
+    from the finished blocks after an interruption.
+
+    Examples
+    --------
+    >>> with ps.Study("lives") as study:
+    ...     study.save("careers", ps.datasets.careers(50, periods=24).seq.om())
+    >>> ps.Study("lives").table("careers").seq.matrix().shape
+    (50, 50)
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise SeqError(f"A study's path must be text or a Path, not {path!r}.")
+        self.path = Path(path).expanduser().absolute()
+        self._exists()
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.path)!r})"
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.tables()
+
+    def __enter__(self) -> Self:
+        # A study that cannot be written is still worth reading, and fails if it is saved to.
+        if not self._exists() or (os.access(self.path, os.W_OK) and not self._has_folders()):
+            with self._writing():
+                pass
+        study_folders.set((*study_folders.get(), self.path / MATRICES))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        study_folders.set(study_folders.get()[:-1])
+
+    def save(self, name: str, frame: AnyFrame, *, matrices: bool = True) -> None:
+        """Keep a frame under a name, replacing any table of that name, wholly or not at all.
+
+        Parameters
+        ----------
+        matrices
+            Whether to copy the values of stored matrices too. Without them the study is small,
+            and distances are computed again, with the same results, when they are next needed.
+        """
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise SeqError(f"A table's name must be printable text, not {name!r}.")
+        schema_of(frame)
+        with self._writing() as contents:
+            for other in contents["tables"]:
+                if other != name and other.lower() == name.lower():
+                    raise SeqError(
+                        f"The study has a table {other!r}, which SQL cannot tell from {name!r}. "
+                        "Use the same spelling to replace it, or another name."
+                    )
+            entries = write_table(self.path, name, frame, contents)
+        for entry in entries if matrices else ():
+            self._save_values(entry.matrix)
+
+    def table(self, name: str) -> pl.DataFrame:
+        """Return a saved frame, with its types, the order of its states and working handles."""
+
+        def read(contents: Record) -> pl.DataFrame:
+            if not isinstance(name, str) or name not in contents["tables"]:
+                raise self._unknown(name, contents)
+            return read_table(self.path, name, contents)
+
+        return self._reading(read)
+
+    def tables(self) -> builtins.list[str]:
+        """Return the names of the tables, sorted."""
+        return sorted(read_contents(self.path)["tables"]) if self._exists() else []
+
+    def sql(self, query: str, /, **frames: AnyFrame) -> pl.DataFrame:
+        """Run a query over the saved tables and any further frames, as `ps.sql` does."""
+        from polars_seq.study.queries import sql
+
+        def read(contents: Record) -> dict[str, pl.DataFrame]:
+            names = named_tables(query, [*contents["tables"], *frames])
+            return {n: read_table(self.path, n, contents) for n in names if n not in frames}
+
+        return sql(query, **self._reading(read), **frames)
+
+    def list(self) -> pl.DataFrame:
+        """Return ``kind, name, rows, bytes, complete, used_by`` for each table and matrix file.
+
+        A matrix that no table uses was computed inside ``with study:`` and not saved since.
+        """
+        contents = read_contents(self.path) if self._exists() else empty_contents()
+        users = _users(contents)
+        rows: builtins.list[tuple[object, ...]] = []
+        for name, table in sorted(contents["tables"].items()):
+            size = _size(self.path / TABLES / table["file"])
+            rows.append(("table", name, table["rows"], size, size is not None, []))
+        for name, path in self._matrix_files().items():
+            n = contents["recipes"].get(name, {}).get("size")
+            rows.append(("matrix", name, n, _size(path), is_finished(path), users.get(name, [])))
+        return pl.DataFrame(rows, schema=_LISTING, orient="row")
+
+    def drop(self, name: str) -> None:
+        """Remove a table, with the matrices that only it uses; or a matrix file that `list` names.
+
+        A matrix file is a cache, so the tables that use it keep working.
+        """
+        read_contents(self.path)
+        with self._writing() as contents:
+            if isinstance(name, str) and name in contents["tables"]:
+                del contents["tables"][name]
+            elif isinstance(name, str) and name in self._matrix_files():
+                if not self._remove_matrix(name):
+                    raise SeqError(f"Matrix {name} is being computed. Drop it when that has ended.")
+            else:
+                raise self._unknown(name, contents)
+
+    def _exists(self) -> bool:
+        """Tell whether there is a study, refusing one too new and a folder that is not ours."""
+        try:
+            names = [path.name for path in self.path.iterdir()]
+        except FileNotFoundError:
+            return False
+        except OSError as error:
+            raise SeqError(f"{self.path} cannot be a study's folder: {error.strerror}.") from error
+        if (self.path / MANIFEST).exists():
+            read_contents(self.path)
+            return True
+        if foreign := sorted(n for n in names if n != _LOCK and not n.startswith(".")):
+            raise SeqError(
+                f"{self.path} holds {listing(foreign, 3)} but no {MANIFEST}, so it is not a study. "
+                "Give a new or empty folder, or restore that file."
+            )
+        return False
+
+    def _has_folders(self) -> bool:
+        return all((self.path / name).is_dir() for name in (TABLES, ARRAYS, MATRICES))
+
+    def _reading(self, read: Callable[[Record], Result]) -> Result:
+        """Read one version of the study, without a lock: start again if a writer removes it."""
+        contents = read_contents(self.path)
+        while True:
+            try:
+                return read(contents)
+            except SeqError:
+                if (newer := read_contents(self.path)) == contents:
+                    raise
+                contents = newer
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[Record]:
+        """Yield the contents to the one writer, and commit them if no error comes."""
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with file_lock(self.path / _LOCK):
+                if not self._exists():
+                    write_contents(self.path, empty_contents())
+                for name in (TABLES, ARRAYS, MATRICES):
+                    (self.path / name).mkdir(mode=0o700, exist_ok=True)
+                before = read_contents(self.path)
+                try:
+                    yield (contents := copy.deepcopy(before))
+                    write_contents(self.path, with_tables(contents, contents["tables"]))
+                finally:
+                    with contextlib.suppress(OSError):  # The next writer tidies what is left.
+                        self._tidy(before)
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise SeqError(
+                f"Nothing was saved in {self.path}, and what it held is intact: {error}"
+            ) from error
+
+    def _tidy(self, before: Record) -> None:
+        """Remove the files, of ours, that the committed contents do not need."""
+        contents = read_contents(self.path)
+        needed = {table["file"] for table in contents["tables"].values()}
+        needed |= {f"{digest}.npy" for digest in arrays_of(contents)}
+        if contents != before or not (self.path / _VIEWS).exists():
+            write_atomically(self.path / _VIEWS, plain_client_script(TABLES, contents["tables"]))
+        for folder, pattern in ((TABLES, TABLE_FILE), (ARRAYS, _ARRAY_FILE)):
+            files = (self.path / folder).iterdir()
+            remove(*(p for p in files if pattern.fullmatch(p.name) and p.name not in needed))
+        for folder in ("", TABLES, ARRAYS):
+            remove(*(self.path / folder).glob(f".*{TEMPORARY_SUFFIX}"))
+        for recipe in _users(before).keys() - _users(contents).keys():
+            self._remove_matrix(recipe)
+
+    def _save_values(self, matrix: Matrix) -> None:
+        file = MatrixFile(matrix, self.path / MATRICES)
+        try:
+            if matrix.stored is None and file.is_whole():
+                return
+            if (values := matrix.values) is None:
+                return
+            with file_lock(file.lock_path):
+                if not file.is_whole():
+                    file.copy(values)
+        except OSError as error:
+            file.remove()
+            warn(
+                f"The table is saved, but not its {matrix.n_bytes / 1e9:.3g} GB matrix "
+                f"({error.strerror}), whose distances will be computed again when needed."
+            )
+
+    def _matrix_files(self) -> dict[str, Path]:
+        return {p.stem: p for p in sorted((self.path / MATRICES).glob(f"*{VALUES_SUFFIX}"))}
+
+    def _remove_matrix(self, recipe: str) -> bool:
+        """Remove a matrix's files, unless some process is writing them."""
+        path = self.path / MATRICES / recipe
+        try:
+            with file_lock(path.with_suffix(LOCK_SUFFIX)).acquire(blocking=False):
+                remove(path.with_suffix(VALUES_SUFFIX), path.with_suffix(SUMS_SUFFIX))
+        except TimeoutError:
+            return False
+        return True
+
+    def _unknown(self, name: object, contents: Record) -> SeqError:
+        held = listing(sorted(contents["tables"]), 20) or "none"
+        return SeqError(f"The study in {self.path} has no table {name!r}. It has {held}.")
+
+
+def _users(contents: Record) -> dict[str, list[str]]:
+    """Return the tables that use each matrix."""
+    users: dict[str, list[str]] = {}
+    for name, table in sorted(contents["tables"].items()):
+        for recipe in {contents["entries"][key]["recipe"] for key in table["lineage"]}:
+            users.setdefault(recipe, []).append(name)
+    return users
+
+
+def _size(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return None
