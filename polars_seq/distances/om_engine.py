@@ -15,7 +15,7 @@ from polars_seq.distances.recipe import Recipe
 from polars_seq.distances.vectors import VECTOR_BYTES, aligned_vectors, lanes_of
 
 # Queries are planned in batches whose shared ends stay in the processor's last cache.
-_BATCH_BYTES = 48_000_000
+_BATCH_BYTES = 32_000_000
 
 
 def om_recipe(

@@ -20,7 +20,7 @@ from polars_seq.core.typing import Array, Integers
 from polars_seq.distances.om_kernel import LONG_SPELL, ROWS_AT_ONCE
 
 # Keeping an end costs a row of memory traffic and a join, which only so many rows repay.
-_WORTH_SHARING = 16
+_WORTH_SHARING = 12
 _FIRST_FREE_ROW = 3
 
 
