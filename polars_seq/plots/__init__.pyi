@@ -8,6 +8,8 @@ from .mds_plots import mds as mds
 from .period_plots import distribution as distribution
 from .period_plots import entropy as entropy
 from .period_plots import modal_states as modal_states
+from .quality_plots import quality as quality
+from .quality_plots import silhouettes as silhouettes
 from .representative_plots import relative_frequency as relative_frequency
 from .representative_plots import representatives as representatives
 from .summary_plots import frequent_sequences as frequent_sequences
