@@ -1,6 +1,7 @@
 from .coefficient_plots import coefficients as coefficients
 from .cross_plots import covariates as covariates
 from .cross_plots import crosstab as crosstab
+from .dendrograms import dendrogram as dendrogram
 from .deviance_plots import deviance_sweep as deviance_sweep
 from .index_plots import flagged_index as flagged_index
 from .index_plots import index as index
