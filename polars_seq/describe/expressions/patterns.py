@@ -1,0 +1,197 @@
+"""When and for how long chosen states occur, and successions of states."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError
+from polars_seq.core.frames import col
+from polars_seq.core.typing import Array
+from polars_seq.describe import profile_kernels
+from polars_seq.describe.expressions.batches import indicator
+from polars_seq.describe.profile import Profile, State, States
+from polars_seq.describe.sample import Missing
+
+
+def time_in(sequence: pl.Expr, states: States, *, missing: Missing = "skip") -> pl.Expr:
+    """Count the periods in one state, or in any of several.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"seq": [list("AABA")]}, {"seq": pl.List(pl.Enum(list("ABC")))})
+    >>> lives.select(pl.col("seq").seq.time_in("A")).row(0)[0]
+    3
+    """
+    return indicator(sequence, lambda rows: rows.time_in(states), missing, pl.Int64)
+
+
+def share_in(sequence: pl.Expr, states: States, *, missing: Missing = "skip") -> pl.Expr:
+    """Return the share of the periods that are in one state, or in any of several.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"seq": [list("AABA")]}, {"seq": pl.List(pl.Enum(list("ABC")))})
+    >>> lives.select(pl.col("seq").seq.share_in(["B", "C"])).row(0)[0]
+    0.25
+    """
+    return indicator(sequence, lambda rows: rows.share_in(states), missing)
+
+
+def spell_share(sequence: pl.Expr, states: States, *, missing: Missing = "skip") -> pl.Expr:
+    """Return the share of the spells that are in one state, or in any of several.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"seq": [list("AABA")]}, {"seq": pl.List(pl.Enum(list("ABC")))})
+    >>> lives.select(pl.col("seq").seq.spell_share("B").round(3)).row(0)[0]
+    0.333
+    """
+    return indicator(sequence, lambda rows: rows.spell_share(states), missing)
+
+
+def first_occurrence(
+    sequence: pl.Expr, states: States, *, start: str | pl.Expr | None = None
+) -> pl.Expr:
+    """Return the position, from 1, of the first period in one of the states; null if never.
+
+    Missing cells keep their places. With `start`, the time axis's column (``"work_start"``), the
+    result is the period's label instead, which can be compared between rows that start apart.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"seq": [list("AABA")]}, {"seq": pl.List(pl.Enum(list("ABC")))})
+    >>> lives.select(pl.col("seq").seq.first_occurrence("B")).row(0)[0]
+    3
+    """
+    return _occurrence(sequence, states, start, last=False)
+
+
+def last_occurrence(
+    sequence: pl.Expr, states: States, *, start: str | pl.Expr | None = None
+) -> pl.Expr:
+    """Return the position of the last period in one of the states, like `first_occurrence`.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"seq": [list("AABA")]}, {"seq": pl.List(pl.Enum(list("ABC")))})
+    >>> lives.select(pl.col("seq").seq.last_occurrence("A")).row(0)[0]
+    4
+    """
+    return _occurrence(sequence, states, start, last=True)
+
+
+def contains(
+    sequence: pl.Expr,
+    pattern: State | Sequence[States],
+    *,
+    adjacent: bool = True,
+    missing: Missing = "skip",
+) -> pl.Expr:
+    """Tell whether the spells pass through these states in this order, however long each lasts.
+
+    Parameters
+    ----------
+    pattern
+        One state, or a list of steps. A step is a state, or a list of states of which any will do.
+    adjacent
+        Whether each step must directly follow the last. If False, other spells may lie between.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"seq": [list("AABA")]}, {"seq": pl.List(pl.Enum(list("ABC")))})
+    >>> lives.select(pl.col("seq").seq.contains(["B", ["A", "C"]])).row(0)[0]
+    True
+    """
+
+    def found(rows: Profile) -> Array:
+        steps, result = _steps(rows, pattern, adjacent), np.zeros(len(rows.column), dtype=np.bool_)
+        profile_kernels.matches(
+            rows.spells.states, rows.spells.offsets, steps, bool(adjacent), result
+        )
+        return result
+
+    return indicator(sequence, found, missing, pl.Boolean)
+
+
+def starts_with(
+    sequence: pl.Expr, pattern: State | Sequence[States], *, missing: Missing = "skip"
+) -> pl.Expr:
+    """Tell whether the first spells follow a pattern, written as for `contains`.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"seq": [list("AABA")]}, {"seq": pl.List(pl.Enum(list("ABC")))})
+    >>> lives.select(pl.col("seq").seq.starts_with(["A", "B"])).row(0)[0]
+    True
+    """
+    return indicator(
+        sequence, lambda rows: _at_edge(rows, pattern, last=False), missing, pl.Boolean
+    )
+
+
+def ends_with(
+    sequence: pl.Expr, pattern: State | Sequence[States], *, missing: Missing = "skip"
+) -> pl.Expr:
+    """Tell whether the last spells follow a pattern, written as for `contains`.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"seq": [list("AABA")]}, {"seq": pl.List(pl.Enum(list("ABC")))})
+    >>> lives.select(pl.col("seq").seq.ends_with("B")).row(0)[0]
+    False
+    """
+    return indicator(sequence, lambda rows: _at_edge(rows, pattern, last=True), missing, pl.Boolean)
+
+
+def _occurrence(
+    sequence: pl.Expr, states: States, start: str | pl.Expr | None, *, last: bool
+) -> pl.Expr:
+    def position(rows: Profile) -> pl.Series:
+        spells, hits = rows.spells, np.flatnonzero(rows.among(states))
+        edge = np.diff(rows.rows[hits], prepend=-1, append=-1) != 0
+        hits = hits[edge[1:] if last else edge[:-1]]
+        result = np.full(len(rows.column), np.nan)
+        result[rows.rows[hits]] = spells.starts[hits] + (spells.durations[hits] if last else 1)
+        return pl.Series(result, nan_to_null=True).cast(pl.Int64)
+
+    positions = indicator(sequence, position, "state", pl.Int64)
+    if start is None:
+        return positions
+
+    def label(first: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        if not isinstance(dtype, pl.Enum):
+            raise SeqError(
+                f"start has type {dtype}. Give the time axis's column, as in start='work_start'."
+            )
+        return (positions - 1 + first.to_physical()).cast(pl.UInt32).cat.to(dtype)
+
+    return (start if isinstance(start, pl.Expr) else col(start)).pipe_with_dtype(label)
+
+
+def _steps(rows: Profile, pattern: State | Sequence[States], adjacent: bool) -> Array:
+    """Return a mask of the states for each step of a pattern."""
+    if isinstance(pattern, set | frozenset):
+        raise SeqError("A set has no order. Give a list of steps; [[a, b]] is one step, a or b.")
+    several = isinstance(pattern, Iterable) and not isinstance(pattern, str)
+    given: list[States] = list(pattern) if several else [pattern]  # type: ignore[arg-type, list-item]
+    steps = np.array([rows.chosen(step) for step in given or [[]]])
+    if adjacent and ((steps[1:] | steps[:-1]).sum(axis=1) == 1).any():
+        raise SeqError(
+            f"The pattern {pattern!r} can never match: its steps are spells, and a spell is never "
+            "followed by one in the same state. Use longest_spell() to ask for a duration, or "
+            "contains(adjacent=False) for a return."
+        )
+    return steps
+
+
+def _at_edge(rows: Profile, pattern: State | Sequence[States], *, last: bool) -> Array:
+    steps, spells = _steps(rows, pattern, True), rows.spells
+    long_enough = np.flatnonzero(rows.n_spells >= len(steps))
+    first = spells.offsets[long_enough + 1] - len(steps) if last else spells.offsets[long_enough]
+    result = np.zeros(len(rows.column), dtype=np.bool_)
+    hits = [step[spells.states[first + number]] for number, step in enumerate(steps)]
+    result[long_enough] = np.all(hits, axis=0)
+    return result

@@ -1,0 +1,82 @@
+"""The loops over each row's spells that the indicators need."""
+
+from __future__ import annotations
+
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import Array, Floats, Integers
+
+_STEP = 512
+_LARGE = 2.0**_STEP
+
+
+@kernel
+def row_sums(values: Floats, offsets: Integers, totals: Floats) -> None:
+    for row in range(len(totals)):
+        total = 0.0
+        for spell in range(offsets[row], offsets[row + 1]):
+            total += values[spell]
+        totals[row] = total
+
+
+@kernel
+def visits(
+    states: Array,
+    durations: Array,
+    offsets: Integers,
+    lengths: Integers,
+    logs: Floats,
+    times: Integers,
+    visited: Integers,
+    sums: Floats,
+) -> None:
+    """Count each row's states, and sum t ln(length / t) over its times t in them."""
+    for row in range(len(lengths)):
+        for spell in range(offsets[row], offsets[row + 1]):
+            times[states[spell]] += durations[spell]
+        count, total, log_length = 0, 0.0, logs[lengths[row]]
+        for spell in range(offsets[row], offsets[row + 1]):
+            time = times[states[spell]]
+            times[states[spell]] = 0
+            count += time > 0
+            total += time * (log_length - logs[time])
+        visited[row], sums[row] = count, total
+
+
+@kernel
+def subsequences(
+    states: Array, offsets: Integers, before_last: Floats, factors: Floats, powers: Integers
+) -> None:
+    """Count distinct subsequences: a spell doubles them, less those that its state had made."""
+    for row in range(len(factors)):
+        count = 1.0
+        for spell in range(offsets[row], offsets[row + 1]):
+            repeated = before_last[states[spell]]
+            before_last[states[spell]] = count
+            count = 2 * count - repeated
+            if count > _LARGE:
+                count /= _LARGE
+                powers[row] += _STEP
+                for state in range(len(before_last)):
+                    before_last[state] /= _LARGE
+        factors[row] = count
+        for spell in range(offsets[row], offsets[row + 1]):
+            before_last[states[spell]] = 0
+
+
+@kernel
+def matches(states: Array, offsets: Integers, steps: Array, adjacent: bool, found: Array) -> None:
+    """Mark the rows whose spells pass through `steps`, a mask of states for each step."""
+    n_steps = len(steps)
+    for row in range(len(found)):
+        first, end, step = offsets[row], offsets[row + 1], 0
+        if adjacent:
+            while step < n_steps and first + n_steps <= end:
+                if steps[step, states[first + step]]:
+                    step += 1
+                else:
+                    first, step = first + 1, 0
+        else:
+            while step < n_steps and first < end:
+                step += steps[step, states[first]]
+                first += 1
+        found[row] = step == n_steps
