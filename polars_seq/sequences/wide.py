@@ -1,19 +1,29 @@
-"""Sequences from a column for each period."""
+"""Sequences from a column for each period, and back."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
 from polars_seq.core.adding import make_room
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import col, column_names
-from polars_seq.core.groups import natural_key
-from polars_seq.core.limits import check_states
+from polars_seq.core.frames import column_names, schema_of
+from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Columns, Frame
-from polars_seq.sequences.columns import start_column
+from polars_seq.sequences.columns import alphabet, resolve_sequence, start_column, with_time_axis
+from polars_seq.sequences.grids import (
+    Ends,
+    Layout,
+    check_ends,
+    grid_of,
+    labelled,
+    period_labels,
+    with_row_results,
+    without,
+)
+from polars_seq.sequences.period_names import in_time_order, labels_of
+from polars_seq.sequences.states import States, find_states
 
 
 def from_wide(
@@ -21,28 +31,100 @@ def from_wide(
     columns: Columns,
     *,
     name: str = "seq",
-    states: Sequence[Any] | Mapping[Any, str] | None = None,
-    leading: Literal["keep", "drop"] = "keep",
-    trailing: Literal["keep", "drop"] = "keep",
+    states: States = None,
+    null_values: Any = (),
+    leading: Ends = "keep",
+    trailing: Ends = "keep",
     overwrite: bool = False,
 ) -> Frame:
-    """Replace a column for each period by one sequence column and its time axis."""
+    """Replace a column for each period by one sequence column and its time axis.
+
+    A row with no observed state gets a null sequence. A LazyFrame is read once, for its states,
+    and stays lazy.
+
+    Parameters
+    ----------
+    columns
+        The period columns. A list is used in the order given. A selector's columns are put in
+        time order: ``t2`` before ``t10``, ``Jul.93`` before ``Jan.94``. A text prefix that they
+        all share is not part of the periods' labels.
+    name
+        The sequence column. Its time axis is ``{name}_start``.
+    states
+        The states in order, or a mapping from code to label. By default, those found, sorted;
+        labelled (Enum) columns keep their order.
+    null_values
+        Values that mean missing, besides nulls and blanks.
+    leading, trailing
+        ``"drop"`` starts or ends each sequence at its first or last observed state.
+    overwrite
+        Replace a column called `name`, and drop what was derived from it.
+
+    Examples
+    --------
+    >>> wide = pl.DataFrame({"t10": [2, -9], "t8": [1, 1], "t9": [1, 2]})
+    >>> lives = wide.seq.from_wide(
+    ...     cs.starts_with("t"), states={1: "school", 2: "work"}, null_values=-9, trailing="drop"
+    ... )
+    >>> lives.rows()
+    [(['school', 'school', 'work'], '8'), (['school', 'work'], '8')]
+    """
+    check_ends(leading, trailing)
     periods = column_names(frame, columns)
-    frame = make_room(frame, [name, start_column(name)], overwrite=overwrite)
-    cells = [col(period).cast(pl.String) for period in periods]
-    found = frame.lazy().select(pl.concat([cell.unique() for cell in cells]).unique().drop_nulls())
-    seen = sorted(found.collect().to_series(), key=natural_key)
-    check_states(len(seen), "the period columns")
-    labels = seen if states is None else [str(state) for state in states]
-    if unknown := [state for state in seen if state not in labels]:
-        raise SeqError(f"States {listing(unknown)} are not in states=. Add them.")
-    whole = pl.concat_arr([cell.cast(pl.Enum(labels)) for cell in cells]).arr.to_list()
-    observed = whole.list.eval(pl.element().is_not_null().arg_true())
-    first = observed.list.first() if leading == "drop" else observed.list.first() * 0
-    end = observed.list.last() + 1 if trailing == "drop" else pl.lit(len(periods))
-    return frame.with_columns(
-        pl.when(first.is_not_null())
-        .then(whole.list.slice(first.fill_null(0), (end - first).fill_null(0)))
-        .alias(name),
-        first.cat.to(pl.Enum(periods)).alias(start_column(name)),
-    ).drop(periods)
+    check_grid(0, len(periods), "the selected columns")
+    if isinstance(columns, pl.Expr):
+        if not columns.meta.is_column_selection():
+            raise SeqError(
+                f"columns must only select columns, but {columns} computes something. Apply it "
+                "with with_columns() first."
+            )
+        periods = in_time_order(periods)
+    names = [name, start_column(name)]
+    frame = make_room(frame, [each for each in names if each not in periods], overwrite=overwrite)
+    coding = find_states(frame, periods, states, null_values)
+    layout = Layout(name, coding.dtype, labels_of(periods), leading, trailing)
+    rows = pl.concat_arr([coding.states_of(period) for period in periods])
+
+    def sequences(table: pl.DataFrame) -> pl.DataFrame:
+        check_grid(table.height, len(periods), "the selected columns")
+        cells = table.select(rows).to_series().reshape((-1,)) if table.height else pl.Series()
+        return layout.from_cells(cells, table.height)
+
+    made = with_row_results(frame, periods, sequences, layout.schema)
+    return without(made, [period for period in periods if period not in names])
+
+
+def to_wide(frame: Frame, sequence: str | None = None, *, prefix: str = "") -> Frame:
+    """Replace a sequence column and its time axis by a column for each period.
+
+    Parameters
+    ----------
+    sequence
+        The sequence column, if the frame has several.
+    prefix
+        Put before each period's label, to make its column's name.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"text": ["A-A-B", "B"]}).seq.from_text("text")
+    >>> lives.seq.to_wide(prefix="t").rows(named=True)
+    [{'t1': 'A', 't2': 'A', 't3': 'B'}, {'t1': 'B', 't2': None, 't3': None}]
+    """
+    sequence = resolve_sequence(frame, sequence)
+    inputs = with_time_axis(frame, sequence)
+    names = [f"{prefix}{label}" for label in period_labels(frame, sequence)]
+    if taken := sorted(set(names).intersection(schema_of(frame)).difference(inputs)):
+        raise SeqError(
+            f"The frame already has the columns {listing(taken)}. Pass a prefix for the periods, "
+            f"such as prefix='{sequence}_'."
+        )
+    states = pl.Enum(alphabet(schema_of(frame)[sequence]))
+
+    def periods(table: pl.DataFrame) -> pl.DataFrame:
+        grid, _, _ = grid_of(table, sequence, len(names))
+        cells, n = labelled(grid.T.ravel(), states), table.height
+        return pl.DataFrame({name: cells.slice(i * n, n) for i, name in enumerate(names)})
+
+    if names:
+        frame = with_row_results(frame, inputs, periods, pl.Schema(dict.fromkeys(names, states)))
+    return without(frame, [name for name in inputs if name not in names])

@@ -1,0 +1,193 @@
+"""Between sequence columns and grids: arrays of state codes, people by periods.
+
+In a grid, as in `Cells`, the code of a missing state is the number of states.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError, check_choice
+from polars_seq.core.frames import col, read_columns, schema_of
+from polars_seq.core.limits import check_grid
+from polars_seq.core.typing import AnyFrame, Array, Frame, Integers
+from polars_seq.sequences.columns import start_column, time_axis, with_time_axis
+from polars_seq.sequences.encoding import cells_of
+
+Ends = Literal["keep", "drop"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a new sequence column is called and made of, and what happens to its missing ends."""
+
+    name: str
+    states: pl.Enum
+    periods: Sequence[str]
+    leading: Ends = "keep"
+    trailing: Ends = "keep"
+
+    @property
+    def missing(self) -> int:
+        """The code of a missing state."""
+        return len(self.states.categories)
+
+    @property
+    def schema(self) -> pl.Schema:
+        """The types of the sequence column and of its time axis."""
+        axis = pl.Enum(self.periods)
+        return pl.Schema({self.name: pl.List(self.states), start_column(self.name): axis})
+
+    def empty_grid(self, n_people: int) -> Array:
+        """Return a grid in which every state is missing."""
+        check_grid(n_people, len(self.periods), repr(self.name))
+        try:
+            shape = (n_people, len(self.periods))
+            return np.full(shape, self.missing, dtype=code_type(self.missing))
+        except MemoryError as error:
+            raise SeqError(
+                f"{n_people:,} people by {len(self.periods):,} periods do not fit in memory. "
+                "Use a coarser step or a shorter window."
+            ) from error
+
+    def from_grid(self, grid: Array, span: tuple[Integers, Integers] | None = None) -> pl.DataFrame:
+        """Make the two columns from codes. `span` is each row's first period and its stop."""
+        return self.from_cells(labelled(grid.ravel(), self.states), len(grid), span)
+
+    def from_cells(
+        self, cells: pl.Series, n_people: int, span: tuple[Integers, Integers] | None = None
+    ) -> pl.DataFrame:
+        """Make the two columns from all the people's states, end to end."""
+        width = len(self.periods)
+        if cells.null_count() == len(cells):
+            return self.schema.to_frame().clear(n_people)
+        first, stop = span or (np.zeros(n_people, np.int64), np.full(n_people, width))
+        present = np.ones(n_people, dtype=np.bool_)
+        if cells.has_nulls():
+            observed = cells.is_not_null().to_numpy().reshape(n_people, width)
+            present = observed.any(axis=1)
+            if self.leading == "drop":
+                first = observed.argmax(axis=1)
+            if self.trailing == "drop":
+                stop = width - observed[:, ::-1].argmax(axis=1)
+        parts = pl.DataFrame(
+            {
+                "whole": cells.reshape((n_people, width)).arr.to_list(),
+                "first": np.where(present, first, 0),
+                "length": np.where(present, stop - first, width),
+                "present": present,
+            }
+        )
+        sequence, start = pl.col("whole"), pl.col("first").cat.to(pl.Enum(self.periods))
+        if (parts["length"] != width).any():
+            sequence = sequence.list.slice("first", "length")
+        if not present.all():
+            sequence, start = (pl.when("present").then(each) for each in (sequence, start))
+        return parts.select(sequence.alias(self.name), start.alias(start_column(self.name)))
+
+
+def check_ends(leading: str, trailing: str) -> None:
+    """Refuse unknown policies for the missing states at the ends of a sequence."""
+    check_choice("leading", leading, ("keep", "drop"))
+    check_choice("trailing", trailing, ("keep", "drop"))
+
+
+def code_type(n_states: int) -> type[np.unsignedinteger]:
+    """Return the narrowest type for the codes of an alphabet and of its missing state."""
+    return np.uint8 if n_states < 255 else np.uint16
+
+
+def labelled(codes: Array, dtype: pl.Enum) -> pl.Series:
+    """Turn codes into an Enum, in which the code after the last label is a null."""
+    code = pl.col("code")
+    known = pl.when(code < len(dtype.categories)).then(code)
+    return pl.DataFrame({"code": codes}).select(known.cat.to(dtype)).to_series()
+
+
+def grid_of(table: pl.DataFrame, sequence: str, n_periods: int) -> tuple[Array, Integers, Integers]:
+    """Lay a sequence column on its time axis. Returns the grid, and each row's first and stop."""
+    cells, first = cells_of(table.get_column(sequence)), time_axis(table, sequence).starts
+    stop = first + cells.lengths
+    if len(cells.codes) == table.height * n_periods:
+        return cells.codes.reshape(table.height, n_periods), first, stop
+    check_grid(table.height, n_periods, repr(sequence))
+    grid = np.full((table.height, n_periods), len(cells.states), dtype=cells.codes.dtype)
+    grid[within(first, stop, n_periods)] = cells.codes
+    return grid, first, stop
+
+
+def within(first: Integers, stop: Integers, n_periods: int) -> Array:
+    """Mark the cells of a grid that lie inside their row's sequence."""
+    periods = np.arange(n_periods)
+    return (periods >= first[:, None]) & (periods < stop[:, None])
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Stretches of one state, from `start` up to but without `stop`, by person and then time."""
+
+    person: Integers
+    start: Array
+    stop: Array
+    code: Array
+
+    def __len__(self) -> int:
+        return len(self.person)
+
+    def __getitem__(self, which: Array | slice) -> Runs:
+        return Runs(self.person[which], self.start[which], self.stop[which], self.code[which])
+
+
+def runs_of(table: pl.DataFrame, sequence: str) -> Runs:
+    """Split a sequence column into its spells, those of the missing state among them."""
+    cells, first = cells_of(table.get_column(sequence)), time_axis(table, sequence).starts
+    offsets = cells.offsets
+    begins = np.ones(len(cells.codes) + 1, dtype=np.bool_)
+    begins[1:-1] = cells.codes[1:] != cells.codes[:-1]
+    begins[offsets] = True
+    edges = np.flatnonzero(begins)
+    person = np.repeat(np.arange(table.height), np.diff(np.searchsorted(edges, offsets)))
+    shift = (first - offsets[:-1])[person]
+    return Runs(person, edges[:-1] + shift, edges[1:] + shift, cells.codes[edges[:-1]])
+
+
+def period_labels(frame: AnyFrame, sequence: str) -> list[str]:
+    """Return the labels of a sequence column's periods, reading it only if it has no time axis."""
+    axis = schema_of(frame).get(start_column(sequence))
+    if isinstance(axis, pl.Enum):
+        return axis.categories.to_list()
+    longest = frame.lazy().select(col(sequence).list.len().max()).collect().item() or 0
+    check_grid(0, longest, repr(sequence))
+    return [str(period + 1) for period in range(longest)]
+
+
+def with_row_results(
+    frame: Frame,
+    inputs: Sequence[str],
+    compute: Callable[[pl.DataFrame], pl.DataFrame],
+    schema: pl.Schema,
+) -> Frame:
+    """Add columns that `compute` makes row by row from `inputs`; lazily, for a LazyFrame."""
+    if isinstance(frame, pl.DataFrame):
+        return frame.with_columns(compute(read_columns(frame, inputs)).get_columns())
+    results = pl.struct(pl.selectors.by_name(inputs)).map_batches(
+        lambda batch: compute(batch.struct.unnest()).to_struct(),
+        return_dtype=pl.Struct(schema),
+        is_elementwise=True,
+    )
+    return frame.with_columns(results.struct.unnest())
+
+
+def without(frame: Frame, names: Sequence[str]) -> Frame:
+    """Drop columns by their exact names."""
+    return frame.drop(pl.selectors.by_name(names))
+
+
+def without_sequence(frame: Frame, sequence: str, keep: Sequence[str] = ()) -> Frame:
+    """Drop a sequence column and its time axis, unless results in `keep` took their names."""
+    return without(frame, [name for name in with_time_axis(frame, sequence) if name not in keep])

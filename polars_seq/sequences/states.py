@@ -1,0 +1,179 @@
+"""From the values in users' cells to an alphabet of states."""
+
+from __future__ import annotations
+
+import numbers
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from polars_seq.core.errors import SeqError, listing, warn
+from polars_seq.core.frames import col, schema_of
+from polars_seq.core.groups import natural_key
+from polars_seq.core.limits import MAX_STATES, check_states
+from polars_seq.core.typing import AnyFrame
+
+States: TypeAlias = Sequence[Any] | Mapping[Any, Any] | None
+
+_WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
+_MISSING_LOOKING = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", ".", "*", "%"})
+
+
+def spelling(value: Any) -> str | None:
+    """Spell a cell as a label: ``1``, ``1.0`` and ``" 1"`` are one label, and a blank is None."""
+    if value is None or value != value:
+        return None
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, numbers.Real) and value % 1 == 0:
+        return str(int(value))  # type: ignore[call-overload]
+    text = unicodedata.normalize("NFC", str(value).strip())
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text or None
+
+
+def loose_spelling(label: str) -> str:
+    """Return a form that is the same for labels which may be slips for one another."""
+    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    text = text.removesuffix(".") or text
+    return text.lstrip("0") if text.isdigit() else text
+
+
+def as_list(values: Any) -> list[Any]:
+    """Return an argument that may be one value, several or None, as a list."""
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(values)
+    return [] if values is None else [values]
+
+
+@dataclass(frozen=True)
+class Coding:
+    """An alphabet, and for each source column the state of each value that it holds."""
+
+    dtype: pl.Enum
+    values: dict[str, pl.Series]
+    labels: dict[str, list[str | None]]
+
+    def states_of(self, column: str) -> pl.Expr:
+        """Return an expression for a source column as states."""
+        values, labels = self.values[column], self.labels[column]
+        if values.dtype == self.dtype and None not in labels and values.to_list() == labels:
+            return col(column)
+        if not any(labels):
+            return pl.repeat(None, pl.len(), dtype=self.dtype).alias(column)
+        if values.dtype == pl.String and values.to_list() == labels:
+            return col(column).cast(self.dtype)
+        states = pl.Series(labels, dtype=self.dtype)
+        return col(column).replace_strict(values, states, return_dtype=self.dtype)
+
+
+def find_states(
+    frame: AnyFrame, columns: Sequence[str], states: States, null_values: Any
+) -> Coding:
+    """Read the distinct values of the columns that hold states, and settle the alphabet."""
+    values = distinct_values(frame, columns)
+    nulls = {spelling(value) for value in as_list(null_values)}
+    spelt = {
+        # An Enum's labels were chosen, so they are taken to the letter.
+        name: found.to_list() if isinstance(found.dtype, pl.Enum) else list(map(spelling, found))
+        for name, found in values.items()
+    }
+    seen = {label for labels in spelt.values() for label in labels if label is not None} - nulls
+    source = f"the columns {listing(columns, 3)}" if len(columns) > 1 else repr(columns[0])
+    check_states(len(seen), source)
+    if states is None:
+        declared = _declared([found.dtype for found in values.values()])
+        label_of = _found_states(seen, [each for each in declared if each not in nulls], source)
+    else:
+        label_of = _given_states(states)
+    alphabet = [label for label in dict.fromkeys(label_of.values()) if label is not None]
+    check_states(len(alphabet), source if states is None else "states=")
+    matched = _match(seen, label_of, source)
+    labels = {name: [matched.get(label) for label in each] for name, each in spelt.items()}
+    return Coding(pl.Enum(alphabet), values, labels)
+
+
+def distinct_values(frame: AnyFrame, columns: Sequence[str]) -> dict[str, pl.Series]:
+    """Return each column's distinct values in one pass, refusing what cannot be states."""
+    schema = schema_of(frame)
+    for name in columns:
+        if schema[name].is_nested() or schema[name] in (pl.Object, pl.Binary):
+            raise SeqError(
+                f"Column {name!r} has type {schema[name]}, which cannot hold a state. "
+                "Select only columns of text or codes."
+            )
+    distinct = pl.selectors.by_name(columns).as_expr().unique().drop_nulls().implode()
+    values = {lists.name: lists[0] for lists in frame.lazy().select(distinct).collect()}
+    for name, found in values.items():
+        if len(found) > 2 * MAX_STATES:  # Refuse before spelling out a million ids.
+            check_states(len(found), repr(name))
+    return values
+
+
+def _declared(dtypes: Sequence[pl.DataType]) -> list[str]:
+    """Return the categories of the Enums among the types, the fullest one setting the order."""
+    enums = {tuple(dtype.categories): None for dtype in dtypes if isinstance(dtype, pl.Enum)}
+    fullest_first = sorted(enums, key=len, reverse=True)
+    return list(dict.fromkeys(label for labels in fullest_first for label in labels))
+
+
+def _found_states(seen: set[str], declared: list[str], source: str) -> dict[str, str | None]:
+    others = sorted(seen.difference(declared), key=natural_key)
+    alike = defaultdict(list)
+    for label in (*declared, *others):
+        alike[loose_spelling(label)].append(label)
+    for label in others:
+        if len(spellings := alike[loose_spelling(label)]) > 1:
+            raise SeqError(
+                f"The labels {listing(spellings)} in {source} differ only in letter case or "
+                "in how they are typed. Pass states= with every state: list one of these "
+                "spellings to merge them, or all of them to keep them apart."
+            )
+    if doubtful := [label for label in others if label in _MISSING_LOOKING]:
+        warn(
+            f"{listing(doubtful)} in {source}: kept as a state. If it marks a missing value, "
+            f"pass null_values={doubtful!r}; if it is a state, list it in states=."
+        )
+    return {label: label for label in (*declared, *others)}
+
+
+def _given_states(states: Any) -> dict[str, str | None]:
+    if isinstance(states, str) or not isinstance(states, Iterable) or isinstance(states, set):
+        raise SeqError(
+            f"states= must be a list of the states in order, or a mapping from code to label, "
+            f"not {states!r}."
+        )
+    pairs = states.items() if isinstance(states, Mapping) else [(each, each) for each in states]
+    label_of: dict[str, str | None] = {}
+    for value, label in pairs:
+        code = spelling(value)
+        if code is None or code in label_of:
+            problem = "an empty state" if code is None else f"{code!r} twice"
+            raise SeqError(f"states= has {problem}. List each state once.")
+        label_of[code] = spelling(label)
+    return label_of
+
+
+def _match(
+    seen: set[str], label_of: dict[str, str | None], source: str
+) -> dict[str | None, str | None]:
+    """Give each value its state: by its exact spelling, or else by the only one like it."""
+    alike = defaultdict(set)
+    for code, label in label_of.items():
+        alike[loose_spelling(code)].add(label)
+    matched: dict[str | None, str | None] = {}
+    for value in seen:
+        labels = {label_of[value]} if value in label_of else alike[loose_spelling(value)]
+        if len(labels) == 1:
+            (matched[value],) = labels
+    if unknown := sorted(seen.difference(matched), key=natural_key):
+        raise SeqError(
+            f"The values {listing(unknown)} in {source} are not among states= "
+            f"({listing(label_of, 12)}). Add them there, or to null_values= if they mean missing."
+        )
+    return matched
