@@ -54,6 +54,7 @@ from .models.shifts import coefficient_shifts as coefficient_shifts
 from .sequences.cross_tables import crosstab as crosstab
 from .sequences.weights import weighted as weighted
 from .sequences.wide import from_wide as from_wide
+from .sequences.wide import to_wide as to_wide
 from .study.exporting import export_distances as export_distances
 from .study.folder import Study as Study
 from .study.queries import sql as sql
