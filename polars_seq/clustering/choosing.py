@@ -96,8 +96,7 @@ def choose_k(frame: AnyFrame, distance: str | None = None) -> Choice:
         .sort("score", "k", "method", descending=[True, False, False])
     )
     method, k, _ = ranking.row(0)
-    sampled = "sampled" in schema_of(frame) and read_columns(frame, ["sampled"])["sampled"].any()
-    return Choice(k, method, _explanation(values, ranking, sampled=sampled), ranking)
+    return Choice(k, method, _explanation(values, ranking, sampled=is_sampled(frame)), ranking)
 
 
 def long_criteria(frame: AnyFrame) -> pl.DataFrame:
@@ -141,6 +140,12 @@ def is_best(*groups: str) -> pl.Expr:
     """Mark the rows of `long_criteria` with the most merit in their group, at the least such k."""
     is_top = pl.col("merit") >= pl.col("merit").max() - 1e-9
     return (is_top & (pl.col("k") == pl.col("k").filter(is_top).min())).over(groups)
+
+
+def is_sampled(frame: AnyFrame) -> bool:
+    """Tell whether any of a table's criteria were estimated from a sample."""
+    is_labelled = schema_of(frame).get("sampled") == pl.Boolean
+    return is_labelled and read_columns(frame, ["sampled"]).to_series().any()
 
 
 def _votes(values: pl.DataFrame) -> dict[str, float]:

@@ -138,7 +138,7 @@ def _walk(
     marks: Floats,
     sum_at_mark: Floats,
 ) -> None:
-    """Take in more pairs. `position` is the last distance, the weight and sum so far, and a mark."""
+    """Take in pairs. `position` is the last distance, the weight and sum so far, the next mark."""
     step, mask = np.uint64(width), np.uint64((1 << width) - 1)
     last, reached, total, mark = position[0], position[1], position[2], int(position[3])
     # The compiler can keep a fresh array in registers, as nothing else points to it.
