@@ -15,6 +15,6 @@ def exceeds(values: Array, cutoff: float) -> Array:
     return np.asarray(values > np.float64(cutoff * (1 + _TIE)))
 
 
-def falls_below(values: Array, cutoff: float) -> Array:
-    """Mark the values below a cut-off by more than rounding."""
-    return np.asarray(values < np.float64(cutoff * (1 - _TIE)))
+def just_below(cutoff: float) -> float:
+    """Return the largest distance that is below a cut-off by more than rounding."""
+    return cutoff * (1 - _TIE)

@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 from scipy.spatial.distance import cdist
 
 import polars_seq as ps
+from tests.deviance.frames import recorded
 from tests.support import case_with_om, lives, reference_cases
 
 AXES = pl.selectors.matches(r"^mds_\d")
@@ -20,6 +21,14 @@ def test_scaling_equals_r(case):
     values = frame.seq.mds_eigenvalues()
     np.testing.assert_allclose(values["eigenvalue"], expected["eigenvalues"], rtol=1e-6)
     np.testing.assert_allclose(values["smallest_eigenvalue"], expected["smallest_eigenvalue"], 1e-6)
+
+
+def test_scaling_equals_r_on_invented_data():
+    record, frame = recorded()
+    points = frame.seq.mds().select(AXES).to_numpy()
+    np.testing.assert_allclose(abs(points), np.abs(record["mds"]["points"]), atol=1e-5)
+    values = frame.seq.mds_eigenvalues(2)["eigenvalue"]
+    np.testing.assert_allclose(values, record["mds"]["eigenvalues"], rtol=1e-6)
 
 
 @given(st.sampled_from([4, 9, 60, 450]), st.integers(1, 3), st.integers(0, 99))

@@ -6,17 +6,13 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import polars_seq as ps
+from tests.deviance.frames import on_a_line, recorded
 from tests.deviance.naive import naive_flags
 from tests.support import SHARED, case_with_om, lives, needs_shared, reference_cases
 
 DISTANCES = ["mean_distance", "medoid_distance", "neighbor_distance"]
 FLAGS = ["far_from_cluster", "far_from_medoid", "noise", "deviant"]
 RESULTS = [*DISTANCES, "density", *FLAGS]
-
-
-def on_a_line(points, **columns):
-    x = np.array(points, dtype=float)
-    return pl.DataFrame({"x": x, **columns}).seq.with_matrix(abs(x[:, None] - x))
 
 
 def assert_matches_record(frame, settings, expected):
@@ -36,6 +32,11 @@ def assert_matches_record(frame, settings, expected):
 @reference_cases("deviants")
 def test_flags_equal_r(case):
     assert_matches_record(case_with_om(case), case["settings"], case["expected"])
+
+
+def test_flags_equal_r_on_invented_data():
+    record, frame = recorded()
+    assert_matches_record(frame, record["settings"], record["deviants"])
 
 
 @needs_shared

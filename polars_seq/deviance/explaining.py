@@ -1,0 +1,151 @@
+"""What kind of case each deviant one is, and why it deviates."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.errors import SeqError, listing, whole_number
+from polars_seq.core.frames import read_columns
+from polars_seq.core.typing import Array, Floats, Frame, Integers
+from polars_seq.deviance.differences import DIFFERENCES, differences
+from polars_seq.deviance.flags import flag_columns, prefixed
+from polars_seq.matrices.cases import Cases, load_cases
+from polars_seq.matrices.registry import sequence_behind
+from polars_seq.matrices.rounding import exceeds
+from polars_seq.matrices.tasks import run_tasks
+from polars_seq.matrices.view import View, panels
+from polars_seq.sequences.columns import sequence_columns, with_time_axis
+
+KINDS = ("regular", "peculiar", "outlier")
+_RESULTS = ("deviant_kind", "nearest_cluster", "nearest_distance")
+_NEEDED = ("deviant", "medoid_distance", "neighbor_distance", "density")
+
+
+def explain_deviant(
+    frame: Frame,
+    cluster: str = "cluster",
+    *,
+    distance: str | None = None,
+    sequence: str | None = None,
+    neighbors: int = 5,
+    prefix: str = "",
+    overwrite: bool = False,
+) -> Frame:
+    """Tell each deviant case's kind, and how it differs from its cluster's medoid.
+
+    Call it on the whole result of `flag_deviant`, and filter afterwards. It adds:
+
+    - ``deviant_kind``: ``regular``; ``peculiar`` (structurally), a deviant case with close
+      neighbours somewhere in the data; or ``outlier``, one without.
+    - ``nearest_cluster``, ``nearest_distance``: the other cluster with the nearest medoid.
+    - ``excess_state``, ``excess_time``: the state in which it most exceeds the medoid's time, and
+      by how many periods. ``lacking_state``, ``lacking_time``: the reverse.
+    - ``differs_from``, ``differs_to``: the first and last period of the longest stretch in which
+      it is in another state than the medoid, position by position.
+
+    All but the kind are null for regular cases. A frame without sequences gets only the first three.
+
+    Parameters
+    ----------
+    neighbors
+        A case has close neighbours if it is core, or if this many other people, of any cluster,
+        are within the largest ``neighbor_distance`` of a core case.
+    prefix
+        That of the columns of `flag_deviant`. The new columns get it too.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(600, periods=60).seq.om().seq.pam(4).seq.flag_deviant()
+    >>> farmers = careers.seq.explain_deviant().filter(pl.col("career_type") == "farming")
+    >>> farmers.select(pl.col("deviant_kind", "excess_state").mode()).row(0)
+    ('peculiar', 'farming')
+    """
+    neighbors = whole_number("neighbors", neighbors)
+    flag, *measures = flag_columns(frame, prefix, _NEEDED)
+    shown = []
+    if sequence is not None or sequence_columns(frame):
+        shown = with_time_axis(frame, sequence_behind(frame, sequence, distance))
+    names = prefixed(prefix, [*_RESULTS, *(DIFFERENCES if shown else ())])
+    check_free(frame, names, overwrite=overwrite)
+    cases = load_cases(frame, distance, groups=[cluster, flag], columns=[*measures, *shown])
+    cases.row_weights.require_whole("The search for neighbours")
+    table = read_columns(cases.table, [*measures, *shown]).filter(pl.Series(cases.analysed))
+    to_medoid, to_neighbor = (table.get_column(name).to_numpy() for name in measures[:2])
+    core = (table.get_column(measures[2]) == "core").fill_null(False).to_numpy()
+
+    clusters, flags = cases.groups[cluster], cases.groups[flag]
+    deviant = flags.levels.to_numpy()[flags.codes]
+    medoid_rows = _medoid_rows(cases, cluster, to_medoid, table, shown)
+    radius = np.nanmax(to_neighbor[core & (cases.row_weights.people > 0)], initial=0)
+    doubtful = deviant & (cases.sum_rows(core) == 0)
+    kind = deviant.astype(np.uint8)
+    kind[doubtful] += _others_within(cases, np.flatnonzero(doubtful), radius) < neighbors
+
+    medoids = np.where(medoid_rows >= 0, cases.unit[medoid_rows], -1)
+    nearest, gap = _nearest_other(cases.view, clusters.codes, medoids, deviant)
+    columns = [
+        cases.per_unit(names[0], pl.Series(kind).cat.to(pl.Enum(KINDS))),
+        cases.per_unit(names[1], clusters.levels.extend_constant(None, 1).gather(nearest)),
+        cases.per_unit(names[2], gap),
+    ]
+    if shown:
+        reference = np.where(deviant, medoid_rows[clusters.codes], -1)[cases.unit]
+        columns += map(cases.per_row, names[3:], differences(table, shown[0], reference))
+    return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
+
+
+def _medoid_rows(
+    cases: Cases, cluster: str, to_medoid: Floats, table: pl.DataFrame, shown: list[str]
+) -> Integers:
+    """Find an analysed row that is each cluster's medoid, or -1 for a cluster without weight."""
+    clusters = cases.groups[cluster]
+    code = clusters.codes[cases.unit]
+    rows = np.flatnonzero((to_medoid == 0) & (cases.row_weights.values > 0))
+    # Rows at distance 0 can still differ, as by their missing states; row order must not choose.
+    keys = {"unit": cases.unit[rows], **{"states": table[name][rows] for name in shown[:1]}}
+    rows = rows[pl.DataFrame(keys).to_struct().arg_sort().to_numpy()]
+    medoid_rows = np.full(len(clusters), -1)
+    medoid_rows[code[rows[::-1]]] = rows[::-1]
+
+    found = cases.view.pairs(cases.unit[medoid_rows][clusters.codes], np.arange(len(cases)))
+    agrees = (medoid_rows[code] >= 0) & np.isclose(found[cases.unit], to_medoid, rtol=1e-5, atol=0)
+    stale = np.unique(code[~agrees & ~np.isnan(to_medoid)])
+    if len(stale):
+        raise SeqError(
+            f"The flags do not fit {cluster!r} {listing(clusters.levels.gather(stale))}: its "
+            "medoid was filtered out, or they are of other clusters or distances. Call "
+            "explain_deviant() on the whole result of flag_deviant(), and filter afterwards."
+        )
+    return medoid_rows
+
+
+def _others_within(cases: Cases, units: Integers, radius: float) -> Floats:
+    """Count the other people, of any cluster, within the radius of each of these units."""
+    view, people = cases.view, cases.people
+    view.require_passes(len(units) / len(view), "The search for neighbours")
+
+    def count(start: int, stop: int) -> Floats:
+        return np.array(
+            [people[~exceeds(row, radius)].sum() for row in view.block(units[start:stop])]
+        )
+
+    tasks = [partial(count, *rows) for rows in panels(view) if rows[0] < len(units)]
+    counts = np.concatenate([[], *run_tasks(tasks, "Neighbours")])
+    return np.asarray(counts - np.minimum(people[units], 1))
+
+
+def _nearest_other(
+    view: View, codes: Integers, medoids: Integers, wanted: Array
+) -> tuple[Integers, Floats]:
+    """Return the wanted units' nearest other cluster (else the number of clusters), and how far."""
+    units = np.flatnonzero(wanted)
+    nearest, gap = np.full(len(view), len(medoids)), np.full(len(view), np.inf)
+    for other in np.flatnonzero(medoids >= 0):
+        row = view.block(medoids[[other]], units)[0]
+        closer = (row < gap[units]) & (codes[units] != other)
+        nearest[units[closer]], gap[units[closer]] = other, row[closer]
+    return nearest, np.where(np.isinf(gap), np.nan, gap)

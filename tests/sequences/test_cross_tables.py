@@ -1,0 +1,37 @@
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import polars_seq as ps
+
+rows = st.tuples(st.sampled_from(["t2", "t10", None]), st.integers(1, 3), st.integers(1, 9))
+
+
+@given(st.lists(rows, max_size=20))
+def test_cells_are_weighted_counts(people):
+    schema = {"a.b[0]": pl.String, "cluster": pl.Int8, "w": pl.Int64}
+    frame = pl.DataFrame(people, schema, orient="row").seq.weighted("w", kind="frequency")
+    table = frame.lazy().seq.crosstab("a.b[0]")
+    assert table["n"].sum() == sum(w for a, _, w in people if a)
+    for row, column, n, row_share, _ in table.iter_rows():
+        assert n == sum(w for a, b, w in people if (a, b) == (row, column))
+        assert row_share == n / sum(w for a, _, w in people if a == row)
+
+
+def test_the_wide_table_is_in_natural_order_and_sampling_weights_have_no_unit():
+    frame = pl.DataFrame({"a": ["t10", "t2"], "b": [True, False], "w": [300, 100]})
+    table = frame.seq.weighted("w").seq.crosstab("a", columns="b", wide=True)
+    assert table.to_dict(as_series=False) == {
+        "a": ["t2", "t10"],
+        "false": [0.5, 0],
+        "true": [0, 1.5],
+    }
+
+
+def test_clashing_names_and_amounts_are_refused():
+    frame = pl.DataFrame({"n": range(4000), "cluster": range(4000)})
+    with pytest.raises(ps.SeqError, match="too many to cross"):
+        frame.seq.crosstab("n")
+    with pytest.raises(ps.SeqError, match="two columns named 'n'"):
+        frame.head(3).seq.crosstab("n")
