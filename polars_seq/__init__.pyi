@@ -39,6 +39,9 @@ from .deviance.subtypes import refine as refine
 from .distances.costs import costs as costs
 from .distances.costs import indels as indels
 from .distances.custom import register_measure as register_measure
+from .domains.association import cronbach as cronbach
+from .domains.association import domain_pca as domain_pca
+from .domains.association import mantel as mantel
 from .domains.joining import joint as joint
 from .matrices.arrays import matrix as matrix
 from .matrices.arrays import with_matrix as with_matrix
