@@ -43,6 +43,7 @@ from .domains.association import cronbach as cronbach
 from .domains.association import domain_pca as domain_pca
 from .domains.association import mantel as mantel
 from .domains.differences import mantel_difference as mantel_difference
+from .domains.fit import joint_fit as joint_fit
 from .domains.joining import joint as joint
 from .matrices.arrays import matrix as matrix
 from .matrices.arrays import with_matrix as with_matrix
