@@ -45,6 +45,8 @@ from .domains.association import mantel as mantel
 from .domains.differences import mantel_difference as mantel_difference
 from .domains.fit import joint_fit as joint_fit
 from .domains.joining import joint as joint
+from .domains.typologies import dispersion as dispersion
+from .domains.typologies import joint_partitions as joint_partitions
 from .matrices.arrays import matrix as matrix
 from .matrices.arrays import with_matrix as with_matrix
 from .matrices.by_measure import distance as distance
