@@ -42,6 +42,8 @@ from .distances.custom import register_measure as register_measure
 from .domains.association import cronbach as cronbach
 from .domains.association import domain_pca as domain_pca
 from .domains.association import mantel as mantel
+from .domains.contingency import cluster_association as cluster_association
+from .domains.contingency import state_association as state_association
 from .domains.differences import mantel_difference as mantel_difference
 from .domains.fit import joint_fit as joint_fit
 from .domains.joining import joint as joint
