@@ -47,6 +47,7 @@ from .domains.contingency import state_association as state_association
 from .domains.differences import mantel_difference as mantel_difference
 from .domains.fit import joint_fit as joint_fit
 from .domains.joining import joint as joint
+from .domains.linking import join_domains as join_domains
 from .domains.typologies import dispersion as dispersion
 from .domains.typologies import joint_partitions as joint_partitions
 from .matrices.arrays import matrix as matrix
