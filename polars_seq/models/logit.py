@@ -16,10 +16,12 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Floats
 from polars_seq.models.design import chunks
 
-_VANISHED = 1e-8
+# The probability below which an empty cell may have vanished, in each round. A finite maximum is
+# reached in the first rounds; after them, rounding keeps separated cells from falling further.
+_VANISHED = (1e-8,) * 5 + (1e-6, 1e-4, 1e-3) + (1e-2,) * 12
 _FAR = 30.0
 _NO_INFORMATION = 1e-11
-_ROUNDS, _STEPS = 25, 8
+_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +70,12 @@ class _Cells:
             score += (shares[1:] - total * fitted) @ white.T
             white *= np.sqrt(total)
             spread = (fitted[:, None] * white).reshape(n_logits * rank, -1)
-            own += spread @ white.T
             cross -= spread @ spread.T
+            # p(1 - p) as a product: as a difference of sums it would drown in rounding near 1.
+            variance = fitted * (1 - fitted)
+            own += (variance[:, None] * white).reshape(spread.shape) @ white.T
         for start in range(0, n_logits * rank, rank):
-            cross[start : start + rank, start : start + rank] += own[start : start + rank]
+            cross[start : start + rank, start : start + rank] = own[start : start + rank]
         return value, score.ravel(), cross
 
     def directions(self, possible: Array) -> tuple[Floats, Floats]:
@@ -123,7 +127,7 @@ class _Likelihood(LikelihoodModel):  # type: ignore[misc]
         options = {"disp": False, "warn_convergence": False, "skip_hessian": True}
         with np.errstate(all="ignore"):
             try:
-                result = self.fit(origin, "newton", _STEPS, tol=1e-6, **options)
+                result = self.fit(origin, "newton", _STEPS, tol=1e-6, ridge_factor=0, **options)
                 if self.loglike(result.params) >= before - 1e-12:
                     return result.params, bool(result.mle_retvals["converged"])
             except np.linalg.LinAlgError:
@@ -146,13 +150,13 @@ def solve_logit(
     cells = _Cells(matrix, shares, whitening)
     coefficients, possible = _without_empty_cells(cells, start, possible)
     known, separated = cells.directions(possible)
-    for _ in range(_ROUNDS):
+    for threshold in _VANISHED:
         if not known.size:
             return LogitSolution(coefficients, possible, known @ known.T, separated)
         likelihood = _Likelihood(cells, coefficients, possible, known)
         step, converged = likelihood.climb()
         coefficients = likelihood.coefficients(step)
-        vanished = _vanished(cells, coefficients, possible)
+        vanished = _vanished(cells, coefficients, possible, threshold)
         if vanished.any():
             possible = possible & ~vanished
             known, separated = cells.directions(possible)
@@ -176,13 +180,13 @@ def _without_empty_cells(cells: _Cells, start: Floats, possible: Array) -> tuple
     return start + push[1:] - push[0], possible
 
 
-def _vanished(cells: _Cells, coefficients: Floats, possible: Array) -> Array:
+def _vanished(cells: _Cells, coefficients: Floats, possible: Array, threshold: float) -> Array:
     """Find empty cells whose probability is near 0, and is not held there by the other cells."""
     tiny = possible & (cells.shares == 0)
     if tiny.any():
         for items in chunks(tiny.shape[1]):
             logs = log_probabilities(coefficients, cells.matrix[:, items], possible[:, items])
-            tiny[:, items] &= logs < np.log(_VANISHED)
+            tiny[:, items] &= logs < np.log(threshold)
     if not tiny.any():
         return tiny
     free = cells.directions(possible & ~tiny)[1]

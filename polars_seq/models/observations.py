@@ -180,11 +180,12 @@ def _family(
     if family is None:
         if outcome.column in categorical:
             return "multinomial"
-        if not (is_transformed or on_cluster or not dtype.is_integer()):
-            return "multinomial"
         column = read_columns(frame, [outcome.column]).to_series().cast(pl.Float64)
-        is_binary = column.drop_nans().drop_nulls().unique().sort().to_list() == [0.0, 1.0]
-        return "binomial" if is_binary and not is_transformed else "gaussian"
+        values = column.drop_nans().drop_nulls().unique().sort()
+        if values.head(3).to_list() == [0.0, 1.0] and not is_transformed:
+            return "binomial"
+        is_amount = is_transformed or on_cluster or not dtype.is_integer()
+        return "gaussian" if is_amount else "multinomial"
     check_choice("family", family, FAMILIES)
     if family == "gaussian" and not (dtype.is_numeric() or dtype == pl.Boolean):
         raise SeqError(

@@ -114,10 +114,10 @@ def _layers(
         y=alt.Y(
             "term:N",
             title=None,
-            scale=alt.Scale(domain=terms, paddingInner=0.3, paddingOuter=0.15),
+            scale=alt.Scale(domain=terms, padding=0),
             axis=alt.Axis(grid=True, tickBand="extent", ticks=False, domain=False, labelPadding=6),
         ),
-        yOffset=alt.YOffset("sample:N", scale=alt.Scale(domain=samples)),
+        yOffset=alt.YOffset("sample:N", scale=alt.Scale(domain=samples, paddingOuter=0.8)),
         color=alt.Color("sample:N", scale=colors, legend=legend),
     )
     estimated = rows.transform_filter("isValid(datum.estimate)")
