@@ -57,6 +57,10 @@ from .matrices.measuring import om as om
 from .matrices.neighbors import nearest_neighbors as nearest_neighbors
 from .matrices.references import distance_to as distance_to
 from .models.changes import coefficient_changes as coefficient_changes
+from .models.discrepancy import center_distances as center_distances
+from .models.discrepancy import discrepancy as discrepancy
+from .models.discrepancy import group_discrepancy as group_discrepancy
+from .models.discrepancy import homogeneity as homogeneity
 from .models.marginal import marginal_effects as marginal_effects
 from .models.regression import multinomial as multinomial
 from .models.regression import regression as regression
