@@ -66,6 +66,7 @@ from .models.regression import multinomial as multinomial
 from .models.regression import regression as regression
 from .models.regression import regression_sensitivity as regression_sensitivity
 from .models.shifts import coefficient_shifts as coefficient_shifts
+from .models.windows import discrepancy_over_time as discrepancy_over_time
 from .sequences.cross_tables import crosstab as crosstab
 from .sequences.weights import weighted as weighted
 from .sequences.wide import from_wide as from_wide
