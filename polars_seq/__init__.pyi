@@ -66,6 +66,8 @@ from .models.regression import multinomial as multinomial
 from .models.regression import regression as regression
 from .models.regression import regression_sensitivity as regression_sensitivity
 from .models.shifts import coefficient_shifts as coefficient_shifts
+from .models.trees import tree as tree
+from .models.trees import tree_nodes as tree_nodes
 from .models.windows import discrepancy_over_time as discrepancy_over_time
 from .sequences.cross_tables import crosstab as crosstab
 from .sequences.weights import weighted as weighted
