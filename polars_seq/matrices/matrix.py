@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from polars_seq.core.errors import warn
+from polars_seq.core.errors import SeqError, warn
 from polars_seq.core.jit import kernel
 from polars_seq.core.machine import after_fork
 from polars_seq.core.typing import Array, Block, Integers
@@ -105,9 +106,10 @@ class Matrix:
         """Return the distance of each pair."""
         if self.load is not None and self._patience > 0:
             start = time.perf_counter()
-            distances = self._compute_pairs(left, right)
-            self._patience -= time.perf_counter() - start
-            return distances
+            with contextlib.suppress(SeqError):  # A user's measure may not be registered here.
+                distances = self._compute_pairs(left, right)
+                self._patience -= time.perf_counter() - start
+                return distances
         values = self.values
         return self._compute_pairs(left, right) if values is None else values[left, right]
 

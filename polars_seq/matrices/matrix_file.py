@@ -23,7 +23,7 @@ from pathlib import Path
 import numpy as np
 
 from polars_seq.core.config import settings
-from polars_seq.core.typing import Block, Integers
+from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.matrices.matrix import Matrix, Stored
 from polars_seq.matrices.scratch import open_private, remove, reserve
 from polars_seq.matrices.tasks import run_tasks
@@ -32,6 +32,7 @@ from polars_seq.matrices.tiles import Tile, compute_tiles, mirror, square_side
 VALUES_SUFFIX, SUMS_SUFFIX, LOCK_SUFFIX = ".f32", ".sums", ".lock"
 _UNWRITTEN = -1
 _CHUNK_BYTES = 2**21
+_COPIED_SIDE = 1056
 
 
 class MatrixFile:
@@ -89,7 +90,7 @@ class MatrixFile:
 
     def copy(self, values: Block) -> None:
         """Write the file from values at hand; OSError if the disk lacks the room."""
-        side, _ = self._start(square_side(self.matrix))
+        side, _ = self._start(_COPIED_SIDE)
         with self.path.open("r+b") as file:
             reserve(file, self.matrix.n_bytes)
 
@@ -102,7 +103,7 @@ class MatrixFile:
         bands = [partial(copy_band, top) for top in range(0, len(values), side)]
         self._write_sums(0, np.concatenate(run_tasks(bands, "Saving distances")))
 
-    def _start(self, side: int) -> tuple[int, np.ndarray]:
+    def _start(self, side: int) -> tuple[int, Array]:
         """Begin new files, leaving the old ones intact for whoever has them mapped."""
         n_squares = -(-len(self.matrix) // side)
         self.remove()
@@ -110,7 +111,7 @@ class MatrixFile:
             file.write(np.append(side, np.full(n_squares**2, _UNWRITTEN)).astype("<i8").data)
         return side, np.zeros((n_squares, n_squares), dtype=bool)
 
-    def _progress(self) -> tuple[int, np.ndarray] | None:
+    def _progress(self) -> tuple[int, Array] | None:
         """Return the side of the squares and a mask of the sound ones, or None without a file."""
         with contextlib.suppress(OSError, ValueError, IndexError):
             record = np.frombuffer(self._sums_path.read_bytes(), dtype="<i8")
@@ -122,7 +123,7 @@ class MatrixFile:
                 return side, np.array(run_tasks(checks, "Checking distances"))
         return None
 
-    def _check_band(self, top: int, side: int, expected: Integers) -> np.ndarray:
+    def _check_band(self, top: int, side: int, expected: Integers) -> Array:
         n = len(self.matrix)
         end = 4 * n * min(top + side, n)
         if (expected == _UNWRITTEN).all() or self.path.stat().st_size < end:
