@@ -16,3 +16,4 @@ from .representative_plots import representatives as representatives
 from .summary_plots import frequent_sequences as frequent_sequences
 from .summary_plots import mean_time as mean_time
 from .summary_plots import transition_rates as transition_rates
+from .tree_plots import tree as tree
