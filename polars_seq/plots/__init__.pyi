@@ -3,6 +3,7 @@ from .cross_plots import covariates as covariates
 from .cross_plots import crosstab as crosstab
 from .dendrograms import dendrogram as dendrogram
 from .deviance_plots import deviance_sweep as deviance_sweep
+from .discrepancy_plots import discrepancy_over_time as discrepancy_over_time
 from .index_plots import flagged_index as flagged_index
 from .index_plots import index as index
 from .mds_plots import mds as mds
