@@ -79,12 +79,15 @@ def rank_sequences(sample: Sample, top: int | None) -> Ranking:
     examples = np.flatnonzero(counts)
     counts, groups = counts[examples], sample.groups[examples]
     shares = counts / sample.group_totals(sample.weights.values)[groups]
+    if sample.n_groups == 1 and top < len(shares):  # Sort only those that may be kept.
+        likely = np.flatnonzero(shares >= np.partition(shares, -top)[-top] - 1e-12)
+        examples, counts, groups, shares = (
+            each[likely] for each in (examples, counts, groups, shares)
+        )
     # Rounding joins the ties that differ in the last bits of their sums.
     distinct = pl.DataFrame({"group": groups, "rounded": shares.round(13)}).with_columns(
         hash=hashes[examples], example=examples, count=counts, share=shares
     )
-    if sample.n_groups == 1:
-        distinct = distinct.top_k(min(top, n), by=["rounded", "hash"])
     kept = (
         distinct.sort("group", "rounded", "hash", descending=[False, True, True])
         .with_columns(rank=pl.int_range(1, pl.len() + 1).over("group"))

@@ -44,6 +44,8 @@ class Sample:
 
     def group_totals(self, values: Floats) -> Floats:
         """Add up a value for each row, by group."""
+        if self.n_groups == 1:
+            return np.array([values.sum()])
         return np.bincount(self.groups, values, self.n_groups).astype(np.float64, copy=False)
 
     def zeros(self, *shape: int) -> Floats:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from llvmlite import ir
+from numba import types
 
-from polars_seq.core.jit import kernel
+from polars_seq.core.jit import intrinsic, kernel
 from polars_seq.core.typing import Array, Integers
 from polars_seq.sequences.encoding import cells_of
+
+_CHUNK = 64
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,8 @@ def spells_of(column: pl.Series, gaps: Literal["keep", "close"]) -> Spells:
     states = np.empty(len(cells.codes), dtype=np.uint16)
     starts, durations = (np.empty(len(cells.codes), dtype=np.int32) for _ in range(2))
     offsets, observed = np.zeros(len(column) + 1, dtype=np.int64), cells.lengths.copy()
-    edges = np.empty(cells.lengths.max(initial=0) + 1, dtype=np.uint32)
     _find_spells(
-        cells.codes, cells.lengths, len(cells.states), gaps == "close", edges,
+        cells.codes, cells.lengths, len(cells.states), gaps == "close",
         states, starts, durations, offsets, observed,
     )  # fmt: skip
     n = offsets[-1]
@@ -49,40 +52,67 @@ def spells_of(column: pl.Series, gaps: Literal["keep", "close"]) -> Spells:
     )
 
 
+@intrinsic
+def _changes(context: Any, codes: Any, first: Any) -> Any:
+    """Set bit i if ``codes[first + i]`` differs from the next code, for `_CHUNK` codes at once."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(codes)(context, builder, arguments[0]).data
+        vector = ir.VectorType(context.get_value_type(codes.dtype), _CHUNK)
+        places = (arguments[1], builder.add(arguments[1], arguments[1].type(1)))
+        pointers = [builder.bitcast(builder.gep(data, [at]), vector.as_pointer()) for at in places]
+        here, after = (builder.load(pointer, align=1, typ=vector) for pointer in pointers)
+        return builder.bitcast(builder.icmp_unsigned("!=", here, after), ir.IntType(_CHUNK))
+
+    return types.int64(codes, types.int64), emit
+
+
+@intrinsic
+def _lowest_bit(context: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), emit
+
+
 @kernel
 def _find_spells(
     codes: Array,
     lengths: Integers,
     missing: int,
     close_gaps: bool,
-    edges: Array,
     states: Array,
     starts: Array,
     durations: Array,
     offsets: Integers,
     observed: Integers,
 ) -> None:
-    first, n = 0, 0
+    # Unsigned indices spare numba's test for negative ones.
+    first, n, one = 0, np.uint64(0), np.uint64(1)
     for row in range(len(lengths)):
-        cells = codes[first : first + lengths[row]]
-        first += lengths[row]
-        # No branch on the data, and an unsigned index, which spares numba's test for negatives.
-        n_runs, previous = np.uint64(0), -1
-        for position in range(len(cells)):
-            edges[n_runs] = position
-            n_runs += np.uint64(cells[position] != previous)
-            previous = cells[position]
-        edges[n_runs] = len(cells)
-        previous = -1
-        for run in range(np.int64(n_runs)):
-            state, duration = cells[edges[run]], edges[run + 1] - edges[run]
-            if state == missing:
-                observed[row] -= duration
-                if close_gaps:
-                    continue
-            if state == previous:
-                durations[n - 1] += duration
+        length, start, previous = lengths[row], 0, -1
+        for chunk in range(0, length, _CHUNK):
+            # A bit for each cell that ends a run.
+            ends, left = 0, length - chunk
+            if first + chunk + _CHUNK < len(codes):
+                ends = _changes(codes, first + chunk)
             else:
-                states[n], starts[n], durations[n] = state, edges[run], duration
-                n, previous = n + 1, state
+                for cell in range(min(left - 1, _CHUNK)):
+                    ends |= (codes[first + chunk + cell] != codes[first + chunk + cell + 1]) << cell
+            if left <= _CHUNK:
+                last = 1 << (left - 1)
+                ends = ends & (last - 1) | last
+            while ends:
+                end = chunk + _lowest_bit(ends) + 1
+                ends &= ends - 1
+                state = codes[np.uint64(first + start)]
+                if state == missing:
+                    observed[row] -= end - start
+                if state == previous:
+                    durations[n - one] += end - start
+                elif state != missing or not close_gaps:
+                    states[n], starts[n], durations[n] = state, start, end - start
+                    n, previous = n + one, state
+                start = end
+        first += length
         offsets[row + 1] = n
