@@ -18,7 +18,7 @@ def main(folder):
         "frequent_sequences": yearly.frequent_sequences(by="education"),
     }
     for name, chart in charts.items():
-        chart.save(folder / f"{name}.png", ppi=110)
+        chart.save(folder / f"{name}.png", ppi=100)
 
 
 if __name__ == "__main__":

@@ -77,13 +77,11 @@ def rank_sequences(sample: Sample, top: int | None) -> Ranking:
         slots, hashes, counts,
     )  # fmt: skip
     examples = np.flatnonzero(counts)
+    if sample.n_groups == 1 and top < len(examples):  # Sort only those that may be kept.
+        least = np.partition(counts[examples], -top)[-top]
+        examples = np.flatnonzero(counts >= least * (1 - 1e-9))
     counts, groups = counts[examples], sample.groups[examples]
     shares = counts / sample.group_totals(sample.weights.values)[groups]
-    if sample.n_groups == 1 and top < len(shares):  # Sort only those that may be kept.
-        likely = np.flatnonzero(shares >= np.partition(shares, -top)[-top] - 1e-12)
-        examples, counts, groups, shares = (
-            each[likely] for each in (examples, counts, groups, shares)
-        )
     # Rounding joins the ties that differ in the last bits of their sums.
     distinct = pl.DataFrame({"group": groups, "rounded": shares.round(13)}).with_columns(
         hash=hashes[examples], example=examples, count=counts, share=shares

@@ -102,7 +102,7 @@ def indicators(
     """
     check_choice("missing", missing, MISSING_CHOICES)
     sequence = resolve_sequence(frame, sequence)
-    chosen = _choose(names, positive, order)
+    chosen: list[str] = _choose(names, positive, order)
     inputs = [sequence, *(weight_columns(frame) if "precarity" in chosen else [])]
     added = [f"{prefix}{name}" for name in chosen]
 
