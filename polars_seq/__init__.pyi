@@ -39,6 +39,8 @@ from .deviance.subtypes import refine as refine
 from .distances.costs import costs as costs
 from .distances.costs import indels as indels
 from .distances.custom import register_measure as register_measure
+from .domains.analysis import JointAnalysis as JointAnalysis
+from .domains.analysis import joint_analysis as joint_analysis
 from .domains.association import cronbach as cronbach
 from .domains.association import domain_pca as domain_pca
 from .domains.association import mantel as mantel
