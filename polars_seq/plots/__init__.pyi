@@ -4,6 +4,12 @@ from .cross_plots import crosstab as crosstab
 from .dendrograms import dendrogram as dendrogram
 from .deviance_plots import deviance_sweep as deviance_sweep
 from .discrepancy_plots import discrepancy_over_time as discrepancy_over_time
+from .domain_plots import dispersion as dispersion
+from .domain_plots import joint_fit as joint_fit
+from .domain_plots import joint_partitions as joint_partitions
+from .domain_plots import loadings as loadings
+from .domain_plots import mantel as mantel
+from .domain_plots import scree as scree
 from .index_plots import flagged_index as flagged_index
 from .index_plots import index as index
 from .mds_plots import mds as mds
