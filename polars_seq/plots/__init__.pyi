@@ -12,6 +12,7 @@ from .domain_plots import mantel as mantel
 from .domain_plots import scree as scree
 from .index_plots import flagged_index as flagged_index
 from .index_plots import index as index
+from .joint_index_plot import joint_index as joint_index
 from .mds_plots import mds as mds
 from .period_plots import distribution as distribution
 from .period_plots import entropy as entropy
