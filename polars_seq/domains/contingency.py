@@ -1,0 +1,129 @@
+"""Association in cross-tables: of the domains' own clusters, and of their states."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError, check_choice, listing
+from polars_seq.core.frames import column_names, id_column, read_columns
+from polars_seq.core.groups import group_sums, groups_of
+from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
+from polars_seq.domains.alignment import ALIGNMENTS, Align, check_aligned
+from polars_seq.sequences.columns import resolve_sequence, sequence_columns, with_time_axis
+from polars_seq.sequences.cross_tables import cross_table
+from polars_seq.sequences.encoding import cells_of, has_data
+from polars_seq.sequences.weights import Weights, read_weights, weight_columns
+
+
+def cluster_association(frame: AnyFrame, clusters: Columns) -> pl.DataFrame:
+    """Measure how far separately clustered domains agree, for each pair of cluster columns.
+
+    Returns ``a, b, cramers_v, chi_square, likelihood_ratio, df, p_value, n`` for the people who
+    have every column. The chi-square test does not hold with sampling weights, so ``p_value`` is
+    then null. `crosstab` gives the cross-table itself.
+
+    Examples
+    --------
+    >>> people = pl.DataFrame({"work": [1, 1, 2, 2], "family": ["b", "b", "a", "a"]})
+    >>> people.seq.cluster_association(["work", "family"])["cramers_v"].item()
+    1.0
+    """
+    from scipy.special import chdtrc
+
+    names = _two_or_more(column_names(frame, clusters), "cluster")
+    table = read_columns(frame, [*names, *weight_columns(frame)])
+    complete = np.logical_and.reduce([groups_of(table.get_column(n)).codes >= 0 for n in names])
+    weights = _weights_of(table, complete, names)
+    table = table.filter(pl.Series(complete))
+    groupings = {name: groups_of(table.get_column(name)) for name in names}
+    rows = []
+    for a, b in combinations(names, 2):
+        row = _measures(a, b, cross_table(table, groupings[a], groupings[b]).counts)
+        p_value = None if weights.kind == "sampling" else chdtrc(row["df"], row["chi_square"])
+        rows.append({**row, "p_value": p_value, "n": round(weights.people.sum())})
+    return pl.DataFrame(rows, schema_overrides={"p_value": pl.Float64})
+
+
+def state_association(
+    frame: AnyFrame, sequences: Columns | None = None, *, align: Align = "periods"
+) -> pl.DataFrame:
+    """Measure how far people's states in the same period go together, for each pair of domains.
+
+    Returns ``a, b, cramers_v, chi_square, likelihood_ratio, df, n`` for the people who have every
+    domain, skipping missing states. One person's periods are not independent, so there is no
+    p-value: test with `mantel`.
+
+    Parameters
+    ----------
+    sequences
+        By default, all the sequence columns.
+    align
+        As in `joint`.
+
+    Examples
+    --------
+    >>> ps.datasets.domains(1, n=50).seq.state_association(["d1", "d2"]).select("a", "b").rows()
+    [('d1', 'd2')]
+    """
+    check_choice("align", align, ALIGNMENTS)
+    given = sequence_columns(frame) if sequences is None else column_names(frame, sequences)
+    names = _two_or_more([resolve_sequence(frame, name) for name in given], "sequence")
+    axes = [column for name in names for column in with_time_axis(frame, name)]
+    table = read_columns(frame, [*axes, *weight_columns(frame), *filter(None, [id_column(frame)])])
+    complete = np.logical_and.reduce([has_data(table.get_column(name)) for name in names])
+    weights = _weights_of(table, complete, names)
+    check_aligned(table, names, complete, align)
+    cells = {name: cells_of(table.get_column(name).filter(pl.Series(complete))) for name in names}
+    rows = []
+    for a, b in combinations(names, 2):
+        shape = len(cells[a].states) + 1, len(cells[b].states) + 1
+        pair = cells[a].codes.astype(np.int32) * shape[1] + cells[b].codes
+        # Counting spells rather than cells keeps a weighted table quick.
+        is_start = np.diff(pair, prepend=-1) != 0
+        is_start[cells[a].offsets[:-1][cells[a].lengths > 0]] = True
+        starts = np.flatnonzero(is_start)
+        person = np.searchsorted(cells[a].offsets, starts, side="right") - 1
+        weight = weights.values[person] * np.diff(starts, append=len(pair))
+        counts = group_sums(pair[starts], weight, shape[0] * shape[1]).reshape(shape)
+        rows.append({**_measures(a, b, counts[:-1, :-1]), "n": round(weights.people.sum())})
+    return pl.DataFrame(rows)
+
+
+def _two_or_more(names: list[str], kind: str) -> list[str]:
+    if len(names) < 2:
+        raise SeqError(
+            f"This needs two or more {kind} columns, but has {listing(names) or 'none'}. Give one "
+            "for each domain."
+        )
+    return names
+
+
+def _weights_of(table: pl.DataFrame, complete: Array, names: list[str]) -> Weights:
+    if not complete.any():
+        raise SeqError(f"No row has a value in each of {listing(names)}.")
+    return read_weights(table, complete)
+
+
+def _measures(a: str, b: str, counts: Floats) -> dict[str, Any]:
+    observed = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if constant := [name for name, size in zip((a, b), observed.shape, strict=True) if size < 2]:
+        raise SeqError(
+            f"{listing(constant)} is constant where {a!r} and {b!r} both have values, so it can "
+            "be associated with nothing. Leave that domain out."
+        )
+    total, seen = observed.sum(), observed > 0
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0) / total)
+    chi_square = float(((observed - expected) ** 2 / expected).sum())
+    deviance = 2 * float((observed[seen] * np.log(observed[seen] / expected[seen])).sum())
+    return {
+        "a": a,
+        "b": b,
+        "cramers_v": min(1.0, float(np.sqrt(chi_square / (total * (min(observed.shape) - 1))))),
+        "chi_square": chi_square,
+        "likelihood_ratio": max(0.0, deviance),
+        "df": (observed.shape[0] - 1) * (observed.shape[1] - 1),
+    }

@@ -1,0 +1,176 @@
+"""How domains make a joint distance: all that it takes to make it again from fewer of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.groups import distinct_tuples, group_sums
+from polars_seq.core.limits import MAX_STATES
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.distances.normalising import normalised
+from polars_seq.distances.om_engine import om_recipe
+from polars_seq.distances.optimal_matching import normalised_om, optimal_matching
+from polars_seq.distances.recipe import Recipe
+from polars_seq.sequences.encoding import Sequences, distinct_rows
+
+How = Literal["costs", "states", "distances"]
+_SETTINGS = ("how", "names", "weights", "link", "norm", "states", "costs", "indel")
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The domains and the rule that joins them. A person is a row in each domain's matrix."""
+
+    how: How
+    names: Sequence[str]
+    domains: Sequence[Recipe]
+    weights: Sequence[float]
+    link: str = "sum"
+    norm: str | None = None
+    channels: Sequence[Recipe] = ()
+    """For aligned domains: OM recipes with the sequence of each matrix row, and the costs."""
+    states: Sequence[Sequence[str | None]] = ()
+    costs: Any = None
+    indel: Any = None
+    """The arguments of OM on the combined alphabet; None for a table, which fits no other."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def keeping(self, kept: Sequence[int]) -> Design:
+        """Return the same rule on some of the domains."""
+        if self.how == "states" and len(kept) > 1 and (self.costs is None or self.indel is None):
+            raise SeqError(
+                "The joint distance has costs for each combined state, which do not say what to "
+                "charge without a domain. Pass without=[], or name a cost method in joint()."
+            )
+        fields = ("names", "domains", "weights", "channels", "states")
+        lists = {field: getattr(self, field) for field in fields}
+        return replace(self, **{f: [each[p] for p in kept] for f, each in lists.items() if each})
+
+    def combine(self, rows: Integers, weight: Floats) -> tuple[Recipe, Integers]:
+        """Return the distance among people, given as people by domains, and each one's row in it.
+
+        The people's `weight` enters only the costs that are estimated on a combined alphabet.
+        """
+        if len(self) == 1:
+            return self.domains[0], rows[:, 0]
+        scale = np.array(self.weights) / (sum(self.weights) or 1 if self.link == "mean" else 1)
+        if self.how == "distances":
+            number, example = distinct_tuples(list(rows.T))
+            arrays, settings = {"rows": rows[example]}, {"weights": scale.tolist()}
+            return Recipe("summed", len(example), arrays, settings, tuple(self.domains)), number
+        tokens, flat, lengths = _tokenised(self.channels, rows)
+        number, codes, lengths = distinct_rows(flat, lengths)
+        if self.how == "costs":
+            return self._multichannel(codes, lengths, tokens, scale), number
+        totals = group_sums(number, weight, len(lengths))
+        labels = self._combined_labels(tokens)
+        combined = Sequences("joint", labels, codes.astype(np.uint16), lengths, totals, number)
+        arguments = {"costs": self.costs, "indel": self.indel, "norm": self.norm}
+        return optimal_matching(combined, **arguments).recipe, number
+
+    def _multichannel(
+        self, codes: Array, lengths: Integers, tokens: Array, scale: Floats
+    ) -> Recipe:
+        costs = [channel.arrays for channel in self.channels]
+        substitutions = [v * own["substitution_0"] for v, own in zip(scale, costs, strict=True)]
+        indels = [v * own["indel_0"] for v, own in zip(scale, costs, strict=True)]
+        raw = om_recipe(codes, lengths, substitutions, indels, tokens)
+        if self.norm is None:
+            return raw
+        dearest = np.sum([own[states] for own, states in zip(indels, tokens.T, strict=True)], 0)
+        indel = float(dearest.max(initial=0))
+        if self.norm == "maxlength":
+            return normalised(raw, self.norm, lengths, per_gap=indel, per_match=0)
+        substitution = _dearest_substitution(tokens, substitutions, 2 * indel)
+        return normalised_om(raw, self.norm, indel, substitution)
+
+    def _combined_labels(self, tokens: Array) -> tuple[str | None, ...]:
+        """Name the combined states. The one that is missing in every domain sorts last."""
+        if len(tokens) > MAX_STATES:
+            raise SeqError(
+                f"{listing(self.names)} combine into {len(tokens):,} states, and the limit is "
+                f"{MAX_STATES:,}. Use how='costs', which needs no table of combined states."
+            )
+        parts = [[own[code] for own, code in zip(self.states, row, strict=True)] for row in tokens]
+        return tuple(
+            None
+            if all(label is None for label in labels)
+            else "+".join("*" if label is None else label for label in labels)
+            for labels in parts
+        )
+
+    def lengths(self, rows: Integers) -> Integers:
+        """Return the length that each person's domains must share; 0 if they are not aligned."""
+        if self.how == "distances":
+            return np.zeros(len(rows), dtype=np.int64)
+        return np.asarray(self.channels[0].arrays["lengths"][rows[:, 0]])
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """A joint distance's design, and what each row of its matrix is in the domains."""
+
+    design: Design
+    rows: Integers
+    """Matrix rows by domains."""
+    weight: Floats
+    """The weight with which each matrix row entered the costs."""
+
+    def recipe(self, combined: Recipe) -> Recipe:
+        """Wrap the combined distance in a recipe that also records how it was made."""
+        settings = {name: getattr(self.design, name) for name in _SETTINGS}
+        if not isinstance(settings["costs"], str | float):
+            settings["costs"] = None
+        if not isinstance(settings["indel"], str | float):
+            settings["indel"] = None
+        parts = (combined, *self.design.domains, *self.design.channels)
+        arrays = {"rows": self.rows, "weight": self.weight}
+        return Recipe("joint", combined.size, arrays, settings, parts)
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Joint:
+        """Read back what `recipe` recorded."""
+        settings = {name: recipe.settings[name] for name in _SETTINGS}
+        end = 1 + len(settings["names"])
+        design = Design(domains=recipe.parts[1:end], channels=recipe.parts[end:], **settings)
+        return cls(design, recipe.arrays["rows"], recipe.arrays["weight"])
+
+
+def _tokenised(channels: Sequence[Recipe], rows: Integers) -> tuple[Array, Array, Integers]:
+    """Return the tuples of states that occur, then people's sequences of them, flat, and lengths."""
+    lengths = channels[0].arrays["lengths"][rows[:, 0]]
+    width = int(lengths.max(initial=0))
+    inside = np.arange(width) < lengths[:, None]
+    cells = [
+        channel.arrays["codes"][own, :width][inside]
+        for channel, own in zip(channels, rows.T, strict=True)
+    ]
+    # Numbering only the cells at which some domain changes saves most of the time and memory.
+    changes = np.ones(len(cells[0]), dtype=np.bool_)
+    changes[1:] = False
+    for states in cells:
+        changes[1:] |= states[1:] != states[:-1]
+    starts = np.flatnonzero(changes)
+    number, example = distinct_tuples([states[starts].astype(np.int64) for states in cells])
+    tokens = np.column_stack([states[starts[example]] for states in cells])
+    narrow = number.astype(np.uint16 if len(tokens) < 2**16 - 1 else np.uint32)
+    return tokens, np.repeat(narrow, np.diff(starts, append=len(changes))), lengths
+
+
+def _dearest_substitution(tokens: Array, substitutions: list[Floats], enough: float) -> float:
+    """Return the largest cost between two tuples that occur, or the first to reach `enough`."""
+    bound = min(enough, sum(table.max(initial=0) for table in substitutions))
+    dearest = 0.0
+    for token in tokens:
+        own = zip(substitutions, token, tokens.T, strict=True)
+        dearest = max(dearest, np.sum([table[a, others] for table, a, others in own], 0).max())
+        if dearest >= bound:
+            break
+    return float(dearest)

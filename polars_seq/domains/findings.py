@@ -1,0 +1,159 @@
+"""Reading the tables of a joint analysis: blocks of domains, and the verdict in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import counted
+from polars_seq.domains.association import Association, alphas, principal_components
+
+_SIGNIFICANT = 0.05
+# At this dispersion ratio a cluster is as varied as the whole sample.
+_LOOSE = 1.0
+
+
+def group_domains(association: Association, min_correlation: float) -> list[list[int]]:
+    """Merge domains while their mean correlation reaches a minimum, and exceeds chance."""
+    groups = [[p] for p in range(len(association.names))]
+    test = association.test
+    while len(groups) > 1:
+        pairs = list(combinations(groups, 2))
+        means = [association.r[np.ix_(*pair)].mean() for pair in pairs]
+        first, second = pairs[int(np.argmax(means))]
+        between = np.ix_(first, second)
+        by_chance = test is not None and test.p_value[between].min() > _SIGNIFICANT
+        if max(means) < min_correlation or by_chance:
+            break
+        groups = sorted([sorted(first + second), *(g for g in groups if g not in (first, second))])
+    return groups
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """What the tables say. `scores` has each domain's R² and ceiling in the chosen partition."""
+
+    association: Association
+    groups: list[list[int]]
+    scores: pl.DataFrame
+    min_described: float
+
+    @property
+    def blocks(self) -> list[list[str]]:
+        return [self._named(group) for group in self.groups if len(group) > 1]
+
+    @property
+    def alone(self) -> list[str]:
+        return self._named([group[0] for group in self.groups if len(group) == 1])
+
+    @property
+    def undescribed(self) -> list[str]:
+        poor = pl.col("pseudo_r2_sq") < self.min_described * pl.col("ceiling")
+        return self.scores.filter(poor)["distance"].to_list()
+
+    def sentences(self, fit: pl.DataFrame, dispersion: pl.DataFrame, k: str) -> list[str]:
+        """Return the findings of the four steps, then the advice that follows from them."""
+        return [
+            self._overall(),
+            *map(self._about_group, sorted(self.groups, key=lambda group: len(group) == 1)),
+            _about_fit(fit),
+            *self._about_partition(k),
+            *self._about_clusters(dispersion),
+            self._advice(),
+        ]
+
+    def _named(self, positions: Sequence[int]) -> list[str]:
+        return [self.association.names[p] for p in positions]
+
+    def _overall(self) -> str:
+        r, names = self.association.r, self.association.names
+        alpha, *without = alphas(r)
+        eigenvalues = principal_components(r)[0]
+        text = f"Among {counted(self.association.group.n, 'person', 'people')} with all "
+        text += f"{len(names)} domains, "
+        text += f"Cronbach's alpha is {alpha:.2f}" if np.isfinite(alpha) else "alpha is undefined"
+        if len(names) == 2:
+            return text + "."
+        if (best := np.nan_to_num(without, nan=-np.inf)).max() > alpha + 0.005:
+            text += f" ({best.max():.2f} without {names[best.argmax()]})"
+        leading = _joined([f"{value:.2f}" for value in eigenvalues[: min(3, len(names) - 1)]])
+        return f"{text}; the largest eigenvalues are {leading}."
+
+    def _about_group(self, group: list[int]) -> str:
+        r, names, test = self.association.r, self.association.names, self.association.test
+        if len(group) > 1:
+            within = [r[pair] for pair in combinations(group, 2)]
+            span = dict.fromkeys(f"{value:.2f}" for value in (min(within), max(within)))
+            return f"{_joined(self._named(group))} form a block (r = {' to '.join(span)})."
+        (p,) = group
+        q = max((q for q in range(len(names)) if q != p), key=lambda q: r[p, q])
+        text = (
+            f"{names[p]} stands alone: its strongest correlation is {r[p, q]:.2f}, with {names[q]}"
+        )
+        if test is None:
+            return text + "."
+        p_value = test.p_value[p, q]
+        reading = "weak but beyond chance" if p_value <= _SIGNIFICANT else "within chance"
+        return f"{text}, which is {reading} (p = {p_value:.2g})."
+
+    def _about_partition(self, k: str) -> list[str]:
+        shown = {
+            name: f"{name} (R² {r2:.2f}, of a possible {ceiling:.2f})"
+            for name, r2, ceiling in self.scores.select(
+                "distance", "pseudo_r2_sq", "ceiling"
+            ).rows()
+        }
+        poor = [shown.pop(name) for name in self.undescribed]
+        lines = [f"The joint partition has {k}."]
+        if shown:
+            lines.append(f"It describes {_joined(list(shown.values()))}.")
+        if poor:
+            lines.append(f"It fails to describe {_joined(poor, 'or')}.")
+        return lines
+
+    def _about_clusters(self, dispersion: pl.DataFrame) -> list[str]:
+        lines = []
+        for name in self.association.names:
+            loose = dispersion.filter(pl.col("distance") == name, pl.col("ratio") >= _LOOSE)
+            if name not in self.undescribed and loose.height:
+                which = _joined([str(cluster) for cluster in loose["cluster"]])
+                subject = f"Clusters {which} are" if loose.height > 1 else f"Cluster {which} is"
+                lines.append(f"{subject} no more alike in {name} than the whole sample.")
+        return lines
+
+    def _advice(self) -> str:
+        if not self.undescribed and len(self.groups) == 1:
+            return "A joint analysis of all the domains is supported."
+        if not self.undescribed:
+            return (
+                "The joint partition describes every domain although some correlate weakly. That "
+                "happens when one type of sequence matches several in another domain, or when the "
+                "clusters simply cross the domains' own types: the index plot shows which."
+            )
+        if len(self.groups) == 1:
+            return (
+                f"The domains are associated, but read the clusters without "
+                f"{_joined(self.undescribed)}, or use more clusters or other domain weights."
+            )
+        parts = [f"{_joined(block)} jointly" for block in self.blocks]
+        parts += [f"{name} on its own" for name in self.alone]
+        return (
+            f"One typology does not serve all the domains. Consider analysing {'; '.join(parts)}."
+        )
+
+
+def _about_fit(fit: pl.DataFrame) -> str:
+    whole = fit.filter(pl.col("without").is_null()).sort("r", maintain_order=True)
+    (least, low), (most, high) = whole.select("domain", "r")[[0, -1]].rows()
+    return (
+        f"The joint distance correlates from {low:.2f} with {least} to {high:.2f} with {most} "
+        f"(mean squared correlation {whole['mean_ssc'][0]:.2f})."
+    )
+
+
+def _joined(words: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else words[0]

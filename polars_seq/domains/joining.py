@@ -1,0 +1,227 @@
+"""Adding a joint distance to a frame."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.errors import SeqError, check_choice, listing, real_number
+from polars_seq.core.frames import read_columns
+from polars_seq.core.typing import Columns, Frame
+from polars_seq.distances.costs import CostsArgument, IndelArgument
+from polars_seq.distances.normalising import resolve_norm
+from polars_seq.distances.om_engine import om_recipe
+from polars_seq.distances.recipe import Recipe
+from polars_seq.domains.alignment import (
+    ALIGNMENTS,
+    Align,
+    check_aligned,
+    check_same_axis,
+    check_same_gaps,
+)
+from polars_seq.domains.design import Design, How, Joint
+from polars_seq.domains.loading import domain_columns, load_domains, sequence_of
+from polars_seq.matrices.cases import Cases
+from polars_seq.matrices.matrix import matrix_for
+from polars_seq.matrices.registry import Entry
+from polars_seq.matrices.store import Store, store_matrix
+from polars_seq.sequences.encoding import cells_of, padded
+from polars_seq.sequences.weights import weight_columns
+
+_EDIT_MEASURES = ("om", "lcs")
+_POSITION_MEASURES = ("ham", "dhd")
+
+
+def joint(
+    frame: Frame,
+    distances: Columns | None = None,
+    *,
+    how: How = "costs",
+    domain_weights: Sequence[float] | Mapping[str, float] | None = None,
+    link: Literal["sum", "mean"] = "sum",
+    costs: CostsArgument = "trate",
+    indel: IndelArgument = 1.0,
+    norm: str | None = None,
+    align: Align = "periods",
+    name: str = "joint",
+    store: Store = "auto",
+    overwrite: bool = False,
+) -> Frame:
+    """Add a distance over several life domains, made from their distance columns.
+
+    People who lack a domain get a null, and a warning counts them.
+
+    Parameters
+    ----------
+    distances
+        A distance column for each domain. By default, all that are not joint themselves.
+    how
+        ``"costs"``: multichannel OM (or Hamming), which aligns all the domains at once and
+        charges the sum of their own costs. ``"states"``: OM on the combinations of states that
+        occur. ``"distances"``: the sum of the domains' distances, of any measure.
+    domain_weights
+        A factor for each domain's costs or distances, in their order or by name, used as given.
+        Required to add up distances over different time axes.
+    link
+        ``"mean"`` divides by the total of the domain weights.
+    costs, indel
+        For ``how="states"``, as in `om`. A table names a combined state like ``"job+single"``.
+    norm
+        A normalisation of the aligned distance, as in `om`. By default, the domains' own.
+    align
+        Aligned domains must cover the same periods for each person. ``"position"`` pairs their
+        first states, second states and so on instead, whatever the periods' labels.
+    store
+        As in `om`.
+
+    Examples
+    --------
+    >>> lives = ps.datasets.domains(1, n=40).seq.om(["d1", "d2"])
+    >>> lives.seq.joint(["d1_om", "d2_om"]).seq.matrix("joint").shape
+    (40, 40)
+    """
+    check_choice("how", how, ("costs", "states", "distances"))
+    check_choice("link", link, ("sum", "mean"))
+    check_choice("align", align, ALIGNMENTS)
+    names = domain_columns(frame, distances)
+    if name in names:
+        raise SeqError(f"name={name!r} is one of the domains. Choose another name.")
+    check_free(frame, [name], overwrite=overwrite)
+    _refuse_unused(how, domain_weights, link, costs, indel)
+    weights = _domain_weights(domain_weights, names)
+    cases = load_domains(frame, names, time_axes=True)
+    recipes = [entry.matrix.recipe for entry in cases.entries.values()]
+    design = Design(how, names, recipes, weights, link)
+    if how == "distances":
+        sequences = [found for each in names if (found := sequence_of(cases, each))]
+        if domain_weights is None:
+            check_same_axis(cases.table, sequences, cases.analysed, align)
+    else:
+        design = _aligned(design, cases, align, norm)
+    if design.how == "distances" and norm is not None:
+        raise SeqError("norm= is for aligned OM. To add up normalised distances, normalise each.")
+    if how == "states":
+        design = replace(design, costs=_plain(costs), indel=_plain(indel))
+
+    estimated = how == "states" and isinstance(costs, str) and costs.lower() != "constant"
+    weight = cases.weight if estimated else np.ones(len(cases))
+    rows = np.column_stack([view.index for view in cases.views.values()])
+    combined, number = design.combine(rows, weight)
+    order = np.argsort(number)
+    entries = list(cases.entries.values())
+    entry = Entry(
+        "joint",
+        matrix_for(Joint(design, rows[order], weight[order]).recipe(combined)),
+        tuple(
+            replace(source, fingerprints=source.fingerprints[own])
+            for domain, own in zip(entries, rows[order].T, strict=True)
+            for source in domain.sources
+        ),
+        weighted=any(domain.weighted for domain in entries)
+        or (estimated and cases.row_weights.kind is not None),
+    )
+    store_matrix(entry.matrix, store)
+    matrix_rows = np.full(cases.table.height, -1, dtype=np.int64)
+    matrix_rows[cases.analysed] = number[cases.unit]
+    inputs = read_columns(cases.table, [*names, *(weight_columns(frame) if entry.weighted else [])])
+    return add_columns(
+        frame, [entry.handles(name, matrix_rows)], inputs=inputs, overwrite=overwrite
+    )
+
+
+def _plain(argument: Any) -> Any:
+    is_number = isinstance(argument, numbers.Real) and not isinstance(argument, bool)
+    return float(argument) if is_number else argument
+
+
+def _refuse_unused(how: How, domain_weights: object, link: str, costs: Any, indel: Any) -> None:
+    if how == "states" and (domain_weights is not None or link != "sum"):
+        raise SeqError(
+            "how='states' treats the domains as one, so it cannot weight or average them. Use "
+            "how='costs' with domain_weights= or link=."
+        )
+    plain = isinstance(costs, str) and isinstance(indel, numbers.Real)
+    if how != "states" and not (plain and (costs, indel) == ("trate", 1)):
+        raise SeqError(
+            f"costs= and indel= are for how='states'; how={how!r} uses each domain's own. "
+            "Pass them to om() instead."
+        )
+
+
+def _domain_weights(given: Any, names: list[str]) -> list[float]:
+    if given is None:
+        return [1.0] * len(names)
+    if isinstance(given, Mapping):
+        given = [given[name] for name in names] if set(given) == set(names) else []
+    listed = list(given) if isinstance(given, Iterable) else []
+    if len(listed) != len(names):
+        raise SeqError(f"domain_weights needs one number for each of {listing(names)}.")
+    weights = [real_number("Each of domain_weights", weight) for weight in listed]
+    if not any(weights):
+        raise SeqError("Every one of domain_weights is 0. Give some domain a positive weight.")
+    return weights
+
+
+def _aligned(design: Design, cases: Cases, align: Align, norm: str | None) -> Design:
+    """Check that the domains can be aligned, and complete the design with their sequences."""
+    sequences = []
+    for name in design.names:
+        if (found := sequence_of(cases, name)) is None:
+            raise SeqError(
+                f"how={design.how!r} aligns sequences, but the frame has no one sequence column "
+                f"that {name!r} was computed from. Keep that column, or use how='distances'."
+            )
+        sequences.append(found)
+    entries = list(cases.entries.values())
+    check_aligned(cases.table, sequences, cases.analysed, align)
+    dropped = [entry.sources[0].drops_missing for entry in entries]
+    check_same_gaps(cases.table, sequences, dropped, cases.analysed)
+
+    measures = {entry.measure for entry in entries}
+    norms = {
+        recipe.settings["norm"] if recipe.engine == "normalised" else None
+        for recipe in design.domains
+    }
+    if design.how == "costs" and measures <= set(_POSITION_MEASURES) and norms == {None}:
+        # Without indels every domain is aligned alike, and adding costs is adding distances.
+        return replace(design, how="distances")
+    if design.how == "costs" and not measures <= set(_EDIT_MEASURES):
+        raise SeqError(
+            f"how='costs' takes domains that are all measured by OM or LCS, or all by Hamming "
+            f"without a norm, not by {listing(sorted(measures))}. Use how='distances'."
+        )
+    if norm is None and len(norms) > 1:
+        raise SeqError(
+            f"{listing(design.names)} are normalised in different ways. Say which the joint "
+            "distance should use with norm=, such as 'maxlength' or 'none'."
+        )
+    return replace(
+        design,
+        norm=norms.pop() if norm is None else resolve_norm(norm, auto="maxlength"),
+        channels=[_channel(cases, *names) for names in zip(design.names, sequences, strict=True)],
+        states=[list(entry.sources[0].states) for entry in entries],
+    )
+
+
+def _channel(cases: Cases, distance: str, sequence: str) -> Recipe:
+    """Return a domain as plain OM. Another measure's sequences get the costs of LCS."""
+    entry = cases.entries[distance]
+    recipe, source = entry.matrix.recipe, entry.sources[0]
+    raw = recipe.parts[0] if recipe.engine == "normalised" else recipe
+    if entry.measure in _EDIT_MEASURES and raw.engine == "om":
+        return raw
+    used, first = np.unique(cases.views[distance].index[cases.unit], return_index=True)
+    column = cases.table.get_column(sequence).gather(np.flatnonzero(cases.analysed)[first])
+    cells = cells_of(column.list.drop_nulls() if source.drops_missing else column)
+    place = {state: code for code, state in enumerate(source.states)}
+    recoded = np.array([place.get(state, 0) for state in (*cells.states, None)], dtype=np.uint16)
+    table = padded(recoded[cells.codes], cells.lengths)
+    codes = np.zeros((recipe.size, table.shape[1]), dtype=np.uint16)
+    lengths = np.zeros(recipe.size, dtype=np.int64)
+    codes[used], lengths[used] = table, cells.lengths
+    return om_recipe(codes, lengths, [2 - 2 * np.eye(len(place))], [np.ones(len(place))])

@@ -1,0 +1,187 @@
+"""Reading the distance columns of several domains, or a joint one with the domains inside it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from polars_seq.core.errors import SeqError, counted, listing, warn
+from polars_seq.core.frames import column_names, id_column, only_column
+from polars_seq.core.handles import handle_keys
+from polars_seq.core.typing import AnyFrame, Columns, Integers
+from polars_seq.domains.alignment import name_people
+from polars_seq.domains.design import Joint
+from polars_seq.matrices.cases import Cases, load_cases
+from polars_seq.matrices.matrix import matrix_for
+from polars_seq.matrices.registry import lookup, resolve_distance, source_column
+from polars_seq.matrices.store import store_matrix
+from polars_seq.matrices.view import View
+from polars_seq.sequences.columns import sequence_columns, with_time_axis
+
+Without: TypeAlias = str | Sequence[str | Sequence[str]] | None
+_JOINT_KEY = "joint-"
+
+
+def domain_columns(
+    frame: AnyFrame, distances: Columns | None, *, joints: bool = False
+) -> list[str]:
+    """Return two or more distance columns; by default all, the joint ones only with `joints`."""
+    sequences = sequence_columns(frame)
+    if distances is None:
+        keys = handle_keys(frame).items()
+        names = [name for name, key in keys if joints or not key.startswith(_JOINT_KEY)]
+    else:
+        names = column_names(frame, distances)
+    if unmeasured := [name for name in names if name in sequences]:
+        raise SeqError(
+            f"Give distance columns, not the sequences {listing(unmeasured)}: call "
+            f"om({unmeasured!r}) first, and name the columns that it adds."
+        )
+    if len(names) < 2:
+        raise SeqError(
+            f"This needs the distance columns of two or more domains, but has "
+            f"{listing(names) or 'none'}. Add one for each sequence column, with om()."
+        )
+    return names
+
+
+def joint_columns(frame: AnyFrame) -> list[str]:
+    """Return the distance columns that `joint` made."""
+    return [name for name, key in handle_keys(frame).items() if key.startswith(_JOINT_KEY)]
+
+
+def grouping_columns(frame: AnyFrame, by: Columns | None) -> list[str]:
+    """Return the columns of ``by=``."""
+    return [] if by is None else column_names(frame, by)
+
+
+def load_domains(
+    frame: AnyFrame, names: Sequence[str], *, groups: Sequence[str] = (), time_axes: bool = False
+) -> Cases:
+    """Load the people who have every domain, and count in a warning those who have only some."""
+    sequences = sequence_columns(frame) if time_axes else []
+    extra = [name for sequence in sequences for name in with_time_axis(frame, sequence)]
+    person = id_column(frame)
+    cases = load_cases(frame, names, groups=groups, columns=[*extra, *filter(None, [person])])
+    if cases.analysed.all():
+        return cases
+    absent = np.array([cases.table.get_column(name).is_null().to_numpy() for name in names])
+    partial = absent.any(axis=0) & ~absent.all(axis=0)
+    if partial.any():
+        lacking = [
+            f"{name!r} is null for {name_people(cases.table, own)}"
+            for name, own in zip(names, absent & partial, strict=True)
+            if own.any()
+        ]
+        warn(
+            f"Left out {counted(partial.sum(), 'person', 'people')} without every domain: "
+            f"{'; '.join(lacking)}."
+        )
+    return cases
+
+
+def sequence_of(cases: Cases, distance: str) -> str | None:
+    """Return the one sequence column that a distance was computed from, if the frame has it."""
+    entry, rows = lookup(cases.table.get_column(distance))
+    if len(entry.sources) != 1:
+        return None
+    return source_column(cases.table, entry.sources[0], rows, distance)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A joint distance on some of the domains, and the names of those that it leaves out."""
+
+    without: str | None
+    kept: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class JointCases:
+    """The cases of a joint distance, which bring their domains' distances with them."""
+
+    name: str
+    cases: Cases
+    joint: Joint
+    domains: list[str]
+    """The domains' distance columns, under the names that they have now."""
+
+    @property
+    def rows(self) -> Integers:
+        """Each unit's row in each domain's matrix."""
+        return self.joint.rows[self.cases.view.index]
+
+    def domain_views(self) -> list[View]:
+        recipes = self.joint.design.domains
+        return [View(matrix_for(r), own) for r, own in zip(recipes, self.rows.T, strict=True)]
+
+    def runs(self, without: Without) -> list[Run]:
+        """Return the run on all the domains, then one for each item; by default, each domain."""
+        items: Iterable[object] = self.domains if without is None else without
+        runs = [Run(None, tuple(range(len(self.domains))))]
+        for item in (
+            items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+        ):
+            if item is None:
+                continue
+            out = list(item) if isinstance(item, list | tuple | set) else [item]
+            if unknown := [name for name in out if name not in self.domains]:
+                raise SeqError(
+                    f"without= names {listing(unknown)}, but the domains of {self.name!r} are "
+                    f"{listing(self.domains, 20)}."
+                )
+            kept = tuple(p for p, name in enumerate(self.domains) if name not in out)
+            if not kept:
+                raise SeqError(f"Leaving out {listing(out)} leaves no domain. Keep at least one.")
+            if all(run.kept != kept for run in runs):
+                runs.append(Run(", ".join(name for name in self.domains if name in out), kept))
+        return runs
+
+    def view_of(self, run: Run, *, reread: bool) -> View:
+        """Return a run's distances among the units, stored like the joint one if read again."""
+        whole = self.cases.view
+        if run.without is None:
+            return whole
+        design = self.joint.design.keeping(run.kept)
+        recipe, number = design.combine(self.joint.rows[:, list(run.kept)], self.joint.weight)
+        matrix = matrix_for(recipe)
+        if reread and whole.is_stored and 2 * len(whole) >= len(whole.matrix):
+            store_matrix(matrix, "auto")
+        return View(matrix, number[whole.index])
+
+
+def load_joint(frame: AnyFrame, joint: str | None, *, groups: Sequence[str] = ()) -> JointCases:
+    """Load a joint distance column. Its domains' own columns need not be in the frame."""
+    if joint is None:
+        joint = only_column(joint_columns(frame), "joint", "Add one with joint().")
+    name, keys = resolve_distance(frame, joint), handle_keys(frame)
+    cases = load_cases(frame, name, groups=groups, columns=list(keys))
+    recipe = cases.view.matrix.recipe
+    if recipe.engine != "joint":
+        raise SeqError(f"{name!r} is the distance of one domain. Make a joint one with joint().")
+    found = Joint.of(recipe)
+    domains: list[str] = []
+    for recorded, own, rows in zip(
+        found.design.names, found.design.domains, found.rows.T, strict=True
+    ):
+        candidates = sorted(set(keys) - {name, *domains}, key=lambda c: (c != recorded, c))
+        rows = rows[cases.view.index[cases.unit]]
+        domains.append(next((c for c in candidates if _holds(cases, c, own.id, rows)), recorded))
+    if len({name, *domains}) <= len(domains):
+        raise SeqError(
+            f"After renaming, {name!r} and its domains {listing(domains)} share a name. Give each "
+            "distance column its own."
+        )
+    return JointCases(name, cases, found, domains)
+
+
+def _holds(cases: Cases, column: str, recipe_id: str, rows: Integers) -> bool:
+    """Tell whether a column gives the analysed people these rows of this matrix."""
+    try:
+        entry, own = lookup(cases.table.get_column(column))
+    except SeqError:  # A stale column that the analysis does not use.
+        return False
+    return entry.matrix.recipe.id == recipe_id and np.array_equal(own[cases.analysed], rows)
