@@ -165,7 +165,7 @@ class _Merges:
             node = waiting.pop()
             if node in closed:
                 place[node] = (float(len(tips)), 0.0)
-                tips.append({"x": len(tips), "y": 0.0, "label": self._label(node)})
+                tips.append({"x": place[node][0], "y": 0.0, "label": self._label(node)})
                 continue
             for child in sorted(self.children[node - self.first].tolist(), key=self.size):
                 cluster[child] = numbers.get(child, cluster[node])
