@@ -1,0 +1,260 @@
+import itertools
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import polars_seq as ps
+from tests.support import FIXTURES, case_frame, case_with_om, lives, reference_cases
+
+R = json.loads((FIXTURES / "discrepancy.json").read_text(encoding="utf-8"))
+LIVES = lives(*R["sequences"]).hstack(pl.DataFrame(R["people"], strict=False))
+STATISTICS = ["pseudo_f", "pseudo_fbf", "pseudo_r2", "bartlett", "levene"]
+
+
+@pytest.fixture(scope="module")
+def people():
+    return LIVES.seq.distance("lcs")
+
+
+def of_analysis(name):
+    return reference_cases("discrepancy", lambda case: case["settings"]["analysis"] == name)
+
+
+def with_covariates(case):
+    settings = case["settings"]
+    types = dict.fromkeys(settings["terms"], pl.Float64)
+    types |= {name: pl.Enum(levels) for name, levels in settings["levels"].items()}
+    return case_with_om(case).cast(types)
+
+
+def close(ours, theirs, tolerance=1e-5):
+    ours, theirs = np.array(ours, dtype=float), np.array(theirs, dtype=float)
+    np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=1e-9)
+
+
+def all_statistics(frame, by, **options):
+    between = frame.seq.discrepancy(by, permutations=0, **options)
+    spread = frame.seq.homogeneity(by, permutations=0, **options)
+    return between.hstack(spread["levene", "bartlett"])[STATISTICS].row(0)
+
+
+@of_analysis("dissassoc")
+def test_one_factor_matches_traminer(case):
+    by, squared, expected = case["settings"]["group"], case["settings"]["squared"], case["expected"]
+    frame = case_with_om(case)
+    close(all_statistics(frame, by, squared=squared), list(expected["stats"].values()))
+    groups = frame.seq.group_discrepancy(by, squared=squared)
+    assert groups["group"].to_list() == expected["groups"]
+    close(groups["n"], expected["n"])
+    close(groups["discrepancy"], expected["discrepancy"])
+    close(groups["discrepancy"] / groups["ratio"], expected["total_discrepancy"])
+    close(groups["sum_of_squares"].sum(), expected["SS"]["within"])
+
+
+@of_analysis("disscenter")
+def test_distances_to_the_centre_match_traminer(case):
+    by, squared, expected = case["settings"]["group"], case["settings"]["squared"], case["expected"]
+    frame = case_with_om(case).with_row_index().seq.center_distances(by, squared=squared)
+    close(frame["center_distance"], expected["to_center"])
+    close(frame.seq.group_discrepancy(squared=squared)["discrepancy"], expected["dissvar"])
+    for group, ties in zip(expected["groups"], expected["medoid_ties"], strict=True):
+        assert frame.filter(pl.col(by) == group).sort("center_distance")["index"][0] in ties
+
+
+@of_analysis("dissmfacw")
+def test_several_factors_match_traminer(case):
+    settings, expected = case["settings"], case["expected"]
+    table = with_covariates(case).seq.discrepancy(
+        settings["terms"], squared=settings["squared"], permutations=0
+    )
+    assert table["term"].to_list() == expected["names"]
+    close(table["pseudo_f"], expected["F"])
+    close(table["pseudo_r2"], expected["R2"])
+
+
+@of_analysis("seqdiff")
+def test_windows_match_traminer(case):
+    settings, expected = case["settings"], case["expected"]
+    measure = settings["distance"]["method"]
+    options = {"LCS": {"norm": "auto"}, "HAM": {}, "OM": {"costs": "constant"}}[measure]
+    table = case_frame(case).seq.discrepancy_over_time(
+        settings["group"], window=settings["window"], measure=measure, **options
+    )
+    periods = table.unique("period", maintain_order=True)
+    labels = zip(periods["period"], expected["positions"], strict=True)
+    assert all(position.endswith(label) for label, position in labels)
+    close(periods[STATISTICS], expected["stats"])
+    close(table["discrepancy"], np.array(expected["discrepancy"])[:, :-1].ravel())
+    close(periods["overall_discrepancy"], np.array(expected["discrepancy"])[:, -1])
+
+
+def test_invented_people_match_traminer(people):
+    frame = people.seq.weighted("w", kind="frequency")
+    close(all_statistics(frame, "area"), np.ravel(list(R["one"].values())))
+    close(frame.seq.center_distances("area")["center_distance"], R["to_center"])
+    several = frame.seq.discrepancy(["area", "sex", "age"], permutations=0)
+    close(several["pseudo_f"], R["several"]["f"])
+    close(several["pseudo_r2"], R["several"]["r2"])
+    windows = frame.seq.discrepancy_over_time("area", window=(-1, 1))
+    close(windows.filter(group="u")[STATISTICS], R["windows"])
+
+
+def naive_f(distances, weight, full, reduced):
+    centring = np.eye(len(weight)) - weight / weight.sum()
+    root = np.sqrt(weight)[:, None]
+    gower = root * (-0.5 * centring @ distances @ centring.T) * root.T
+    whole, rest = (np.trace(root * x @ np.linalg.pinv(root * x) @ gower) for x in (full, reduced))
+    return (whole - rest) / (np.trace(gower) - whole)
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 10**6), st.booleans(), st.booleans())
+def test_exact_p_values_match_a_naive_enumeration(seed, squared, weighted):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(5, 3))
+    distances = np.linalg.norm(points[:, None] - points, axis=2).astype(np.float32).astype(float)
+    weight = rng.uniform(0.5, 2, 5) if weighted else np.ones(5)
+    x = np.column_stack([np.ones(5), [0, 0, 1, 1, 1], rng.normal(size=5)])
+    frame = pl.DataFrame({"g": x[:, 1] == 1, "z": x[:, 2], "seq_weight": weight})
+    frame = frame.seq.with_matrix(distances)
+
+    def p_value(full, reduced):
+        values = np.array(
+            [
+                naive_f(
+                    distances ** (1 + squared), weight, x[np.ix_(o, full)], x[np.ix_(o, reduced)]
+                )
+                for o in itertools.permutations(range(5))
+            ]
+        )
+        return np.mean(values >= values[0] - 1e-9)
+
+    close(frame.seq.discrepancy("g", squared=squared)["p_value"], p_value([0, 1], [0]))
+    close(
+        frame.seq.discrepancy(["g", "z"], squared=squared)["p_value"],
+        [p_value([0, 1, 2], reduced) for reduced in ([0, 2], [0, 1], [0])],
+    )
+
+
+def test_tests_hold_their_level_and_find_what_was_planted():
+    rng = np.random.default_rng(0)
+    group, null, found = np.arange(60) % 2, [], []
+    for _ in range(40):
+        noise = rng.normal(size=(60, 4))
+        moved, widened = noise + 2 * group[:, None], noise * (1 + 2 * group[:, None])
+        frame = pl.DataFrame({"g": group, "inert": rng.permutation(group)})
+        for name, points in {"moved": moved, "widened": widened}.items():
+            frame = frame.seq.with_matrix(np.abs(points[:, None] - points).sum(axis=2), name=name)
+        spread = frame.seq.homogeneity("g", permutations=39)["p_value", "p_value_bartlett"]
+        inert = frame.seq.discrepancy("inert", distance="moved", permutations=39)
+        null.append([*spread.row(0), inert["p_value"][0], inert["p_value_fbf"][0]])
+        found.append(spread.row(1))
+    assert (np.abs(np.mean(null, axis=0) - 0.5) < 0.15).all()
+    assert np.max(found) == 1 / 40
+
+
+METHODS = {
+    "one": lambda frame: frame.seq.discrepancy("area", permutations=40),
+    "several": lambda frame: frame.seq.discrepancy("area * sex + age", permutations=40),
+    "sampled": lambda frame: frame.seq.discrepancy("sex", permutations=40, sample=30),
+    "homogeneity": lambda frame: frame.seq.homogeneity("area", permutations=40),
+    "groups": lambda frame: frame.seq.group_discrepancy("area"),
+    "windows": lambda frame: frame.seq.discrepancy_over_time("area"),
+    "tree": lambda frame: frame.seq.tree(["area", "sex", "age"], min_size=6).seq.tree_nodes(),
+}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_frequency_weights_equal_repeated_rows(people, method):
+    counted = people.with_columns(seq_count=pl.int_range(pl.len()) % 4 * 1.0)
+    rows = np.repeat(np.arange(people.height), counted["seq_count"].cast(int))
+    repeated = people[rows].reverse().lazy()
+    assert_frame_equal(METHODS[method](counted), METHODS[method](repeated), check_exact=True)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_recomputed_distances_in_little_memory_change_nothing(people, method):
+    expected = METHODS[method](people.seq.weighted("w"))
+    # One more sequence makes it another matrix, which is not stored.
+    extended = pl.concat([LIVES, lives("ABCABCABC")], how="diagonal")
+    with ps.Config(memory_limit="10kB", threads=1):
+        frame = extended.seq.distance("lcs", store=False).head(-1)
+        assert_frame_equal(
+            METHODS[method](frame.with_columns(seq_weight=pl.col("w") * 8)), expected
+        )
+
+
+def test_each_distance_is_reported(people):
+    both = people.seq.distance("ham")
+    table = both.seq.discrepancy(["area", "age"], permutations=19)
+    alone = both.seq.discrepancy(["area", "age"], distance="seq_ham", permutations=19)
+    assert table["distance"].to_list() == ["seq_lcs"] * 3 + ["seq_ham"] * 3
+    assert_frame_equal(table.tail(3), alone)
+    assert both.seq.center_distances().columns[-1] == "seq_ham_center_distance"
+
+
+def test_a_large_study_is_exact_but_tested_on_a_subset(people):
+    table = people.with_columns(seq_count=1000.0).seq.discrepancy("area", permutations=9)
+    assert table.select("n", "n_tested", "sampled", "p_value").row(0) == (50_000, 5000, False, 0.1)
+    close(table["pseudo_r2"], people.seq.discrepancy("area", permutations=0)["pseudo_r2"])
+
+
+def test_a_term_that_follows_from_others_is_null(people):
+    frame = people.with_columns(months=pl.col("age") * 12)
+    with pytest.warns(ps.SeqWarning, match="'age', 'months'"):
+        table = frame.seq.discrepancy(["area", "age", "months"], permutations=9)
+    plain = frame.seq.discrepancy(["area", "age"], permutations=0)
+    assert table["p_value"].is_null().to_list() == [False, True, True, False]
+    close(table["pseudo_f"].drop_nulls(), plain["pseudo_f"][[0, 2]])
+
+
+def test_degenerate_data_give_nulls_and_never_nan():
+    same = lives(*["AB"] * 4, g=[1, 1, 2, 2], x=[1, 2, 3, 5]).seq.om()
+    for table in (same.seq.discrepancy("g"), same.seq.discrepancy(["g", "x"])):
+        assert table["pseudo_f", "pseudo_r2", "p_value"].count().row(0) == (0, 0, 0)
+    assert same.seq.homogeneity("g")["levene", "bartlett"].row(0) == (None, None)
+    apart = lives("AA", "AA", "BB", "BB", g=[1, 1, 2, 2]).seq.om().seq.discrepancy("g")
+    assert apart["pseudo_f", "pseudo_r2", "p_value"].row(0) == (None, 1.0, 1 / 3)
+
+
+def test_windows_follow_the_time_axis_and_skip_gaps():
+    axis = pl.Series(["a", "a", "b", "a"], dtype=pl.Enum(list("abcd")))
+    frame = lives("AAAA", "BB.B", "ABB", "AB", g=[1, 1, 2, 2], seq_start=axis)
+    table = frame.seq.discrepancy_over_time("g")
+    assert table["n"].to_list() == [2, 1, 1, 1, 1, 1]
+    assert table["discrepancy"].to_list() == [1, 0, 0, 0, 0, 0]
+    assert frame.seq.discrepancy_over_time("g", missing="state")["n"].to_list() == [2, 1] * 3
+
+
+def test_the_chart_of_windows_holds_the_table(people):
+    table = people.seq.discrepancy_over_time("area")
+    upper, lower = table.seq.plot.discrepancy_over_time("levene").to_dict()["datasets"].values()
+    close([row["value"] for row in upper], table.filter(group="u")["levene"])
+    close([row["discrepancy"] for row in lower], table["discrepancy"])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda frame: frame.seq.discrepancy("aera"), "Did you mean"),
+        (lambda frame: frame.seq.discrepancy("sex ~ age"), "covariates only"),
+        (lambda frame: frame.seq.discrepancy("seq_lcs"), "distance column"),
+        (lambda frame: frame.filter(sex="f").seq.discrepancy("sex"), "nothing to compare"),
+        (
+            lambda frame: frame.seq.weighted("w", kind="frequency").seq.discrepancy("sex"),
+            "fractions",
+        ),
+        (lambda frame: frame.seq.homogeneity(["sex", "area"]), "one column"),
+        (lambda frame: frame.seq.discrepancy_over_time("sex", window=(0, 7)), "does not fit"),
+        (lambda frame: frame.seq.discrepancy_over_time("sex", window=3), "first and a last"),
+        (lambda frame: frame.seq.plot.discrepancy_over_time(), "Call that first"),
+    ],
+)
+def test_bad_input_is_explained(people, call, message):
+    with pytest.raises(ps.SeqError, match=message):
+        call(people)
