@@ -43,3 +43,7 @@ def forget_everything(monkeypatch):
 
 def matrix_of(frame, column="work_om"):
     return registry.lookup(frame[column])[0].matrix
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())

@@ -1,7 +1,6 @@
 import _thread
 import collections
 import itertools
-import os
 import threading
 import time
 
@@ -13,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 import polars_seq as ps
 from polars_seq.study.sql_text import macros
+from tests.study.processes import names_in
 from tests.support import lives
 
 
@@ -120,7 +120,7 @@ def test_bad_queries_name_their_cause(careers, tmp_path, monkeypatch):
             ps.sql(query, **frames)
     setting = "select current_setting('autoinstall_known_extensions')"
     assert ps.sql(setting).item() is False
-    assert os.listdir() == []
+    assert names_in(tmp_path) == []
 
 
 def test_ctrl_c_stops_a_query(careers):
@@ -244,6 +244,6 @@ def test_exported_distances(ragged, tmp_path):
         frame.seq.export_distances(path)
     frame.lazy().seq.export_distances(path, columns="seq_weight", max_distance=3, overwrite=True)
     assert pl.read_parquet(path).height == np.count_nonzero(square <= 3)
-    assert os.listdir(tmp_path) == [path.name]
+    assert names_in(tmp_path) == [path.name]
     with pytest.raises(ps.SeqError, match="cannot be written"):
         frame.seq.export_distances(tmp_path / "absent" / "pairs.parquet")

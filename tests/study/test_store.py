@@ -21,7 +21,7 @@ from polars_seq.distances.recipe import Recipe
 from polars_seq.matrices import scratch, store, tiles
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import iter_tasks, run_tasks
-from tests.study.processes import matrix_of, run, start
+from tests.study.processes import matrix_of, names_in, run, start
 
 
 def om(seed=3, n=150, **options):
@@ -90,7 +90,7 @@ def test_a_full_disk_means_recomputing_or_an_error(restart, tmp_path, monkeypatc
             om(store=True)
         with pytest.raises(ps.SeqError, match="No space left"):
             scratch.working_array((1000, 1000), np.float32)
-        assert sorted(os.listdir(scratch.scratch_folder())) == ["owner.host", "owner.lock"]
+        assert names_in(scratch.scratch_folder()) == ["owner.host", "owner.lock"]
     assert not store._claims
 
 
@@ -170,8 +170,8 @@ def test_only_the_folders_of_dead_processes_are_swept(tmp_path):
         dead.wait()
         with ps.Config(scratch=tmp_path):
             own = scratch.scratch_folder()
-        assert set(os.listdir(tmp_path)) == {"polars-seq-demo", names[0], own.name}
-    assert set(os.listdir(tmp_path)) == {"polars-seq-demo", own.name}
+        assert set(names_in(tmp_path)) == {"polars-seq-demo", names[0], own.name}
+    assert set(names_in(tmp_path)) == {"polars-seq-demo", own.name}
     assert os.name == "nt" or own.stat().st_mode & 0o777 == 0o700
 
 
@@ -203,4 +203,4 @@ def test_a_forked_child_works_and_leaves_its_parents_folder_alone(tmp_path):
         print(os.listdir(sys.argv[1]) == [parents.name])
     """
     assert run(code, tmp_path).split() == ["1600.0", "True", "True"]
-    assert os.listdir(tmp_path) == []
+    assert names_in(tmp_path) == []

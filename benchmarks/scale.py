@@ -1,0 +1,195 @@
+"""Large studies under a cap on the heap, with each step's time and peak.
+
+The cap is RLIMIT_DATA, which counts allocations but not mapped files, so this needs Linux.
+"""
+
+import argparse
+import contextlib
+import multiprocessing
+import os
+import resource
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import polars as pl
+
+import polars_seq as ps
+from benchmarks.harness import forget
+
+WORKLOADS = {}
+
+
+def workload(cap):
+    """Register a function of (step, fraction, folder), with its cap in bytes."""
+
+    def register(function):
+        WORKLOADS[function.__name__] = function, cap
+        return function
+
+    return register
+
+
+def heap():
+    """Return the bytes that count towards the cap, and those of them that are in use."""
+    fields = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+    return [1024 * int(fields[name].split()[0]) for name in ("VmData", "RssAnon")]
+
+
+@contextlib.contextmanager
+def measured(name):
+    """Print a step's row. Peaks are sampled, so it is the cap that proves the bound."""
+    peaks, done = heap(), threading.Event()
+
+    def watch():
+        while not done.wait(0.01):
+            peaks[:] = map(max, peaks, heap())
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    start = time.perf_counter()
+    try:
+        yield
+    finally:
+        seconds = time.perf_counter() - start
+        done.set()
+        watcher.join()
+    reserved, resident = map(max, peaks, heap())
+    print(f"| {name} | {seconds:.1f} | {resident / 1e9:.2f} | {reserved / 1e9:.2f} |", flush=True)
+
+
+def distinct_careers(n, periods, seed=0):
+    """Simulate people until `n` of them differ."""
+    found = ps.datasets.careers(0, periods=periods)
+    while found.height < n:
+        seed += 1
+        batch = ps.datasets.careers(min(2 * n, 200_000), periods=periods, seed=seed)
+        found = pl.concat([found, batch]).unique("work", keep="first", maintain_order=True)
+    return found.head(n).with_columns(id=pl.int_range(n))
+
+
+def in_another_process(function, *arguments):
+    """Make data elsewhere, so that it leaves nothing on the heap that is measured."""
+    process = multiprocessing.get_context("spawn").Process(target=function, args=arguments)
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit("the data could not be made")
+
+
+@workload(cap=3e9)
+def deviance(step, fraction, folder):
+    """100,000 distinct sequences of 24 periods, exactly, from distances to the flagged plot."""
+    careers = distinct_careers(round(100_000 * fraction), 24)
+    with step(f"om, {careers.height:,} distinct"):
+        careers = careers.seq.om()
+    with step("pam"):
+        careers = careers.seq.pam(6)
+    with step("flag_deviant"):
+        careers = careers.seq.flag_deviant()
+    with step("flagged plot"):
+        careers.seq.plot.flagged_index().save(folder / "flagged.png")
+
+
+@workload(cap=3e9)
+def joint(step, fraction, folder):
+    """50,000 people in two domains of 72 periods, exactly."""
+    n = round(50_000 * fraction)
+    work, home = distinct_careers(n, 72), distinct_careers(n, 72, seed=1000)
+    # Sorting both by their planted type associates the domains.
+    home = home.sort("career_type", maintain_order=True).select(
+        home="work", home_start="work_start"
+    )
+    lives = work.sort("career_type", maintain_order=True).hstack(home)
+    with step(f"om, {n:,} distinct in each domain"):
+        lives = lives.seq.om(["work", "home"])
+    with step("joint"):
+        lives = lives.seq.joint()
+    for method in ("pearson", "spearman"):
+        with step(f"mantel, {method}"):
+            lives.seq.mantel(["work_om", "home_om"], method=method)
+    with step("ward"):
+        lives = lives.seq.ward(6, distance="joint")
+    with step("quality"):
+        lives.seq.quality(distance="joint")
+    with step("dispersion"):
+        lives.seq.dispersion()
+
+
+def write_register(n, path):
+    careers = ps.datasets.careers(n, periods=15).select("id", "education", "region", "work")
+    years = careers.lazy().with_columns(year=pl.int_ranges(2005, 2020)).explode("work", "year")
+    years.with_columns(pl.col("work").cast(pl.String)).sink_parquet(path)
+
+
+@workload(cap=4e9)
+def register(step, fraction, folder):
+    """1.3 million people over 15 years, from a long Parquet file to a regression and SQL."""
+    n = round(1_300_000 * fraction)
+    in_another_process(write_register, n, folder / "years.parquet")
+    with step(f"scan and from_long, {15 * n:,} rows"):
+        years = ps.scan(folder / "years.parquet")
+        careers = years.seq.from_long("work", id="id", time="year", name="work").collect()
+    with step(f"om, {careers['work'].n_unique():,} distinct"):
+        careers = careers.seq.om()
+    with step("clara"):
+        careers = careers.seq.clara(6)
+    with step("flag_deviant"):
+        careers = careers.seq.flag_deviant()
+    with step("flagged plot"):
+        careers.seq.plot.flagged_index().save(folder / "flagged.png")
+    with step("regression_sensitivity"):
+        careers.seq.regression_sensitivity("cluster ~ education * region")
+    with step("save"):
+        study = ps.Study(folder / "study")
+        study.save("careers", careers, matrices=False)
+    with step("sql"):
+        study.sql("select cluster, region, avg(deviant::int) from careers group by all")
+        study.sql("from seq_cluster_profiles('careers', 'work')")
+
+
+@workload(cap=3e9)
+def growth(step, fraction, folder):
+    """The time for each pair, from 5,000 to 50,000 distinct sequences of 72 periods."""
+    largest, times = distinct_careers(round(50_000 * fraction), 72), {}
+    for size, n in {"warm-up": 300, "n": largest.height // 10, "10 n": largest.height}.items():
+        forget(distances=True)
+        careers = largest.head(n)
+        for name, call in {
+            "om": ps.om,
+            "pam": lambda frame: frame.seq.pam(6),
+            "flag_deviant": ps.flag_deviant,
+        }.items():
+            with step(f"{name}, {n:,}") if size != "warm-up" else contextlib.nullcontext():
+                start = time.perf_counter()
+                careers = call(careers)
+                times.setdefault(name, {})[size] = (time.perf_counter() - start) / (n * (n - 1) / 2)
+    times["all three"] = {size: sum(t[size] for t in times.values()) for size in ("n", "10 n")}
+    print("\n| Step | ns a pair at n | at 10 n | Growth (target: 1.5×) |\n|---|---|---|---|")
+    for name, pair in times.items():
+        small, large = 1e9 * pair["n"], 1e9 * pair["10 n"]
+        print(f"| {name} | {small:.2f} | {large:.2f} | {large / small:.2f}× |")
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.scale",
+        description=__doc__,
+        epilog="\n".join(f"{name}: {run.__doc__}" for name, (run, _) in WORKLOADS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("name", choices=WORKLOADS)
+    parser.add_argument("--fraction", type=float, default=1.0, help="of the full number of people")
+    arguments = parser.parse_args()
+    run, cap = WORKLOADS[arguments.name]
+    resource.setrlimit(resource.RLIMIT_DATA, (int(cap), int(cap)))
+    print(f"Heap capped at {cap / 1e9:g} GB, on {len(os.sched_getaffinity(0))} cores.\n")
+    print("| Step | Seconds | Peak heap in use, GB | Reserved, GB |\n|---|---|---|---|", flush=True)
+    with tempfile.TemporaryDirectory() as folder, ps.Config(memory_limit=cap / 2):
+        run(measured, arguments.fraction, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
