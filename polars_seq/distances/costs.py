@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, check_choice, real_number
+from polars_seq.core.errors import SeqError, check_choice, listing, real_number
 from polars_seq.core.frames import read_columns
 from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.distances.cost_tables import (
@@ -25,6 +25,7 @@ from polars_seq.sequences.weights import weight_columns
 
 CostsArgument: TypeAlias = str | float | pl.DataFrame
 IndelArgument: TypeAlias = str | float | pl.DataFrame | Mapping[Any, float]
+_LARGEST_COST = 1e30  # So that a sum of costs fits a float32.
 CostMissing = Literal["skip", "state", "drop", "error"]
 
 
@@ -118,6 +119,11 @@ def indels(
     >>> lives.seq.indels(method="indels").rows()
     [('a', 2.0), ('b', 2.0)]
     """
+    known = [field.name for field in fields(CostOptions)]
+    if unknown := [name for name in options if name not in known]:
+        raise SeqError(
+            f"indels() does not take {listing(unknown)}. Its options are {listing(known)}."
+        )
     sequences = _read(frame, sequence, missing)
     values = estimate(
         sequences, method, CostOptions(**options), skip_missing=missing == "skip"
@@ -166,6 +172,8 @@ def resolve_costs(sequences: Sequences, costs: CostsArgument, indel: IndelArgume
             )
         usual_indel = np.full(n, substitution.max(initial=0) / 2)
 
+    if isinstance(indel, pl.LazyFrame):
+        indel = indel.collect()
     if isinstance(indel, pl.DataFrame | Mapping):
         indel_costs = indels_from_table(indel, states)
     elif isinstance(indel, str):
@@ -179,4 +187,6 @@ def resolve_costs(sequences: Sequences, costs: CostsArgument, indel: IndelArgume
             f"indel must be a number, 'auto', or a mapping or table from states to costs, not a "
             f"{type(indel).__name__}: costs are matched to states by label, never by position."
         )
+    if (dearest := max(substitution.max(initial=0), indel_costs.max(initial=0))) > _LARGEST_COST:
+        raise SeqError(f"A cost must be at most {_LARGEST_COST:g}, not {dearest:g}. Rescale them.")
     return Costs(substitution, indel_costs, isinstance(costs, str) and costs.lower() != "constant")

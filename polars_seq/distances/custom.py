@@ -123,7 +123,7 @@ def _prepare(name: str, registered: _Registered, sequences: Sequences, /, **give
     }
     estimated = False
     if _TABLES.keys() & values.keys():
-        costs = resolve_costs(sequences, values.get("costs", "trate"), values.get("indel", 1.0))
+        costs = resolve_costs(sequences, values.get("costs", 2.0), values.get("indel", 1.0))
         arrays |= {"substitution_0": costs.substitution, "indel_0": costs.indel}
         estimated = costs.estimated
     plain = [[key, None if key in _TABLES else _plain(key, value)] for key, value in values.items()]

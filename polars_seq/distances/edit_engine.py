@@ -9,7 +9,8 @@ import numpy as np
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.distances import edit_kernel
-from polars_seq.distances.fixed_point import FixedPoint, narrowest
+from polars_seq.distances.fixed_point import FixedPoint
+from polars_seq.distances.precision import precise
 from polars_seq.distances.recipe import Recipe
 from polars_seq.distances.spells import Spells, spells_of
 from polars_seq.distances.vectors import aligned_vectors, lanes_of
@@ -109,7 +110,7 @@ def _local(recipe: Recipe, spells: Spells) -> _Prices:
     halves = recipe.settings["context"] * costs / 2
     steps = _positions(spells, with_first=True)
     dearest = np.full(len(steps.states), gap + 2 * halves.max())
-    fixed = narrowest(np.append([costs, halves], gap), _largest_sum(steps, dearest, costs.max()))
+    fixed = precise(np.append([costs, halves], gap), _largest_sum(steps, dearest, costs.max()))
     gaps = fixed.units(np.full(len(steps.states), gap))
     return _Prices(edit_kernel.LOCAL, fixed, steps, [fixed.units(costs), fixed.units(halves)], gaps)
 
@@ -126,7 +127,7 @@ def _warping(recipe: Recipe, spells: Spells) -> _Prices:
     steps = _positions(spells, with_first=False)
     changes = costs[steps.states, steps.previous]
     largest = _largest_sum(steps, changes + nu + penalty, costs.max() + nu)
-    fixed = narrowest(np.append(costs, [nu, penalty]), largest)
+    fixed = precise(np.append(costs, [nu, penalty]), largest)
     stiffness, constant = fixed.units(np.array([nu, penalty])).tolist()
     gaps, tables = fixed.units(changes) + stiffness + constant, [fixed.units(costs)]
     return _Prices(edit_kernel.WARPING, fixed, steps, tables, gaps, per_period_apart=2 * stiffness)
@@ -134,13 +135,14 @@ def _warping(recipe: Recipe, spells: Spells) -> _Prices:
 
 def _spells(recipe: Recipe, spells: Spells) -> _Prices:
     costs, indels = recipe.arrays["substitution_0"], recipe.arrays["indel_0"]
+    costs = np.minimum(costs, 2 * indels.max())  # A dearer substitution is never used.
     durations = np.arange(1.0, recipe.arrays["codes"].shape[1] + 1)
     by_duration = recipe.settings["expcost"] * (durations ** recipe.settings["tpow"] - 1)
     sizes = by_duration[spells.durations - 1]
     steps = _Steps(spells.owners, spells.states, spells.states, np.ones_like(spells.states))
     # Two spells of one state cost the difference of their sizes, so that must be precise too.
     terms = np.concatenate([costs.ravel(), indels, by_duration, np.diff(by_duration)])
-    fixed = narrowest(terms, _largest_sum(steps, indels[spells.states] + sizes, costs.max()))
+    fixed = precise(terms, _largest_sum(steps, indels[spells.states] + sizes, costs.max()))
     units = fixed.units(sizes)
     tables = [fixed.units(costs), np.eye(len(costs), dtype=np.int64) * units.max(initial=0)]
     gaps = fixed.units(indels)[spells.states] + units
@@ -153,7 +155,9 @@ def _spell_lengths(recipe: Recipe, spells: Spells) -> _Prices:
     steps = _Steps(spells.owners, spells.states, spells.states, spells.durations)
     gaps = indels[spells.states] * shares
     # Products such as 8 / sqrt(8) and 2 sqrt(2) tie only if they are rounded far below float32.
-    fixed = FixedPoint(np.int64, 2**61 / max(_largest_sum(steps, gaps, costs.max()), 1e-200))
+    largest = _largest_sum(steps, gaps, costs.max())
+    smallest = np.append(costs, indels) * shares.min(initial=1)
+    fixed = precise(smallest, largest, FixedPoint(np.int64, 2**61 / max(largest, 1)))
     if recipe.settings["link"] == "mean":
         rule, factors = edit_kernel.MEAN_LENGTHS, shares / 2
     else:

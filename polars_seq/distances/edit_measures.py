@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from polars_seq.core.errors import SeqError, check_choice, real_number
 from polars_seq.distances.costs import Costs, CostsArgument, IndelArgument, resolve_costs
 from polars_seq.distances.normalising import normalised, resolve_norm
+from polars_seq.distances.om_engine import om_recipe
 from polars_seq.distances.optimal_matching import Measured, normalised_om
 from polars_seq.distances.recipe import Recipe
 from polars_seq.sequences.encoding import Sequences
@@ -72,7 +75,11 @@ def localised_matching(
     dearest = float(resolved.substitution.max(initial=0))
     indel = expcost * dearest + context
     gap = expcost * min(dearest, 2 * indel)
-    raw = _recipe("omloc", sequences, resolved, gap=gap, context=context)
+    if context or not gap:
+        raw = _recipe("omloc", sequences, resolved, gap=gap, context=context)
+    else:  # Without context this is plain OM, whose engine is faster.
+        indels = [np.full(len(sequences.states), gap)]
+        raw = om_recipe(sequences.codes, sequences.lengths, [resolved.substitution], indels)
     return _measured(raw, resolved, norm, indel)
 
 

@@ -11,9 +11,9 @@ from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.distances.cost_tables import substitution_by_period
 from polars_seq.distances.costs import CostsArgument, resolve_costs
 from polars_seq.distances.estimation import CostOptions, estimate
-from polars_seq.distances.fixed_point import narrowest
 from polars_seq.distances.normalising import normalised, resolve_norm
 from polars_seq.distances.optimal_matching import Measured
+from polars_seq.distances.precision import precise
 from polars_seq.distances.recipe import Recipe
 from polars_seq.distances.spells import spells_of
 from polars_seq.distances.vectors import (
@@ -37,6 +37,8 @@ def hamming(
     if isinstance(costs, pl.DataFrame | pl.LazyFrame) and "period" in costs.collect_schema():
         table = substitution_by_period(costs.lazy().collect(), sequences.states, n_periods)
         return Measured(_normalised_hamming(sequences, table, norm))
+    if isinstance(costs, str) and costs.lower() == "constant":
+        costs = 1.0  # With no indels to weigh it against, the constant just counts differences.
     resolved = resolve_costs(sequences, costs, 1.0)
     return Measured(_normalised_hamming(sequences, resolved.substitution, norm), resolved.estimated)
 
@@ -86,7 +88,7 @@ class HammingEngine:
         costs = recipe.arrays["substitution_0"]
         costs = costs[None] if costs.ndim == 2 else costs
         largest = costs.max(axis=(1, 2), initial=0)
-        self._fixed = narrowest(costs.ravel(), largest.sum() * n_periods / max(len(costs), 1))
+        self._fixed = precise(costs.ravel(), largest.sum() * n_periods / max(len(costs), 1))
         self._costs = self._fixed.units(costs).astype(self._fixed.dtype)
         spells = spells_of(self._codes, lengths)
         self._offsets = spells.offsets

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_seq.core.errors import check_choice
+from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.distances.recipe import Recipe
@@ -62,6 +62,11 @@ class NormalisedEngine:
         raw = np.zeros(out.shape)
         self._raw.fill(rows, columns, raw, upper)
         _normalise(raw, self._lengths[rows], self._lengths[columns], *self._rule)
+        if NORMS[self._rule[0]] == "gmean" and raw.min(initial=0) < 0:
+            raise SeqError(
+                "norm='gmean' makes some of these distances negative, since a difference in "
+                "length costs less than it assumes. Use norm='yujianbo' or 'maxlength'."
+            )
         out[:] = raw
 
 

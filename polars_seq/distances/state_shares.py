@@ -130,7 +130,9 @@ class SharesEngine:
         self.seconds_per_pair = 2e-9 + 1e-10 * weights.size
         n_states = weights.shape[1]
         table_cells = len(weights) * (n_states + 1) ** 2
-        if (np.diff(self._windows) == 1).all() and table_cells <= _MAX_TABLE_CELLS:
+        fits_fixed_point = weights.sum() < 1e9 * weights[weights > 0].min(initial=np.inf)
+        is_by_period = (np.diff(self._windows) == 1).all()
+        if is_by_period and fits_fixed_point and table_cells <= _MAX_TABLE_CELLS:
             # A sequence that has ended is in one more state, which has no share.
             periods, weights = self._windows[:, 0], np.pad(weights, ((0, 0), (0, 1)))
             inside = periods < self._lengths[:, None]

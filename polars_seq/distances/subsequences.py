@@ -15,6 +15,7 @@ from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.distances.cost_tables import proximities_from_table
 from polars_seq.distances.edit_engine import lane_order
 from polars_seq.distances.optimal_matching import Measured
+from polars_seq.distances.precision import LARGEST_DISTANCE
 from polars_seq.distances.recipe import Recipe
 from polars_seq.distances.spells import spells_of
 from polars_seq.distances.subsequence_kernel import (
@@ -29,7 +30,6 @@ from polars_seq.distances.vectors import aligned_vectors, lanes_of
 from polars_seq.sequences.encoding import Sequences
 
 _RULES = {"nms": COUNT, "nmsmst": SHARED_TIME, "svrspell": DURATIONS}
-_LARGEST_DISTANCE = 1e38
 _DIGITS = 60
 
 
@@ -128,10 +128,10 @@ class SubsequenceEngine:
         for rows in np.split(np.argsort(-self._lengths, kind="stable"), [8, 256]):
             if len(rows):
                 own[rows] = self._products(rows, rows, only_own=True)[0]
-            if not (own[rows] < _LARGEST_DISTANCE**2 / (2 * self._scale)).all():
+            if not (own[rows] < LARGEST_DISTANCE**2 / (2 * self._scale)).all():
                 raise SeqError(
                     f"{self._measure!r} distances between these sequences can pass "
-                    f"{_LARGEST_DISTANCE:g}, the largest that is stored: the number of "
+                    f"{LARGEST_DISTANCE:g}, the largest that is stored: the number of "
                     "subsequences doubles with each item. Count only short ones, as with "
                     "kweights=[1, 1, 1], or use coarser periods or fewer spells."
                 )
