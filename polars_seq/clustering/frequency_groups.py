@@ -57,7 +57,7 @@ def relative_frequency(
     for units in grouped.members():
         if sort is None:
             key = mds_points(cases.view.subset(units), cases.weight[units], 1)[:, 0]
-            key = np.round(key / (np.abs(key).max() or 1), 7)  # Noise must not break ties.
+            key = (key / float(np.abs(key).max() or 1)).round(7)  # Noise must not break ties.
         else:
             key = cases.groups[sort].codes[units].astype(np.float64)
         parts.append(_summarise(cases, units[np.argsort(key, kind="stable")], k, whole_rows))
@@ -112,4 +112,5 @@ def _quartiles(values: Floats, weight: Floats) -> Floats:
     """Return the least values below or at which each share of `SPREAD` of the weight lies."""
     order = np.argsort(values)
     shares = np.cumsum(weight[order]) / weight.sum()
-    return values[order[np.searchsorted(shares[:-1], np.array([*SPREAD.values()]) - 1e-12)]]
+    places = np.searchsorted(shares[:-1], np.array([*SPREAD.values()]) - 1e-12)
+    return np.asarray(values[order[places]])

@@ -54,11 +54,12 @@ def mds(
     """
     names = [f"{name}_{axis + 1}" for axis in range(_checked(dimensions))]
     marker = [] if sample is None else [f"{name}_sampled"]
-    check_free(frame, [*names, *marker], overwrite=overwrite)
+    check_free(frame, names + marker, overwrite=overwrite)
     cases = load_cases(frame, distance)
     weight = _fitted_weight(cases, sample, seed)
     points = mds_points(cases.view, weight, dimensions)
-    columns = [*map(cases.per_unit, names, points.T), *map(cases.per_unit, marker, [weight > 0])]
+    columns = list(map(cases.per_unit, names, points.T))
+    columns += [cases.per_unit(name, weight > 0) for name in marker]
     return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
 
 

@@ -39,7 +39,7 @@ class Grouped:
         )
 
     def lowest_ids(self) -> Integers:
-        """Return the rank of each unit's lowest ``id``; all equal if the frame has no such column."""
+        """Return the rank of each unit's lowest ``id``; all equal if there is no such column."""
         cases, person = self.cases, id_column(self.cases.table)
         lowest = np.full(len(cases), cases.table.height)
         if person is not None:

@@ -35,6 +35,9 @@ class Members:
     own_weight: Floats
     """How much of the unit's weight is one member's own."""
 
+    def unit_weight(self, n_units: int) -> Floats:
+        return np.bincount(self.unit, self.weight, n_units).astype(np.float64, copy=False)
+
 
 def members_of(cases: Cases) -> tuple[Members, Integers]:
     """Collapse the analysed rows, in canonical order, and return each row's set too."""
@@ -69,8 +72,8 @@ class Criteria:
 
     def __init__(self, view: View, clusters: Groups, members: Members, depth: int) -> None:
         self.members = members
-        self._people = np.bincount(members.unit, members.people, len(view))
-        weight = np.bincount(members.unit, members.weight, len(view))
+        self._people = group_sums(members.unit, members.people, len(view))
+        weight = members.unit_weight(len(view))
         sums = self._scan(view, clusters, weight, depth)
 
         totals = np.bincount(clusters.codes, weight, len(clusters))

@@ -47,7 +47,7 @@ def explain_deviant(
     - ``differs_from``, ``differs_to``: the first and last period of the longest stretch in which
       it is in another state than the medoid, position by position.
 
-    All but the kind are null for regular cases. A frame without sequences gets only the first three.
+    All but the kind are null for regular cases. A frame without sequences gets the first three.
 
     Parameters
     ----------
@@ -66,7 +66,7 @@ def explain_deviant(
     """
     neighbors = whole_number("neighbors", neighbors)
     flag, *measures = flag_columns(frame, prefix, _NEEDED)
-    shown = []
+    shown: list[str] = []
     if sequence is not None or sequence_columns(frame):
         shown = with_time_axis(frame, sequence_behind(frame, sequence, distance))
     names = prefixed(prefix, [*_RESULTS, *(DIFFERENCES if shown else ())])
@@ -106,7 +106,7 @@ def _medoid_rows(
     code = clusters.codes[cases.unit]
     rows = np.flatnonzero((to_medoid == 0) & (cases.row_weights.values > 0))
     # Rows at distance 0 can still differ, as by their missing states; row order must not choose.
-    keys = {"unit": cases.unit[rows], **{"states": table[name][rows] for name in shown[:1]}}
+    keys = [pl.Series(cases.unit[rows]), *(table.get_column(name)[rows] for name in shown)]
     rows = rows[pl.DataFrame(keys).to_struct().arg_sort().to_numpy()]
     medoid_rows = np.full(len(clusters), -1)
     medoid_rows[code[rows[::-1]]] = rows[::-1]

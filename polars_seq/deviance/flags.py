@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
@@ -100,10 +101,11 @@ def flag_deviant(
     criteria = Criteria(cases.view, cases.groups[cluster], members, rule.neighbors)
     flags, density = rule.apply(criteria)
     labels = pl.Series(density.codes).cat.to(pl.Enum(DENSITIES))
-    distances = criteria.mean_distance, criteria.medoid_distance, density.neighbor_distance
+    distances = [criteria.mean_distance, criteria.medoid_distance, density.neighbor_distance]
+    results = chain(map(pl.Series, distances), [labels], map(pl.Series, flags))
     columns = [
-        cases.per_row(name, pl.Series(values).gather(member))
-        for name, values in zip(names, [*distances, labels, *flags], strict=True)
+        cases.per_row(name, values.gather(member))
+        for name, values in zip(names, results, strict=True)
     ]
     return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
 

@@ -163,8 +163,8 @@ class _Data:
         return np.array(rule.apply(criteria)[0])
 
     def recluster(self, method: str) -> tuple[Floats, Integers, Array]:
-        """Return each cluster's similarity to its best match, the units clustered, and who stays."""
-        weight = np.bincount(self.members.unit, self.members.weight, len(self.view))
+        """Return each cluster's likeness to its best match, the units used, and which stay."""
+        weight = self.members.unit_weight(len(self.view))
         units, k = np.flatnonzero(weight), len(self.clusters)
         if not len(units):
             return np.full(k, np.nan), units, np.zeros(0, dtype=np.bool_)

@@ -60,7 +60,7 @@ def refine(
     (codes,) = pam_codes(cases.view.subset(deviant).subset(first), weight, [k], seed=seed)
     subtype = clusters.codes.astype(np.uint32)
     subtype[deviant] = len(clusters) - 1 + numbered_by_size(codes, weight)[same]
-    labels = [*_regular_labels(clusters.levels), *(f"D{number + 1}" for number in range(k))]
+    labels = _regular_labels(clusters.levels) + [f"D{number + 1}" for number in range(k)]
     column = cases.per_unit(name, pl.Series(subtype).cat.to(pl.Enum(labels)))
     return add_columns(frame, [column], inputs=cases.inputs, overwrite=overwrite)
 

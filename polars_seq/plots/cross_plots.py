@@ -12,7 +12,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import column_names, read_columns, schema_of
 from polars_seq.core.groups import Groups, distinct_tuples, groups_of
-from polars_seq.core.typing import AnyFrame, Columns
+from polars_seq.core.typing import AnyFrame, Columns, Floats
 from polars_seq.plots.chart import INK, Figure, figure, inline
 from polars_seq.plots.colors import Colors, Palette, palette_for
 from polars_seq.sequences.cross_tables import CrossTable, cross_table, read_cross_table
@@ -35,7 +35,7 @@ def crosstab(
     counted = read_cross_table(frame, rows, columns)
     row_labels, column_labels = _labels(counted.rows), _labels(counted.columns)
     table = CrossTable(row_labels, column_labels, counted.counts).tidy("row", "column")
-    plain = {"domain": False, "ticks": False}
+    plain: dict[str, Any] = {"domain": False, "ticks": False}
     slanted = max(map(len, column_labels)) > 6
     base = alt.Chart(inline(table)).encode(
         x=alt.X("column:N")
@@ -128,7 +128,7 @@ def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str 
     groups = shares["group"].unique(maintain_order=True).to_list()
     end = pl.col("row_share").cum_sum().over("group")
     table = shares.drop("column_share").with_columns(start=end - pl.col("row_share"), end=end)
-    axis = {"title": by, "labels": by is not None, "ticks": False, "domain": False}
+    axis: dict[str, Any] = {"title": by, "labels": by is not None, "ticks": False, "domain": False}
     return (
         alt.Chart(
             inline(table.filter(pl.col("n") > 0)),
@@ -163,7 +163,7 @@ def _terms(frame: AnyFrame, variables: Columns) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(terms))
 
 
-def _categories(column: pl.Series, weight: Any) -> Groups:
+def _categories(column: pl.Series, weight: Floats) -> Groups:
     """Group a column by its values or, if it is an amount, by its quartiles."""
     groups = groups_of(column)
     known = groups.codes >= 0

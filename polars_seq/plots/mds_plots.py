@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import altair as alt
 import numpy as np
 import polars as pl
@@ -98,7 +100,7 @@ def mds(
     )
     scales = [alt.Scale(domain=domain, nice=False, zero=False) for domain in domains.T.tolist()]
     areas = alt.Scale(domain=[0, max(total.max(), 25)], range=[10, 400])
-    encoding = {
+    encoding: dict[str, Any] = {
         "x": alt.X("x:Q", scale=scales[0], title=f"Axis {axes[0]}"),
         "y": alt.Y("y:Q", scale=scales[1], title=f"Axis {axes[1]}"),
         "size": alt.Size("n:Q", scale=areas, legend=None),
@@ -107,7 +109,9 @@ def mds(
     }
     if mark is not None:
         rings = alt.Scale(domain=[f"not {mark}", mark], range=["transparent", "black"])
-        encoding["stroke"] = alt.Stroke("kind:N", scale=rings, title=None)
+        encoding["stroke"] = alt.Stroke("kind:N", scale=rings).legend(
+            title=None, symbolFillColor="#bbbbbb"
+        )
     chart = alt.Chart(alt.NamedData("cases"), width=width, height=height)
     chart = chart.mark_point(
         filled=True, fillOpacity=0.7, opacity=1, strokeWidth=0.8, aria=False
