@@ -26,7 +26,7 @@ def labels_of(names: Sequence[str]) -> list[str]:
 
 def shared_prefix(names: Sequence[str]) -> str:
     """Return the text before the time in each name: ``work_`` in ``work_1`` and ``work_Jul.93``."""
-    common = os.path.commonprefix(list(names))
+    common = os.path.commonprefix(list(names))  # noqa: RUF071 (names, not paths)
     if not common[:1].isalpha() or all(map(is_date, names)):
         return ""
     cuts = [

@@ -1,0 +1,74 @@
+"""Finding the header among the first rows of a text file or a sheet."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from polars_seq.core.errors import SeqError, counted, listing, warn
+
+SAMPLE_ROWS = 200
+_MOST_TITLE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Header:
+    """The header's row (from 0), and each column's name, which is empty where it has none."""
+
+    row: int
+    names: list[str]
+
+
+def find_header(
+    rows: Sequence[Sequence[str]], header_row: int | None, source: str, *, quoted: bool = False
+) -> Header:
+    """Find the header among rows of tidy cells, or check the one (from 1) that the user gave."""
+    if not any(map(any, rows)):
+        raise SeqError(f"{source} is empty. Export the data again.")
+    position = _first_full_row(rows, source) if header_row is None else header_row - 1
+    if position >= len(rows) or not any(rows[position]):
+        raise SeqError(f"Row {header_row} of {source} is empty. Check header_row=.")
+    names = list(rows[position])
+    if _has_row_names(names, [row for row in rows[position + 1 :] if any(row)], quoted):
+        names.insert(0, "")
+    if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
+        raise SeqError(
+            f"The header of {source} (row {position + 1}) has {listing(repeated)} more than once. "
+            "Give each column its own name. If that row is not the header, add one, or pass "
+            "header_row=."
+        )
+    return Header(position, names)
+
+
+def _first_full_row(rows: Sequence[Sequence[str]], source: str) -> int:
+    """Return the first row that names most columns; titles and notes above it fill fewer."""
+    used = {place for row in rows for place, cell in enumerate(row) if cell}
+    corner = min(used)  # Blank above R's row names, and in a table of costs.
+    filled = [sum(map(bool, row)) + (any(row[corner + 1 :]) and not row[corner]) for row in rows]
+    # One overlong row must not make the header look like a title.
+    lengths = sorted(len(row) for row, n in zip(rows, filled, strict=True) if n > 1)
+    width = min(len(used), lengths[-2] if len(lengths) > 2 else len(used))
+    top = filled[:_MOST_TITLE_ROWS]
+    position = next((i for i, n in enumerate(top) if n > width / 2), top.index(max(top)))
+    full = next((i for i, n in enumerate(top) if n >= width), position)
+    if full > position and not filled[full - 1]:  # Notes, an empty row, then the table.
+        position = full
+    if skipped := [row for row in rows[:position] if sum(map(bool, row)) > 1]:
+        warn(
+            f"Row {position + 1} of {source} is taken as the header, and "
+            f"{counted(len(skipped), 'row')} above it as notes: {listing(skipped[0], 4)}. "
+            "Pass header_row= to confirm or change that."
+        )
+    return position
+
+
+def _has_row_names(names: list[str], body: list[Sequence[str]], quoted: bool) -> bool:
+    """Recognise R's write.table(), whose header has no cell above the row names."""
+    firsts = [row[0] for row in body]
+    return (
+        all(len(row) == len(names) + 1 for row in body)
+        and any(row[-1] for row in body)
+        and len(set(firsts)) == len(firsts)
+        and (quoted or all(map(str.isdigit, firsts)))
+    )
