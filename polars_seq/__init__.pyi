@@ -79,3 +79,4 @@ from .study.exporting import export_distances as export_distances
 from .study.folder import Study as Study
 from .study.queries import sql as sql
 from .study.reading.sources import read as read
+from .study.reading.sources import scan as scan
