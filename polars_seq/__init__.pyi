@@ -72,6 +72,8 @@ from .models.trees import tree as tree
 from .models.trees import tree_nodes as tree_nodes
 from .models.windows import discrepancy_over_time as discrepancy_over_time
 from .sequences.cross_tables import crosstab as crosstab
+from .sequences.long import from_long as from_long
+from .sequences.long import to_long as to_long
 from .sequences.weights import weighted as weighted
 from .sequences.wide import from_wide as from_wide
 from .sequences.wide import to_wide as to_wide
