@@ -74,6 +74,8 @@ from .models.windows import discrepancy_over_time as discrepancy_over_time
 from .sequences.cross_tables import crosstab as crosstab
 from .sequences.long import from_long as from_long
 from .sequences.long import to_long as to_long
+from .sequences.spells import from_spells as from_spells
+from .sequences.spells import to_spells as to_spells
 from .sequences.weights import weighted as weighted
 from .sequences.wide import from_wide as from_wide
 from .sequences.wide import to_wide as to_wide
