@@ -76,6 +76,8 @@ from .sequences.long import from_long as from_long
 from .sequences.long import to_long as to_long
 from .sequences.spells import from_spells as from_spells
 from .sequences.spells import to_spells as to_spells
+from .sequences.text import from_text as from_text
+from .sequences.text import to_text as to_text
 from .sequences.weights import weighted as weighted
 from .sequences.wide import from_wide as from_wide
 from .sequences.wide import to_wide as to_wide
