@@ -72,6 +72,10 @@ from .models.trees import tree as tree
 from .models.trees import tree_nodes as tree_nodes
 from .models.windows import discrepancy_over_time as discrepancy_over_time
 from .sequences.cross_tables import crosstab as crosstab
+from .sequences.edits import coarsen as coarsen
+from .sequences.edits import recode as recode
+from .sequences.edits import rename as rename
+from .sequences.edits import window as window
 from .sequences.long import from_long as from_long
 from .sequences.long import to_long as to_long
 from .sequences.spells import from_spells as from_spells
