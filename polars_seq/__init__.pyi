@@ -78,6 +78,7 @@ from .sequences.edits import rename as rename
 from .sequences.edits import window as window
 from .sequences.long import from_long as from_long
 from .sequences.long import to_long as to_long
+from .sequences.missing import missing_summary as missing_summary
 from .sequences.spells import from_spells as from_spells
 from .sequences.spells import to_spells as to_spells
 from .sequences.text import from_text as from_text
