@@ -49,7 +49,6 @@ from .domains.contingency import state_association as state_association
 from .domains.differences import mantel_difference as mantel_difference
 from .domains.fit import joint_fit as joint_fit
 from .domains.joining import joint as joint
-from .domains.linking import join_domains as join_domains
 from .domains.typologies import dispersion as dispersion
 from .domains.typologies import joint_partitions as joint_partitions
 from .matrices.arrays import matrix as matrix
@@ -76,6 +75,7 @@ from .sequences.edits import coarsen as coarsen
 from .sequences.edits import recode as recode
 from .sequences.edits import rename as rename
 from .sequences.edits import window as window
+from .sequences.joining import join_domains as join_domains
 from .sequences.long import from_long as from_long
 from .sequences.long import to_long as to_long
 from .sequences.missing import missing_summary as missing_summary
