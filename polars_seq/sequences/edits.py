@@ -1,0 +1,284 @@
+"""Edits of a sequence column that keep its time axis true, and leave nothing stale."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.adding import check_free, derived_from, lineage, record_lineage
+from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
+from polars_seq.core.frames import require_columns, schema_of
+from polars_seq.core.handles import handle_keys
+from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
+from polars_seq.sequences.axis import Window, make_axis
+from polars_seq.sequences.columns import (
+    alphabet,
+    is_sequence,
+    resolve_sequence,
+    start_column,
+    with_time_axis,
+)
+from polars_seq.sequences.grids import (
+    Ends,
+    Layout,
+    check_ends,
+    code_type,
+    grid_of,
+    period_labels,
+    runs_of,
+    with_row_results,
+    within,
+    without,
+)
+from polars_seq.sequences.painting import RULES, Rule, paint
+from polars_seq.sequences.states import as_list, spelling
+from polars_seq.sequences.steps import given_step
+from polars_seq.sequences.times import Times, read_texts
+
+
+def window(
+    frame: Frame,
+    sequence: str | None = None,
+    *,
+    first: Any = None,
+    last: Any = None,
+    name: str | None = None,
+    leading: Ends = "keep",
+    trailing: Ends = "keep",
+    overwrite: bool = False,
+) -> Frame:
+    """Keep the periods from `first` to `last`. A person with no state in them gets a null.
+
+    Parameters
+    ----------
+    sequence
+        The sequence column, if the frame has several.
+    first, last
+        Labels of periods, both included. By default, the ends of the time axis.
+    name
+        A new column for the result. By default, the sequence column is edited.
+    leading, trailing
+        As in `from_wide`.
+    overwrite
+        Allow an edit that drops the distances, clusters and so on made from the old sequences.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"text": ["A-A-B-C"]}).seq.from_text("text")
+    >>> lives.seq.window(first=2, last=3).rows()
+    [(['A', 'B'], '2')]
+    """
+    sequence = resolve_sequence(frame, sequence)
+    check_ends(leading, trailing)
+    labels = period_labels(frame, sequence)
+    begin = 0 if first is None else _place(first, labels, "first", "periods")
+    end = len(labels) if last is None else _place(last, labels, "last", "periods") + 1
+    if labels and begin >= end:
+        raise SeqError(f"first={first!r} comes after last={last!r}. Swap them.")
+    states = _states(frame, sequence)
+    layout = Layout(name or sequence, states, labels[begin:end], leading, trailing)
+
+    def cut(table: pl.DataFrame) -> pl.DataFrame:
+        grid, starts, stops = grid_of(table, sequence, len(labels))
+        span = starts.clip(begin, end) - begin, stops.clip(begin, end) - begin
+        return layout.from_grid(grid[:, begin:end], span)
+
+    return _edited(frame, sequence, layout, cut, overwrite)
+
+
+def recode(
+    frame: Frame,
+    mapping: Mapping[Any, Any],
+    *,
+    sequence: str | None = None,
+    states: Sequence[Any] | None = None,
+    name: str | None = None,
+    overwrite: bool = False,
+) -> Frame:
+    """Rename or merge states.
+
+    Parameters
+    ----------
+    mapping
+        From old state to new; others stay as they are. None, on either side, is the missing state.
+        A person without data keeps a null sequence.
+    states
+        The new alphabet in order. By default, it follows the old order.
+    sequence, name, overwrite
+        As in `window`.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"text": ["FE-HE-job"]}).seq.from_text("text")
+    >>> lives.seq.recode({"FE": "study", "HE": "study"})["seq"].to_list()
+    [['study', 'study', 'job']]
+    """
+    sequence = resolve_sequence(frame, sequence)
+    if not isinstance(mapping, Mapping):
+        raise SeqError(f"recode() needs a mapping from old state to new, not {mapping!r}.")
+    old = list(alphabet(schema_of(frame)[sequence]))
+    new: list[str | None] = [*old, None]
+    for state, label in mapping.items():
+        new[-1 if state is None else _place(state, old, "mapping", "states")] = spelling(label)
+    found = [label for label in dict.fromkeys(new) if label is not None]
+    order = found if states is None else [spelling(state) or "" for state in as_list(states)]
+    if not set(found) <= set(order) or len(set(order)) < len(order) or "" in order:
+        raise SeqError(f"states= must list each of {listing(found, 20)} once.")
+    codes = [len(order) if label is None else order.index(label) for label in new]
+    lookup = np.array(codes, dtype=code_type(len(order)))
+    layout = Layout(name or sequence, pl.Enum(order), period_labels(frame, sequence))
+
+    def recoded(table: pl.DataFrame) -> pl.DataFrame:
+        grid, starts, stops = grid_of(table, sequence, len(layout.periods))
+        grid = lookup[grid]
+        if new[-1] is not None:  # Periods outside a sequence are not missing states to fill.
+            grid[~within(starts, stops, grid.shape[1])] = layout.missing
+        return layout.from_grid(grid, (starts, stops))
+
+    return _edited(frame, sequence, layout, recoded, overwrite)
+
+
+def coarsen(
+    frame: Frame,
+    every: int | str,
+    *,
+    sequence: str | None = None,
+    rule: Rule = "longest",
+    name: str | None = None,
+    overwrite: bool = False,
+) -> Frame:
+    """Merge periods into longer ones, such as months into years.
+
+    Parameters
+    ----------
+    every
+        How many periods make one, counted from the first, which also gives it its label. For
+        periods labelled by dates, also a calendar step such as ``"1y"`` or ``"1q"``.
+    rule
+        The state of a merged period: the ``"longest"`` observed in it (of equals, the earliest),
+        or that of its ``"first"`` or ``"last"`` period.
+    sequence, name, overwrite
+        As in `window`.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"text": ["A-B-B-C-C-A"]}).seq.from_text("text")
+    >>> lives.seq.coarsen(3)["seq"].to_list()
+    [['B', 'C']]
+    """
+    sequence = resolve_sequence(frame, sequence)
+    check_choice("rule", rule, RULES)
+    merging, labels = _merging(period_labels(frame, sequence), every, sequence)
+    layout = Layout(name or sequence, _states(frame, sequence), labels)
+
+    def merged(table: pl.DataFrame) -> pl.DataFrame:
+        runs, grid = runs_of(table, sequence), layout.empty_grid(table.height)
+        paint(grid, layout.missing, runs[runs.code != layout.missing], merging, rule)
+        starts, stops = np.full(table.height, len(labels)), np.zeros(table.height, np.int64)
+        np.minimum.at(starts, runs.person, merging.group[runs.start])
+        np.maximum.at(stops, runs.person, merging.group[runs.stop - 1] + 1)
+        return layout.from_grid(grid, (starts, stops))
+
+    return _edited(frame, sequence, layout, merged, overwrite)
+
+
+@dataclass(frozen=True)
+class _Merging:
+    """Long periods laid over short ones: `group` is the long period of each short one."""
+
+    group: Integers
+
+    def locate(self, instants: Floats, person: Integers) -> Integers:
+        return self.group[instants.astype(np.int64)]
+
+    def edge(self, periods: Integers, person: Integers) -> Floats:
+        edges = np.searchsorted(self.group, np.arange(self.group[-1] + 2))
+        return edges.astype(np.float64)[periods]
+
+
+def _merging(labels: list[str], every: int | str, sequence: str) -> tuple[_Merging, list[str]]:
+    if not isinstance(every, str):
+        size = whole_number("every", every)
+        return _Merging(np.arange(len(labels)) // size), labels[::size]
+    source = f"the periods of {sequence!r}"
+    scale, found = read_texts(labels, source)
+    instants = np.array(found)
+    if not len(instants) or (np.diff(instants) <= 0).any():
+        raise SeqError(f"The labels of {source} are not in time order. Give every= as a number.")
+    times = Times(scale, instants, source, {})
+    axis = make_axis(times, given_step(every, times), Window(None, None), (instants, instants))
+    used, group = np.unique(axis.locate(instants, np.zeros(1, np.int64)), return_inverse=True)
+    return _Merging(group), [axis.labels[period] for period in used]
+
+
+def rename(frame: Frame, mapping: Mapping[str, str] | str) -> Frame:
+    """Rename columns, taking each sequence column's time axis along.
+
+    Parameters
+    ----------
+    mapping
+        From old name to new, or just the new name of the only sequence column.
+
+    Examples
+    --------
+    >>> pl.DataFrame({"text": ["A-B"]}).seq.from_text("text").seq.rename("work").columns
+    ['work', 'work_start']
+    """
+    names = (
+        dict(mapping) if isinstance(mapping, Mapping) else {resolve_sequence(frame, None): mapping}
+    )
+    require_columns(frame, names)
+    schema, reserved = schema_of(frame), []
+    for old, new in list(names.items()):
+        if len(with_time_axis(frame, old)) > 1 and is_sequence(schema[old]):
+            names[start_column(old)] = start_column(new)
+        elif is_sequence(schema[old]):
+            reserved.append(start_column(new))  # It would pass for this column's time axis.
+    check_free(pl.DataFrame(), names.values(), overwrite=False)
+    after = [*(names.get(name, name) for name in schema), *reserved]
+    if taken := [name for name in dict.fromkeys(after) if after.count(name) > 1]:
+        raise SeqError(f"The name {listing(taken)} would be taken twice. Choose another.")
+    for key in handle_keys(frame).values():
+        renamed = {
+            names.get(child, child): [names.get(parent, parent) for parent in parents]
+            for child, parents in lineage(key).items()
+        }
+        record_lineage(key, renamed)
+    return frame.rename(names)
+
+
+def _states(frame: AnyFrame, sequence: str) -> pl.Enum:
+    return pl.Enum(alphabet(schema_of(frame)[sequence]))
+
+
+def _place(value: Any, labels: list[str], parameter: str, kind: str) -> int:
+    for text in (value, spelling(value)):
+        if text in labels:
+            return labels.index(text)
+    raise SeqError(
+        f"{parameter} names {value!r}, which is not among the {kind}: {listing(labels, 12)}"
+        + (f" {labels[-1]!r}." if len(labels) > 12 else ".")
+    )
+
+
+def _edited(
+    frame: Frame,
+    sequence: str,
+    layout: Layout,
+    edit: Callable[[pl.DataFrame], pl.DataFrame],
+    overwrite: bool,
+) -> Frame:
+    """Put an edit's result in place of the sequence column, or beside it under its own name."""
+    inputs, outputs = with_time_axis(frame, sequence), layout.schema.names()
+    check_free(frame, [name for name in outputs if name not in inputs], overwrite=overwrite)
+    stale = sorted(derived_from(frame, outputs).difference(outputs))
+    if stale and not overwrite:
+        raise SeqError(
+            f"{listing(stale)} came from {sequence!r}, and would no longer fit it. Pass "
+            "overwrite=True to drop them, or name= to put the result in a new column."
+        )
+    return without(with_row_results(frame, inputs, edit, layout.schema), stale)
