@@ -48,7 +48,7 @@ class LinearModel:
         return np.array([len(self.coordinates) - each.shape[1] for each in self.reduced])
 
     def statistics(self, gower: Floats, inner: Floats, total: float, weight: float) -> Floats:
-        """Return F and R² by terms, from the directions' products, of which there may be a stack."""
+        """Return F and R² by terms, from the directions' products or from a stack of them."""
 
         def explained(directions: Floats) -> Floats:
             inverse = np.linalg.pinv(directions.T @ inner @ directions, 1e-12, hermitian=True)
