@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from fractions import Fraction
 
 
@@ -36,7 +35,7 @@ def lcs(x, y):
 
 
 def lcp(x, y):
-    return len(x) + len(y) - 2 * len(os.path.commonprefix([x, y]))
+    return len(x) + len(y) - 2 * max(k for k in range(len(x) + 1) if y.startswith(x[:k]))
 
 
 def rlcp(x, y):

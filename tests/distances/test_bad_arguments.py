@@ -110,7 +110,7 @@ def test_bad_indels(indel, message):
 
 
 def test_unknown_options_of_indels_are_named():
-    with pytest.raises(ps.SeqError, match="'lags'.*'lag'"):
+    with pytest.raises(ps.SeqError, match=r"'lags'.*'lag'"):
         FRAME.seq.indels(lags=2)
 
 

@@ -114,7 +114,7 @@ def test_neighbours_do_not_depend_on_order_blocks_or_storage():
 
 
 def test_impossible_searches_are_refused():
-    with pytest.raises(ps.SeqError, match="need 5 people.*there are 4"):
+    with pytest.raises(ps.SeqError, match=r"need 5 people.*there are 4"):
         FRAME.seq.nearest_neighbors(4, measure="ham")
     with ps.Config(time_limit=0), pytest.raises(ps.SeqError, match="would take about"):
         FRAME.seq.nearest_neighbors(1, measure="ham", costs=0.123)
