@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from polars_seq.core.config import settings
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.scratch import working_array
@@ -43,10 +44,12 @@ def agglomerate(view: View, weight: Floats, method: str) -> tuple[Integers, Floa
     slot, seen, chain, free = np.full(n, -1), *np.zeros((3, n), dtype=np.int64)
     in_chain, counters = np.zeros(n, dtype=np.bool_), np.zeros(3, dtype=np.int64)
     rows, scratch = np.empty((0, n)), np.empty(n + n // _STRETCH + 1)
+    # Rows cost nothing until they are touched, whereas growing copies them all.
+    n_first = max(64, min(settings().memory_limit // 8, 2**28) // (8 * n))
     with progress_bar("Building the tree", n - 1) as advance:
         while (done := int(counters[_DONE])) < n - 1:
             if counters[_N_FREE] == 0:
-                larger = working_array((min(n, max(64, 2 * len(rows))), n), np.float64)
+                larger = working_array((min(n, max(n_first, 2 * len(rows))), n), np.float64)
                 larger[: len(rows)] = rows
                 counters[_N_FREE] = added = len(larger) - len(rows)
                 free[:added] = np.arange(len(rows), len(larger))[::-1]

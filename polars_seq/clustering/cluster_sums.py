@@ -33,8 +33,6 @@ class ClusterSums:
     """The same sums to all the units."""
     neighbor_distance: Floats
     """Each unit's least mean distance to another cluster; infinite if there is none."""
-    neighbor: Integers
-    """That cluster's code."""
 
     @cached_property
     def sizes(self) -> Floats:
@@ -131,7 +129,6 @@ def cluster_sums(
             own=sums[:, p, :2],
             everyone=sums[:, 0, :2],
             neighbor_distance=sums[:, p, 2],
-            neighbor=sums[:, p, 3].astype(np.int64),
         )
         for p, codes in enumerate(labels)
         if p
@@ -141,7 +138,7 @@ def cluster_sums(
 def _panel_sums(
     start: int, block: Block, *, weight: Floats, cell: Integers, clusters: Integers, sizes: Floats
 ) -> Floats:
-    sums = np.empty((len(block), len(clusters), 4))
+    sums = np.empty((len(block), len(clusters), 3))
     by_cell = np.empty((clusters.shape[1], 2 * _BAND))
     by_cluster = np.empty((sizes.shape[1], 2 * _BAND))
     for top in range(0, len(block), _BAND):
@@ -180,14 +177,10 @@ def _fold(
             for lane in range(len(source)):
                 target[lane] += source[lane]
         for row in range(len(sums)):
-            own, least, nearest = clusters[p, own_cell[row]], np.inf, -1
+            own, least = clusters[p, own_cell[row]], np.inf
             for code in range(len(by_cluster)):
                 if code != own and sizes[p, code] > 0:
-                    mean = by_cluster[code, 2 * row] / sizes[p, code]
-                    if mean < least * (1 - _ROUNDING):
-                        least, nearest = mean, code
-            sums[row, p, 0], sums[row, p, 1] = (
-                by_cluster[own, 2 * row],
-                by_cluster[own, 2 * row + 1],
-            )
-            sums[row, p, 2], sums[row, p, 3] = least, nearest
+                    least = min(least, by_cluster[code, 2 * row] / sizes[p, code])
+            sums[row, p, 0] = by_cluster[own, 2 * row]
+            sums[row, p, 1] = by_cluster[own, 2 * row + 1]
+            sums[row, p, 2] = least

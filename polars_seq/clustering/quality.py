@@ -142,9 +142,12 @@ def compare_partitions(
         drawn = np.ones(len(cases), dtype=np.bool_) if shares is None else shares > 0
         rows, merged = np.unique(cases.view.index[drawn], return_inverse=True)
         weight = cases.weight if shares is None else cases.weight * shares
-        view, weight = View(cases.view.matrix, rows), np.bincount(merged, weight[drawn])
+        view, weight = (
+            View(cases.view.matrix, rows),
+            np.asarray(np.bincount(merged, weight[drawn]), float),
+        )
         if k is _USUAL_KS:
-            ks = [each for each in _USUAL_KS if each <= max(2, np.count_nonzero(weight))]
+            ks = [each for each in _USUAL_KS if each <= max(2, int(np.count_nonzero(weight)))]
         for on in others or [source]:  # Refuse now, not after the clustering.
             cases.views[on].subset(drawn).require_passes(1.5, "Scoring the clusters")
         position = np.zeros(len(cases), dtype=np.int64)

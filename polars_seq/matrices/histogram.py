@@ -135,7 +135,7 @@ def _weights_to_ranks(table: Floats) -> tuple[float, int]:
 @kernel
 def _mark(table: Floats, shift: int, base: int, words: Array) -> None:
     for row in range(len(table)):
-        slot = max((np.float32(table[row, 0]).view(np.int32) >> shift) - base, 0)
+        slot = max((int(np.float32(table[row, 0]).view(np.int32)) >> shift) - base, 0)
         if words[slot >> 5] == 0:
             words[slot >> 5] = row << 32
         words[slot >> 5] |= np.uint64(1 << (slot & 31))
@@ -154,6 +154,6 @@ def _look_up(bits: Array, words: Array, shift: int, base: int, table: Floats, ou
             ones -= (ones >> 1) & 0x55555555
             ones = (ones & 0x33333333) + ((ones >> 2) & 0x33333333)
             ones = (((ones + (ones >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24) & 0xFF
-            target[i] = min((word >> 32) + ones, last_row)
+            target[i] = min(int((word >> 32) + ones), last_row)
         for i in range(len(source)):
             target[i] = table[np.uint64(np.int64(target[i])), 1]

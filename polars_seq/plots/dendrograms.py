@@ -160,7 +160,8 @@ class _Merges:
         closed = set(self.branches(n_leaves))
         root = self.first + len(self.height) - 1
         place: dict[int, tuple[float, float]] = {}
-        cluster, tips, waiting = {root: numbers.get(root, "")}, [], [root]
+        tips: list[dict[str, Any]] = []
+        cluster, waiting = {root: numbers.get(root, "")}, [root]
         while waiting:
             node = waiting.pop()
             if node in closed:

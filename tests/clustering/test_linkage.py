@@ -128,7 +128,8 @@ def test_the_tree_is_scipys_linkage_matrix(method, monkeypatch):
 
 def test_a_chain_through_every_row():
     distances = pdist(0.97 ** np.arange(300)[:, None])
-    tree = given_matrix(squareform(distances)).seq.ward_tree()
+    with ps.Config(memory_limit="1MB"):  # The working rows outgrow the memory midway.
+        tree = given_matrix(squareform(distances)).seq.ward_tree()
     np.testing.assert_allclose(tree["height"], hierarchy.ward(distances)[:, 2], rtol=1e-6)
 
 
