@@ -44,6 +44,12 @@ def categorical_columns(frame: AnyFrame, formula: Formula, also: Iterable[str] =
     return chosen
 
 
+def labels_of(levels: pl.Series) -> list[str]:
+    """Spell out values, for the names of terms and rules."""
+    is_plain = not levels.dtype.is_temporal() and levels.dtype != pl.Binary
+    return [str(level) for level in (levels.cast(pl.String) if is_plain else levels)]
+
+
 @dataclass(frozen=True, eq=False)
 class Variable:
     """A column's distinct values in order and, if they are categories, the base level's place."""
@@ -53,7 +59,7 @@ class Variable:
 
     @property
     def labels(self) -> list[str]:
-        return self.levels.cast(pl.String).to_list()
+        return labels_of(self.levels)
 
     def values(self, codes: Integers) -> Array:
         """Return what a design is built from: the codes of categories, or else the numbers."""
@@ -75,7 +81,7 @@ def variable_of(levels: pl.Series, *, categorical: bool, reference: object = Non
         )
     if reference is None:
         return Variable(levels, 0)
-    for place, (level, label) in enumerate(zip(levels, levels.cast(pl.String), strict=True)):
+    for place, (level, label) in enumerate(zip(levels, labels_of(levels), strict=True)):
         if level == reference or str(reference) in (label, str(level)):
             return Variable(levels, place)
     raise SeqError(
@@ -208,7 +214,7 @@ def span_of(matrix: Floats, share: Floats) -> Span:
     triangle = np.zeros((len(matrix), len(matrix)))
     for items in chunks(len(share)):
         rows = (matrix[:, items] * np.sqrt(share[items])).T
-        triangle = np.linalg.qr(np.vstack([triangle, rows]), mode="r")
+        triangle[:] = np.linalg.qr(np.vstack([triangle, rows]), mode="r")
     scale = np.linalg.norm(triangle, axis=0)
     scale[scale == 0] = 1.0
     _, strength, directions = np.linalg.svd(triangle / scale)

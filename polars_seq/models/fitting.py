@@ -45,7 +45,7 @@ class Fit:
             return np.inf
         if self.data.error_group is not None:
             return self._n_error_groups - 1
-        return self.n - self.span.whitening.shape[1]
+        return self.n - len(self.bread)
 
     @cached_property
     def _n_error_groups(self) -> int:

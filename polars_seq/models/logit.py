@@ -182,7 +182,7 @@ def _without_empty_cells(cells: _Cells, start: Floats, possible: Array) -> tuple
 
 def _vanished(cells: _Cells, coefficients: Floats, possible: Array, threshold: float) -> Array:
     """Find empty cells whose probability is near 0, and is not held there by the other cells."""
-    tiny = possible & (cells.shares == 0)
+    tiny: Array = possible & (cells.shares == 0)
     if tiny.any():
         for items in chunks(tiny.shape[1]):
             logs = log_probabilities(coefficients, cells.matrix[:, items], possible[:, items])

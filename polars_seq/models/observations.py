@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import read_columns, require_columns, schema_of
 from polars_seq.core.groups import Groups, distinct_tuples, group_sums, groups_of
@@ -30,7 +31,9 @@ Family = Literal["multinomial", "binomial", "gaussian"]
 Reference = Mapping[str, Any] | None
 FAMILIES = ("multinomial", "binomial", "gaussian")
 SAMPLES = ("all", "without_dissimilar", "without_noise", "without_deviant")
-_FLAGS = ("far_from_cluster", "far_from_medoid", "noise", "deviant")
+MAX_CATEGORIES = 100
+_MOST_GUESSED_CATEGORIES = 30
+_ALWAYS_ROOM = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +96,7 @@ def observe(
     bases = _checked_reference(reference, variables)
     categorical = categorical_columns(frame, parsed, [cluster, *bases])
     family = _family(frame, family, parsed.outcome, categorical, cluster in parsed.covariates)
-    flags = [] if prefix is None else flag_columns(frame, prefix, _FLAGS)
+    flags = [] if prefix is None else flag_columns(frame, prefix)
     grouping = [name for name in (errors_by, cluster if stratified else None) if name is not None]
     table = read_columns(frame, [*variables, *grouping, *flags, *weight_columns(frame)])
 
@@ -125,10 +128,10 @@ def observe(
             for name in parsed.covariates
         },
     )
-    _check_outcome(family, outcome, len(design.columns))
 
     constant = np.zeros(len(weights.values), dtype=np.int64)
     pattern, example = distinct_tuples([constant, *(coded[n].codes for n in parsed.covariates)])
+    _check_model(family, outcome, len(design.columns), len(example))
     covariates = {n: each.values(coded[n].codes[example]) for n, each in design.variables.items()}
     person_weight = weights.values / weights.people
     keys = [*(coded[name].codes for name in grouping), pattern, coded[response].codes]
@@ -184,8 +187,14 @@ def _family(
         values = column.drop_nans().drop_nulls().unique().sort()
         if values.head(3).to_list() == [0.0, 1.0] and not is_transformed:
             return "binomial"
-        is_amount = is_transformed or on_cluster or not dtype.is_integer()
-        return "gaussian" if is_amount else "multinomial"
+        if is_transformed or on_cluster or not dtype.is_integer():
+            return "gaussian"
+        if len(values) > _MOST_GUESSED_CATEGORIES:
+            raise SeqError(
+                f"The outcome {outcome.column!r} has {len(values):,} whole numbers, which may be "
+                "amounts or categories. Pass family='gaussian' or family='multinomial'."
+            )
+        return "multinomial"
     check_choice("family", family, FAMILIES)
     if family == "gaussian" and not (dtype.is_numeric() or dtype == pl.Boolean):
         raise SeqError(
@@ -197,18 +206,27 @@ def _family(
     return family
 
 
-def _check_outcome(family: Family, outcome: Variable, n_columns: int) -> None:
+def _check_model(family: Family, outcome: Variable, n_columns: int, n_patterns: int) -> None:
     name, n_levels = outcome.levels.name, len(outcome.levels)
     if family == "binomial" and n_levels != 2:
         raise SeqError(
             f"family='binomial' needs an outcome with two values, but {name!r} has "
             f"{listing(outcome.levels)}. Use family='multinomial' or 'gaussian'."
         )
-    if family != "gaussian" and (n_levels - 1) * n_columns > MAX_COEFFICIENTS:
+    n_equations = 1 if family == "gaussian" else n_levels - 1
+    if n_equations >= MAX_CATEGORIES or n_equations * n_columns > MAX_COEFFICIENTS:
         raise SeqError(
             f"{n_levels:,} categories of {name!r} by {n_columns:,} terms are past the limit of "
-            f"{MAX_COEFFICIENTS:,} coefficients. For a continuous outcome use family='gaussian'; "
-            "otherwise merge categories."
+            f"{MAX_CATEGORIES} categories or {MAX_COEFFICIENTS:,} coefficients. For a continuous "
+            "outcome use regression(family='gaussian'); otherwise merge categories."
+        )
+    # A reduced sample takes its own copy of the design and of the table of outcomes.
+    needed = 16 * n_patterns * (n_columns + n_equations + 1)
+    if needed > max(settings().memory_limit, _ALWAYS_ROOM):
+        raise SeqError(
+            f"{n_patterns:,} distinct rows of covariates by {n_columns:,} terms need "
+            f"{needed / 1e9:,.1f} GB, above the memory limit. Round the continuous covariates, "
+            "so that more rows agree, or raise ps.Config(memory_limit=...)."
         )
 
 

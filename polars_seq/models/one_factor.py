@@ -123,7 +123,7 @@ def between_p_values(
         sums, scratch = np.zeros((len(dealt), k)), np.empty(len(people))
         for start, panel in matrix.upper_panels():
             _add_within(panel, start, dealt, people.weight, squared, scratch, sums)
-        sizes = np.array([np.bincount(each, people.weight, k) for each in dealt])
+        sizes = np.array([np.bincount(each, people.weight, k) for each in dealt], dtype=float)
         return np.nan_to_num(quotient(sums, sizes)), sizes
 
     total = float(squares(np.zeros_like(labels)[None])[0].sum())

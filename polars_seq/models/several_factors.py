@@ -65,7 +65,7 @@ class LinearModel:
         """Return F and R² by terms, in one pass."""
         distinct, sequence = distinct_view(view)
         weighted = self.coordinates * weight
-        vectors = np.array([np.bincount(sequence, each) for each in [weight, *weighted]])
+        vectors = np.array([np.bincount(sequence, each) for each in [weight, *weighted]], float)
         form = quadratic_form(distinct, vectors, squared=squared)
         size = float(weight.sum())
         # The directions are centred, which does the double centring of the distances.

@@ -71,7 +71,8 @@ def warn_of_unestimable(table: pl.DataFrame, fits: dict[str, Fit]) -> None:
         by_term = lost.group_by("term", maintain_order=True).agg("outcome").iter_rows()
         terms = [f"{term!r} (outcome {listing(outcomes)})" for term, outcomes in by_term]
         causes = ["collinear or empty columns"] if fitted.span.collinear.size else []
-        causes += ["separation: an outcome never occurs there"] if fitted.separated.size else []
+        if fitted.separated.size or not causes:
+            causes.append("separation: an outcome never occurs there")
         if terms:
             finding = f"{listing(terms, 20, quote=False)}, through {' and '.join(causes)}"
             samples_by_finding.setdefault(finding, []).append(sample)

@@ -13,7 +13,7 @@ from polars_seq.core.errors import SeqError, listing, real_number, warn, whole_n
 from polars_seq.core.frames import column_names, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Frame, Integers
 from polars_seq.matrices.registry import resolve_distance
-from polars_seq.models.design import categorical_columns, variable_of
+from polars_seq.models.design import categorical_columns, labels_of, variable_of
 from polars_seq.models.discrepancy import finite
 from polars_seq.models.formula import Factor, Formula
 from polars_seq.models.one_factor import between_p_values, quotient
@@ -184,12 +184,11 @@ class _Grower:
         name, groups = split.variable, self.population.cases.groups[split.variable]
         codes = groups.codes[units]
         if name not in self.categorical:
-            limit = groups.levels.gather(split.left[-1:]).cast(pl.String).item()
-            limit = limit.removesuffix(".0")
+            limit = labels_of(groups.levels.gather(split.left[-1:]))[0].removesuffix(".0")
             return codes <= split.left[-1], [f"{name} ≤ {limit}", f"{name} > {limit}"]
         goes_left, conditions = np.isin(codes, split.left), []
         for side in (goes_left, ~goes_left):
-            labels = groups.levels.gather(np.unique(codes[side])).cast(pl.String)
+            labels = labels_of(groups.levels.gather(np.unique(codes[side])))
             conditions.append(f"{name}={' | '.join(labels)}")
         return goes_left, conditions
 
@@ -257,10 +256,11 @@ def tree_nodes(
     every_node = node_rules(population.cases.table, leaf)
     nodes = [node for node in every_node if any(path.startswith(node) for path in paths)]
     below = np.array([[path.startswith(node) for path in paths] for node in nodes], dtype=float)
+    is_leaf = [node in paths for node in nodes]
     keys = {
         "node": nodes,
         "rule": [" & ".join(every_node[node]) or "all" for node in nodes],
-        "is_leaf": [node in paths for node in nodes],
+        "is_leaf": is_leaf,
     }
     tables = []
     for name, view in population.views.items():
@@ -272,7 +272,7 @@ def tree_nodes(
         own = dict(zip(nodes, squares, strict=True))
         in_children = np.array([own.get(f"{node}L", 0) + own.get(f"{node}R", 0) for node in nodes])
         in_leaves = below @ np.array([own[path] for path in paths])
-        of_parents = np.where(keys["is_leaf"], np.nan, squares)
+        of_parents = np.where(is_leaf, np.nan, squares)
         numbers = {
             "n": sizes,
             "discrepancy": squares / sizes,

@@ -76,7 +76,7 @@ def discrepancy_over_time(
     by_period = np.full((len(periods), len(_STATISTICS)), np.nan)
     with progress_bar("Windows", len(periods)) as advance:
         for place, period in enumerate(periods):
-            if cut := lives.window(period + before, after - before + 1, missing):
+            if cut := lives.window(int(period) + before, after - before + 1, missing):
                 sequences, group, weight = cut
                 view = View(Matrix(prepare(sequences, **parameters).recipe), sequences.rows)
                 found = compare(view, group, weight, squared=False)

@@ -140,7 +140,9 @@ def _areas(boxes: pl.DataFrame, counts: Floats, states: tuple[str, ...]) -> pl.D
     edges = np.linspace(0, n_periods, min(n_periods, _MOST_STEPS) + 1).round().astype(np.int64)
     shares = np.nan_to_num(shares_of(np.add.reduceat(counts, edges[:-1], axis=1)))
     shares = np.concatenate([shares, shares[:, -1:]], axis=1)  # A step needs its right edge.
-    node, step, state = np.nonzero(np.broadcast_to(shares.any(axis=1)[:, None], shares.shape))
+    node, step, state = np.nonzero(
+        np.broadcast_to(shares.max(axis=1, keepdims=True) > 0, shares.shape)
+    )
     upper = boxes["y"].to_numpy()[node] + _BOX_HEIGHT * (
         1 - shares.cumsum(axis=2)[node, step, state]
     )

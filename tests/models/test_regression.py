@@ -178,6 +178,19 @@ def test_bad_input_is_explained(formula, options, message):
         PEOPLE.seq.regression(formula, **options)
 
 
+def test_many_whole_numbers_need_a_family():
+    with pytest.raises(ps.SeqError, match="amounts or categories"):
+        PEOPLE.with_row_index().seq.regression("index ~ sex")
+
+
+@pytest.mark.parametrize(
+    "dtype", [pl.Date, pl.Duration, pl.Boolean, pl.String, pl.Float32, pl.UInt8, pl.Decimal(5, 1)]
+)
+def test_a_covariate_of_two_values_may_have_any_type(dtype):
+    table = PEOPLE.cast({"owner": dtype}).seq.multinomial("cluster ~ owner")
+    assert_frame_equal(table.drop("term"), PEOPLE.seq.multinomial("cluster ~ owner").drop("term"))
+
+
 @pytest.mark.parametrize("rows", [0, 1])
 def test_too_few_rows_are_refused(rows):
     with pytest.raises(ps.SeqError):
