@@ -34,8 +34,9 @@ def discrepancy():
         found = _in_r(
             fewer,
             f"""
-            once <- seconds(dissassoc(d, people$education, R = 2, squared = TRUE))
-            all <- seconds(found <- dissassoc(d, people$education, R = {PERMUTATIONS}, squared = TRUE))
+            test <- function(r) dissassoc(d, people$education, R = r, squared = TRUE)
+            once <- seconds(test(2))
+            all <- seconds(found <- test({PERMUTATIONS}))
             report(seconds = all - once, f = found$stat$t0[1])
             """,
         )
