@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Floats
@@ -23,6 +24,14 @@ def extreme_eigenpairs(
     multiply: Callable[[Floats], Floats], n: int, n_largest: int, n_smallest: int
 ) -> tuple[Floats, Floats]:
     """Return the largest eigenvalues, then the smallest, with unit eigenvectors as columns."""
+    # On these thin arrays BLAS's threads mostly spin, and take the cores from the passes.
+    with threadpool_limits(1, "blas"):
+        return _iterate(multiply, n, n_largest, n_smallest)
+
+
+def _iterate(
+    multiply: Callable[[Floats], Floats], n: int, n_largest: int, n_smallest: int
+) -> tuple[Floats, Floats]:
     top = (n_largest + _SPARE_VECTORS + 3) // 4 * 4
     bottom = (n_smallest + 3) // 4 * 4
     room = _BLOCKS_BEFORE_RESTART * (top + bottom)

@@ -184,7 +184,8 @@ def _fitted_weight(cases: Cases, sample: int | None, seed: int) -> Floats:
 
 
 def _panel_products(vectors: Floats, start: int, block: Block) -> Floats:
-    padded = np.pad(vectors, [(0, -len(vectors) % 4), (0, 0)])
+    spare = -len(vectors) % 4
+    padded = np.pad(vectors, [(0, spare), (0, 0)]) if spare else vectors
     products = np.empty((len(block), len(padded)))
     _squares_times(block, padded, products)
     return products[:, : len(vectors)]
