@@ -1,0 +1,245 @@
+"""How the contract calls each public method, chart and expression."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+import polars_seq as ps
+from polars_seq.describe import expressions
+from tests.contract.people import DOMAINS, PERIODS, STATES, ordinary
+
+
+@dataclass
+class Entry:
+    """`prepare` makes the method's input from the people, and `call` applies the method.
+
+    `invariant` picks out what equivalent samples must share, if the result also speaks of rows.
+    `exempt` gives the reason why a check ("nulls", "shuffled", "frequency", "order") cannot hold.
+    """
+
+    prepare: Callable
+    call: Callable
+    row_by_row: bool = False
+    exempt: dict[str, str] = field(default_factory=dict)
+    invariant: Callable | None = None
+
+
+ENTRIES = {}
+
+
+def public(name):
+    kind, _, short = name.rpartition(".")
+    return getattr({"": ps, "plot": ps.plots, "expr": expressions}[kind], short)
+
+
+def summary(names, prepare, *arguments, exempt=None, invariant=None, row_by_row=False, **options):
+    """Enter methods that return a table or a chart."""
+    for name in names.split():
+
+        def call(frame, name=name):
+            return public(name)(frame, *arguments, **options)
+
+        ENTRIES[name] = Entry(prepare, call, row_by_row, exempt or {}, invariant)
+
+
+def adder(names, prepare, *arguments, **options):
+    """Enter methods that return the people, with other columns."""
+    summary(names, prepare, *arguments, row_by_row=True, **options)
+
+
+def expression(names, *arguments):
+    for name in names.split():
+
+        def call(frame, name=name):
+            return frame.with_columns(result=getattr(pl.col("a").seq, name)(*arguments))
+
+        ENTRIES[f"expr.{name}"] = Entry(one, call, row_by_row=True)
+
+
+def then(name):
+    """Prepare by calling another entry, for the methods that take its result."""
+    return lambda people: ENTRIES[name].call(ENTRIES[name].prepare(people))
+
+
+def three(people):
+    return people
+
+
+def one(people):
+    return people.drop("b", "b_start", "c", "c_start")
+
+
+def measured(people):
+    return one(people).seq.om()
+
+
+def flagged(people):
+    return measured(people).seq.flag_deviant(mean_threshold=1.2)
+
+
+def domains(people):
+    return people.seq.om("a").seq.om("b").seq.om("c")
+
+
+def joined(people):
+    return domains(people).seq.joint([f"{domain}_om" for domain in DOMAINS])
+
+
+def wide(people):
+    cells = [pl.col("a").list.get(t).cast(pl.String).alias(p) for t, p in enumerate(PERIODS)]
+    return one(people).with_columns(cells).drop("a", "a_start")
+
+
+def by_person(frame):
+    """The first copy of each person with data, in order: for results laid out by row number."""
+    kept = frame.filter(pl.col("a").is_not_null()).sort("person", "id")
+    return kept.unique("person", keep="first", maintain_order=True)
+
+
+def _with_matrix(frame):
+    x = frame.lazy().collect()["x"].to_numpy()
+    return frame.seq.with_matrix(np.abs(x[:, None] - x))
+
+
+def _exported(frame):
+    path = frame.seq.export_distances("pairs.parquet", columns=["person"], overwrite=True)
+    return pl.read_parquet(path)
+
+
+def _distinct_pairs(pairs):
+    persons = pl.selectors.contains("person")
+    return pairs.drop_nulls("a_om").select(persons, "a_om").unique().sort(persons)
+
+
+def _path(frame):
+    """Identical sequences take their ranks in any order, so compare the sequences passed."""
+    return frame.drop_nulls("order").sort("order").select("a").unique(maintain_order=True)
+
+
+def _merges(tree):
+    """Leaves are row numbers, and each copy of a row is one more merge at height 0."""
+    return tree.filter(pl.col("height") > 0).select("height", "n")
+
+
+def _estimates(table):
+    return table.drop("n_missing", strict=False)
+
+
+def _findings(analysis):
+    return replace(
+        analysis, findings=[line for line in analysis.findings if "left out" not in line]
+    )
+
+
+FEW = {"permutations": 19}
+FORMULA = "cluster ~ x + g"
+
+# Sequences and their description
+adder("from_wide", wide, PERIODS)
+adder("from_text", lambda people: one(people).seq.to_text().drop("a", "a_start"), "a_text")
+adder("from_long", then("to_long"), "state", exempt={"order": "it sorts by id"})
+adder("from_spells", then("to_spells"), "state", exempt={"order": "it sorts by id"})
+adder("to_wide to_long to_spells to_text indicators", one)
+adder("window", one, first="t2", last="t5")
+adder("recode", one, {"job": "work"})
+adder("rename", one, "work")
+adder("coarsen", one, 3)
+summary("missing_summary", one, exempt={"nulls": "it counts the people without data"})
+adder("weighted", one, "copies", overwrite=True, exempt={"frequency": "it replaces the weights"})
+summary("crosstab plot.crosstab", one, "g")
+summary("plot.covariates", one, ["g", "other"])
+summary("state_distribution entropy_over_time modal_states mean_time", one, by="g")
+summary("transition_rates frequent_sequences", one, by="g")
+summary("plot.distribution plot.entropy plot.modal_states plot.mean_time", one, by="g")
+summary("plot.transition_rates plot.frequent_sequences", one, by="g")
+expression("length n_observed n_spells n_transitions n_visited mean_duration duration_sd")
+expression("longest_spell durations spell_states spells entropy transition_share visited_share")
+expression("recurrence n_subsequences complexity volatility turbulence")
+expression("time_in share_in spell_share first_occurrence last_occurrence integration", "job")
+expression("contains starts_with ends_with", "job")
+
+
+def _ranked(name):
+    def call(frame):
+        schema = frame.collect_schema()
+        order = [state for state in STATES if state in schema["a"].inner.categories]
+        weights = {"weights": "seq_count"} if name == "precarity" and "seq_count" in schema else {}
+        return frame.with_columns(result=getattr(pl.col("a").seq, name)(order, **weights))
+
+    return Entry(one, call, row_by_row=True)
+
+
+for _name in ("badness", "degradation", "insecurity", "precarity"):
+    ENTRIES[f"expr.{_name}"] = _ranked(_name)
+
+# Distances
+summary("costs indels", one)
+adder("om", one)
+adder("distance", one, "lcs")
+adder("distance_to", measured, ["job"] * len(PERIODS))
+adder("nearest_neighbors", measured, 3, id="person")
+ENTRIES["matrix"] = Entry(measured, lambda frame: by_person(frame).seq.matrix())
+ENTRIES["with_matrix"] = Entry(one, _with_matrix, row_by_row=True)
+ENTRIES["export_distances"] = Entry(measured, _exported, invariant=_distinct_pairs)
+
+# Clusters
+adder("pam clara ward linkage", measured, 3, name="found")
+adder("silhouettes name_clusters mds", measured)
+adder("seriate", measured, invariant=_path)
+ENTRIES["assign"] = Entry(
+    one, lambda frame: frame.seq.assign(measured(ordinary()), name="found"), True
+)
+summary("medoids quality mds_eigenvalues representatives", measured)
+summary("ward_tree linkage_tree", measured, invariant=_merges)
+summary("compare_partitions", measured, range(2, 5))
+summary("relative_frequency plot.relative_frequency", measured, 4)
+summary("choose_k plot.quality", then("compare_partitions"))
+summary("plot.index", measured, by="cluster")
+summary("plot.dendrogram", measured, 3, leaves=8)
+summary("plot.silhouettes plot.representatives", measured)
+summary("plot.mds", then("mds"))
+
+# Deviant cases
+adder("flag_deviant", measured)
+adder("explain_deviant", flagged)
+adder("refine", flagged, 2)
+adder("stability", flagged, resamples=5, mean_threshold=1.2)
+summary("deviance_summary plot.flagged_index", flagged)
+summary("deviance_sweep", measured)
+summary("plot.deviance_sweep", then("deviance_sweep"))
+
+# Models
+summary("multinomial marginal_effects", one, FORMULA, invariant=_estimates)
+summary("regression", one, "y ~ x + cluster", invariant=_estimates)
+summary("regression_sensitivity", flagged, FORMULA, invariant=_estimates)
+summary("coefficient_shifts", flagged, "y ~ x + cluster", draws=20)
+summary("coefficient_changes plot.coefficients", then("regression_sensitivity"))
+summary("discrepancy homogeneity", measured, "g", **FEW)
+summary("group_discrepancy", measured, "g")
+adder("center_distances", measured, "g")
+summary("discrepancy_over_time", one, "g")
+summary("plot.discrepancy_over_time", then("discrepancy_over_time"))
+adder("tree", measured, ["g", "x"], max_depth=2)
+summary("tree_nodes plot.tree", then("tree"))
+
+# Several domains
+adder("joint", domains)
+ENTRIES["join_domains"] = Entry(
+    three,
+    lambda frame: one(frame).seq.join_domains(frame.select("id", "b", "b_start")),
+    row_by_row=True,
+)
+summary("mantel cronbach domain_pca", domains, **FEW)
+summary("mantel_difference", domains, by="g")
+adder("joint_analysis", domains, k=3, cluster="found", invariant=_findings, **FEW)
+summary("state_association", three)
+summary("cluster_association", three, ["cluster", "other"])
+summary("joint_fit dispersion plot.joint_index", joined)
+summary("joint_partitions", joined, [2, 3])
+summary("plot.mantel", then("mantel"))
+summary("plot.loadings plot.scree", then("domain_pca"))
+summary("plot.joint_fit", then("joint_fit"))
+summary("plot.joint_partitions", then("joint_partitions"))
+summary("plot.dispersion", then("dispersion"))
