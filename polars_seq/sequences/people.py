@@ -131,8 +131,8 @@ def origins_of(people: People, origin: str | None) -> Floats | None:
     if origin is None:
         return None
     if len(lacking := people.table["origin"].is_null().arg_true()):
+        who = listing(map(people.id_of, lacking), quote=False)
         raise SeqError(
-            f"The origin {origin!r} is empty for {listing(map(people.id_of, lacking), quote=False)}. "
-            "Fill it in on all their rows, or drop those people."
+            f"The origin {origin!r} is empty for {who}. Fill it in on all their rows, or drop them."
         )
     return people.table["origin"].to_numpy()

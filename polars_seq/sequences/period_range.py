@@ -8,6 +8,7 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.sequences.period_names import in_time_order, shape_of, shared_prefix, time_keys
+from polars_seq.sequences.states import spelling
 
 
 def period_range(frame: AnyFrame, text: str) -> list[str]:
@@ -37,7 +38,7 @@ def find_name(names: list[str], text: str) -> str | None:
     """Return the name that is `text`, or else the only one that is, but for case and spaces."""
     if text in names:
         return text
-    alike = [name for name in names if name.strip().casefold() == text.strip().casefold()]
+    alike = [name for name in names if spelling(name.casefold()) == spelling(text.casefold())]
     return alike[0] if len(alike) == 1 else None
 
 

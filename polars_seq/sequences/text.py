@@ -128,9 +128,10 @@ def _spells(texts: pl.Series, separator: str, form: Form | None, column: str) ->
     tokens = pieces.to_frame("token").with_row_index("text").explode("token")
     token = pl.col("token")
     counted = token.str.contains(_BRACKETED if bracketed else _SLASHED)
-    if not bracketed and form != "spells":
-        if form == "states" or not tokens.select(counted.any()).item():
-            return tokens.select("text", state=token, count=pl.repeat(1.0, pl.len()))
+    if not (
+        bracketed or form == "spells" or (form is None and tokens.select(counted.any()).item())
+    ):
+        return tokens.select("text", state=token, count=pl.repeat(1.0, pl.len()))
     parts = token.str.extract_groups(_BRACKETED if bracketed else _SLASHED).struct
     spells = tokens.select("text", state=parts["state"], count=parts["count"].cast(pl.Float64))
     torn = pl.col("state").str.contains(rf"\)\s*{pl.escape_regex(separator)}\s*\(") & bracketed

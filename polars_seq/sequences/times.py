@@ -16,7 +16,7 @@ from polars_seq.core.frames import col
 from polars_seq.core.limits import is_placeholder
 from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.sequences.calendar import is_date, read_dates
-from polars_seq.sequences.period_names import labels_of, time_keys
+from polars_seq.sequences.period_names import labels_of
 from polars_seq.sequences.states import spelling
 
 DAY = 86_400.0
@@ -63,7 +63,7 @@ def read_times(
     values = {lists.name: lists[0] for lists in frame.lazy().select(distinct).collect()}
     dtypes = {found.dtype for found in values.values() if len(found)}
     if enums and len(dtypes) == 1 and isinstance(dtype := next(iter(dtypes)), pl.Enum):
-        labels = _in_order(dtype.categories.to_list())
+        labels = dtype.categories.to_list()
         place = {label: float(i) for i, label in enumerate(labels)}
         return _looked_up(values, place, Scale("label", labels=labels), source, exact=True)
     if all(dtype.is_numeric() for dtype in dtypes) and not _are_packed_dates(values):
@@ -103,12 +103,6 @@ def read_texts(
         f"The times in {source} cannot be read: they hold {listing(examples, 4)}. Write them "
         "all as numbers, all as dates (2024-01-31) or all as months (2024-01)."
     )
-
-
-def _in_order(labels: list[str]) -> list[str]:
-    """Keep an Enum's order, unless it is merely that of text: 1, 10, 2."""
-    keys = time_keys(labels) if labels == sorted(labels) else None
-    return [label for _, label in sorted(zip(keys, labels, strict=True))] if keys else labels
 
 
 def _packed(texts: Sequence[str]) -> bool:

@@ -65,7 +65,8 @@ class Conventions:
     source: str
     null_values: Sequence[str] | None
     decimal_comma: bool | None
-    separator: str = ","
+    separator: str | None
+    """None for a sheet, whose own numbers always come with a point."""
     written_by_r: bool = False
 
 
@@ -188,7 +189,7 @@ def _uses_decimal_comma(kinds: list[Kind], conventions: Conventions) -> bool | N
         return False
     if any(kind & Kind.COMMA for kind in numbers):
         return True
-    if any(kind & (Kind.POINT | Kind.WHOLE) for kind in numbers):
+    if conventions.separator is None or any(kind & (Kind.POINT | Kind.WHOLE) for kind in numbers):
         return False
     return None
 

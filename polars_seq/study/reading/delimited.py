@@ -29,6 +29,7 @@ _DIALECT_CHARACTERS = 20_000
 # A few words cannot tell the Latin code pages apart, so only the commonest is a candidate.
 _EXPECTED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _OTHERS = ("cp1251", "gb18030", "cp932", "cp949")
+_NON_LATIN_WORD = re.compile(rb"[\x80-\xff]{4}")
 _GZIP = b"\x1f\x8b"
 
 
@@ -40,14 +41,10 @@ def scan_delimited(path: Path, options: Options) -> pl.LazyFrame:
     encoding = options.encoding or _encoding(head, source)
     sample = _decoded(head, encoding, source, final=is_whole)[:_SAMPLE_CHARACTERS]
     separator = options.separator or _separator(sample)
-    padded_quotes = re.search(f'{re.escape(separator)} +"|" +({re.escape(separator)}|$)', sample)
     data: Path | bytes = head if is_whole else path
-    if (
-        codecs.lookup(encoding).name not in ("ascii", "utf-8", "utf-8-sig")
-        or padded_quotes
-        or (re.search("\r(?!\n|$)", sample))
-    ):
-        data = _rewritten(_decoded(_bytes(path), encoding, source), separator)
+    is_utf8 = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
+    if not is_utf8 or _plain(sample, separator) != sample:
+        data = _plain(_decoded(_bytes(path), encoding, source), separator).encode()
     limit = SAMPLE_ROWS + (options.header_row or 0)
     rows = [list(map(tidy_text, row)) for row in islice(_rows(sample, separator), limit)]
     if len(sample) == _SAMPLE_CHARACTERS and 1 < len(rows) < limit:
@@ -68,8 +65,8 @@ def scan_delimited(path: Path, options: Options) -> pl.LazyFrame:
         glob=False,
     )
     # R quotes its text but not its NA.
-    bare_na = re.search(f"(^|{re.escape(separator)})NA({re.escape(separator)}|\r?$)", sample, re.M)
-    by_r = sample.startswith('"') and bare_na is not None
+    edge = re.escape(separator)
+    by_r = sample.startswith('"') and bool(re.search(rf"{edge}NA({edge}|\r?$)", sample, re.M))
     conventions = Conventions(source, options.null_values, options.decimal_comma, separator, by_r)
     try:
         return typed_table(cells.collect() if is_whole else cells, header, conventions)
@@ -93,7 +90,8 @@ def _encoding(head: bytes, source: str) -> str:
         return "utf-8"
     import chardet
 
-    guess = chardet.detect(head, max_bytes=len(head), include_encodings=_EXPECTED + _OTHERS)
+    candidates = _EXPECTED + (_OTHERS if _NON_LATIN_WORD.search(head) else ())
+    guess = chardet.detect(head, max_bytes=len(head), include_encodings=candidates)
     encoding = codecs.lookup(guess["encoding"] or "utf-8").name
     if encoding not in _EXPECTED:
         warn(f"{source} is read as {encoding}. If its letters look wrong, pass encoding=.")
@@ -121,7 +119,7 @@ def _separator(sample: str) -> str:
     import clevercsv
 
     lines = sample[: sample.find("\n", _DIALECT_CHARACTERS) + 1 or None]
-    dialect = clevercsv.Detector().detect(lines, delimiters=present)
+    dialect = clevercsv.Detector().detect(lines.replace("\0", ""), delimiters=present)
     return (dialect and dialect.delimiter) or present[0]
 
 
@@ -129,10 +127,11 @@ def _rows(text: str, separator: str) -> Reader:
     return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
 
 
-def _rewritten(text: str, separator: str) -> bytes:
-    """Write text again as polars needs it: UTF-8, plain line ends, no spaces around quotes."""
-    if '"' not in text:
-        return io.StringIO(text, newline=None).read().encode()
-    clean = io.StringIO()
-    csv.writer(clean, delimiter=separator, lineterminator="\n").writerows(_rows(text, separator))
-    return clean.getvalue().encode()
+def _plain(text: str, separator: str) -> str:
+    """Remove what polars cannot parse: lines that end in CR alone, and spaces around quotes."""
+    text = re.sub(r"\r(?!\n|\Z)", "\n", text)
+    if ' "' not in text and '" ' not in text:
+        return text
+    edge = re.escape(separator)
+    quoted = rf'(^|{edge}) *+("(?:[^"]++|"")*+") *+(?={edge}|\r?$)'
+    return re.sub(quoted, r"\1\2", text, flags=re.MULTILINE)

@@ -52,8 +52,8 @@ def _first_full_row(rows: Sequence[Sequence[str]], source: str) -> int:
     top = filled[:_MOST_TITLE_ROWS]
     position = next((i for i, n in enumerate(top) if n > width / 2), top.index(max(top)))
     full = next((i for i, n in enumerate(top) if n >= width), position)
-    if full > position and not filled[full - 1]:  # Notes, an empty row, then the table.
-        position = full
+    if full > position and (not filled[full - 1] or _heads_numbers(rows[full : full + 2])):
+        position = full  # Above it are notes and an empty row, or names for groups of columns.
     if skipped := [row for row in rows[:position] if sum(map(bool, row)) > 1]:
         warn(
             f"Row {position + 1} of {source} is taken as the header, and "
@@ -61,6 +61,11 @@ def _first_full_row(rows: Sequence[Sequence[str]], source: str) -> int:
             "Pass header_row= to confirm or change that."
         )
     return position
+
+
+def _heads_numbers(pair: Sequence[Sequence[str]]) -> bool:
+    """Tell whether a row of words stands above one with numbers or dates."""
+    return [any(cell[:1].isdigit() for cell in row) for row in pair] == [False, True]
 
 
 def _has_row_names(names: list[str], body: list[Sequence[str]], quoted: bool) -> bool:

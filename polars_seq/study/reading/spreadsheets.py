@@ -29,7 +29,7 @@ def scan_spreadsheet(path: Path, options: Options) -> pl.LazyFrame:
     header = find_header(
         [list(map(tidy_text, row)) for row in top.rows()], options.header_row, source
     )
-    conventions = Conventions(source, options.null_values, options.decimal_comma)
+    conventions = Conventions(source, options.null_values, options.decimal_comma, separator=None)
     return typed_table(cells.slice(header.row + 1), header, conventions)
 
 
@@ -42,14 +42,15 @@ def _sheet(book: fastexcel.ExcelReader, table: str | None, path: Path) -> str:
         return table
     if len(book.sheet_names) == 1:
         return book.sheet_names[0]
-    sheets = (book.load_sheet(name, header_row=None, n_rows=1) for name in book.sheet_names)
-    filled = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"]
-    if len(filled) > 1:
+    sheets = [book.load_sheet(name, header_row=None, n_rows=1) for name in book.sheet_names]
+    shown = [sheet for sheet in sheets if sheet.width and sheet.visible == "visible"]
+    largest = max(shown or sheets, key=lambda sheet: sheet.width * sheet.total_height)
+    if len(shown) > 1:
         warn(
-            f"{path.name!r} has the sheets {listing(filled)}, and the first is read. "
-            "Pass table= to confirm or change that."
+            f"{path.name!r} has the sheets {listing(sheet.name for sheet in shown)}, and the "
+            f"largest, {largest.name!r}, is read. Pass table= to confirm or change that."
         )
-    return (filled or book.sheet_names)[0]
+    return largest.name
 
 
 def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col
+from polars_seq.core.groups import natural_key
 from polars_seq.study.reading.options import Options
 
 if TYPE_CHECKING:
@@ -65,11 +66,8 @@ def from_pandas(frame: Any) -> pl.DataFrame:
     elif frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(names="row_name" if "id" in frame.columns else "id")
     frame = frame.rename(columns=str)
-    labels = {
-        name: list(map(str, dtype.categories))
-        for name, dtype in frame.dtypes.items()
-        if dtype.name == "category"
-    }
+    categories = {name: dtype for name, dtype in frame.dtypes.items() if dtype.name == "category"}
+    labels = {name: list(map(str, dtype.categories)) for name, dtype in categories.items()}
     as_text = {name: frame[name].cat.rename_categories(each) for name, each in labels.items()}
     # A column of objects may hold numbers beside text, which Arrow refuses.
     mixed = [name for name, dtype in frame.dtypes.items() if dtype.name == "object"]
@@ -78,6 +76,9 @@ def from_pandas(frame: Any) -> pl.DataFrame:
         for name in mixed
         if frame[name].dropna().map(lambda value: isinstance(value, str)).nunique() > 1
     }
+    for name, each in labels.items():
+        if not categories[name].ordered and each == sorted(each):  # pandas's own order: 1, 10, 2.
+            each.sort(key=natural_key)
     return pl.from_pandas(frame.assign(**as_text)).with_columns(
         col(name).cast(pl.String).cast(pl.Enum(each)) for name, each in labels.items()
     )
