@@ -71,6 +71,7 @@ from .models.trees import tree as tree
 from .models.trees import tree_nodes as tree_nodes
 from .models.windows import discrepancy_over_time as discrepancy_over_time
 from .reports.deviants import deviant_report as deviant_report
+from .reports.document import Report as Report
 from .reports.joint_domains import joint_report as joint_report
 from .sequences.cross_tables import crosstab as crosstab
 from .sequences.edits import coarsen as coarsen
