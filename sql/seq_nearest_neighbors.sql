@@ -4,25 +4,25 @@
 CREATE OR REPLACE TEMP MACRO seq_nearest_neighbors(pairs, distance, k := 5, id := 'id') AS TABLE
 WITH _seq_others AS (
     SELECT
-        a_position,
-        b_position,
+        row_a,
+        row_b,
         COLUMNS(lambda c: lower(c) = lower(distance)) AS apart,
         COLUMNS(lambda c: lower(c) = lower('a_' || id)) AS person,
         COLUMNS(lambda c: lower(c) = lower('b_' || id)) AS other
     FROM query_table(pairs)
-    WHERE a_position <> b_position
+    WHERE row_a <> row_b
 ), _seq_nearest AS (
     SELECT
-        a_position,
+        row_a,
         first(person) AS person,
-        min({'apart': apart, 'place': b_position, 'other': other}, k) AS nearest
+        min({'apart': apart, 'place': row_b, 'other': other}, k) AS nearest
     FROM _seq_others
-    GROUP BY a_position
+    GROUP BY row_a
 )
 SELECT person AS "id", rank, near.other AS neighbor, near.apart AS "distance"
 FROM (
-    SELECT a_position, person, generate_subscripts(nearest, 1) AS rank, unnest(nearest) AS near
+    SELECT row_a, person, generate_subscripts(nearest, 1) AS rank, unnest(nearest) AS near
     FROM _seq_nearest
 )
 WHERE near.apart IS NOT NULL
-ORDER BY a_position, rank;
+ORDER BY row_a, rank;

@@ -166,13 +166,13 @@ class MatrixFile:
             file.write(sums.astype("<i8").data)
 
 
-def is_finished(values_path: Path) -> bool:
-    """Tell, without checking the values, whether every square of a file has been written."""
+def is_unfinished(values_path: Path) -> bool:
+    """Tell, without checking the values, whether some square of a file is yet to be written."""
     try:
         record = np.frombuffer(values_path.with_suffix(SUMS_SUFFIX).read_bytes(), dtype="<i8")
     except (OSError, ValueError):
         return False
-    return len(record) > 1 and _UNWRITTEN not in record
+    return _UNWRITTEN in record
 
 
 def _stamp(descriptor: int) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import os
 import shutil
 import threading
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, warn
 from polars_seq.core.machine import after_fork, heap_limit
 from polars_seq.matrices.matrix import Matrix, Stored
-from polars_seq.matrices.matrix_file import MatrixFile
+from polars_seq.matrices.matrix_file import MatrixFile, is_unfinished
 from polars_seq.matrices.remote import computing_threads
 from polars_seq.matrices.scratch import (
     create_mapped,
@@ -46,27 +47,30 @@ def store_matrix(matrix: Matrix, store: Store) -> None:
     if not store or not len(matrix):
         return
     with matrix.lock:
-        if matrix.values is not None or (store == "auto" and not _is_worth_storing(matrix)):
-            return
-        folders = study_folders.get()
+        if matrix.values is None:
+            _store(matrix, is_required=store != "auto")
+
+
+def _store(matrix: Matrix, *, is_required: bool) -> None:
+    if not is_required and not _is_worth_storing(matrix):
+        return None
+    folders = study_folders.get()
+    for folder in (*folders[-1:], None):
         try:
-            if folders:
-                _store_in_study(matrix, folders[-1])
-            else:
-                _store_privately(matrix)
+            return _store_privately(matrix) if folder is None else _store_in_study(matrix, folder)
         except OSError as error:
-            place = folders[-1] if folders else settings().scratch
             problem = (
                 f"The matrix of {len(matrix):,} distinct sequences needs "
-                f"{matrix.n_bytes / 1e9:.3g} GB, which {place} has no room for ({error.strerror})."
+                f"{matrix.n_bytes / 1e9:.3g} GB, and there is no room for it in "
+                f"{folder or settings().scratch} ({error.strerror})."
             )
-            if store != "auto":
+            if is_required:
                 raise SeqError(
                     f"{problem} Use store='auto' to compute distances as they are needed, or set "
                     "ps.Config(disk_limit=..., scratch=...)."
                 ) from error
-            if folders:
-                warn(f"{problem} Distances will be computed as they are needed.")
+            if folder is not None:
+                warn(f"{problem} The work goes on, but cannot resume if it is interrupted.")
 
 
 def load_later(matrix: Matrix, folder: Path) -> None:
@@ -79,14 +83,12 @@ def load_later(matrix: Matrix, folder: Path) -> None:
         if (stored := file.read()) is not None:
             _adopt(matrix, stored)
             return
-        if file.path.exists():
+        if file.path.exists() and not is_unfinished(file.path):
             warn(
                 f"{file.path} is truncated or altered, so its distances are computed again. "
                 "Save the table again to repair it."
             )
-        if _is_worth_storing(matrix):
-            with contextlib.suppress(OSError):
-                _store_privately(matrix)
+        _store(matrix, is_required=False)
 
     with matrix.lock:
         if matrix.stored is None:
@@ -135,6 +137,9 @@ def _store_in_study(matrix: Matrix, folder: Path) -> None:
     file, limit = MatrixFile(matrix, folder), settings().disk_limit
     if limit is not None and matrix.n_bytes > limit:
         raise OSError(errno.ENOSPC, "it is above the disk limit")
+    if not os.access(folder, os.W_OK) and (stored := file.read()) is not None:
+        _adopt(matrix, stored)
+        return
     with file_lock(file.lock_path):
         file.compute()
         _adopt(matrix, file.map())

@@ -33,7 +33,7 @@ def export_distances(
 ) -> Path:
     """Write every ordered pair of rows to Parquet, as in SQL's view of pairs, and return the path.
 
-    The file has ``a_position`` and ``b_position`` (from 0), each of `columns` as ``a_...`` and
+    The file has ``row_a`` and ``row_b`` (from 0), each of `columns` as ``a_...`` and
     ``b_...``, and each distance under its column's name. It is written in pieces, whatever its
     size. Rows without data are left out.
 
@@ -50,7 +50,7 @@ def export_distances(
     --------
     >>> careers = ps.datasets.careers(20, periods=12).seq.om()
     >>> pl.read_parquet(careers.seq.export_distances("pairs.parquet")).columns
-    ['a_position', 'b_position', 'a_id', 'b_id', 'work_om']
+    ['row_a', 'row_b', 'a_id', 'b_id', 'work_om']
     """
     names = resolve_distances(frame, distances)
     if columns is None:
@@ -70,7 +70,7 @@ def export_distances(
     people = pl.DataFrame(
         [table.get_column(name).alias(alias) for name, alias in inner.items()]
     ).with_columns(*(table.get_column(name) for name in weights), kept=pl.Series(cases.analysed))
-    outputs = ["a_position", "b_position"]
+    outputs = ["row_a", "row_b"]
     outputs += [f"{s}_{inner[c]} AS {identifier(f'{s}_{c}')}" for c in described for s in "ab"]
     outputs += [f"{inner[name]} AS {identifier(name)}" for name in names]
     query = f"SELECT {', '.join(outputs)} FROM people_pairs WHERE a_kept AND b_kept"

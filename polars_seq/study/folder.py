@@ -22,7 +22,7 @@ from polars_seq.matrices.matrix_file import (
     SUMS_SUFFIX,
     VALUES_SUFFIX,
     MatrixFile,
-    is_finished,
+    is_unfinished,
 )
 from polars_seq.matrices.scratch import file_lock, remove
 from polars_seq.matrices.store import study_folders
@@ -44,7 +44,7 @@ from polars_seq.study.tables import MATRICES, TABLES, read_table, write_table
 Result = TypeVar("Result")
 _LOCK, _VIEWS = "write.lock", "views.sql"
 _ARRAY_FILE = re.compile(r"[0-9a-f]{64}\.npy")
-_LISTING = {
+_LISTING: Record = {
     "kind": pl.String,
     "name": pl.String,
     "rows": pl.Int64,
@@ -152,7 +152,9 @@ class Study:
             rows.append(("table", name, table["rows"], size, size is not None, []))
         for name, path in self._matrix_files().items():
             n = contents["recipes"].get(name, {}).get("size")
-            rows.append(("matrix", name, n, _size(path), is_finished(path), users.get(name, [])))
+            rows.append(
+                ("matrix", name, n, _size(path), not is_unfinished(path), users.get(name, []))
+            )
         return pl.DataFrame(rows, schema=_LISTING, orient="row")
 
     def drop(self, name: str) -> None:

@@ -41,7 +41,7 @@ def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
 
     - ``seq_distance(a.work_om, b.work_om)``, the distance between two handles;
     - the view ``NAME_pairs`` of each table: every ordered pair of its rows, never materialised,
-      with ``a_position``, ``b_position``, each column as ``a_...`` and ``b_...``, and each
+      with ``row_a``, ``row_b``, each column as ``a_...`` and ``b_...``, and each
       distance under its column's name;
     - the macros ``seq_spells``, ``seq_transitions``, ``seq_state_distribution``,
       ``seq_cluster_profiles``, ``seq_deviant_cases`` and ``seq_nearest_neighbors``.
@@ -70,7 +70,7 @@ def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
             connection.execute("SET enable_progress_bar = false")
             functions = _define_all(connection, query, named)
             return _interruptibly(connection, lambda: _result(connection.sql(query)))
-        except duckdb.Error as error:
+        except (duckdb.Error, pl.exceptions.PolarsError) as error:
             if functions is not None and functions.failure is not None:
                 raise functions.failure from None
             hint = ""
@@ -119,7 +119,7 @@ def _register(connection: duckdb.DuckDBPyConnection, name: str, frame: AnyFrame,
     foreign = [c for c, dtype in schema.items() if dtype in (pl.Object, pl.Int128, pl.UInt128)]
     if foreign:
         raise SeqError(f"DuckDB cannot read the type of {listing(foreign)}. Cast or drop them.")
-    connection.register(name, frame)
+    connection.register(name, frame.cast({pl.Float16: pl.Float32}))
     enums = enums_of({column: dtype for column, dtype in schema.items() if column not in twins})
     return typed_select(identifier(name), enums)
 
@@ -150,18 +150,26 @@ def _result(relation: duckdb.DuckDBPyRelation | None) -> pl.DataFrame:
     if relation is None:  # A statement without rows, such as COPY.
         return pl.DataFrame()
     types = relation.types
+    if any(kind.id == "interval" for kind in types):  # polars cannot import their layout.
+        columns = [
+            f"{'epoch_us' * (kind.id == 'interval')}(#{place}) AS {identifier(name)}"
+            for place, (name, kind) in enumerate(zip(relation.columns, types, strict=True), 1)
+        ]
+        relation = relation.select(", ".join(columns))
     return pl.DataFrame(
         [_typed(column, kind) for column, kind in zip(relation.pl(), types, strict=True)]
     )
 
 
 def _typed(column: pl.Series, kind: Any) -> pl.Series:
-    """Give ENUMs their order back, and sums of integers an ordinary type."""
+    """Give ENUMs their order back, and intervals and sums of integers their usual types."""
     is_list = kind.id == "list"
     inner = kind.children[0][1] if is_list else kind
     if inner.id == "enum":
         labels = pl.Enum(inner.children[0][1])
         return column.cast(pl.List(labels) if is_list else labels)
+    if kind.id == "interval":
+        return column.cast(pl.Duration("us"))
     if kind.id == "hugeint":
         narrow = column.cast(pl.Int64, strict=False)
         return narrow if narrow.null_count() == column.null_count() else column

@@ -22,7 +22,6 @@ from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.study.sql_text import PAIRS_SUFFIX, identifier
 
-POSITION = "position"
 _BRIEFLY = "seq_distance() takes two handles of one distance column"
 
 
@@ -50,7 +49,7 @@ class DistanceFunctions:
         *named, position = columns
         outputs = []
         for side in "ab":
-            outputs.append(f"{side}.{identifier(position)} AS {side}_{POSITION}")
+            outputs.append(f"{side}.{identifier(position)} AS row_{side}")
             outputs += [f"{side}.{identifier(c)} AS {identifier(f'{side}_{c}')}" for c in named]
         for number, column in enumerate(handle_keys(self._frames[name])):
             function = f"_pairs_{list(self._frames).index(name)}_{number}"

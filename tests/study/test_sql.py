@@ -40,6 +40,13 @@ def test_a_frame_comes_back_with_its_types_and_handles(careers):
     assert first["s"][0] == "school"
 
 
+def test_durations_and_half_floats_pass_through():
+    frame = pl.DataFrame({"gap": pl.Series([86_400_000_007, None, -1]).cast(pl.Duration("us"))})
+    frame = frame.with_columns(half=pl.Series([1, 2, 3], dtype=pl.Float16))
+    found = ps.sql("from t order by half desc", t=frame)
+    assert found.rows() == frame.reverse().rows()
+
+
 def test_awkward_names_and_labels_stay_text():
     states = ["o'neil", '"); drop table t; --', "东京", "", "a\\b"]
     frame = pl.DataFrame(
@@ -47,8 +54,8 @@ def test_awkward_names_and_labels_stay_text():
     )
     frame = frame.with_columns(position=pl.Series([7, 8])).seq.om(costs=2, name="o'm")
     assert_frame_equal(ps.sql('from "my ""t"""', **{'my "t"': frame}), frame)
-    query = """select max("o'm"), max(a_position) from "my ""t""_pairs" """
-    assert ps.sql(query, **{'my "t"': frame}).row(0) == (3.0, 1)
+    query = """select max("o'm"), max(row_a), max(a_position) from "my ""t""_pairs" """
+    assert ps.sql(query, **{'my "t"': frame}).row(0) == (3.0, 1, 8)
 
 
 @pytest.mark.parametrize("store", [True, False])
@@ -64,7 +71,7 @@ def test_distances_agree_with_the_matrix(restart, store):
         )
     numbered = frame.with_row_index("i")
     for query in (
-        "select work_om from t_pairs order by a_position, b_position",
+        "select work_om from t_pairs order by row_a, row_b",
         "select seq_distance(a.work_om, b.work_om) from t a, t b order by a.i, b.i",
     ):
         found = ps.sql(query, t=numbered.lazy()).to_series()
