@@ -105,13 +105,14 @@ def modal_states(
 
 def state_counts(sample: Sample) -> Floats:
     """Return weighted counts, as groups by periods by states."""
-    counts, spells = sample.zeros(len(sample.states), len(sample.periods)), sample.spells
+    # One period more, in which the last spells end.
+    counts, spells = sample.zeros(len(sample.states), len(sample.periods) + 1), sample.spells
     _count_states(
-        spells.states, spells.starts, spells.durations, spells.offsets,
+        spells.states, spells.durations, spells.offsets,
         sample.rows, sample.starts, sample.groups, sample.weights.values,
         counts,
     )  # fmt: skip
-    return counts.transpose(0, 2, 1)
+    return counts[..., :-1].transpose(0, 2, 1)
 
 
 def shares_of(counts: Floats) -> Floats:
@@ -139,7 +140,6 @@ def modes_of(counts: Floats) -> tuple[Integers, Floats]:
 @kernel
 def _count_states(
     states: Array,
-    starts: Array,
     durations: Array,
     offsets: Integers,
     rows: Integers,
@@ -156,20 +156,17 @@ def _count_states(
     whole = whole and total < 2.0**53
     n_groups, n_states, n_periods = counts.shape
     for i in range(len(rows)):
-        group, weight = groups[i], weights[i]
-        for spell in range(offsets[rows[i]], offsets[rows[i] + 1]):
-            state, first = states[spell], first_periods[i] + starts[spell]
-            end = first + durations[spell]
-            if state >= n_states:
-                continue
-            if whole:
+        # Unsigned indices spare numba's test for negative ones.
+        group, weight, first = np.uint64(groups[i]), weights[i], np.uint64(first_periods[i])
+        for spell in range(np.uint64(offsets[rows[i]]), np.uint64(offsets[rows[i] + 1])):
+            state, end = states[spell], first + np.uint64(durations[spell])
+            if state < n_states and whole:
                 counts[group, state, first] += weight
-                if end < n_periods:
-                    counts[group, state, end] -= weight
-            else:
-                span = counts[group, state, first:end]
-                for period in range(len(span)):
-                    span[period] += weight
+                counts[group, state, end] -= weight
+            elif state < n_states:
+                for period in range(first, end):
+                    counts[group, state, period] += weight
+            first = end
     if whole:
         for group in range(n_groups):
             for state in range(n_states):

@@ -98,8 +98,9 @@ def load_sample(frame: AnyFrame, sequence: str | None, by: Columns | None, missi
     table = read_columns(frame, [*timed, *grouping, *weight, *([person] if person else [])])
     spells = spells_of(table.get_column(sequence), "keep")
 
-    rows = np.flatnonzero(spells.observed)
-    weights = read_weights(table, spells.observed > 0)
+    complete = bool(spells.observed.all())
+    rows = np.arange(table.height) if complete else np.flatnonzero(spells.observed)
+    weights = read_weights(table, None if complete else spells.observed > 0)
     if weights.kind is not None:
         order = np.argsort(weights.values)[np.count_nonzero(weights.values == 0) :]
         rows, weights = rows[order], Weights(weights.values[order], weights.kind)
