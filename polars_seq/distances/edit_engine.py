@@ -72,7 +72,8 @@ class EditEngine:
         stride = int(self._lengths[columns].max()) + 1
         n_rows = edit_kernel.FIRST_PROFILE + 2 * self._tables.shape[1]
         work = aligned_vectors(n_rows * stride, dtype)
-        buffers = work, np.empty((stride, lanes), dtype=np.uint32), np.zeros(stride * lanes)
+        states, outlets = np.empty((stride, lanes), np.uint32), np.empty((2, lanes), np.uint32)
+        buffers = work, states, np.zeros(stride * lanes), outlets
         targets = columns[places], places, needed
         shared = self._rule, self._tables, self._bands, self._sequences
         edit_kernel.edit_distances(*shared, rows, targets, buffers, self._fixed.scale, out)

@@ -15,11 +15,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba import types
 
-from polars_seq.core.jit import intrinsic, kernel
+from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.distances.vectors import Vector, add, load, store, subtract, zeros
+from polars_seq.distances.vector_extras import inlined, least, spread
+from polars_seq.distances.vectors import add, load, store, subtract, zeros
 
 LOCAL, WARPING, SPELLS, MEAN_LENGTHS, GMEAN_LENGTHS = range(5)
 _DELETIONS, _INSERTIONS, _SUBSTITUTIONS, _SIZES, FIRST_PROFILE = range(1, 6)
@@ -27,33 +27,11 @@ _DELETIONS, _INSERTIONS, _SUBSTITUTIONS, _SIZES, FIRST_PROFILE = range(1, 6)
 STATE, PREVIOUS, REPEATS, GAP, SIZE = range(5)
 
 
-@intrinsic
-def _minimum(typing_context: Any, left: Any, right: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, pair: Any) -> Any:
-        return builder.select(builder.icmp_signed("<", *pair), *pair)
-
-    return left(left, left), emit
-
-
-@intrinsic
-def splat(typing_context: Any, array: Any, value: Any) -> Any:
-    """Return a vector of the array's type with a value in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = context.get_value_type(signature.return_type)(None)
-        for lane in range(signature.return_type.lanes):
-            index = context.get_constant(types.int32, lane)
-            vector = builder.insert_element(vector, arguments[1], index)
-        return vector
-
-    return Vector(array.dtype)(array, array.dtype), emit
-
-
-@kernel
+@inlined
 def _cell(diagonal: Any, above: Any, left: Any, costs: Any, band: Any) -> Any:
     deletion, insertion, substitution = costs
-    best = _minimum(add(diagonal, add(substitution, band)), add(left, insertion))
-    return _minimum(best, add(above, deletion))
+    best = least(add(diagonal, add(substitution, band)), add(above, deletion))
+    return least(best, add(left, insertion))
 
 
 @kernel
@@ -69,11 +47,11 @@ def _advance(
         three = add(two, edge)
         four = add(three, edge)
         store(work, 0, four)
-        near, middle = splat(work, bands[band]), splat(work, bands[band - 1])
-        far = splat(work, bands[band - 2])
+        near, middle = spread(work, bands[band]), spread(work, bands[band - 1])
+        far = spread(work, bands[band - 2])
         for j in range(1, width + 1):
             costs = load(work, deletions + j), load(work, insertions + j), load(work, subs + j)
-            above, own = load(work, j), splat(work, bands[np.uint64(band + j)])
+            above, own = load(work, j), spread(work, bands[np.uint64(band + j)])
             first = _cell(diagonal, above, one, costs, own)
             second = _cell(one, first, two, costs, near)
             third = _cell(two, second, three, costs, middle)
@@ -88,7 +66,7 @@ def _advance(
         store(work, 0, left)
         for j in range(1, width + 1):
             costs = load(work, deletions + j), load(work, insertions + j), load(work, subs + j)
-            above, own = load(work, j), splat(work, bands[np.uint64(band - row + j)])
+            above, own = load(work, j), spread(work, bands[np.uint64(band - row + j)])
             left = _cell(diagonal, above, left, costs, own)
             store(work, j, left)
             diagonal = above
@@ -96,12 +74,12 @@ def _advance(
 
 @kernel
 def _write_costs(
-    work: Array, rule: int, step: tuple[int, int, int, int], stride: int, width: int
+    work: Array, rule: int, step: tuple[int, int, int], stride: int, width: int
 ) -> int:
     """Write a step's rows of costs, and return where its substitutions are."""
-    state, previous, gap_units, size_units = step
+    state, previous, gap_units = step
     own, before = (FIRST_PROFILE + 2 * state) * stride, (FIRST_PROFILE + 2 * previous) * stride
-    deletions, subs, gap = _DELETIONS * stride, _SUBSTITUTIONS * stride, splat(work, gap_units)
+    deletions, subs, gap = _DELETIONS * stride, _SUBSTITUTIONS * stride, spread(work, gap_units)
     if rule == LOCAL:  # The second table is half the cost of a neighbour's difference.
         left = load(work, own + stride)
         for j in range(width + 1):
@@ -116,14 +94,25 @@ def _write_costs(
     if rule == WARPING:
         for j in range(1, width + 1):
             store(work, subs + j, add(load(work, own + j), load(work, before + j - 1)))
-    elif rule == SPELLS:  # The second table is 0 for another state, and caps nothing for the same.
-        size = splat(work, size_units)
-        for j in range(1, width + 1):
-            other = load(work, _SIZES * stride + j)
-            shared = _minimum(_minimum(size, other), load(work, own + stride + j))
-            unshared = add(subtract(size, shared), subtract(other, shared))
-            store(work, subs + j, add(load(work, own + j), unshared))
     return subs
+
+
+@inlined
+def _advance_spell(work: Array, state: int, gap: int, size: int, stride: int, width: int) -> None:
+    """Advance by a spell. It is a single row, so its costs are used as they are found."""
+    own = (FIRST_PROFILE + 2 * state) * stride
+    deletion, ours, diagonal = spread(work, gap), spread(work, size), load(work, 0)
+    left = add(diagonal, deletion)
+    store(work, 0, left)
+    for j in range(1, width + 1):
+        above, theirs = load(work, j), load(work, _SIZES * stride + j)
+        # The second table is 0 for another state, and caps nothing for the same one.
+        shared = least(least(ours, theirs), load(work, own + stride + j))
+        unshared = add(subtract(ours, shared), subtract(theirs, shared))
+        costs = deletion, load(work, _INSERTIONS * stride + j), add(load(work, own + j), unshared)
+        left = _cell(diagonal, above, left, costs, zeros(work))
+        store(work, j, left)
+        diagonal = above
 
 
 @kernel
@@ -145,21 +134,23 @@ def edit_distances(
     sequences: tuple[Integers, Integers, Integers, Integers, Floats],
     rows: Integers,
     targets: tuple[Integers, Integers, Integers],
-    buffers: tuple[Array, Array, Floats],
+    buffers: tuple[Array, Array, Floats, Array],
     scale: float,
     out: Array,
 ) -> None:
     """Fill `out` for `rows`, against targets given as their rows, places in `out` and queries."""
     offsets, origins, lengths, steps, step_factors = sequences
     columns, places, needed = targets
-    work, states, factors = buffers
+    work, states, factors, outlets = buffers  # Outlets: where each lane's result is, and goes.
     stride, lanes = states.shape
     padding = tables.shape[1] - 1
     for first in range(0, len(columns), lanes):
         n_lanes = min(lanes, len(columns) - first)
         width, n_queries = 0, 0
         for lane in range(n_lanes):
-            width = max(width, lengths[columns[first + lane]])
+            length = lengths[columns[first + lane]]
+            outlets[0, lane], outlets[1, lane] = length * lanes + lane, places[first + lane]
+            width = max(width, length)
             n_queries = max(n_queries, needed[first + lane])
         for lane in range(lanes):
             j = 0
@@ -187,7 +178,7 @@ def edit_distances(
             row = rows[query]
             origin, total, band = origins[row], zeros(work), len(bands) // 2 - 1
             if rule == LOCAL:  # Its gap is the same in every step.
-                _write_costs(work, rule, (origin, origin, steps[0, GAP], 0), stride, width)
+                _write_costs(work, rule, (origin, origin, steps[0, GAP]), stride, width)
             elif rule == WARPING:
                 total = load(work, (FIRST_PROFILE + 2 * origin) * stride)
             store(work, 0, total)
@@ -196,7 +187,10 @@ def edit_distances(
                 store(work, j, total)
             for step in range(offsets[row], offsets[row + 1]):
                 state, repeats = steps[step, STATE], steps[step, REPEATS]
-                own = state, steps[step, PREVIOUS], steps[step, GAP], steps[step, SIZE]
+                if rule == SPELLS:
+                    _advance_spell(work, state, steps[step, GAP], steps[step, SIZE], stride, width)
+                    continue
+                own = state, steps[step, PREVIOUS], steps[step, GAP]
                 subs = _write_costs(work, rule, own, stride, width)
                 if rule >= MEAN_LENGTHS:
                     start = (FIRST_PROFILE + 2 * state) * stride * lanes
@@ -205,5 +199,4 @@ def edit_distances(
                 _advance(work, bands, band, repeats, subs, stride, width)
                 band -= repeats
             for lane in range(n_lanes):
-                units = work[lengths[columns[first + lane]] * lanes + lane]
-                out[query, places[first + lane]] = units / scale
+                out[query, outlets[1, lane]] = work[outlets[0, lane]] / scale

@@ -32,7 +32,7 @@ def _measured(sequences: Sequences, norm: str | None, *, from_end: bool) -> Meas
 class PrefixEngine:
     """In sorted order, two sequences share the least that any neighbours between them share."""
 
-    seconds_per_pair = 2e-9
+    seconds_per_pair = 1e-9
 
     def __init__(self, recipe: Recipe) -> None:
         codes, lengths = recipe.arrays["codes"], recipe.arrays["lengths"]
@@ -49,30 +49,49 @@ class PrefixEngine:
         for level in range(1, len(self._least)):
             below, half = self._least[level - 1], 2 ** (level - 1)
             self._least[level, :-half] = np.minimum(below[:-half], below[half:])
-        self._levels = (np.frexp(np.arange(recipe.size).clip(1))[1] - 1).astype(np.uint8)
+        self._sorted_lengths = lengths
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
-        left, right = [(self._ranks[side], self._lengths[side]) for side in (rows, columns)]
-        _fill(self._least, self._levels, *left, *right, out)
+        places = np.argsort(self._ranks[columns], kind="stable")
+        row_ranks, ranks = self._ranks[rows], self._ranks[columns[places]]
+        # Each row's place among the sorted columns, and what it shares with those on either side.
+        splits = np.searchsorted(ranks, row_ranks)
+        before, after = (ranks[(splits + step).clip(0, len(ranks) - 1)] for step in (-1, 0))
+        queries = (
+            self._lengths[rows],
+            splits,
+            self._shared(row_ranks, before),
+            self._shared(row_ranks, after),
+        )
+        links = np.pad(self._shared(ranks[:-1], ranks[1:]), 1)
+        _fill(queries, self._lengths[columns[places]], links, places.astype(np.uint32), out)
+
+    def _shared(self, left: Integers, right: Integers) -> Integers:
+        """Return the common prefix of each pair of ranks."""
+        low, high = np.minimum(left, right), np.maximum(left, right)
+        level = np.frexp(np.maximum(high - low, 1))[1] - 1
+        least = np.minimum(self._least[level, low], self._least[level, high - (1 << level)])
+        return np.where(low == high, self._sorted_lengths[low], least)
 
 
 @kernel
 def _fill(
-    least: Array,
-    levels: Array,
-    row_ranks: Integers,
-    row_lengths: Integers,
-    column_ranks: Integers,
-    column_lengths: Integers,
+    queries: tuple[Integers, Integers, Integers, Integers],
+    lengths: Integers,
+    links: Integers,
+    places: Array,
     out: Array,
 ) -> None:
-    for i in range(len(row_ranks)):
-        rank, length = row_ranks[i], row_lengths[i]
-        for j in range(len(column_ranks)):
-            low, high = min(rank, column_ranks[j]), max(rank, column_ranks[j])
-            if low == high:
-                out[i, j] = 0
-                continue
-            level = levels[np.uint64(high - low)]
-            shared = min(least[level, np.uint64(low)], least[level, np.uint64(high - (1 << level))])
-            out[i, j] = length + column_lengths[j] - 2 * np.int64(shared)
+    """Walk outwards from each row; `links[j]` is what sorted columns j - 1 and j share."""
+    row_lengths, splits, before, after = queries
+    for i in range(len(splits)):
+        distances, length, split = out[i], row_lengths[i], np.uint64(splits[i])
+        shared = after[i]
+        for j in range(split, np.uint64(len(lengths))):
+            distances[places[j]] = length + lengths[j] - 2 * shared
+            shared = min(shared, links[j + np.uint64(1)])
+        shared = before[i]
+        for back in range(split):
+            j = split - back - np.uint64(1)
+            distances[places[j]] = length + lengths[j] - 2 * shared
+            shared = min(shared, links[j])

@@ -127,7 +127,7 @@ class SharesEngine:
                 f"has {self._codes.shape[1]:,}. Cut it with window()."
             )
         self._roots, self._by_period = np.sqrt(weights), None
-        self.seconds_per_pair = 2e-9 + 1e-10 * weights.size
+        self.seconds_per_pair = 4e-9 + 2e-10 * len(weights)
         n_states = weights.shape[1]
         table_cells = len(weights) * (n_states + 1) ** 2
         fits_fixed_point = weights.sum() < 1e9 * weights[weights > 0].min(initial=np.inf)
@@ -147,16 +147,25 @@ class SharesEngine:
         if self._by_period is not None:
             self._by_period.fill(rows, columns, squares, upper)
         else:
-            size = _LANES * max(1, _BAND_CELLS // (_LANES * self._roots.size))
-            for left in range(0, len(columns), size):
-                targets = columns[left : left + size]
-                lanes = self._shares(np.resize(targets, -(-len(targets) // _LANES) * _LANES))
-                lanes = lanes.reshape(-1, _LANES, self._roots.size).transpose(0, 2, 1).copy()
-                needed = int(np.searchsorted(rows, targets[-1], "right")) if upper else len(rows)
-                for top in range(0, needed, size):
-                    queries = self._shares(rows[top : min(top + size, needed)])
-                    _squared_differences(queries, lanes, np.empty(_LANES), top, left, squares)
+            self._fill_squares(rows, columns, squares, upper)
         np.sqrt(squares, out=out)
+
+    def _fill_squares(
+        self, rows: Integers, columns: Integers, squares: Floats, upper: bool
+    ) -> None:
+        n_shares, sums = self._roots.size, np.empty((2, _LANES))
+        size = _LANES * max(1, _BAND_CELLS // (_LANES * n_shares))
+        for left in range(0, len(columns), size):
+            targets = columns[left : left + size]
+            lanes = self._shares(np.resize(targets, -(-len(targets) // _LANES) * _LANES))
+            lanes = lanes.reshape(-1, _LANES, n_shares).transpose(0, 2, 1).copy()
+            needed = int(np.searchsorted(rows, targets[-1], "right")) if upper else len(rows)
+            for top in range(0, needed, size):
+                queries = self._shares(rows[top : min(top + size, needed)])
+                cells = np.flatnonzero(queries != 0)
+                offsets = np.searchsorted(cells, np.arange(len(queries) + 1) * n_shares)
+                held = offsets, (cells % n_shares).astype(np.uint32)
+                _squared_differences(queries, held, lanes, sums, (top, left), squares)
 
     def _shares(self, rows: Integers) -> Floats:
         shares = np.zeros((len(rows), *self._roots.shape))
@@ -193,17 +202,42 @@ def _scaled_shares(
 
 @kernel
 def _squared_differences(
-    queries: Floats, targets: Floats, sums: Floats, top: int, left: int, squares: Floats
+    queries: Floats,
+    held: tuple[Integers, Array],
+    targets: Floats,
+    sums: Floats,
+    corner: tuple[int, int],
+    squares: Floats,
 ) -> None:
-    """`targets` is groups by shares by lanes, so that every pair is summed in the same order."""
+    """Expand each square into inner products, which need only the shares that a query holds.
+
+    `targets` is groups by shares by lanes. Every sum runs in the order of the shares, and zeros
+    change nothing in it, so the result is symmetric.
+    """
+    (offsets, shares), (top, left) = held, corner
+    products, norms = sums[0], sums[1]
     for group in range(len(targets)):
-        first = left + group * _LANES
-        for query in range(len(queries)):
+        first, lanes = left + group * _LANES, targets[group]
+        for lane in range(_LANES):
+            norms[lane] = 0
+        for share in range(len(lanes)):
             for lane in range(_LANES):
-                sums[lane] = 0
-            for share in range(queries.shape[1]):
+                norms[lane] += lanes[share, lane] * lanes[share, lane]
+        for query in range(len(queries)):
+            norm, row = 0.0, squares[top + query, first:]
+            for lane in range(_LANES):
+                products[lane] = 0
+            for place in range(offsets[query], offsets[query + 1]):
+                share = shares[place]
                 own = queries[query, share]
+                norm += own * own
                 for lane in range(_LANES):
-                    sums[lane] += (own - targets[group, share, lane]) ** 2
-            for lane in range(min(_LANES, squares.shape[1] - first)):
-                squares[top + query, first + lane] = sums[lane]
+                    products[lane] += own * lanes[share, lane]
+            for lane in range(min(_LANES, len(row))):
+                both = norm + norms[lane]
+                square = both - 2 * products[lane]
+                if square < 1e-6 * both:  # Too many digits have cancelled.
+                    square = 0.0
+                    for other in range(len(lanes)):
+                        square += (queries[query, other] - lanes[other, lane]) ** 2
+                row[lane] = square

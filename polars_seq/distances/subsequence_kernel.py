@@ -10,113 +10,60 @@ shares. `DURATIONS` adds the sums of either side's duration, and of their produc
 subsequence has its own *level* of sums, which extends the level below; level 0 holds the empty
 subsequence. If all lengths count alike, level 0 extends itself and is the only one.
 
-One array of vectors holds rows of `stride` columns: the targets' sizes, each sum's new terms, each
-level's and sum's totals and column sums, and each state's matches with the targets' states.
+One array of vectors holds rows of `stride` columns: the targets' sizes, each level's and
+sum's totals and column sums, and each state's matches with the targets' states.
 `add_item` also runs uncompiled, on a list of decimals, for the pairs that need more digits.
 """
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
-from numba.extending import overload
+import numpy as np
 
-from polars_seq.core.jit import intrinsic, kernel
+from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.distances.edit_kernel import splat
-from polars_seq.distances.vectors import Vector, load, store
+from polars_seq.distances.vector_extras import inlined, least, read, spread, write
 
 COUNT, SHARED_TIME, DURATIONS = 1, 2, 4  # Each rule's number of sums.
-FIRST_TOTAL = 5
+FIRST_TOTAL = 1
 
 
-def _read(work: Any, index: int) -> Any:
-    return work[index]
+@inlined
+def _grow(work: Any, cell: int, below: int, stride: int, term: Any, carried: Any) -> Any:
+    """Add a term to a sum. `carried` is its diagonal in the level below, then its own, then its row."""
+    _, diagonal, in_row = carried
+    extended, above = read(work, cell - below), read(work, cell)
+    in_column = read(work, cell + stride)
+    write(work, cell, diagonal + ((in_row + in_column) + term))
+    write(work, cell + stride, in_column + term)
+    return extended, above, in_row + term
 
 
-def _write(work: Any, index: int, value: Any) -> None:
-    work[index] = value
-
-
-def _spread(work: Any, value: Any) -> Any:
-    return value
-
-
-@intrinsic
-def _plus(typing_context: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda context, builder, signature, pair: builder.fadd(*pair)
-
-
-@intrinsic
-def _times(typing_context: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda context, builder, signature, pair: builder.fmul(*pair)
-
-
-@intrinsic
-def _lesser(typing_context: Any, left: Any, right: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, pair: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *pair), *pair)
-
-    return left(left, left), emit
-
-
-def _on_float_vectors(function: Any, operation: Any) -> None:
-    def choose(left: Any, right: Any) -> Any:
-        if isinstance(left, Vector) and left.element.name == "float64":
-            return lambda left, right: operation(left, right)
-        return None
-
-    overload(function, strict=False)(choose)  # Strictness would compare the annotations too.
-
-
-def _least(left: Any, right: Any) -> Any:
-    return min(left, right)
-
-
-overload(_read)(lambda work, index: lambda work, index: load(work, index))
-overload(_write)(lambda work, index, value: lambda work, index, value: store(work, index, value))
-overload(_spread)(lambda work, value: lambda work, value: splat(work, value))
-_on_float_vectors(operator.add, _plus)
-_on_float_vectors(operator.mul, _times)
-_on_float_vectors(_least, _lesser)
-
-
-@kernel
+@inlined
 def add_item(
     work: Any, rule: int, top_level: int, matches: int, size: Any, stride: int, width: int
 ) -> None:
     """Extend the query by an item of this size, whose row of matches starts at `matches`."""
-    own, next_sum = _spread(work, size), 2 * stride
+    own, zero, gap = spread(work, size), spread(work, 0), 2 * stride
+    below = rule * gap if top_level else 0
     for level in range(top_level, 0 if top_level else -1, -1):
-        source = FIRST_TOTAL * stride + max(level - 1, 0) * rule * next_sum - 1
+        start = FIRST_TOTAL * stride + level * rule * gap
+        counts = read(work, start - below), read(work, start), zero
+        ours = theirs = both = zero, zero, zero
         for j in range(1, width + 1):
-            match, count = _read(work, matches + j), _read(work, source + j)
-            _write(work, stride + j, match * count)
+            match, count, cell = read(work, matches + j), counts[0], start + j
+            counts = _grow(work, cell, below, stride, match * count, counts)
             if rule == SHARED_TIME:
-                shared = _read(work, source + next_sum + j) + count * _least(own, _read(work, j))
-                _write(work, 2 * stride + j, match * shared)
+                term = match * (both[0] + count * least(own, read(work, j)))
+                both = _grow(work, cell + gap, below, stride, term, both)
             elif rule == DURATIONS:
-                other = _read(work, j)
-                ours = _read(work, source + next_sum + j)
-                theirs = _read(work, source + 2 * next_sum + j)
-                growth = (own * theirs + other * ours) + (own * other) * count
-                _write(work, 2 * stride + j, match * (ours + own * count))
-                _write(work, 3 * stride + j, match * (theirs + other * count))
-                product = _read(work, source + 3 * next_sum + j) + growth
-                _write(work, 4 * stride + j, match * product)
-        for which in range(rule):
-            totals = FIRST_TOTAL * stride + (level * rule + which) * next_sum
-            diagonal, in_row = _read(work, totals), _spread(work, 0)
-            for j in range(1, width + 1):
-                term, in_column = (
-                    _read(work, (1 + which) * stride + j),
-                    _read(work, totals + stride + j),
-                )
-                above = _read(work, totals + j)
-                _write(work, totals + j, diagonal + ((in_row + in_column) + term))
-                _write(work, totals + stride + j, in_column + term)
-                diagonal, in_row = above, in_row + term
+                other = read(work, j)
+                growth = (own * theirs[0] + other * ours[0]) + (own * other) * count
+                ours = _grow(work, cell + gap, below, stride, match * (ours[0] + own * count), ours)
+                term = match * (theirs[0] + other * count)
+                theirs = _grow(work, cell + 2 * gap, below, stride, term, theirs)
+                both = _grow(work, cell + 3 * gap, below, stride, match * (both[0] + growth), both)
 
 
 @kernel
@@ -128,7 +75,7 @@ def products(
     rows: Integers,
     targets: tuple[Integers, Integers, Integers],
     only_own: bool,
-    buffers: tuple[Floats, Array],
+    buffers: tuple[Floats, Array, Array],
     out: Floats,
 ) -> None:
     """Fill `out` for `rows`, against targets given as their rows, places in `out` and queries.
@@ -137,16 +84,18 @@ def products(
     """
     offsets, item_states, sizes = sequences
     columns, places, needed = targets
-    work, states = buffers
+    work, states, outlets = buffers  # Outlets: where each lane's result is at level 0, and goes.
     stride, lanes = states.shape
     top_level, padding = len(level_weights) - 1, len(proximities) - 1
+    span = 2 * rule * stride * lanes
     first_match = FIRST_TOTAL + 2 * rule * len(level_weights)
     for first in range(0, len(columns), lanes):
         n_lanes = min(lanes, len(columns) - first)
         width, n_queries = 0, 0
         for lane in range(n_lanes):
-            target = columns[first + lane]
-            width = max(width, offsets[target + 1] - offsets[target])
+            length = offsets[columns[first + lane] + 1] - offsets[columns[first + lane]]
+            outlets[0, lane] = ((FIRST_TOTAL + 2 * (rule - 1)) * stride + length) * lanes + lane
+            outlets[1, lane], width = places[first + lane], max(width, length)
             n_queries = max(n_queries, needed[first + lane])
         for lane in range(lanes):
             for j in range(width + 1):
@@ -166,9 +115,9 @@ def products(
 
         for query in range(first if only_own else 0, first + n_lanes if only_own else n_queries):
             for row in range(FIRST_TOTAL, first_match):
-                initial = splat(work, 1.0 if row == FIRST_TOTAL else 0.0)
+                initial = spread(work, 1.0 if row == FIRST_TOTAL else 0.0)
                 for j in range(width + 1):
-                    store(work, row * stride + j, initial)
+                    write(work, row * stride + j, initial)
             start = offsets[rows[query]]
             for item in range(start, offsets[rows[query] + 1]):
                 own = (first_match + item_states[item]) * stride
@@ -176,12 +125,10 @@ def products(
                     work, rule, min(top_level, item - start + 1), own, sizes[item], stride, width
                 )
             for lane in range(n_lanes):
-                target, total = columns[first + lane], 0.0
+                total = 0.0
                 for level in range(top_level + 1):
-                    last = (FIRST_TOTAL + 2 * (level * rule + rule - 1)) * stride
-                    cell = last + offsets[target + 1] - offsets[target]
-                    total += level_weights[level] * work[cell * lanes + lane]
+                    total += level_weights[level] * work[outlets[0, lane] + np.uint64(level * span)]
                 if not only_own:
-                    out[query, places[first + lane]] = total
+                    out[query, outlets[1, lane]] = total
                 elif query == first + lane:
-                    out[0, places[query]] = total
+                    out[0, outlets[1, lane]] = total

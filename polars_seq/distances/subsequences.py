@@ -141,11 +141,11 @@ class SubsequenceEngine:
         self, rows: Integers, columns: Integers, *, upper: bool = False, only_own: bool = False
     ) -> Floats:
         places, needed = lane_order(self._lengths, rows, columns, upper)
-        stride = int(self._lengths[columns].max()) + 1
+        stride, lanes = int(self._lengths[columns].max()) + 1, lanes_of(np.float64)
         n_rows = FIRST_TOTAL + 2 * self._rule * len(self._weights) + len(self._proximities)
         work = aligned_vectors(n_rows * stride, np.float64)
-        work[: stride * lanes_of(np.float64)] = 0
-        buffers = work, np.empty((stride, lanes_of(np.float64)), dtype=np.uint32)
+        work[: stride * lanes] = 0
+        buffers = work, np.empty((stride, lanes), np.uint32), np.empty((2, lanes), np.uint64)
         found = np.empty((1 if only_own else len(rows), len(columns)))
         queries, targets = rows[places] if only_own else rows, (columns[places], places, needed)
         shared = self._rule, self._weights, self._proximities, self._items
@@ -180,10 +180,9 @@ class SubsequenceEngine:
         table[0, 1:], table[FIRST_TOTAL] = sizes[target], 1
         work = [Decimal(value) for value in table.ravel().tolist()]
         matches, top_level = first_match * stride, len(self._weights) - 1
-        uncompiled = getattr(add_item, "py_func", add_item)
         for item in range(offsets[one], offsets[one + 1]):
             work[matches + 1 :] = map(Decimal, self._proximities[states[item], states[target]])
-            uncompiled(work, rule, top_level, matches, Decimal(sizes[item]), stride, stride - 1)
+            add_item(work, rule, top_level, matches, Decimal(sizes[item]), stride, stride - 1)
         ends = (FIRST_TOTAL + 2 * (np.arange(1, top_level + 2) * rule - 1) + 1) * stride - 1
         terms = zip(self._weights.tolist(), ends.tolist(), strict=True)
         return sum((Decimal(weight) * work[end] for weight, end in terms), Decimal(0))
