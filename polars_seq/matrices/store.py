@@ -53,11 +53,15 @@ def store_matrix(matrix: Matrix, store: Store) -> None:
 
 def _store(matrix: Matrix, *, is_required: bool) -> None:
     if not is_required and not _is_worth_storing(matrix):
-        return None
+        return
     folders = study_folders.get()
     for folder in (*folders[-1:], None):
         try:
-            return _store_privately(matrix) if folder is None else _store_in_study(matrix, folder)
+            if folder is None:
+                _store_privately(matrix)
+            else:
+                _store_in_study(matrix, folder)
+            return
         except OSError as error:
             problem = (
                 f"The matrix of {len(matrix):,} distinct sequences needs "
