@@ -51,7 +51,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     shown = False
 
     def on_start(self, compilation: Any) -> None:
-        ours = compilation.data["dispatcher"].py_func.__module__.startswith("polars_seq.")
+        ours = str(compilation.data["dispatcher"].py_func.__module__).startswith("polars_seq.")
         if ours and not self.shown and settings().progress is not False:
             self.shown = True
             print(
