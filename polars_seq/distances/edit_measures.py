@@ -101,7 +101,11 @@ def time_warping(
     size = 2 * dearest + nu + h if is_auto else real_number("indel", indel, positive=True)
     match = 2 * size if norm == "yujianbo" else min(dearest, 2 * size)
     raw = _recipe("twed", sequences, resolved, nu=nu, h=h)
-    bound = {"per_gap": nu + h + match, "per_match": 2 * (match + nu), "per_position": size}
+    bound: dict[str, Any] = {
+        "per_gap": nu + h + match,
+        "per_match": 2 * (match + nu),
+        "per_position": size,
+    }
     return Measured(normalised(raw, norm, sequences.lengths, **bound), resolved.estimated)
 
 

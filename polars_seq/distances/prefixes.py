@@ -92,6 +92,6 @@ def _fill(
             shared = min(shared, links[j + np.uint64(1)])
         shared = before[i]
         for back in range(split):
-            j = split - back - np.uint64(1)
-            distances[places[j]] = length + lengths[j] - 2 * shared
-            shared = min(shared, links[j])
+            left = split - back - np.uint64(1)
+            distances[places[left]] = length + lengths[left] - 2 * shared
+            shared = min(shared, links[left])

@@ -91,7 +91,7 @@ def _windows(n_periods: int, step: int | None, overlap: bool, breaks: Breaks | N
     starts = (
         np.arange(-step // 2, n_periods, step // 2) if overlap else np.arange(0, n_periods, step)
     )
-    return np.column_stack([starts, starts + step]).clip(0, n_periods)
+    return np.asarray(np.column_stack([starts, starts + step]).clip(0, n_periods))
 
 
 def _listed_windows(breaks: Breaks, n_periods: int) -> Integers:

@@ -31,7 +31,7 @@ FIRST_TOTAL = 1
 
 @inlined
 def _grow(work: Any, cell: int, below: int, stride: int, term: Any, carried: Any) -> Any:
-    """Add a term to a sum. `carried` is its diagonal in the level below, then its own, then its row."""
+    """Add a term to a sum. `carried` is the extended diagonal, the own one and the row's sum."""
     _, diagonal, in_row = carried
     extended, above = read(work, cell - below), read(work, cell)
     in_column = read(work, cell + stride)

@@ -1,6 +1,8 @@
 """Measures that users register."""
 
 import dataclasses
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -96,3 +98,24 @@ def test_a_function_that_cannot_be_compiled_gets_the_remedy():
     ps.register_measure("mine", lambda x, y: len(dataclasses.asdict(x)))
     with pytest.raises(ps.SeqError, match="compiled=False"):
         FRAME.seq.distance("mine")
+
+
+def test_a_study_keeps_the_matrix_but_not_the_function(tmp_path):
+    ps.register_measure("mine", hamming, compiled=False)
+    ps.Study(tmp_path / "study").save("lives", FRAME.seq.distance("mine", costs=1))
+    script = """
+import sys, polars_seq as ps
+lives = ps.Study(sys.argv[1]).table("lives")
+print(lives.seq.matrix()[0].tolist())
+try:
+    lives.seq.distance_to(list("AAAA"))
+except ps.SeqError as error:
+    print(error)
+ps.register_measure("mine", lambda x, y, costs, factor: costs[x, y].sum(), compiled=False)
+print(lives.seq.distance_to(list("AAAA"))["reference_distance"].to_list())
+"""
+    command = [sys.executable, "-c", script, str(tmp_path / "study")]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    stored, refusal, computed = printed.splitlines()
+    assert (stored, computed) == ("[0.0, 1.0, 4.0]", "[2.0, 3.0, 2.0]")
+    assert "not registered in this process" in refusal
