@@ -10,18 +10,16 @@ from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Array, Integers
 
 _STATES = "ABCDE"
-_Type = tuple[str, tuple[int, ...]]
-# For each domain and group, the succession of states and their relative durations. The paper
-# gives none; these were picked for correlations and R² near those of its first simulation.
-_DOMAINS: list[list[_Type]] = [
-    [("EDA", (1, 1, 1)), ("BED", (4, 1, 1)), ("AED", (4, 3, 2)), ("CAD", (4, 2, 1)), ("DC", (2, 1))],
-    [("BE", (3, 1)), ("CD", (1, 1)), ("DBA", (2, 1, 2)), ("CEA", (1, 3, 1)), ("EA", (1, 1))],
-    [("EDB", (1, 2, 1)), ("DA", (4, 1)), ("BEA", (2, 1, 2)), ("DE", (1, 1)), ("AE", (1, 3))],
-    [("BCE", (2, 3, 1)), ("EAD", (1, 3, 2)), ("DB", (1, 1)), ("DAB", (1, 2, 1)), ("BCA", (3, 1, 1))],
-    [("ECB", (2, 1, 1)), ("CB", (1, 4)), ("ABC", (2, 1, 4)), ("ACB", (3, 1, 2)), ("ADB", (2, 4, 3))],
-]  # fmt: skip
-_EARLY, _LATE = ("AB", (1, 3)), ("AB", (3, 1))
-_TWO_TYPES: list[_Type] = [_EARLY, _LATE, _EARLY, _LATE, _LATE]
+# For each domain, its five groups: a succession of states, each with its relative duration. The
+# paper gives none; these were picked for correlations and R² near those of its simulations.
+_DOMAINS = (
+    ("D2 E1 B1", "C4 B1 E1", "B2 E3 C1", "B3 C4 D4", "A1 E1"),
+    ("C1 D2", "C1 B4", "B1 C4 E1", "E1 C1", "C3 E1 B2"),
+    ("D4 A1", "E1 A2 C3", "E4 C3 D2", "B4 A1 E3", "B2 C1"),
+    ("E1 D2", "D2 B2 A1", "B2 C1 E1", "C1 B4 A1", "A1 E1"),
+    ("B1 E2", "B4 A3 D2", "E3 D2", "D3 A1", "D1 E1 C2"),
+)
+_TWO_TYPES = ("A1 B3", "A3 B1", "A1 B3", "A3 B1", "A3 B1")
 _PERMUTED_SHARE = {2: 0.3, 3: 0.5, 4: 0.8}
 
 
@@ -69,10 +67,11 @@ def domains(simulation: int = 1, *, n: int = 500, periods: int = 36, seed: int =
 
 
 def _sequences(
-    types: list[_Type], group: Integers, periods: int, rng: np.random.Generator
+    types: tuple[str, ...], group: Integers, periods: int, rng: np.random.Generator
 ) -> Array:
     grid = np.empty((len(group), periods), dtype=np.uint8)
-    for number, (states, shares) in enumerate(types):
+    for number, spells in enumerate(types):
+        states, shares = spells[::3], list(map(int, spells[1::3]))
         people = np.flatnonzero(group == number)
         spare = rng.multinomial(periods - len(states), np.divide(shares, sum(shares)), len(people))
         codes = np.tile(np.array(list(map(_STATES.index, states)), dtype=np.uint8), len(people))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, check_choice, counted, listing, whole_number
+from polars_seq.core.errors import SeqError, check_choice, counted, whole_number
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
 from polars_seq.domains.loading import domain_columns, grouping_columns, load_domains
 from polars_seq.domains.moments import METHODS, Method, correlations
@@ -209,7 +209,7 @@ def require_variation(names: Sequence[str], statistics: Array, group: Subgroup |
     if constant := [name for name, value in zip(names, statistics, strict=True) if np.isnan(value)]:
         where = group.where if group else ""
         raise SeqError(
-            f"The distance {listing(constant)} is constant{where}: every pair of people is "
+            f"The distance {constant[0]!r} is constant{where}: every pair of people is "
             "equally far apart, as when all share one sequence. It has nothing to correlate or "
             f"explain, so leave that domain out{', or merge that subgroup' if where else ''}."
         )

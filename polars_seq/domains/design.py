@@ -144,7 +144,7 @@ class Joint:
 
 
 def _tokenised(channels: Sequence[Recipe], rows: Integers) -> tuple[Array, Array, Integers]:
-    """Return the tuples of states that occur, then people's sequences of them, flat, and lengths."""
+    """Return the tuples of states that occur, people's sequences of them, flat, and lengths."""
     lengths = channels[0].arrays["lengths"][rows[:, 0]]
     width = int(lengths.max(initial=0))
     inside = np.arange(width) < lengths[:, None]

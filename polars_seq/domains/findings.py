@@ -57,9 +57,10 @@ class Verdict:
 
     def sentences(self, fit: pl.DataFrame, dispersion: pl.DataFrame, k: str) -> list[str]:
         """Return the findings of the four steps, then the advice that follows from them."""
+        groups = sorted(self.groups, key=lambda group: len(group) == 1)
         return [
             self._overall(),
-            *map(self._about_group, sorted(self.groups, key=lambda group: len(group) == 1)),
+            *map(self._about_group, groups if len(self.association.names) > 2 else groups[:1]),
             _about_fit(fit),
             *self._about_partition(k),
             *self._about_clusters(dispersion),
@@ -73,8 +74,8 @@ class Verdict:
         r, names = self.association.r, self.association.names
         alpha, *without = alphas(r)
         eigenvalues = principal_components(r)[0]
-        text = f"Among {counted(self.association.group.n, 'person', 'people')} with all "
-        text += f"{len(names)} domains, "
+        text = f"Among {counted(self.association.group.n, 'person', 'people')} with "
+        text += "both domains, " if len(names) == 2 else f"all {len(names)} domains, "
         text += f"Cronbach's alpha is {alpha:.2f}" if np.isfinite(alpha) else "alpha is undefined"
         if len(names) == 2:
             return text + "."
@@ -94,6 +95,8 @@ class Verdict:
         text = (
             f"{names[p]} stands alone: its strongest correlation is {r[p, q]:.2f}, with {names[q]}"
         )
+        if len(names) == 2:
+            text = f"{_joined(names)} each stand alone: their correlation is {r[p, q]:.2f}"
         if test is None:
             return text + "."
         p_value = test.p_value[p, q]
@@ -130,9 +133,10 @@ class Verdict:
             return "A joint analysis of all the domains is supported."
         if not self.undescribed:
             return (
-                "The joint partition describes every domain although some correlate weakly. That "
-                "happens when one type of sequence matches several in another domain, or when the "
-                "clusters simply cross the domains' own types: the index plot shows which."
+                f"Although some domains correlate weakly, the joint partition reaches at least "
+                f"{self.min_described:.0%} of the possible R² in each. That happens when one type "
+                "of sequence matches several in another domain, or when the clusters simply cross "
+                "the domains' own types: the index plot shows which."
             )
         if len(self.groups) == 1:
             return (

@@ -17,6 +17,13 @@ from polars_seq.plots.index_rows import People
 from polars_seq.sequences.columns import alphabet, resolve_sequence, sequence_columns
 
 _LEGEND_LINE = 16
+# The first domain has the usual colours. Then come Paul Tol's "muted" and "light" sets, and
+# Tableau's ten, so that a colour does not seem to mean the same state in two domains.
+_LATER_PALETTES = (
+    "#88ccee #332288 #ddcc77 #cc6677 #117733 #882255 #44aa99 #999933 #aa4499",
+    "#ee8866 #77aadd #eedd88 #44bb99 #ffaabb #aaaa00 #99ddff #bbcc33",
+    "#4e79a7 #f28e2b #e15759 #76b7b2 #59a14f #edc948 #b07aa1 #ff9da7 #9c755f",
+)
 
 
 def joint_index(
@@ -76,12 +83,10 @@ def joint_index(
 
     people = People(frame, names, sort=sort, distance=distance, columns=groupings, ids=ids)
     columns = [(name, people.stack(members)) for name, members in panel_groups(people, groupings)]
-    rows, offset = [], 0
+    rows: list[list[alt.Chart]] = []
     for name in names:
-        painter = IndexPainter(people.table, name, colors.get(name), offset=offset)
-        n_states = len(alphabet(people.table.schema[name]))
-        # The palette's first colours are its most distinct, so domains start over before long.
-        offset = offset + n_states if offset + 2 * n_states <= 16 else (offset + 3) % 7
+        own = _colors(alphabet(people.table.schema[name]), len(rows), colors.get(name))
+        painter = IndexPainter(people.table, name, own)
         panels = [
             painter.panel(
                 stack,
@@ -110,3 +115,11 @@ def _domains(frame: AnyFrame, sequences: Columns | None, joint: str | None) -> l
         own = (source_column(table, source, rows, joint) for source in entry.sources)
         names = list(dict.fromkeys(filter(None, own))) or names
     return names or [resolve_sequence(frame, None)]
+
+
+def _colors(states: tuple[str, ...], domain: int, given: Colors) -> Colors:
+    """Complete the colours that were given for a domain with its own palette."""
+    palette = ("", *_LATER_PALETTES)[domain % (1 + len(_LATER_PALETTES))].split()
+    if len(palette) < len(states) or not isinstance(given, Mapping | None):
+        return given
+    return dict(zip(states, palette, strict=False)) | {str(s): c for s, c in (given or {}).items()}
