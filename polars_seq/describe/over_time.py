@@ -154,7 +154,7 @@ def _count_states(
     for weight in weights:
         whole, total = whole and weight == np.floor(weight), total + weight
     whole = whole and total < 2.0**53
-    n_groups, n_states, n_periods = counts.shape
+    n_states, n_periods = counts.shape[1:]
     for i in range(len(rows)):
         # Unsigned indices spare numba's test for negative ones.
         group, weight, first = np.uint64(groups[i]), weights[i], np.uint64(first_periods[i])
@@ -168,7 +168,6 @@ def _count_states(
                     counts[group, state, period] += weight
             first = end
     if whole:
-        for group in range(n_groups):
-            for state in range(n_states):
-                for period in range(1, n_periods):
-                    counts[group, state, period] += counts[group, state, period - 1]
+        for line in counts.reshape(-1, n_periods):
+            for period in range(1, n_periods):
+                line[period] += line[period - 1]
