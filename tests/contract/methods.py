@@ -243,3 +243,8 @@ summary("plot.loadings plot.scree", then("domain_pca"))
 summary("plot.joint_fit", then("joint_fit"))
 summary("plot.joint_partitions", then("joint_partitions"))
 summary("plot.dispersion", then("dispersion"))
+
+# Reports. Their words count rows and people without data, so the people's results are compared.
+_REPORT = {"k": 3, "overwrite": True, "invariant": lambda report: report.frame}
+adder("deviant_report", one, "report", subtypes=2, mean_threshold=1.2, **_REPORT)
+adder("joint_report", three, "report", **FEW, **_REPORT)

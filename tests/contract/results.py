@@ -26,6 +26,8 @@ def plain(result, *, row_by_row=False):
     if dataclasses.is_dataclass(result):
         parts = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
         return {name: plain(part, row_by_row=row_by_row) for name, part in parts.items()}
+    if isinstance(result, list):
+        return [plain(part) for part in result]
     return result.tolist() if isinstance(result, np.ndarray) else result
 
 
