@@ -37,7 +37,7 @@ class Job:
         return frame.seq.distance(self.method, **options)
 
 
-RATES = {"sm": "TRATE", "indel": 1}
+RATES = {"sm": "TRATE", "indel": 1.0}
 EDIT_JOBS = [
     Job("OMspell", 2000, 20, RATES),
     Job("OMloc", 100, 20, {"sm": "TRATE", "expcost": 0.25}),
@@ -48,12 +48,13 @@ EDIT_JOBS = [
 OTHER_JOBS = [
     Job("HAM", 2000, 5),
     Job("DHD", 2000, 5),
-    Job("LCP", 2500, 5),
-    Job("RLCP", 2500, 5),
+    Job("LCP", PEOPLE, 5),
+    Job("RLCP", PEOPLE, 5),
     Job("CHI2", 500, 5),
-    Job("EUCLID", 500, 5, {"step": 12}),
+    Job("EUCLID", 1200, 5, {"step": 12}),
     Job("NMSMST", 1500, 5),
     Job("SVRspell", 1500, 5),
+    # Past about 128 periods its distances no longer fit a float32, and ours refuses.
     Job("NMS", 60, 5, periods=120),
 ]
 
@@ -73,7 +74,7 @@ report(results = lapply(jobs, function(job) tryCatch(run(job), error = function(
 SEQUENZO = """
 import numpy, pandas, sequenzo
 def run(job):
-    wide = pandas.read_csv(f"lives{job['periods']}.csv").head(job["people"])
+    wide = pandas.read_csv(f"lives{job['periods']}.csv", nrows=job["people"])
     lives = sequenzo.SequenceData(wide, time=list(wide.columns), states=numpy.unique(wide).tolist())
     call = lambda: sequenzo.get_distance_matrix(lives, method=job["method"], **job["options"])
     try:
@@ -81,6 +82,7 @@ def run(job):
     except Exception:
         return "failed"
     return {"seconds": time_taken, "total": float(numpy.asarray(d).sum())}
+run({"method": "LCS", "periods": 240, "people": 20, "options": {}})  # To warm it up.
 # Its DHD ends the process.
 report(results=["failed" if job["method"] == "DHD" else run(job) for job in json.loads('%s')])
 """
@@ -108,7 +110,9 @@ def compare(jobs):
         sample = frame.head(job.people)
         total = job.ours(sample).seq.matrix().sum()  # This also compiles the kernels.
         ours, _ = timed(partial(job.ours, frame), distances=True, repeats=2 * (job.people > 200))
-        peers, notes = {}, [f"peers on {job.people:,} people, scaled by distinct pairs"]
+        peers, notes = {}, []
+        if job.people < PEOPLE:
+            notes.append(f"peers on {job.people:,} people, scaled by distinct pairs")
         for peer, report in reports.items():
             result = report["results"][number]
             if result == "failed":
