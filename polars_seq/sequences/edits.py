@@ -120,7 +120,7 @@ def recode(
     sequence = resolve_sequence(frame, sequence)
     if not isinstance(mapping, Mapping):
         raise SeqError(f"recode() needs a mapping from old state to new, not {mapping!r}.")
-    old = list(alphabet(schema_of(frame)[sequence]))
+    old: list[str] = list(alphabet(schema_of(frame)[sequence]))
     new: list[str | None] = [*old, None]
     for state, label in mapping.items():
         new[-1 if state is None else _place(state, old, "mapping", "states")] = spelling(label)
@@ -228,11 +228,12 @@ def rename(frame: Frame, mapping: Mapping[str, str] | str) -> Frame:
     >>> pl.DataFrame({"text": ["A-B"]}).seq.from_text("text").seq.rename("work").columns
     ['work', 'work_start']
     """
-    names = (
+    names: dict[str, str] = (
         dict(mapping) if isinstance(mapping, Mapping) else {resolve_sequence(frame, None): mapping}
     )
     require_columns(frame, names)
-    schema, reserved = schema_of(frame), []
+    schema: pl.Schema = schema_of(frame)
+    reserved: list[str] = []
     for old, new in list(names.items()):
         if len(with_time_axis(frame, old)) > 1 and is_sequence(schema[old]):
             names[start_column(old)] = start_column(new)

@@ -67,10 +67,10 @@ class Layout:
         if cells.null_count() == len(cells):
             return self.schema.to_frame().clear(n_people)
         first, stop = span or (np.zeros(n_people, np.int64), np.full(n_people, width))
-        present = np.ones(n_people, dtype=np.bool_)
+        present: Array = np.ones(n_people, dtype=np.bool_)
         if cells.has_nulls():
             observed = cells.is_not_null().to_numpy().reshape(n_people, width)
-            present = observed.any(axis=1)
+            present = np.asarray(observed.any(axis=1))
             if self.leading == "drop":
                 first = observed.argmax(axis=1)
             if self.trailing == "drop":

@@ -54,8 +54,9 @@ def join_domains(
 
 
 def _joined(frame: Frame, other: pl.LazyFrame, id: str, how: str, number: int) -> Frame:
-    ours, theirs = schema_of(frame), schema_of(other)
-    shared = [name for name in theirs if name in ours and name != id]
+    ours: pl.Schema = schema_of(frame)
+    theirs: pl.Schema = schema_of(other)
+    shared: list[str] = [name for name in theirs if name in ours and name != id]
     if twice := [name for name in shared if is_sequence(ours[name]) or is_sequence(theirs[name])]:
         raise SeqError(
             f"Two frames have a sequence column called {listing(twice)}. Give each domain its "
@@ -81,7 +82,7 @@ def _joined(frame: Frame, other: pl.LazyFrame, id: str, how: str, number: int) -
     left, right = left.filter(matches.is_not_null()), right[matches.drop_nulls()]
     differing = [name for name in shared if not _agree(left[name], right[name])]
     suffix = next(iter(sequence_columns(other)), str(number))
-    new_names = {name: f"{name}_{suffix}" for name in differing}
+    new_names: dict[str, str] = {name: f"{name}_{suffix}" for name in differing}
     clashes = [
         old
         for old, new in new_names.items()

@@ -88,6 +88,13 @@ def find_states(
     check_states(len(seen), source)
     if states is None:
         declared = _declared([found.dtype for found in values.values()])
+        coded = [name for name, found in values.items() if found.dtype.is_numeric()]
+        bare = [name for name in coded if set(spelt[name]) - {None, *declared, *nulls}]
+        if declared and bare:
+            raise SeqError(
+                f"Columns {listing(bare)} hold bare codes, while other periods have labels such "
+                f"as {declared[0]!r}. Read the file with labels=False, and pass states=."
+            )
         label_of = _found_states(seen, [each for each in declared if each not in nulls], source)
     else:
         label_of = _given_states(states)

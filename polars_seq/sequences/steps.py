@@ -66,7 +66,7 @@ def month_of(instants: Origins) -> Integers:
 
 def first_day(months: Integers) -> Floats:
     """Return the instant at which each month since January 1970 begins."""
-    return _converted(months, "M", "D") * DAY
+    return _converted(months, "M", "D").astype(np.float64) * DAY
 
 
 def _converted(counts: Array, unit: str, to: str) -> Integers:

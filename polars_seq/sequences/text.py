@@ -188,7 +188,8 @@ def to_text(
     _check_separator(separator)
     name = f"{sequence}_text" if name is None else name
     check_free(frame, [name], overwrite=overwrite)
-    words = [*alphabet(schema_of(frame)[sequence]), missing]
+    dtype = schema_of(frame)[sequence]
+    words: list[str] = [*alphabet(dtype), missing]
     _refuse_ambiguity(words, separator, form)
     if form == "states":
         states = col(sequence).cast(pl.List(pl.String)).list.eval(pl.element().fill_null(missing))

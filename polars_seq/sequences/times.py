@@ -149,7 +149,8 @@ def _looked_up(
     *,
     exact: bool = False,
 ) -> Times:
-    instants, seen = {}, set()
+    instants = {}
+    seen: set[float] = set()
     for name, found in values.items():
         new = [instant_of.get(value if exact else spelling(value) or "") for value in found]
         seen.update(each for each in new if each is not None)

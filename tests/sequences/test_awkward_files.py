@@ -52,7 +52,7 @@ def test_dated_spells_take_the_state_with_most_days():
 
 
 def test_dated_spells_by_the_first_day_count_what_is_lost():
-    with pytest.warns(ps.SeqWarning, match="1 spell too short.*'p2' \\('sick'"):
+    with pytest.warns(ps.SeqWarning, match=r"1 spell too short.*'p2' \('sick'"):
         frame = case("spells_dates/spells").seq.from_spells("state", every="1mo", rule="first")
     assert spelt(frame)[1:] == ["work work work work work", ". . work work work"]
 
@@ -81,7 +81,7 @@ def test_spells_with_gaps_and_shared_ends():
 
 
 def test_reversed_open_and_zero_based_spells():
-    with pytest.raises(ps.SeqError, match="id 'p1' .* from 6 to 3"):
+    with pytest.raises(ps.SeqError, match=r"id 'p1' .* from 6 to 3"):
         case("spells_gaps_and_ends/reversed").seq.from_spells("state")
     unfinished = case("spells_gaps_and_ends/open_end")
     with pytest.raises(ps.SeqError, match="no end: id 'p1'"):
@@ -121,7 +121,7 @@ def test_period_columns_sorted_as_text():
 
 
 def test_states_with_awkward_names():
-    with pytest.warns(ps.SeqWarning, match="'NA'.*kept as a state"):
+    with pytest.warns(ps.SeqWarning, match=r"'NA'.*kept as a state"):
         frame = case("states_awkward_names/wide").seq.from_wide(PERIODS)
     states = {"*", "%", "NA", "job", "part", "part-time", "time-job"}
     assert set(frame.schema["seq"].inner.categories) == states
@@ -148,7 +148,7 @@ def test_missing_values_and_empty_rows(trailing, missing, expected):
 
 def test_missing_values_need_a_policy():
     frame = case("missing_and_empty/wide").head(4).seq.from_wide(PERIODS)
-    with pytest.raises(ps.SeqError, match="5 missing cells.*'state'.*'drop'"):
+    with pytest.raises(ps.SeqError, match=r"5 missing cells.*'state'.*'drop'"):
         frame.seq.om()
     trimmed = frame.seq.window(trailing="drop")
     assert pairs(trimmed, missing="state", norm="maxlength")[-1] == 1.5
@@ -207,7 +207,7 @@ def test_domains_are_matched_by_id():
     both = work.seq.join_domains(family)
     assert pairs(both.select(seq="work")) == [2, 4, 2, 2, 4, 6]
     assert pairs(both.select(seq="family")) == [4, 6, 2, 2, 2, 4]
-    with pytest.raises(ps.SeqError, match="Only in 'work': 'p4'.*Only in 'family': 'p9'"):
+    with pytest.raises(ps.SeqError, match=r"Only in 'work': 'p4'.*Only in 'family': 'p9'"):
         work.seq.join_domains(strangers)
     assert work.seq.join_domains(strangers, how="inner")["id"].to_list() == ["p1", "p2", "p3"]
     assert isinstance(work.lazy().seq.join_domains(family), pl.LazyFrame)

@@ -66,7 +66,7 @@ def test_fractional_steps_do_not_drift():
 
 def test_day_and_month_are_never_guessed():
     table = long(["01/02/2024", "01/03/2024"])
-    with pytest.raises(ps.SeqError, match="2024-02-01 or 2024-01-02.*day_first"):
+    with pytest.raises(ps.SeqError, match=r"2024-02-01 or 2024-01-02.*day_first"):
         table.seq.from_long("state")
     assert periods(table.seq.from_long("state", day_first=True)) == ["2024-02", "2024-03"]
     assert periods(table.seq.from_long("state", day_first=False)) == ["2024-01-02", "2024-01-03"]

@@ -77,6 +77,7 @@ def test_a_selector_gives_time_order(names, labels):
         ({"t1": "a"}, {"states": "ab"}, "must be a list"),
         ({"t1": "a"}, {"leading": "trim"}, "not known"),
         ({"t1": [["a"]]}, {}, "cannot hold a state"),
+        ({"t1": pl.Series(["a"], dtype=pl.Enum(["a"])), "t2": [1]}, {}, "bare codes"),
         ({"t1": range(3000)}, {}, "no id or amount"),
     ],
 )
@@ -203,7 +204,7 @@ def test_missing_summary_counts_frequency_weights_as_rows():
 def test_joined_domains_share_their_covariates():
     work = lives("A", "B", name="work", id=[1, 2], sex=["f", "m"], age=[20, 30])
     home = lives("Y", "X", name="home", ID=[2.0, 1.0], sex=["m", "f"], age=[31, 20])
-    with pytest.warns(ps.SeqWarning, match="'age' differs.*'age_home'"):
+    with pytest.warns(ps.SeqWarning, match=r"'age' differs.*'age_home'"):
         both = work.seq.join_domains([home])
     assert both.rows() == [(["A"], 1, "f", 20, ["X"], 20), (["B"], 2, "m", 30, ["Y"], 31)]
     with pytest.raises(ps.SeqError, match="id '1' repeats in 'home'"):

@@ -28,7 +28,12 @@ TABLE = pl.DataFrame(
         "t2": ["job", None, "job"],
     }
 )
-FROM_R = '"id","w","t1","t2"\n"1","007",1.5,"école","job"\n"2","010",2,"job",NA\n"3","011",0.25,"año","job"\n'
+FROM_R = """\
+"id","w","t1","t2"
+"1","007",1.5,"école","job"
+"2","010",2,"job",NA
+"3","011",0.25,"año","job"
+"""
 SAVED = {
     "clean": CLEAN,
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
@@ -86,7 +91,7 @@ def test_na_is_missing_or_a_state(saved):
     assert ps.read(saved("t1,t2\n1,.\n.,.\n")).rows() == [(1, None), (None, None)]
     assert ps.read(saved("t1,t2\na,\nNA,b\n")).row(1) == ("NA", "b")
     doubtful = saved("t1,t2\na,b\nNA,b\n")
-    with pytest.warns(ps.SeqWarning, match="NA .* is read as missing"):
+    with pytest.warns(ps.SeqWarning, match=r"NA .* is read as missing"):
         assert ps.read(doubtful).row(1) == (None, "b")
     assert ps.read(doubtful, null_values=[]).row(1) == ("NA", "b")
     assert ps.read(doubtful, null_values=["NA", "a"])["t1"].to_list() == [None, None]
@@ -108,7 +113,7 @@ def test_row_names_that_say_something_are_kept(saved):
 
 def test_notes_above_the_header_are_reported(saved):
     path = saved("Exported,today\n\nid,time,state\n1,1,a\n1,2,b\n")
-    with pytest.warns(ps.SeqWarning, match="Row 3 .* header"):
+    with pytest.warns(ps.SeqWarning, match=r"Row 3 .* header"):
         assert ps.read(path).columns == ["id", "time", "state"]
     assert ps.read(path, header_row=3).height == 2
 

@@ -10,7 +10,7 @@ import enum
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -135,9 +135,9 @@ def _survey(cells: AnyFrame, names: dict[str, str], conventions: Conventions) ->
         )
         distinct = [column.unique() for column in data]
         values = pl.DataFrame({"key": data.columns, "value": distinct}).explode("value")
-        kinds = values.group_by("key").agg(_kind(conventions.null_values or ()).bitwise_or())
-        for key, kind in kinds.iter_rows():
-            survey.kinds[key] |= Kind(kind)
+        for kind, keys in _kinds(values, conventions.null_values or ()):
+            for key in keys.unique():
+                survey.kinds[key] |= kind
     return survey
 
 
@@ -162,22 +162,27 @@ def _rows_without_data(batch: pl.DataFrame, names: dict[str, str], source: str) 
     return suspects.filter(empty | again)["row"]
 
 
-def _kind(null_values: Sequence[str]) -> pl.Expr:
-    raw = pl.col("value")
-    cell = _tidy(raw)
-    tests = {
-        Kind.BLANK: cell.is_null() | cell.is_in(["", *null_values]),
-        Kind.NA: cell == "NA",
-        Kind.MARKER: cell.is_in(_MARKERS),
-        **{kind: cell.str.contains(f"^(?:{pattern})$") for kind, pattern in _NUMBERS.items()},
-        Kind.DATE: cell.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")
-        & cell.str.to_date("%Y-%m-%d", strict=False, cache=False).is_not_null(),
-    }
-    kind = pl.coalesce(
-        *(pl.when(test).then(kind.value) for kind, test in tests.items()), Kind.TEXT.value
-    )
-    untidy = ((cell != raw) | (raw == "")).fill_null(False)
-    return kind + untidy.cast(pl.Int32) * Kind.UNTIDY.value
+def _kinds(values: pl.DataFrame, null_values: Sequence[str]) -> Iterator[tuple[Kind, pl.Series]]:
+    """Yield each kind with the columns (`key`) that hold it. Most values leave at an early test."""
+    cell = pl.col("value")
+    unusual = values.filter(cell.str.contains(r"^$|^ | $|[^ -~]"))
+    if len(untidy := unusual.filter((_tidy(cell) != cell) | (cell == ""))):
+        yield Kind.UNTIDY, untidy["key"]
+        values = values.with_columns(_tidy(cell))
+    tests = [
+        (Kind.BLANK, cell.is_null() | cell.is_in(["", *null_values])),
+        (Kind.NA, cell == "NA"),
+        (Kind.MARKER, cell.is_in(_MARKERS)),
+        (Kind.TEXT, cell.str.contains(r"^[^0-9+.,-]")),
+        *((kind, cell.str.contains(f"^(?:{pattern})$")) for kind, pattern in _NUMBERS.items()),
+        (Kind.TEXT, ~cell.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")),
+        (Kind.DATE, cell.str.to_date("%Y-%m-%d", strict=False).is_not_null()),
+    ]
+    for kind, test in tests:
+        if len(values) and (fits := values.select(test).to_series()).any():
+            yield kind, values["key"].filter(fits)
+            values = values.filter(~fits)
+    yield Kind.TEXT, values["key"]
 
 
 def _uses_decimal_comma(kinds: list[Kind], conventions: Conventions) -> bool | None:

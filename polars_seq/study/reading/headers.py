@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from polars_seq.core.errors import SeqError, counted, listing, warn
 
-SAMPLE_ROWS = 200
+SAMPLE_ROWS = 80
 _MOST_TITLE_ROWS = 50
 
 

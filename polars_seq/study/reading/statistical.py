@@ -16,7 +16,7 @@ from polars_seq.core.groups import natural_key
 from polars_seq.sequences.states import spelling
 from polars_seq.study.reading.options import Options
 
-_Labels = tuple[tuple[str | None, str], ...]
+_Labels = frozenset[tuple[str | None, str]]
 _STATA_MONTHS = {"m": 1, "q": 3, "h": 6}
 
 
@@ -71,9 +71,9 @@ def _catalog(path: Path) -> dict[str, dict[Any, str]]:
 def _labels(variable: dict[str, Any], catalog: dict[str, dict[Any, str]]) -> _Labels:
     if variable["value_label_codes"]:
         pairs = zip(variable["value_label_codes"], variable["value_label_labels"], strict=True)
-        return tuple((spelling(code), label) for code, label in pairs)
+        return frozenset((spelling(code), label) for code, label in pairs)
     labels = catalog.get(re.sub(r"[\d.]+$", "", variable["format"] or "").upper(), {})
-    return tuple((spelling(code), label) for code, label in labels.items())
+    return frozenset((spelling(code), label) for code, label in labels.items())
 
 
 def _with_labels(table: pl.LazyFrame, sharing: dict[_Labels, list[str]]) -> pl.LazyFrame:

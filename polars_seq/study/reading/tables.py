@@ -56,7 +56,8 @@ def scan_relation(relation: duckdb.DuckDBPyRelation) -> pl.LazyFrame:
                 ordered.append(col(name).cast(pl.String).cast(labels))
             else:
                 ordered.append(col(name).cast(pl.List(pl.String)).cast(pl.List(labels)))
-    return relation.pl(lazy=True).with_columns(ordered)
+    table: pl.LazyFrame = relation.pl(lazy=True)
+    return table.with_columns(ordered)
 
 
 def from_pandas(frame: Any) -> pl.DataFrame:
