@@ -97,5 +97,5 @@ def multichannel():
         ours,
         {name: r["setup"] + (r["seconds"] - r["setup"]) * scale for name, r in results.items()},
         200,
-        f"peers timed on {SUBSAMPLE} people, and all but their cost tables scaled by distinct pairs",
+        f"peers timed on {SUBSAMPLE} people, then scaled by distinct pairs (but for their setup)",
     )

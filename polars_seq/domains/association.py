@@ -236,4 +236,4 @@ def principal_components(r: Floats) -> tuple[Floats, Floats]:
 
 def _eigenvalues(r: Floats) -> Floats:
     values = np.linalg.eigvalsh(np.nan_to_num(r))[..., ::-1]
-    return np.where(np.isnan(r).any(axis=(-2, -1))[..., None], np.nan, values)
+    return np.where(np.isnan(r.sum(axis=(-2, -1)))[..., None], np.nan, values)

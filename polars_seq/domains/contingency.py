@@ -88,7 +88,9 @@ def state_association(
         starts = np.flatnonzero(is_start)
         person = np.searchsorted(cells[a].offsets, starts, side="right") - 1
         weight = weights.values[person] * np.diff(starts, append=len(pair))
-        counts = group_sums(pair[starts], weight, shape[0] * shape[1]).reshape(shape)
+        counts = group_sums(pair[starts].astype(np.int64), weight, shape[0] * shape[1]).reshape(
+            shape
+        )
         rows.append({**_measures(a, b, counts[:-1, :-1]), "n": round(weights.people.sum())})
     return pl.DataFrame(rows)
 

@@ -50,8 +50,9 @@ class Design:
                 "charge without a domain. Pass without=[], or name a cost method in joint()."
             )
         fields = ("names", "domains", "weights", "channels", "states")
-        lists = {field: getattr(self, field) for field in fields}
-        return replace(self, **{f: [each[p] for p in kept] for f, each in lists.items() if each})
+        lists: dict[str, Any] = {field: getattr(self, field) for field in fields}
+        lists = {field: [each[p] for p in kept] for field, each in lists.items() if each}
+        return replace(self, **lists)
 
     def combine(self, rows: Integers, weight: Floats) -> tuple[Recipe, Integers]:
         """Return the distance among people, given as people by domains, and each one's row in it.

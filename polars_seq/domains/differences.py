@@ -55,10 +55,10 @@ def mantel_difference(
         raise SeqError(f"{groupings[0]!r} has one value, so there are no subgroups to compare.")
     a, b = np.triu_indices(len(names), 1)
     r, errors = np.empty((2, len(groups), len(a)))
-    for g, group in enumerate(groups):
+    for i, group in enumerate(groups):
         whole, without = correlations_without_each(list(cases.views.values()), group, method)
         require_variation(names, whole.diagonal(), group)
-        r[g], errors[g] = whole[a, b], _jackknife_error(_fisher(without[:, a, b]), group.count)
+        r[i], errors[i] = whole[a, b], _jackknife_error(_fisher(without[:, a, b]), group.count)
 
     normal = NormalDist()
     z, reach = _fisher(r), normal.inv_cdf((1 + confidence) / 2) * errors
@@ -89,9 +89,10 @@ def mantel_difference(
 
 
 def _fisher(r: Floats) -> Floats:
-    return np.arctanh(r.clip(-_ALMOST_ONE, _ALMOST_ONE))
+    return np.asarray(np.arctanh(r.clip(-_ALMOST_ONE, _ALMOST_ONE)))
 
 
 def _jackknife_error(values: Floats, count: Floats) -> Floats:
     mean = np.average(values, axis=0, weights=count)
-    return np.sqrt((count.sum() - 1) * np.average((values - mean) ** 2, axis=0, weights=count))
+    variance = np.average((values - mean) ** 2, axis=0, weights=count)
+    return np.asarray(np.sqrt((count.sum() - 1) * variance))

@@ -88,7 +88,7 @@ def joint(
     check_choice("how", how, ("costs", "states", "distances"))
     check_choice("link", link, ("sum", "mean"))
     check_choice("align", align, ALIGNMENTS)
-    names = domain_columns(frame, distances)
+    names: list[str] = domain_columns(frame, distances)
     if name in names:
         raise SeqError(f"name={name!r} is one of the domains. Choose another name.")
     check_free(frame, [name], overwrite=overwrite)
@@ -114,7 +114,7 @@ def joint(
     combined, number = design.combine(rows, weight)
     order = np.argsort(number)
     entries = list(cases.entries.values())
-    entry = Entry(
+    entry: Entry = Entry(
         "joint",
         matrix_for(Joint(design, rows[order], weight[order]).recipe(combined)),
         tuple(

@@ -16,7 +16,7 @@ from polars_seq.plots.colors import PALETTE, Colors, Palette, palette_for
 
 _BLUE, _ORANGE, _PALE = "#0072b2", "#d55e00", "#f7f7f7"
 _MOST_PANELS = 60
-_DASHED = {"strokeDash": [4, 3], "color": MUTED}
+_DASHES = [4, 3]
 
 
 def mantel(frame: AnyFrame, *, title: str | None = None) -> Figure:
@@ -96,7 +96,11 @@ def scree(frame: AnyFrame, *, title: str | None = None) -> Figure:
             color=palette.encoding("series", symbolType="circle"),
             tooltip=["component:O", "series:N", alt.Tooltip("value:Q", format=".3f")],
         )
-        one = alt.Chart({"values": [{"value": 1}]}).mark_rule(**_DASHED).encode(y="value:Q")
+        one = (
+            alt.Chart({"values": [{"value": 1}]})
+            .mark_rule(strokeDash=_DASHES, color=MUTED)
+            .encode(y="value:Q")
+        )
         panels.append(alt.layer(one, line, width=280, height=200, title=_heading(heading)))
     return _arranged(panels, title)
 
@@ -120,7 +124,8 @@ def loadings(frame: AnyFrame, *, components: int | None = None, title: str | Non
         components = max([2, *pl.concat(above)])
     last, rows = whole_number("components", components), []
     for heading, table in groups:
-        names, panels = _levels(table["domain"]), []
+        names = _levels(table["domain"])
+        panels: list[alt.Chart] = []
         for own in table.filter(pl.col("component") <= last).partition_by("component"):
             bars = alt.Chart(
                 inline(own.select("domain", "loading")), width=190, height=alt.Step(24)
@@ -165,8 +170,11 @@ def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | Non
                 color=palette.encoding("distance", "Scored on", symbolType="circle"),
                 tooltip=["distance:N", "k:O", *(f"{name}:Q" for name in needed[2:4]), "ceiling:Q"],
             )
-            r2 = {"title": "R² (dashed: the domain's own partition)", "scale": {"domain": [0, 1]}}
-            ceilings = lines.mark_line(strokeDash=[4, 3], strokeWidth=1, opacity=0.7)
+            r2: dict[str, Any] = {
+                "title": "R² (dashed: the domain's own partition)",
+                "scale": {"domain": [0, 1]},
+            }
+            ceilings = lines.mark_line(strokeDash=_DASHES, strokeWidth=1, opacity=0.7)
             solid = lines.mark_line(point=True)
             panels = (
                 ceilings.encode(y=alt.Y("ceiling:Q", **r2))

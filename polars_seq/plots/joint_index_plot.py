@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from altair import Chart
+
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import column_names, read_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Columns
@@ -83,7 +85,7 @@ def joint_index(
 
     people = People(frame, names, sort=sort, distance=distance, columns=groupings, ids=ids)
     columns = [(name, people.stack(members)) for name, members in panel_groups(people, groupings)]
-    rows: list[list[alt.Chart]] = []
+    rows: list[list[Chart]] = []
     for name in names:
         own = _colors(alphabet(people.table.schema[name]), len(rows), colors.get(name))
         painter = IndexPainter(people.table, name, own)

@@ -179,7 +179,7 @@ def test_a_saved_joint_distance_can_still_be_taken_apart(tmp_path):
 )
 def test_a_constant_domain_is_named(table):
     frame = naive.random_lives(0, n_states=(3, 1)).seq.joint()
-    with pytest.raises(ps.SeqError, match="'(d1|d1_om|one)' is constant"):
+    with pytest.raises(ps.SeqError, match=r"'(d1|d1_om|one)' is constant"):
         table(frame.with_columns(cluster=np.arange(30) % 2, one=1))
 
 
@@ -189,7 +189,7 @@ def test_too_little_to_correlate():
     )
     with pytest.raises(ps.SeqError, match="constant where g is 1"):
         frame.head(3).seq.mantel(by="g")
-    with pytest.raises(ps.SeqError, match="at least 3 people.*where g is 2"):
+    with pytest.raises(ps.SeqError, match=r"at least 3 people.*where g is 2"):
         frame.seq.mantel(by="g")
     with pytest.raises(ps.SeqError, match="fractions"):
         frame.seq.weighted("n", kind="frequency").seq.mantel()
@@ -199,7 +199,7 @@ def test_too_little_to_correlate():
 
 def test_hopeless_rebuilding_is_refused_at_once():
     frame = naive.random_lives(0).seq.joint()
-    with ps.Config(time_limit=1e-3), pytest.raises(ps.SeqError, match="Rebuilding.*sample="):
+    with ps.Config(time_limit=1e-3), pytest.raises(ps.SeqError, match=r"Rebuilding.*sample="):
         frame.seq.joint_fit(permutations=999)
 
 

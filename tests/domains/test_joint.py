@@ -109,7 +109,7 @@ def test_row_order_storage_and_laziness_change_nothing(how):
 
 def test_a_joint_handle_goes_stale_with_its_domains():
     frame = naive.random_lives(1).seq.joint()
-    with pytest.raises(ps.SeqError, match="'joint' is stale.*'d1'"):
+    with pytest.raises(ps.SeqError, match=r"'joint' is stale.*'d1'"):
         frame.with_columns(pl.col("d1").list.reverse()).seq.matrix("joint")
     assert "joint" not in frame.seq.om("d1", costs=2, overwrite=True).columns
 
@@ -135,7 +135,7 @@ def test_files_are_matched_by_id_not_by_position():
 
 def test_people_in_only_one_file_are_named():
     work, family = domain_file("work.csv", "work"), domain_file("family_other_ids.csv", "family")
-    with pytest.raises(ps.SeqError, match="'p4'.*'p9'"):
+    with pytest.raises(ps.SeqError, match=r"'p4'.*'p9'"):
         work.seq.join_domains(family)
     kept = work.seq.om().join(family.seq.om(), on="id", how="full", coalesce=True).sort("id")
     assert kept["id"].to_list() == ["p1", "p2", "p3", "p4", "p9"]
@@ -157,7 +157,7 @@ def two_generations(child_periods):
 def test_other_periods_are_aligned_only_on_request():
     frame = two_generations([1990, 1991])
     for how in ("costs", "states"):
-        with pytest.raises(ps.SeqError, match="'1960' to '1961'.*'1990' to '1991'.*'position'"):
+        with pytest.raises(ps.SeqError, match=r"'1960' to '1961'.*'1990' to '1991'.*'position'"):
             frame.seq.joint(how=how)
     with pytest.raises(ps.SeqError, match="different periods"):
         frame.seq.state_association()
@@ -169,7 +169,7 @@ def test_other_time_axes_are_summed_only_with_weights():
     frame = two_generations([1960, 1961, 1962, 1963])
     with pytest.raises(ps.SeqError, match=r"2 periods.*4 periods.*window\(\)"):
         frame.seq.joint(align="position")
-    with pytest.raises(ps.SeqError, match="different time axes.*domain_weights="):
+    with pytest.raises(ps.SeqError, match=r"different time axes.*domain_weights="):
         frame.seq.joint(how="distances")
     summed = frame.seq.joint(how="distances", domain_weights={"child_om": 0.5, "parent_om": 1})
     expected = frame.seq.matrix("parent_om") + frame.seq.matrix("child_om") / 2
