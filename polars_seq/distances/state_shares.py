@@ -104,7 +104,7 @@ def _listed_windows(breaks: Breaks, n_periods: int) -> Integers:
             f"breaks must list windows as (first, last), with periods counted from 1 to "
             f"{n_periods} and both ends included, not {breaks!r}."
         )
-    return np.array(pairs, dtype=np.int64) - np.array([1, 0])
+    return np.array([(first - 1, last) for first, last in pairs], dtype=np.int64)
 
 
 def _window_totals(sequences: Sequences, weights: Floats, windows: Integers) -> Floats:

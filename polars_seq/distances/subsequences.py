@@ -31,6 +31,7 @@ from polars_seq.sequences.encoding import Sequences
 
 _RULES = {"nms": COUNT, "nmsmst": SHARED_TIME, "svrspell": DURATIONS}
 _DIGITS = 60
+_BAND_CELLS = 80_000
 
 
 def matching_subsequences(
@@ -153,6 +154,12 @@ class SubsequenceEngine:
         return found
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
+        # Lanes write to scattered columns, which is quick only while the products stay in cache.
+        height = max(64, _BAND_CELLS // len(columns))
+        for top in range(0, len(rows), height):
+            self._fill_band(rows[top : top + height], columns, out[top : top + height], upper)
+
+    def _fill_band(self, rows: Integers, columns: Integers, out: Array, upper: bool) -> None:
         found = self._products(rows, columns, upper=upper)
         limits = self._exact_below, self._scale
         if _distances(found, self._own, self._lengths, rows, columns, upper, *limits, out):

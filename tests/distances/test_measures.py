@@ -267,3 +267,13 @@ def test_people_without_data_get_nulls(measure, parameters):
         with pytest.warns(ps.SeqWarning, match="no data in 1 row"):
             result = lives(*sequences, states="AB").seq.distance(measure, name="d", **parameters)
         assert result["d"].null_count() == n_nulls
+
+
+def test_subsequence_distances_do_not_depend_on_bands_of_rows():
+    measured = ps.datasets.careers(700, periods=60).seq.distance("svrspell", name="d")
+    matrix = lookup(measured["d"])[0].matrix
+    everyone = np.arange(len(matrix))
+    np.testing.assert_array_equal(matrix.compute(everyone, everyone, np.float32), matrix.values)
+    np.testing.assert_array_equal(
+        matrix.compute(everyone[-5:], everyone[:9], np.float32), matrix.values[-5:, :9]
+    )
