@@ -6,12 +6,15 @@ import inspect
 import math
 import numbers
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 from typing import Any, SupportsFloat
 
 _PACKAGE = str(Path(__file__).parents[1])
+_heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
 
 
 class SeqError(ValueError):
@@ -27,7 +30,20 @@ def warn(message: str) -> None:
     level, frame = 1, inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         level, frame = level + 1, frame.f_back
+    if (heard := _heard.get()) is not None and message not in heard:
+        heard.append(message)
     warnings.warn(message, SeqWarning, stacklevel=level)
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Yield a list of this thread's warnings, which are issued all the same. Blocks may nest."""
+    heard = _heard.get()
+    token = _heard.set(heard := [] if heard is None else heard)
+    try:
+        yield heard
+    finally:
+        _heard.reset(token)
 
 
 def listing(values: Iterable[object], limit: int = 8, *, quote: bool = True) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import json
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,7 +61,7 @@ class IndexPainter:
         }
         if title is not None:
             heading = {
-                "text": title,
+                "text": textwrap.wrap(title, max(width // 7, 8), max_lines=3, placeholder="…"),
                 "fontSize": 12,
                 "subtitleFontSize": 10,
                 "subtitle": heading["text"],

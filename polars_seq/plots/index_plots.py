@@ -180,6 +180,6 @@ def panel_groups(people: People, by: list[str]) -> list[tuple[str | None, Array]
 def _title(column: pl.Series, row: int) -> str:
     value = column[row]
     # A cluster's name speaks for itself; a number or a "yes" needs its column's name.
-    if isinstance(value, str) and len(value) > 3:
+    if isinstance(value, str) and value.lower() not in ("yes", "no") and not value.isdigit():
         return value
     return f"{column.name} {'missing' if value is None else value}"

@@ -75,7 +75,9 @@ def test_lines_and_bars_hold_their_tables(result):
 def test_subgroups_get_a_panel_each_and_labels_stay_text(result):
     table = result.frame.with_columns(sex=np.arange(60) % 2).seq.mantel(by="sex")
     chart = table.seq.plot.mantel()
-    headings = [panel["title"]["text"] for panel in chart.to_dict()["vconcat"][0]["concat"]]
+    headings = [
+        "".join(panel["title"]["text"]) for panel in chart.to_dict()["vconcat"][0]["concat"]
+    ]
     assert headings == ["sex: 0", "sex: 1"]
     assert "</script>_om" not in chart.to_html()
     chart.save(svg := io.StringIO(), format="svg")

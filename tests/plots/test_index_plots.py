@@ -63,7 +63,11 @@ def test_panels_are_in_natural_order_with_fixed_colours_and_ids():
         "BBC", "AAB", "CCC", "ABB", "BBB", "ACC", id=ids, group=["10", "2", "1", "2", "10", "1"]
     )
     found = list(panels(frame.reverse().seq.plot.index(by="group")))
-    assert [panel["title"]["text"] for panel, _, _ in found] == ["group 1", "group 2", "group 10"]
+    assert [panel["title"]["text"][0] for panel, _, _ in found] == [
+        "group 1",
+        "group 2",
+        "group 10",
+    ]
     labels = [panel["encoding"]["y"]["axis"]["labelExpr"] for panel, _, _ in found]
     assert [json.loads(label[: label.index("]") + 1]) for label in labels] == [
         ["p6", "p3"], ["p2", "p4"], ["p5", "p1"]

@@ -1,0 +1,70 @@
+"""The command ``polars-seq``."""
+
+from __future__ import annotations
+
+import io
+import re
+import sys
+import warnings
+from collections.abc import Collection, Sequence
+
+from polars_seq.cli.arguments import build_parser
+from polars_seq.core.config import Config
+from polars_seq.core.errors import SeqError, SeqWarning
+
+# `name=`, `name=True` or `name='value'`, as a message spells a Python argument.
+_ARGUMENT = re.compile(r"(?:ps\.Config\()?\b([a-z_]+)=(True|'[\w-]+'|\.\.\.\))?")
+_RENAMED = {"kind": "weight_kind", "how='inner'": "join"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    options = build_parser().parse_args(arguments)
+    from polars_seq.cli import commands
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A label must not crash an ASCII console.
+            stream.reconfigure(errors="backslashreplace")
+
+    def say(kind: str, message: object) -> None:
+        print(f"polars-seq: {kind}: {_in_options(str(message), vars(options))}", file=sys.stderr)
+
+    try:
+        limits = {
+            name: getattr(options, name)
+            for name in ("threads", "memory_limit", "disk_limit", "scratch")
+        }
+        with warnings.catch_warnings(), Config(**limits):
+            warnings.simplefilter("default", SeqWarning)
+            warnings.showwarning = lambda message, *_, **__: say("warning", message)
+            getattr(commands, options.command)(options)
+    except (SeqError, OSError) as error:
+        say("error", error)
+        return 1
+    except MemoryError:
+        say("error", "The memory ran out. Set a lower memory_limit=.")
+        return 1
+    except KeyboardInterrupt:
+        say("error", "Interrupted.")
+        return 130
+    return 0
+
+
+def _in_options(message: str, known: Collection[str]) -> str:
+    """Spell the Python arguments that a message names as the command's options."""
+
+    def option(match: re.Match[str]) -> str:
+        name, value = _RENAMED.get(match[0]) or _RENAMED.get(match[1], match[1]), match[2] or ""
+        if name not in known:
+            return match[0]
+        following = match.string[match.end() : match.end() + 1]
+        spelt = (
+            f" {value[1:-1]}"
+            if value.startswith("'")
+            else " "
+            if not value and following not in " ,.:;)"
+            else ""
+        )
+        return f"--{name.replace('_', '-')}{spelt}"
+
+    return _ARGUMENT.sub(option, message)

@@ -1,0 +1,208 @@
+"""The commands' options. Each has the name of the Python argument that it sets."""
+
+from __future__ import annotations
+
+import argparse
+from typing import NoReturn
+
+_METHODS = ("pam", "ward", "ward_d", "average", "complete")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"polars-seq: error: {message}. See '{self.prog} --help'.\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of all the commands."""
+    parser = _Parser(
+        prog="polars-seq", description="Social sequence analysis, from a file to a report."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            allow_abbrev=False,
+        )
+
+    deviants = command(
+        "deviants", "cluster sequences, find their deviant cases, and write a report"
+    )
+    deviants.add_argument(
+        "files",
+        nargs=1,
+        metavar="FILE",
+        help="CSV, Excel, Parquet, Arrow, Stata, SPSS, SAS or DuckDB",
+    )
+    _add_input(deviants)
+    _add_deviants(deviants)
+
+    joint = command("joint", "analyse several life domains together, and write a report")
+    joint.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help=(
+            "a file for each domain, matched by id; or one file, with --periods or --state repeated"
+        ),
+    )
+    _add_input(joint)
+    _add_joint(joint)
+
+    demo = command("demo", "run the deviants command on simulated careers")
+    demo.add_argument("--n", type=int, default=1000, help="people to simulate (default 1000)")
+    demo.add_argument("--out", metavar="DIR", help="by default, a new folder polars-seq-demo")
+    demo.add_argument("--overwrite", action="store_true", help="replace an earlier report in DIR")
+
+    sql = command("sql", "query a saved study")
+    sql.add_argument("study", metavar="STUDY", help="the study's folder")
+    sql.add_argument("query", metavar="QUERY", help="SQL, in DuckDB's dialect")
+    sql.add_argument(
+        "--format", choices=("table", "csv"), help="by default a table in a terminal, and else CSV"
+    )
+
+    for each in (deviants, joint, demo, sql):
+        machine = each.add_argument_group("the machine")
+        machine.add_argument("--threads", type=int, metavar="N")
+        machine.add_argument("--memory-limit", metavar="SIZE", help="such as 3GB")
+        machine.add_argument("--disk-limit", metavar="SIZE", help="room for stored distances")
+        machine.add_argument(
+            "--scratch", metavar="DIR", help="where they are stored during the run"
+        )
+    return parser
+
+
+def _add_input(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the report")
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier report in DIR")
+
+    add = parser.add_argument_group(
+        "the layout: wide (--periods), long (--state --time), spells (--state --start --end) or "
+        "--text"
+    ).add_argument
+    add(
+        "--periods",
+        action="append",
+        metavar="FIRST:LAST",
+        help="the first and the last period column",
+    )
+    add("--state", action="append", metavar="COLUMN")
+    add("--time", metavar="COLUMN")
+    add("--start", metavar="COLUMN")
+    add("--end", metavar="COLUMN")
+    add("--text", action="append", metavar="COLUMN", help="sequences such as A-A-B or (A,2)-(B,1)")
+    add("--text-separator", metavar="CHARACTER", help="between its states (default: -)")
+    add("--id", metavar="COLUMN", help="names each person (default: id)")
+    add("--every", metavar="STEP", help="the length of a period, such as 1 or 1mo")
+    add("--origin", metavar="COLUMN", help="each person's birth, to count time as age")
+    add("--first", metavar="TIME", help="the first period to keep")
+    add("--last", metavar="TIME", help="the last period to keep")
+    add(
+        "--day-first",
+        action=argparse.BooleanOptionalAction,
+        help="whether 01/02/2024 is in February",
+    )
+    add("--repeats", choices=("error", "first", "last"), help="for different states in one period")
+    add(
+        "--closed",
+        choices=("both", "left"),
+        help="whether a spell includes its end (default: both)",
+    )
+    add(
+        "--overlap",
+        choices=("error", "later_start", "earlier_start", "last_row"),
+        help="which overlapping spell counts",
+    )
+    add(
+        "--rule",
+        choices=("longest", "first", "last"),
+        help="the state of a period that spells share",
+    )
+    add("--open-end", choices=("error", "extend"), help="for spells without an end")
+
+    add = parser.add_argument_group("the file, where it leaves doubt").add_argument
+    add("--table", metavar="NAME", help="a workbook's sheet, or a DuckDB table")
+    add("--header-row", type=int, metavar="N")
+    add("--separator", metavar="CHARACTER")
+    add("--encoding", metavar="NAME")
+    add("--decimal-comma", action=argparse.BooleanOptionalAction)
+
+    add = parser.add_argument_group(
+        "states, weights and distances (in joint, repeat --states, --costs or --indel for each "
+        "domain)"
+    ).add_argument
+    add("--states", action="append", metavar="A,B,C", help="the states in order, or CODE=LABEL,...")
+    add(
+        "--null-values",
+        metavar="A,B",
+        help="values that mean missing, as in --null-values=-9,NA; '' if NA is a state",
+    )
+    add("--leading", choices=("keep", "drop"), help="missing states at the start (default: keep)")
+    add("--trailing", choices=("keep", "drop"), help="missing states at the end (default: keep)")
+    add(
+        "--missing",
+        choices=("error", "state", "drop"),
+        help="what the remaining missing states mean",
+    )
+    add("--weights", "--weight", metavar="COLUMN")
+    add("--weight-kind", choices=("sampling", "frequency"), default="sampling")
+    add(
+        "--costs",
+        action="append",
+        help="trate (default), constant, indels, indelslog, future, a number, or a file",
+    )
+    add(
+        "--indel", action="append", help="a number (default 1), auto, or a file of states and costs"
+    )
+    add("--norm", choices=("maxlength", "gmean", "maxdist", "yujianbo"), type=str.lower)
+    add("--seed", type=int, default=0)
+
+
+def _add_deviants(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the analysis").add_argument
+    add(
+        "--k", type=int, help="the number of clusters; by default, chosen from the quality criteria"
+    )
+    add("--method", choices=(*_METHODS, "clara"), help="default: pam, or clara on large data")
+    add("--formula", help="such as 'cluster ~ sex * cohort'")
+    add(
+        "--reference",
+        action="append",
+        metavar="VARIABLE=LEVEL",
+        help="a base level, such as cluster=2",
+    )
+    add(
+        "--mean-threshold",
+        metavar="X",
+        help="a multiple of the mean (default 1.5), or a percentile such as p95",
+    )
+    add("--medoid-threshold", metavar="X", help="likewise")
+    add("--neighbors", type=int, metavar="N", help="default 5")
+    add("--quantile", type=float, metavar="Q", help="sets the radius (default 0.95)")
+    add("--subtypes", type=int, metavar="K", help="the number of clusters of deviant cases")
+
+
+def _add_joint(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the analysis").add_argument
+    add("--names", metavar="A,B", help="the domains' names; by default, from the files or columns")
+    add(
+        "--join",
+        choices=("exact", "inner"),
+        default="exact",
+        help="inner leaves out people who are not in every file",
+    )
+    add("--k", type=int, help="the number of clusters; by default, that with the widest silhouette")
+    add("--method", choices=_METHODS, help="default: ward")
+    add(
+        "--how",
+        choices=("costs", "states", "distances"),
+        help="the joint distance (default: costs)",
+    )
+    add("--domain-weights", metavar="1,2")
+    add("--align", choices=("periods", "position"))
+    add("--correlation", choices=("pearson", "spearman"))
+    add("--permutations", type=int, metavar="N", help="default 199")
+    add("--by", metavar="COLUMN", help="also report the association within these subgroups")

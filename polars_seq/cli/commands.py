@@ -1,0 +1,108 @@
+"""What each command does."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+import polars_seq as ps
+from polars_seq.cli.loading import (
+    column,
+    costs_argument,
+    for_each_domain,
+    given,
+    items,
+    load,
+    number_or_text,
+)
+from polars_seq.core.errors import SeqError, noting_warnings
+from polars_seq.reports.script import Script
+from polars_seq.reports.spreadsheets import as_csv
+
+
+def deviants(options: Namespace) -> None:
+    chosen = given(options, "k", "method", "formula", "neighbors", "quantile", "subtypes")
+    chosen |= {
+        name: number_or_text(text)
+        for name, text in given(options, "mean_threshold", "medoid_threshold").items()
+    }
+    if options.reference:
+        pairs = [text.split("=", 1) for text in options.reference]
+        if any(len(pair) != 2 for pair in pairs):
+            raise SeqError(
+                "Write each --reference as VARIABLE=LEVEL, such as --reference cluster=2."
+            )
+        chosen["reference"] = {name.strip(): level.strip() for name, level in pairs}
+    _report(ps.deviant_report, options, chosen)
+
+
+def joint(options: Namespace) -> None:
+    chosen = given(options, "k", "method", "how", "align", "correlation", "permutations", "by")
+    if options.domain_weights is not None:
+        chosen["domain_weights"] = [number_or_text(item) for item in items(options.domain_weights)]
+    _report(ps.joint_report, options, chosen)
+
+
+def demo(options: Namespace) -> None:
+    folders = (
+        f"polars-seq-demo{f'-{number}' if number > 1 else ''}" for number in itertools.count(1)
+    )
+    out = options.out or next(folder for folder in folders if not Path(folder).exists())
+    script = Script()
+    careers = script.start("data", ps.datasets.careers, options.n)
+    formula = "cluster ~ education + cohort + region"
+    _announce(
+        ps.deviant_report(
+            careers, out, k=4, formula=formula, overwrite=options.overwrite, script=script
+        ),
+        out,
+    )
+    print(f"The flagged index plot is {Path(out) / 'figures' / 'flagged.png'}")
+
+
+def sql(options: Namespace) -> None:
+    if not Path(options.study).expanduser().is_dir():
+        raise SeqError(
+            f"There is no study at {options.study}. Give the folder of a saved ps.Study."
+        )
+    result = ps.Study(options.study).sql(options.query)
+    if (options.format or ("table" if sys.stdout.isatty() else "csv")) == "csv":
+        sys.stdout.write(as_csv(result))
+        return
+    with pl.Config(tbl_rows=100, tbl_cols=-1, fmt_str_lengths=60, tbl_hide_column_data_types=True):
+        print(result)
+
+
+def _report(write: Any, options: Namespace, chosen: dict[str, Any]) -> None:
+    from polars_seq.reports.files import output_folder
+
+    folder = output_folder(options.out, overwrite=options.overwrite)
+    if any(
+        Path(file).expanduser().resolve() == (folder / "cases.csv").resolve()
+        for file in options.files
+    ):
+        raise SeqError(
+            "The report's cases.csv would replace the input file. Choose another folder for out=."
+        )
+    with noting_warnings():
+        script, names = load(options)
+        data = script.frames["data"]
+        for name, words in {"costs": (), "indel": (("auto",),)}.items():
+            if texts := getattr(options, name):
+                values = [
+                    costs_argument(text, *words)
+                    for text in for_each_domain(f"--{name}", texts, len(names))
+                ]
+                chosen[name] = values if len(texts) > 1 else values[0]
+        chosen |= {name: column(data, typed) for name, typed in given(options, "id", "by").items()}
+        chosen |= given(options, "missing", "norm", "seed", "overwrite")
+        _announce(write(data, folder, **chosen, script=script), folder)
+
+
+def _announce(report: object, folder: str | Path) -> None:
+    print(f"{report}\n\nThe report is {Path(folder) / 'report.html'}")

@@ -1,0 +1,230 @@
+"""From the input's options to a frame of sequences, and the Python that makes it."""
+
+from __future__ import annotations
+
+import csv
+import re
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+import polars_seq as ps
+from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.frames import require_columns
+from polars_seq.distances.estimation import METHODS
+from polars_seq.reports.script import Script
+from polars_seq.sequences.columns import start_column
+from polars_seq.sequences.period_range import find_name, period_range
+
+_READING = ("table", "header_row", "separator", "encoding", "decimal_comma")
+_TIMES = ("every", "origin", "first", "last", "day_first")
+# The options of each layout, besides the one that names a domain.
+_LAYOUTS = {
+    "wide": (),
+    "text": ("text_separator",),
+    "long": ("time", "repeats", *_TIMES),
+    "spell": ("start", "end", "closed", "overlap", "rule", "open_end", *_TIMES),
+}
+_COLUMNS = ("time", "start", "end", "origin")
+
+
+def given(options: Namespace, *names: str) -> dict[str, Any]:
+    """Return those of the named options that were given."""
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def number_or_text(text: str) -> Any:
+    """Return a number if the text is one, with a decimal point or comma, and else the text."""
+    if re.fullmatch(r"\s*[+-]?\d+\s*", text, re.ASCII):
+        return int(text)
+    return (
+        float(text.replace(",", "."))
+        if re.fullmatch(r"\s*[+-]?\d*[.,]\d+\s*", text, re.ASCII)
+        else text
+    )
+
+
+def items(text: str) -> list[str]:
+    """Split a list at its commas; an item that holds one goes in double quotes."""
+    return [
+        item.strip()
+        for row in csv.reader([text.replace("\n", " ")], skipinitialspace=True)
+        for item in row
+    ]
+
+
+def load(options: Namespace) -> tuple[Script, list[str]]:
+    """Make the frame ``data``, and return its script and its sequence columns."""
+    layout, parts = _layout(options)
+    n_domains = max(len(parts), len(options.files))
+    if (n_domains > 1) != (options.command == "joint"):
+        raise SeqError(
+            "The deviants command takes one domain, and joint takes several: a file for each, or "
+            "one file with the layout's option repeated."
+        )
+    files, parts = (
+        for_each_domain("FILE", options.files, n_domains),
+        for_each_domain("The layout", parts, n_domains),
+    )
+    states = for_each_domain("--states", options.states or [None], n_domains)
+    names, script = _domain_names(options, files, parts), Script()
+    # The domains of one wide file are in the same rows already, with or without ids.
+    one_table = len(options.files) == 1 and layout in ("wide", "text")
+    for number, name in enumerate(names):
+        variable = "domain" if number and not one_table else "data"
+        if not (number and one_table):
+            nulls = (
+                None
+                if options.null_values is None
+                else [item for item in items(options.null_values) if item == "NA"]
+            )
+            script.start(
+                variable, ps.read, files[number], **given(options, *_READING), null_values=nulls
+            )
+        _reshape(script, variable, options, layout, parts[number], name, states[number])
+        if variable == "domain":
+            _join(script, options, name)
+    if options.weights is not None:
+        script.apply(
+            "data",
+            ps.weighted,
+            column(script.frames["data"], options.weights),
+            kind=options.weight_kind,
+        )
+    return script, names
+
+
+def column(frame: pl.DataFrame, typed: str) -> str:
+    """Return the column that a user means, whatever the letter case."""
+    name = find_name(frame.columns, typed) or typed
+    require_columns(frame, [name])
+    return name
+
+
+def for_each_domain(option: str, values: list[Any], n_domains: int) -> list[Any]:
+    """Repeat an option's one value for all the domains, or check that each has its own."""
+    if len(values) not in (1, n_domains):
+        raise SeqError(
+            f"{option} is given {len(values)} times. Give it once, or once for each of the "
+            f"{n_domains} domains."
+        )
+    return values * (n_domains // len(values))
+
+
+def costs_argument(text: str, words: tuple[str, ...] = METHODS) -> Any:
+    """Return what a cost option stands for: a word, a number, or the table in a file."""
+    value = text.lower() if text.lower() in words else number_or_text(text)
+    if value in words or not isinstance(value, str):
+        return value
+    if not Path(text).expanduser().is_file():
+        raise SeqError(f"{text!r} is neither a file, nor a number, nor one of {listing(words)}.")
+    return ps.read(text, null_values=[])
+
+
+def _layout(options: Namespace) -> tuple[str, list[str]]:
+    chosen = given(options, "periods", "state", "text")
+    layout = (
+        "wide"
+        if "periods" in chosen
+        else "text"
+        if "text" in chosen
+        else "long"
+        if options.time
+        else "spell"
+    )
+    if len(chosen) != 1 or (layout == "spell" and not (options.start and options.end)):
+        raise SeqError(
+            "Say how the file is laid out, in one way: --periods FIRST:LAST for a column for "
+            "each period; --state and --time for a row for each period; --state, --start and "
+            "--end for spells; or --text."
+        )
+    others = {name for names in _LAYOUTS.values() for name in names} - set(_LAYOUTS[layout])
+    if unused := given(options, *sorted(others)):
+        raise SeqError(f"{next(iter(unused))}= does not apply to a {layout} file. Leave it out.")
+    return layout, next(iter(chosen.values()))
+
+
+def _domain_names(options: Namespace, files: list[str], parts: list[str]) -> list[str]:
+    if options.command != "joint":
+        return ["seq"]
+    if options.names is not None:
+        names = items(options.names)
+        if len(set(names)) != len(files) or len(names) != len(files):
+            raise SeqError(f"--names needs {len(files)} different names, not {listing(names)}.")
+        return names
+    # What the files' names share says nothing about a domain.
+    sources = [Path(file).name.split(".")[0] for file in files] if len(set(files)) > 1 else parts
+    words = [
+        re.findall(r"[^\W_]+", source if len(set(files)) > 1 else re.split(r"[\d:]", source)[0])
+        for source in sources
+    ]
+    shared = set.intersection(*map(set, words))
+    names = ["_".join(word for word in own if word not in shared) for own in words]
+    distinct = all(names) and len(set(names)) == len(names)
+    return names if distinct else [f"domain{number + 1}" for number in range(len(files))]
+
+
+def _reshape(
+    script: Script,
+    variable: str,
+    options: Namespace,
+    layout: str,
+    part: str,
+    name: str,
+    states: str | None,
+) -> None:
+    frame = script.frames[variable]
+    shared = {"name": name, **given(options, "leading", "trailing")}
+    if states is not None:
+        pairs = [item.split("=", 1) for item in items(states)]
+        shared["states"] = (
+            dict(pairs) if all(len(pair) == 2 and pair[0] for pair in pairs) else items(states)
+        )
+    if options.null_values:
+        shared["null_values"] = items(options.null_values)
+    if layout == "wide":
+        script.apply(variable, ps.from_wide, period_range(frame, part), **shared)
+    elif layout == "text":
+        script.apply(
+            variable,
+            ps.from_text,
+            column(frame, part),
+            separator="-" if options.text_separator is None else options.text_separator,
+            **shared,
+        )
+    else:
+        own = {
+            key: column(frame, value)
+            if key in _COLUMNS
+            else number_or_text(value)
+            if isinstance(value, str)
+            else value
+            for key, value in given(options, *_LAYOUTS[layout]).items()
+        }
+        reshape = ps.from_long if layout == "long" else ps.from_spells
+        script.apply(
+            variable,
+            reshape,
+            column(frame, part),
+            id=column(frame, options.id or "id"),
+            **own,
+            **shared,
+        )
+
+
+def _join(script: Script, options: Namespace, name: str) -> None:
+    data, domain = script.frames["data"], script.frames["domain"]
+    person, own = column(data, options.id or "id"), column(domain, options.id or "id")
+    asked = [
+        found
+        for typed in (options.weights, options.by)
+        if typed and (found := find_name(domain.columns, typed))
+    ]
+    kept = list(dict.fromkeys([own, name, start_column(name), *asked]))
+    script.lines.append(
+        f"domain = domain[{kept!r}]" + (f".rename({ {own: person}!r})" if own != person else "")
+    )
+    script.frames["domain"] = domain[kept].rename({own: person})
+    script.apply("data", ps.join_domains, script.frames["domain"], id=person, how=options.join)

@@ -1,0 +1,1 @@
+"""Whole analyses as a folder: one offline page, with each table and figure as a file."""

@@ -1,0 +1,195 @@
+"""The sections of the report on deviant cases. Each adds its main result to `findings`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from polars_seq.core.errors import counted, listing
+from polars_seq.describe.time_in_states import mean_time
+from polars_seq.deviance.counts import deviance_summary, deviance_sweep
+from polars_seq.models.changes import coefficient_changes
+from polars_seq.plots.coefficient_plots import coefficients
+from polars_seq.plots.cross_plots import covariates
+from polars_seq.plots.cross_plots import crosstab as crosstab_plot
+from polars_seq.plots.deviance_plots import deviance_sweep as sweep_plot
+from polars_seq.plots.index_plots import flagged_index, index
+from polars_seq.plots.period_plots import distribution
+from polars_seq.plots.quality_plots import quality
+from polars_seq.reports.document import Exhibit, Section
+from polars_seq.sequences.cross_tables import crosstab
+
+_CRITERIA = ["point_biserial", "hubert_gamma", "hubert_c", "silhouette", "pseudo_r2", "pseudo_f"]
+
+
+def sequences_section(frame: pl.DataFrame, sequence: str) -> Section:
+    return Section(
+        "The sequences",
+        [
+            Exhibit(
+                "distribution", "The share of each state over time.", distribution(frame, sequence)
+            ),
+            Exhibit(
+                "mean_time", "Mean number of periods in each state.", mean_time(frame, sequence)
+            ),
+        ],
+    )
+
+
+def choice_section(table: pl.DataFrame, explanation: str) -> Section:
+    sampled = " They were computed on a sample of the people." if "sampled" in table.columns else ""
+    caption = (
+        "Quality by number of clusters. A ring marks each line's best: the highest, or for "
+        "Hubert's C the lowest."
+    )
+    return Section(
+        "The number of clusters",
+        [
+            explanation,
+            Exhibit("quality", caption, quality(table, title=None)),
+            Exhibit(
+                "quality", f"The criteria.{sampled}", table, table.select("method", "k", *_CRITERIA)
+            ),
+        ],
+    )
+
+
+def typology_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: list[str]) -> Section:
+    sizes = deviance_summary(frame).select("cluster", "n", share=pl.col("n") / pl.col("n").sum())
+    shares = (f"“{name}” ({share:.0%})" for name, _, share in sizes.iter_rows())
+    findings.append(f"The {counted(sizes.height, 'cluster')}: {listing(shares, 15, quote=False)}.")
+    caption = "Each line is a person. Similar sequences are drawn side by side."
+    return Section(
+        "The typology",
+        [
+            "Unless it had a name, a cluster is named by the main states of its medoid, its most "
+            "central case.",
+            Exhibit("clusters", caption, index(frame, by="cluster", **drawing)),
+            Exhibit("clusters", "Sizes of the clusters.", sizes),
+        ],
+    )
+
+
+def deviants_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: list[str]) -> Section:
+    summary, sweep = deviance_summary(frame), deviance_sweep(frame, distance=drawing["distance"])
+    total = summary.drop("cluster").sum().row(0, named=True)
+    kinds = crosstab(frame, "cluster", columns="deviant_kind", wide=True)
+    findings.append(
+        f"{total['deviant']:,.0f} of {total['n']:,.0f} cases ({total['deviant'] / total['n']:.0%}) "
+        f"are deviant: {total['far_from_cluster']:,.0f} are far from their cluster, "
+        f"{total['far_from_medoid']:,.0f} far from its medoid and {total['noise']:,.0f} noise."
+    )
+    return Section(
+        "Deviant cases",
+        [
+            "A cluster is read as one type, yet holds cases unlike that type. A case is deviant "
+            "if it is (a) far from the other members on average, (b) far from the medoid, or (c) "
+            "noise: in no dense part of its cluster. The criteria overlap.",
+            Exhibit(
+                "flagged",
+                "Regular cases on top, and the deviant ones below, by criterion.",
+                flagged_index(frame, **drawing),
+            ),
+            Exhibit("deviance_summary", "The flags and their overlaps.", summary),
+            Exhibit(
+                "deviant_kinds",
+                "Peculiar cases are far from their cluster's core but have close neighbours "
+                "somewhere; outliers have none.",
+                kinds,
+            ),
+            Exhibit(
+                "deviance_sweep", "How many cases other settings would flag.", sweep_plot(sweep)
+            ),
+            Exhibit(
+                "deviance_sweep",
+                "Counts by threshold, at 5 neighbours and the quantile 0.95; the file has all "
+                "settings.",
+                sweep,
+                sweep.filter(neighbors=5, quantile=0.95).select(
+                    "threshold", "far_from_cluster", "far_from_medoid", "noise", "deviant", "share"
+                ),
+            ),
+        ],
+    )
+
+
+def refined_section(frame: pl.DataFrame, drawing: dict[str, Any]) -> Section:
+    return Section(
+        "The refined typology",
+        [
+            "The regular cases keep their clusters (R), and the deviant ones are clustered again "
+            "among themselves (D).",
+            Exhibit(
+                "subtypes",
+                "The refined typology.",
+                index(frame, by="subtype", width=200, height=130, columns=5, **drawing),
+            ),
+            Exhibit(
+                "subtypes_by_cluster",
+                "Which clusters the subtypes come from.",
+                crosstab_plot(frame, "subtype"),
+            ),
+            Exhibit(
+                "subtypes_by_cluster",
+                "The same, as a table.",
+                crosstab(frame, "subtype", wide=True),
+            ),
+        ],
+    )
+
+
+def regression_section(
+    frame: pl.DataFrame, table: pl.DataFrame, variables: list[str], findings: list[str]
+) -> Section:
+    changes = coefficient_changes(table)
+    changed = changes.filter(
+        pl.col("change").is_not_null(), ~pl.col("term").cast(pl.String).str.contains("Intercept")
+    )
+    serious = changed.filter("changes_significance").select("outcome", "term").n_unique()
+    flipped = changed.select("outcome", "term").n_unique() - serious
+    findings.append(
+        "Leaving out deviant cases changes the significance of "
+        f"{counted(serious, 'coefficient') if serious else 'no coefficient'}"
+        + (f", and the sign alone of {flipped}." if flipped else ".")
+    )
+    parts: list[str | Exhibit] = [
+        "The same model is fitted on all cases, without those far from their cluster or medoid "
+        "(dissimilar), without noise, and without any deviant case. A conclusion that holds in "
+        "only some of these samples rests on the deviant cases."
+    ]
+    if variables:
+        groups = "subtype" if "subtype" in frame.columns else "cluster"
+        parts += [
+            Exhibit(
+                "covariates",
+                "Who is in each group.",
+                covariates(frame, variables, by=groups),
+            ),
+            Exhibit(
+                "coefficients",
+                "Coefficients with 95% intervals; filled marks are significant.",
+                coefficients(table, columns=3),
+            ),
+        ]
+    shown = ["sample", "outcome", "term", "estimate", "std_error", "p_value", "n", "estimable"]
+    contrast = [
+        "sample",
+        "outcome",
+        "term",
+        "estimate_all",
+        "estimate",
+        "p_value_all",
+        "p_value",
+        "change",
+    ]
+    parts += [
+        Exhibit(
+            "coefficient_changes",
+            "The coefficients whose sign or significance changes; the file has all.",
+            changes,
+            changed.select(contrast),
+        ),
+        Exhibit("coefficients", "All the estimates.", table, table.select(shown)),
+    ]
+    return Section("Do the conclusions depend on them?", parts)

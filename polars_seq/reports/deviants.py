@@ -1,0 +1,123 @@
+"""The whole study of deviant cases, from sequences to a report."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from polars_seq.core.errors import check_choice, noting_warnings
+from polars_seq.core.frames import require_columns
+from polars_seq.core.typing import AnyFrame
+from polars_seq.distances.costs import CostsArgument, IndelArgument
+from polars_seq.models.formula import parse_formula
+from polars_seq.reports import wording
+from polars_seq.reports.deviant_steps import DeviantStudy
+from polars_seq.reports.document import Report
+from polars_seq.reports.files import output_folder, write_report
+from polars_seq.reports.script import Script
+from polars_seq.sequences.encoding import Missing
+
+
+def deviant_report(
+    frame: AnyFrame,
+    out: str | os.PathLike[str],
+    *,
+    sequence: str | None = None,
+    distance: str | None = None,
+    costs: CostsArgument | None = None,
+    indel: IndelArgument | None = None,
+    missing: Missing | None = None,
+    norm: str | None = None,
+    k: int | None = None,
+    method: str | None = None,
+    mean_threshold: float | str = 1.5,
+    medoid_threshold: float | str = 1.5,
+    neighbors: int = 5,
+    quantile: float = 0.95,
+    subtypes: int | None = None,
+    formula: str | None = None,
+    reference: Mapping[str, Any] | None = None,
+    id: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    script: Script | None = None,
+) -> Report:
+    """Run the study of deviant cases, and write its report into the folder `out`.
+
+    The folder gets ``report.html``, which works offline; ``cases.csv``, with each person's
+    results; ``analysis.py``, which repeats the run; and ``figures`` and ``tables``.
+
+    Parameters
+    ----------
+    sequence, distance, costs, indel, missing, norm
+        The frame's own distance is used if it has one and no option of `om` is given.
+    k, method
+        The number of clusters, by default chosen by `choose_k`; and ``"pam"``, ``"clara"``,
+        ``"ward"``, ``"ward_d"``, ``"average"`` or ``"complete"``. The default is PAM, or CLARA
+        above 20,000 distinct sequences. With neither, the frame's column ``cluster`` is used if
+        it has one.
+    mean_threshold, medoid_threshold, neighbors, quantile
+        As in `flag_deviant`.
+    subtypes
+        The number of clusters of deviant cases; by default, chosen from the same criteria.
+    formula, reference
+        As in `regression_sensitivity`. Without a left side, the outcome is the cluster.
+    id
+        The column that names people in ``cases.csv``; by default ``id``, or else row numbers.
+    overwrite
+        Replace an earlier report in the folder.
+    script
+        The steps that made the frame, which the command line passes on for ``analysis.py``.
+
+    Examples
+    --------
+    >>> report = ps.datasets.careers(120, periods=24).seq.deviant_report("results", k=3)
+    >>> report.cases.columns[:3]
+    ['id', 'cluster', 'cluster_name']
+    """
+    folder = output_folder(out, overwrite=overwrite)
+    check_choice("method", method, (None, *wording.CLUSTERINGS))
+    if formula is not None and "~" not in formula:
+        formula = f"cluster ~ {formula}"
+    variables = (
+        []
+        if formula is None
+        else [name for name in parse_formula(formula).covariates if name != "cluster"]
+    )
+    require_columns(frame, [*variables, *([] if id is None else [id])])
+    measuring = {"costs": costs, "indel": indel, "missing": missing, "norm": norm}
+    flagging: dict[str, Any] = {
+        "mean_threshold": mean_threshold,
+        "medoid_threshold": medoid_threshold,
+        "neighbors": neighbors,
+        "quantile": quantile,
+    }
+
+    with noting_warnings() as notes:
+        study = DeviantStudy(frame, script, seed)
+        study.measure(sequence, distance, measuring)
+        study.cluster(k, method)
+        study.flag(flagging)
+        study.refine(subtypes)
+        if formula is not None:
+            study.regress(formula, reference or {}, variables)
+    repeated = {
+        "sequence": sequence,
+        "distance": distance,
+        **measuring,
+        "k": k,
+        "method": method,
+        **flagging,
+    }
+    repeated |= {
+        "subtypes": subtypes,
+        "formula": formula,
+        "reference": reference,
+        "id": id,
+        "seed": seed,
+    }
+    study.script.repeat(deviant_report, folder, repeated)
+    report = study.report(id, notes)
+    write_report(report, folder)
+    return report

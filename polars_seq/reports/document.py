@@ -1,0 +1,57 @@
+"""What a report holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from polars_seq.plots.chart import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit:
+    """A table or a figure. `name` is ours, and names its file."""
+
+    name: str
+    caption: str
+    content: pl.DataFrame | Figure
+    shown: pl.DataFrame | None = None
+    """A shorter form of a table, for the page."""
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """A heading, then paragraphs and exhibits in order."""
+
+    title: str
+    parts: list[str | Exhibit]
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """A finished report. Printing it gives the findings."""
+
+    title: str
+    findings: list[str]
+    """The main results, in plain words."""
+    sections: list[Section]
+    methods: str
+    """A paragraph that states every setting."""
+    code: str
+    """The Python that repeats the run."""
+    frame: pl.DataFrame
+    """All the rows, with the distances and results, for further work."""
+    cases: pl.DataFrame
+    """What ``cases.csv`` holds."""
+    notes: list[str] = field(default_factory=list)
+    """The warnings that were issued on the way."""
+
+    def __repr__(self) -> str:
+        return "\n".join(self.findings)
+
+    @property
+    def exhibits(self) -> list[Exhibit]:
+        """All the tables and figures."""
+        parts = (part for section in self.sections for part in section.parts)
+        return [part for part in parts if isinstance(part, Exhibit)]

@@ -1,0 +1,244 @@
+"""The joint analysis of several domains, from sequences to a report."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from polars_seq import plots
+from polars_seq.core.errors import SeqError, counted, noting_warnings
+from polars_seq.core.frames import column_names, require_columns
+from polars_seq.core.handles import handle_keys
+from polars_seq.core.typing import AnyFrame, Columns
+from polars_seq.domains.alignment import Align
+from polars_seq.domains.analysis import JointAnalysis, joint_analysis
+from polars_seq.domains.association import mantel
+from polars_seq.domains.design import How
+from polars_seq.domains.moments import Method
+from polars_seq.domains.typologies import joint_partitions
+from polars_seq.matrices.measuring import om
+from polars_seq.reports import wording
+from polars_seq.reports.document import Exhibit, Report, Section
+from polars_seq.reports.files import output_folder, write_report
+from polars_seq.reports.script import Script, begin
+from polars_seq.sequences.columns import sequence_columns
+from polars_seq.sequences.encoding import Missing
+
+_JOINT = {
+    "costs": "multichannel optimal matching, with the domains' costs summed",
+    "states": "optimal matching on the combined states, with transition-rate costs and indel 1",
+    "distances": "the sum of the domains' distances",
+}
+
+
+def joint_report(
+    frame: AnyFrame,
+    out: str | os.PathLike[str],
+    *,
+    sequences: Columns | None = None,
+    costs: Any = None,
+    indel: Any = None,
+    missing: Missing | None = None,
+    norm: str | None = None,
+    k: int | None = None,
+    how: How = "costs",
+    domain_weights: Sequence[float] | Mapping[str, float] | None = None,
+    align: Align = "periods",
+    method: str = "ward",
+    correlation: Method = "pearson",
+    permutations: int = 199,
+    by: str | None = None,
+    id: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    script: Script | None = None,
+) -> Report:
+    """Run the four steps of `joint_analysis`, and write a report into `out` like `deviant_report`.
+
+    Parameters
+    ----------
+    sequences, costs, indel, missing, norm
+        The domains and their options, as in `om`. The frame's own distances are used if it has
+        some and none of these is given.
+    k, how, domain_weights, align, method, correlation, permutations
+        As in `joint_analysis`.
+    by
+        A column of subgroups, within which the domains' association is also reported.
+    id, overwrite, script
+        As in `deviant_report`.
+
+    Examples
+    --------
+    >>> report = ps.datasets.domains(1, n=60).seq.joint_report("results", sequences=["d1", "d2"])
+    >>> report.cases.columns
+    ['id', 'cluster']
+    """
+    folder = output_folder(out, overwrite=overwrite)
+    require_columns(frame, [name for name in (by, id) if name is not None])
+    measuring = {"costs": costs, "indel": indel, "missing": missing, "norm": norm}
+    names = sequence_columns(frame) if sequences is None else column_names(frame, sequences)
+    options: dict[str, Any] = {
+        "k": k, "how": how, "domain_weights": domain_weights, "align": align, "method": method,
+        "correlation": correlation, "permutations": permutations, "seed": seed,
+    }  # fmt: skip
+    script = begin(frame, script)
+    data = script.frames["data"]
+
+    with noting_warnings() as notes:
+        domains, distances = None, "those of the data's own distance columns"
+        if sequences is not None or wording.given(measuring) or not handle_keys(data):
+            if len(names) < 2:
+                raise SeqError(
+                    "A joint analysis needs two or more sequence columns. Add them with "
+                    "join_domains()."
+                )
+            settings = wording.OM_DEFAULTS | wording.given(measuring)
+            script.apply("lives", om, names, **settings, overwrite=True)
+            domains, distances = [f"{name}_om" for name in names], wording.about_om(settings)
+        result = script.apply("result = lives", joint_analysis, domains, **options, overwrite=True)
+        sections = [
+            _association(result, by, options),
+            _fit(result),
+            _clusters(result, options),
+            _inspection(result),
+        ]
+    repeated = {
+        "sequences": None if sequences is None else names,
+        **measuring,
+        **options,
+        "by": by,
+        "id": id,
+    }
+    script.repeat(joint_report, folder, repeated)
+
+    about = "; ".join(f"{name}, {wording.about_sequences(data, name)}" for name in names)
+    chosen = "as asked" if k is not None else "the number with the widest silhouette"
+    tests = (
+        f"one-sided tests on {counted(permutations, 'permutation')} of people"
+        if permutations
+        else "no tests"
+    )
+    methods = (
+        f"We analysed these domains by Piccarreta's joint sequence analysis: {about}. "
+        f"{wording.about_weights(data)} Each domain's distances were {distances}. The joint "
+        f"distance was {_JOINT[how]} (domain weights: {domain_weights or 'equal'}; aligned by "
+        f"{align}). Association was measured by {correlation.capitalize()} correlations between "
+        f"the distances, with {tests}. {counted(result.k, 'cluster')}, {chosen}, were formed on "
+        f"the joint distance by {wording.CLUSTERINGS[method]}, and judged by R² on squared "
+        "distances. Domains formed a block at a mean correlation of 0.2 or more, and counted as "
+        f"described at half the R² of their own partition. {wording.about_software(seed)}"
+    )
+    cases = wording.cases_table(result.frame, id, [result.cluster])
+    title = "Joint sequence analysis of several life domains"
+    report = Report(
+        title, result.findings, sections, methods, str(script), result.frame, cases, list(notes)
+    )
+    write_report(report, folder)
+    return report
+
+
+def _association(result: JointAnalysis, by: str | None, options: dict[str, Any]) -> Section:
+    parts: list[str | Exhibit] = [
+        "Do people who are alike in one domain tend to be alike in another? The Mantel coefficient "
+        "correlates two domains' distances, and Cronbach's α sums up all of them."
+    ]
+    if len(result.domains) > 2:
+        parts += [
+            Exhibit(
+                "mantel",
+                "Correlations between the domains' distances.",
+                plots.mantel(result.mantel),
+            ),
+            Exhibit(
+                "scree",
+                "Each eigenvalue above 1 stands for a block of domains.",
+                plots.scree(result.pca),
+            ),
+            Exhibit(
+                "loadings",
+                "The domains that load together form a block.",
+                plots.loadings(result.pca),
+            ),
+        ]
+    parts += [
+        Exhibit("mantel", "Mantel correlations.", result.mantel),
+        Exhibit(
+            "cronbach",
+            "Cronbach's α. It rises without a domain that is the odd one out.",
+            result.cronbach,
+        ),
+        Exhibit("pca", "Principal components of the correlations.", result.pca),
+    ]
+    if by is not None:
+        tests = {name: options[name] for name in ("permutations", "seed")}
+        table = mantel(result.frame, result.domains, method=options["correlation"], by=by, **tests)
+        parts.append(
+            Exhibit("mantel_by_group", f"Mantel correlations within each group of {by}.", table)
+        )
+    return Section("Are the domains associated?", parts)
+
+
+def _fit(result: JointAnalysis) -> Section:
+    return Section(
+        "Does the joint distance represent them?",
+        [
+            "Each domain's distances are correlated with the joint distance, and with the joint "
+            "distance made without one domain. SSC is the sum of the squared correlations.",
+            Exhibit(
+                "joint_fit", "Correlations with the joint distances.", plots.joint_fit(result.fit)
+            ),
+            Exhibit("joint_fit", "The same, with SSC.", result.fit),
+        ],
+    )
+
+
+def _clusters(result: JointAnalysis, options: dict[str, Any]) -> Section:
+    by_k = result.partitions.filter(pl.col("without").is_null())
+    if options["k"] is not None and result.k > 2:
+        ks = range(2, result.k + 1)
+        by_k = joint_partitions(
+            result.frame,
+            ks,
+            joint=result.joint,
+            method=options["method"],
+            without=[],
+            seed=options["seed"],
+        )
+    caption = (
+        "R² and silhouette of the joint partition on each distance. Dashed lines are the R² of a "
+        "domain's own partition."
+    )
+    return Section(
+        "Do the clusters describe each domain?",
+        [
+            Exhibit("joint_partitions", caption, plots.joint_partitions(by_k)),
+            Exhibit(
+                "joint_partitions",
+                f"At {counted(result.k, 'cluster')}, also with each domain left out of the "
+                "clustering.",
+                result.partitions,
+                result.partitions.filter(k=result.k),
+            ),
+        ],
+    )
+
+
+def _inspection(result: JointAnalysis) -> Section:
+    lines = plots.joint_index(result.frame, result.cluster, distance=result.joint)
+    caption = (
+        "Each cluster's dispersion as a ratio to that of all cases: near 0 is tight, and near 1 "
+        "describes nothing."
+    )
+    return Section(
+        "The clusters",
+        [
+            Exhibit(
+                "clusters", "A person is on the same line in every panel of their column.", lines
+            ),
+            Exhibit("dispersion", caption, plots.dispersion(result.dispersion)),
+            Exhibit("dispersion", "The same, with the clusters' sizes.", result.dispersion),
+        ],
+    )

@@ -1,0 +1,81 @@
+"""Calls that are made and written down together, so that a report's code is what was run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.frames import schema_of
+from polars_seq.core.typing import AnyFrame
+
+_IMPORTS = "import polars as pl\n\nimport polars_seq as ps\n"
+
+
+class Script:
+    """Python source that grows with each call. Frames are held under their variables' names."""
+
+    def __init__(self) -> None:
+        self.frames: dict[str, Any] = {}
+        self.lines: list[str] = []
+
+    def __str__(self) -> str:
+        return "\n".join([_IMPORTS, *self.lines, ""])
+
+    def start(
+        self, variable: str, function: Callable[..., Any], *arguments: Any, **options: Any
+    ) -> Any:
+        """Set a variable to the result of a top-level function."""
+        module = "ps.datasets" if ".datasets." in function.__module__ else "ps"
+        self.lines.append(f"{variable} = {module}.{self._call(function, arguments, options)}")
+        self.frames[variable] = function(*arguments, **options)
+        return self.frames[variable]
+
+    def apply(
+        self, variables: str, function: Callable[..., Any], *arguments: Any, **options: Any
+    ) -> Any:
+        """Call a frame's method: ``"a"`` updates a, and ``"b = a"`` sets b from a."""
+        target, source = variables.split(" = ")[0], variables.split(" = ")[-1]
+        self.lines.append(f"{target} = {source}.seq.{self._call(function, arguments, options)}")
+        self.frames[target] = function(self.frames[source], *arguments, **options)
+        return self.frames[target]
+
+    def repeat(self, report: Callable[..., Any], folder: Path, options: dict[str, Any]) -> None:
+        """End with the call that writes a report again, beside the first."""
+        again = folder.absolute() if folder.name in ("", "..") else folder
+        call = self._call(report, (f"{again}-repeated",), options)
+        self.lines += ["", "# The same steps, with every figure and table:", f"data.seq.{call}"]
+
+    def _call(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> str:
+        named = [
+            f"{name}={self._literal(value)}" for name, value in options.items() if value is not None
+        ]
+        return f"{function.__name__}({', '.join([*map(self._literal, arguments), *named])})"
+
+    def _literal(self, value: Any) -> str:
+        """Write a value as Python; ``repr`` keeps a user's text inside its quotes."""
+        if isinstance(value, pl.DataFrame):
+            known = [name for name, frame in self.frames.items() if frame is value]
+            return known[0] if known else f"pl.DataFrame({value.to_dict(as_series=False)!r})"
+        if isinstance(value, Mapping):
+            pairs = (f"{self._literal(key)}: {self._literal(item)}" for key, item in value.items())
+            return "{" + ", ".join(pairs) + "}"
+        if isinstance(value, list | tuple):
+            return "[" + ", ".join(map(self._literal, value)) + "]"
+        return repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def begin(frame: AnyFrame, script: Script | None) -> Script:
+    """Start an analysis of ``data``, as ``lives``, after any known steps that made it."""
+    schema_of(frame)
+    if script is None:
+        script = Script()
+        script.lines.append("# `data` is the frame that the report was called on.")
+    script.frames["data"] = script.frames["lives"] = frame.lazy().collect()
+    script.lines.append("lives = data")
+    return script

@@ -1,0 +1,95 @@
+"""Sentences and tables that both reports need."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any
+
+import polars as pl
+
+from polars_seq.core.errors import counted
+from polars_seq.core.frames import id_column, read_columns
+from polars_seq.sequences.columns import alphabet, time_axis
+from polars_seq.sequences.encoding import has_data
+from polars_seq.sequences.weights import read_weights
+
+_COST_METHODS = {
+    "trate": "2 less the transition rates between the two states",
+    "constant": "2",
+    "indels": "the sum of the two states' inverse frequencies",
+    "indelslog": "the sum of the two states' logarithmic inverse frequencies",
+    "future": "the chi-square distance between the two states' transition rates",
+}
+_MISSING = {
+    "error": "no missing states",
+    "state": "missing as a state of its own",
+    "drop": "missing states deleted",
+}
+OM_DEFAULTS: dict[str, Any] = {"costs": "trate", "indel": 1, "missing": "error", "norm": None}
+CLUSTERINGS = {
+    "pam": "partitioning around medoids (PAM)",
+    "clara": "CLARA (PAM on the best of 5 samples of 4,000)",
+    "ward": "Ward's method on squared distances",
+    "ward_d": "Ward's method on unsquared distances",
+    "average": "average linkage",
+    "complete": "complete linkage",
+}
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that are not None."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def about_sequences(frame: pl.DataFrame, sequence: str) -> str:
+    """Describe a sequence column: people, periods and states."""
+    column, labels = frame.get_column(sequence), time_axis(frame, sequence).labels
+    span = f" ({labels[0]} to {labels[-1]})" if labels else ""
+    n_absent = frame.height - int(has_data(column).sum())
+    absent = f"; {counted(n_absent, 'further row')} had no data" if n_absent else ""
+    return (
+        f"{counted(frame.height - n_absent, 'sequence')} over {counted(len(labels), 'period')}"
+        f"{span}, with {counted(len(alphabet(column.dtype)), 'state')}{absent}"
+    )
+
+
+def about_weights(frame: pl.DataFrame) -> str:
+    """Say how the rows were weighted."""
+    return {
+        None: "Cases were not weighted.",
+        "sampling": "Sampling weights, scaled to mean 1, were used throughout.",
+        "frequency": "Frequency weights were used throughout, as repeated cases.",
+    }[read_weights(frame).kind]
+
+
+def about_om(options: Mapping[str, Any]) -> str:
+    """State the settings of `om`."""
+    costs, indel, norm = options["costs"], options["indel"], options["norm"]
+    if isinstance(costs, str):
+        costs = _COST_METHODS[costs.lower()]
+    elif not isinstance(costs, int | float):
+        costs = "as in the user's table, which the code below lists"
+    if isinstance(indel, str):
+        indel = "the cost method's own"
+    elif not isinstance(indel, int | float):
+        indel = "the user's own for each state, which the code below lists"
+    return (
+        f"optimal matching (substitution cost: {costs}; indel cost: {indel}; "
+        f"{_MISSING[options['missing']]}; "
+        f"{f'{norm} normalisation' if norm else 'no normalisation'})"
+    )
+
+
+def about_software(seed: int) -> str:
+    """Name the seed and the version."""
+    version = metadata.version("polars-sequence-analysis")
+    return f"Random draws used seed {seed}. All was computed with polars_seq {version}."
+
+
+def cases_table(frame: pl.DataFrame, person: str | None, results: list[str]) -> pl.DataFrame:
+    """Return the results beside each person's id or, if there is none, row number."""
+    person = id_column(frame) if person is None else person
+    if person is None:
+        return read_columns(frame, results).with_row_index("row", offset=1)
+    return read_columns(frame, [person, *results])
