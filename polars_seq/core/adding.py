@@ -10,11 +10,18 @@ import polars as pl
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
 from polars_seq.core.handles import handle_keys
+from polars_seq.core.machine import after_fork
 from polars_seq.core.typing import AnyFrame, Frame
 
 # Frames carry no metadata, so what each result column was made from is kept by matrix key.
 _parents: dict[str, dict[str, set[str]]] = {}
 _lock = threading.Lock()
+
+
+@after_fork
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
 
 
 def check_free(frame: AnyFrame, names: Iterable[str], *, overwrite: bool) -> None:

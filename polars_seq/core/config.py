@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from polars_seq.core.errors import SeqError, real_number, whole_number
+from polars_seq.core.machine import after_fork, heap_limit
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE | re.ASCII)
 
@@ -39,7 +40,8 @@ class Config:
         A ``dask.distributed.Client`` that runs distances and one-pass reductions, or
         ``"threads"``, the default.
     memory_limit
-        Working memory for an analysis, in bytes or as ``"3GB"``. By default, half the machine's.
+        Working memory for an analysis, in bytes or as ``"3GB"``. By default, half of what the
+        machine, its container or its job allows.
     disk_limit
         Room for stored matrices. By default, half the free space of the scratch folder's disk.
     time_limit
@@ -104,6 +106,12 @@ _lock = threading.Lock()
 _defaults: list[Settings] = []
 
 
+@after_fork
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
 def settings() -> Settings:
     """Return the settings in force."""
     with _lock:
@@ -114,12 +122,10 @@ def settings() -> Settings:
 
 
 def _machine_defaults() -> Settings:
-    import psutil
-
     usable = getattr(os, "sched_getaffinity", None)
     return Settings(
         threads=len(usable(0)) if usable else os.cpu_count() or 1,
-        memory_limit=psutil.virtual_memory().total // 2,
+        memory_limit=heap_limit() // 2,
         scratch=Path(tempfile.gettempdir()),
     )
 

@@ -53,7 +53,8 @@ def om(
         ``"maxlength"`` (or ``"auto"``), ``"gmean"``, ``"maxdist"`` or ``"yujianbo"``.
     store
         Whether to compute the whole matrix into a file now. ``"auto"`` does if it fits the disk
-        budget; otherwise blocks are computed as they are needed, with the same results.
+        budget and is quicker to read than to compute; otherwise
+        blocks are computed as they are needed, with the same results.
 
     Examples
     --------

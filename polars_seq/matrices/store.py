@@ -1,4 +1,4 @@
-"""Where a matrix's values go: memory, a scratch file, an open study, or nowhere."""
+"""Where a matrix's values go: a mapped scratch file, an open study, or nowhere."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, warn
-from polars_seq.core.machine import after_fork, heap_limit
+from polars_seq.core.machine import after_fork
 from polars_seq.matrices.matrix import Matrix, Stored
 from polars_seq.matrices.matrix_file import MatrixFile, is_unfinished
 from polars_seq.matrices.remote import computing_threads
@@ -30,14 +30,14 @@ from polars_seq.matrices.scratch import (
 from polars_seq.matrices.tiles import fill_square
 
 Store = bool | Literal["auto"]
-_MOST_IN_MEMORY = 2_000_000_000
+_MOST_COPIED = 250_000_000
 _DISK_BYTES_PER_SECOND = 500e6
 
 study_folders: ContextVar[tuple[Path, ...]] = ContextVar("study_folders", default=())
 """The matrix folders of the studies that this thread is inside, the innermost last."""
 
-# The matrices that count towards the limits, the oldest first, and whether each is in memory.
-_claims: dict[Matrix, bool] = {}
+# The matrices that count towards the disk limit, the oldest first.
+_claims: dict[Matrix, None] = {}
 _lock = threading.RLock()
 
 
@@ -115,15 +115,9 @@ def _is_worth_storing(matrix: Matrix) -> bool:
 
 def _store_privately(matrix: Matrix) -> None:
     shape = (len(matrix), len(matrix))
-    with _claim(matrix) as in_memory:
-        values = None
-        if in_memory:
-            with contextlib.suppress(MemoryError):
-                values = np.empty(shape, dtype=np.float32)
-        if values is None and stays_cached(2 * matrix.n_bytes):
-            _claims[matrix] = False
+    with _claim(matrix):
+        if stays_cached(2 * matrix.n_bytes):
             values = create_mapped(scratch_path(".matrix"), shape, np.float32)
-        if values is not None:
             fill_square(matrix, values)
             values.flags.writeable = False
             matrix.stored = Stored(values)
@@ -151,31 +145,20 @@ def _store_in_study(matrix: Matrix, folder: Path) -> None:
 
 def _adopt(matrix: Matrix, mapped: Stored) -> None:
     """Use a study's file: a copy if it is small, which leaves the folder free to be moved."""
-    with _lock:
-        if in_memory := _fits_in_memory(matrix):
-            _claims[matrix] = True
-    if in_memory:
+    if matrix.n_bytes <= min(_MOST_COPIED, settings().memory_limit // 8):
         mapped = Stored(mapped.values.copy())
         mapped.values.flags.writeable = False
     matrix.stored = mapped
 
 
-def _fits_in_memory(matrix: Matrix) -> bool:
-    """Memory spares a small matrix the file system's page faults; analyses get the most of it."""
-    room = min(settings().memory_limit // 4, heap_limit() // 8, _MOST_IN_MEMORY)
-    used = sum(other.n_bytes for other, in_memory in _claims.items() if in_memory)
-    return used + matrix.n_bytes <= room
-
-
 @contextlib.contextmanager
-def _claim(matrix: Matrix) -> Iterator[bool]:
-    """Set room aside while a matrix is computed, and yield whether that is in memory."""
+def _claim(matrix: Matrix) -> Iterator[None]:
+    """Set room aside while a matrix is computed."""
     with _lock:
-        if settings().disk_limit is not None or not _fits_in_memory(matrix):
-            _make_room(matrix.n_bytes)
-        in_memory = _claims[matrix] = _fits_in_memory(matrix)
+        _make_room(matrix.n_bytes)
+        _claims[matrix] = None
     try:
-        yield in_memory
+        yield
     except BaseException:
         evict(matrix)
         raise
@@ -184,11 +167,10 @@ def _claim(matrix: Matrix) -> Iterator[bool]:
 def _make_room(n_bytes: int) -> None:
     """Evict the oldest matrices until a new one fits the budget; OSError if it never would."""
     budget = settings().disk_limit
-    counted = [other for other, in_memory in _claims.items() if budget is not None or not in_memory]
-    used = sum(other.n_bytes for other in counted)
+    used = sum(other.n_bytes for other in _claims)
     if budget is None:
         budget = (shutil.disk_usage(scratch_folder()).free + used) // 2
-    finished = [other for other in counted if other.stored is not None]
+    finished = [other for other in _claims if other.stored is not None]
     if used - sum(other.n_bytes for other in finished) + n_bytes > budget:
         raise OSError(errno.ENOSPC, f"the budget is {budget / 1e9:.3g} GB")
     for oldest in finished:
