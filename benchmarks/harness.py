@@ -92,7 +92,8 @@ _R_START = """
 suppressMessages(library(TraMineR))
 as_sequences <- function(name) suppressMessages(seqdef(read.csv(paste0(name, ".csv"))))
 seconds <- function(call) system.time(suppressMessages(call))[["elapsed"]]
-report <- function(...) jsonlite::write_json(list(...), "result.json", digits = NA, auto_unbox = TRUE)
+report <- function(...)
+  jsonlite::write_json(list(...), "result.json", digits = NA, auto_unbox = TRUE)
 """
 # Some peers look for updates over the network when they are imported.
 _PYTHON_START = """
@@ -117,7 +118,7 @@ def run_r(script, **tables):
 
 
 def run_python(peer, script, **tables):
-    """Run a Python peer in the interpreter that the variable PEER_PYTHON names, like `run_r`."""
+    """Like `run_r`, in the interpreter that the variable PEER_PYTHON names."""
     variable = f"{peer.upper()}_PYTHON"
     program = os.environ.get(variable)
     return _run(f"{peer} (set {variable})", program, "peer.py", _PYTHON_START + script, tables)
