@@ -50,13 +50,13 @@ def _format(suffix, n, write, peer, folder):
     table, path = _wide(n, 60), folder / f"wide.{suffix}"
     write(table, path)
     seconds, frame = timed(lambda: ps.read(path).seq.from_wide(cs.starts_with("t")), repeats=1)
-    peer_seconds, theirs = timed(lambda: peer(path), repeats=1)
+    peer_seconds, theirs = timed(lambda: peer(path).iloc[:, 1:].astype("category"), repeats=1)
     assert frame["seq"].list.last().cast(pl.String).to_list() == theirs["t60"].to_list()
     return Comparison(
         f"Read .{suffix} into sequences, {n:,} × 60",
         seconds,
-        {"into pandas": peer_seconds},
-        note="the peer only loads the table",
+        {"pandas": peer_seconds},
+        note="the peer loads the table and makes its periods categorical",
     )
 
 

@@ -64,9 +64,11 @@ def make_axis(
     origins: Floats | None = None,
 ) -> Axis:
     """Span the people's earliest and latest instants (`extent`; NaN for none), or the window."""
-    _refuse_placeholders(times, window)
+    refuse_placeholders(times, window)
     earliest, latest = extent
     known = ~(np.isnan(earliest) | np.isnan(latest))
+    if not known.any():
+        raise SeqError(f"No row has a time in each of {times.source}. Check the file.")
     bounds: list[int | None]
     if origins is None:
         instants = [_instant(window, side, times) for side in ("first", "last")]
@@ -101,7 +103,8 @@ def describe_instant(instant: float, times: Times) -> str:
     return _label(instant, Step(1, unit), times)
 
 
-def _refuse_placeholders(times: Times, window: Window) -> None:
+def refuse_placeholders(times: Times, window: Window) -> None:
+    """Refuse a time such as 9999, unless the window sets that end of the axis."""
     for bound, instant in ((window.first, times.distinct[0]), (window.last, times.distinct[-1])):
         if bound is None and times.scale.kind == "date":
             check_year(1970 + int(month_of(instant)) // 12, times.source)

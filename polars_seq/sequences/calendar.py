@@ -42,7 +42,7 @@ _CLOCK = re.compile(
 # Each form, with the months that one of its values covers (0 for a day).
 _FORMS = {
     "Y-m-d": 0, "YMD": 0, "d~B~y": 0, "B~d-y": 0, "Y-B-d": 0,
-    "Y-m": 1, "Y~nm": 1, "YM": 1, "m-Y": 1, "B~y": 1, "y~B": 1, "y~Q": 3, "Q~y": 3,
+    "Y-m": 1, "Y~nm": 1, "YM": 1, "m-Y": 1, "B~y": 1, "Y~B": 1, "y~Q": 3, "Q~y": 3,
 }  # fmt: skip
 _DAY_FIRST, _MONTH_FIRST = "d-m-y", "m-d-y"
 
@@ -57,6 +57,8 @@ class Dates:
 
 def read_dates(texts: Sequence[str], *, day_first: bool | None = None) -> Dates | None:
     """Read texts that are all days, all months or all quarters, and otherwise return None."""
+    if any(len(text) < 5 for text in texts):  # Such as q101, which is a question, not a quarter.
+        return None
     readings = {}
     for order, allowed in ((_DAY_FIRST, day_first is not False), (_MONTH_FIRST, not day_first)):
         if allowed and (dates := _read(texts, _FORMS | {order: 0})):

@@ -11,6 +11,7 @@ from polars_seq.core.adding import check_free
 from polars_seq.core.errors import SeqError, counted, listing
 from polars_seq.core.frames import col, require_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
+from polars_seq.sequences.axis import Window, refuse_placeholders
 from polars_seq.sequences.columns import start_column
 from polars_seq.sequences.period_range import find_name
 from polars_seq.sequences.times import Times, read_times
@@ -123,6 +124,8 @@ def origin_summary(
             f"The origin {origin!r} holds {origins.scale.kind}s, but the times in {times.source} "
             f"are {times.scale.kind}s. Convert one of them, as with pl.date(year, 1, 1)."
         )
+    if len(origins.distinct):
+        refuse_placeholders(origins, Window(None, None))
     return {"origin": origins.instants[origin].first()}
 
 

@@ -21,7 +21,10 @@ _SEPARATORS = "_.-: /"
 def labels_of(names: Sequence[str]) -> list[str]:
     """Return the periods' labels: their columns' names without a text prefix that all share."""
     prefix = shared_prefix(names)
-    return [name.removeprefix(prefix) for name in names]
+    labels = [name.removeprefix(prefix) for name in names]
+    if all(label.endswith(".0") for label in labels):  # Whole numbers that were saved as floats.
+        return [label.removesuffix(".0") for label in labels]
+    return labels
 
 
 def shared_prefix(names: Sequence[str]) -> str:

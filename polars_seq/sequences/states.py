@@ -76,7 +76,7 @@ def find_states(
     frame: AnyFrame, columns: Sequence[str], states: States, null_values: Any
 ) -> Coding:
     """Read the distinct values of the columns that hold states, and settle the alphabet."""
-    values = distinct_values(frame, columns)
+    values = _possible_states(frame, columns, trust_enums=states is None)
     nulls = {spelling(value) for value in as_list(null_values)}
     spelt = {
         # An Enum's labels were chosen, so they are taken to the letter.
@@ -106,7 +106,15 @@ def find_states(
 
 
 def distinct_values(frame: AnyFrame, columns: Sequence[str]) -> dict[str, pl.Series]:
-    """Return each column's distinct values in one pass, refusing what cannot be states."""
+    """Return each column's distinct values, without nulls, in one pass."""
+    distinct = pl.selectors.by_name(columns).as_expr().unique().drop_nulls().implode()
+    return {lists.name: lists[0] for lists in frame.lazy().select(distinct).collect()}
+
+
+def _possible_states(
+    frame: AnyFrame, columns: Sequence[str], *, trust_enums: bool
+) -> dict[str, pl.Series]:
+    """Return each column's distinct values, refusing what cannot be states."""
     schema = schema_of(frame)
     for name in columns:
         if schema[name].is_nested() or schema[name] in (pl.Object, pl.Binary):
@@ -114,8 +122,10 @@ def distinct_values(frame: AnyFrame, columns: Sequence[str]) -> dict[str, pl.Ser
                 f"Column {name!r} has type {schema[name]}, which cannot hold a state. "
                 "Select only columns of text or codes."
             )
-    distinct = pl.selectors.by_name(columns).as_expr().unique().drop_nulls().implode()
-    values = {lists.name: lists[0] for lists in frame.lazy().select(distinct).collect()}
+    dtypes = [schema[name] for name in columns]
+    if trust_enums and isinstance(dtypes[0], pl.Enum) and dtypes.count(dtypes[0]) == len(dtypes):
+        return dict.fromkeys(columns, dtypes[0].categories.cast(dtypes[0]))  # No need to read.
+    values = distinct_values(frame, columns)
     for name, found in values.items():
         if len(found) > 2 * MAX_STATES:  # Refuse before spelling out a million ids.
             check_states(len(found), repr(name))

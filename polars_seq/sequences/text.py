@@ -188,7 +188,7 @@ def to_text(
     _check_separator(separator)
     name = f"{sequence}_text" if name is None else name
     check_free(frame, [name], overwrite=overwrite)
-    dtype = schema_of(frame)[sequence]
+    dtype: pl.DataType = schema_of(frame)[sequence]
     words: list[str] = [*alphabet(dtype), missing]
     _refuse_ambiguity(words, separator, form)
     if form == "states":

@@ -17,7 +17,7 @@ from polars_seq.core.limits import is_placeholder
 from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.sequences.calendar import is_date, read_dates
 from polars_seq.sequences.period_names import labels_of
-from polars_seq.sequences.states import spelling
+from polars_seq.sequences.states import distinct_values, spelling
 
 DAY = 86_400.0
 EPOCH = dt.datetime(1970, 1, 1)
@@ -59,8 +59,9 @@ def read_times(
 ) -> Times:
     """Find what columns of times hold. With `enums`, an Enum's labels are the periods."""
     source = listing(columns)
-    distinct = pl.selectors.by_name(columns).as_expr().unique().drop_nulls().implode()
-    values = {lists.name: lists[0] for lists in frame.lazy().select(distinct).collect()}
+    values = distinct_values(frame, columns)
+    if nested := [name for name, found in values.items() if found.dtype.is_nested()]:
+        raise SeqError(f"{listing(nested)} holds lists or structs. Name a column of times.")
     dtypes = {found.dtype for found in values.values() if len(found)}
     if enums and len(dtypes) == 1 and isinstance(dtype := next(iter(dtypes)), pl.Enum):
         labels = dtype.categories.to_list()

@@ -122,9 +122,8 @@ def _tidy(cell: pl.Expr) -> pl.Expr:
 def _survey(cells: AnyFrame, names: dict[str, str], conventions: Conventions) -> Survey:
     survey = Survey()
     rows = max(1000, _BATCH_CELLS // len(names))
-    lazy = isinstance(cells, pl.LazyFrame)
-    for batch in cells.lazy().collect_batches(chunk_size=rows) if lazy else [cells]:
-        assert isinstance(batch, pl.DataFrame)
+    batches = cells.collect_batches(chunk_size=rows) if isinstance(cells, pl.LazyFrame) else [cells]
+    for batch in batches:
         skipped = _rows_without_data(batch, names, conventions.source)
         survey.not_data.extend(skipped.cast(pl.Int64) + survey.n_rows)
         survey.n_rows += batch.height

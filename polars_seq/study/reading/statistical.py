@@ -13,7 +13,7 @@ import polars_readstat
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import col
 from polars_seq.core.groups import natural_key
-from polars_seq.sequences.states import spelling
+from polars_seq.sequences.states import distinct_values, spelling
 from polars_seq.study.reading.options import Options
 
 _Labels = frozenset[tuple[str | None, str]]
@@ -78,11 +78,10 @@ def _labels(variable: dict[str, Any], catalog: dict[str, dict[Any, str]]) -> _La
 
 def _with_labels(table: pl.LazyFrame, sharing: dict[_Labels, list[str]]) -> pl.LazyFrame:
     """Label together the variables that share labels, so that periods get one alphabet."""
-    labelled = pl.selectors.by_name([name for names in sharing.values() for name in names])
-    found = table.select(labelled.as_expr().unique().drop_nulls().implode()).collect()
+    found = distinct_values(table, [name for names in sharing.values() for name in names])
     columns = []
     for pairs, names in sharing.items():
-        values = {name: found[name][0] for name in names}
+        values = {name: found[name] for name in names}
         codes = {code for each in values.values() for code in map(spelling, each) if code}
         known = {code: text for code, label in pairs if (text := spelling(label))}
         # An income with a label for "refused" is still a number.
