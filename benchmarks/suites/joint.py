@@ -15,7 +15,7 @@ from benchmarks.harness import (
     wide_codes,
 )
 
-N, PERIODS, SUBSAMPLE = 4323, 240, 150
+N, PERIODS, SUBSAMPLE = 4323, 240, 120
 
 TRAMINER = """
 channels <- lapply(paste0("d", 1:4), as_sequences)

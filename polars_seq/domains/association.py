@@ -197,8 +197,8 @@ def correlated_subgroups(cases: Cases, sample: int | None, seed: int) -> list[Su
     for group in groups:
         if group.count.sum() < 3:
             raise SeqError(
-                f"Correlating distances takes at least 3 people with a weight above 0, but there "
-                f"are {counted(group.count.sum(), 'person', 'people')}{group.where}. "
+                f"Correlating distances takes at least 3 people with a weight above 0, but has "
+                f"{counted(group.count.sum(), 'person', 'people')}{group.where}. "
                 + ("Merge or filter out that subgroup." if group.keys else "Keep more rows.")
             )
     return groups
