@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 import numpy as np
 
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.distances.fixed_point import FixedPoint, narrowest
-from polars_seq.distances.om_kernel import ROWS_AT_ONCE, fill_profiles, run_steps, write_distances
+from polars_seq.distances.om_kernel import ROWS_AT_ONCE, align
 from polars_seq.distances.om_plan import make_plan
 from polars_seq.distances.recipe import Recipe
 from polars_seq.distances.vectors import VECTOR_BYTES, aligned_vectors, lanes_of
@@ -44,7 +43,7 @@ class OmEngine:
 
     def __init__(self, recipe: Recipe) -> None:
         self._codes, self._lengths = recipe.arrays["codes"], recipe.arrays["lengths"]
-        self._tokens = recipe.arrays["tokens"]
+        self._tokens = np.array(recipe.arrays["tokens"], order="C")
         domains = range(self._tokens.shape[1])
         indels = [recipe.arrays[f"indel_{domain}"] for domain in domains]
         top_score = 2 * sum(indel.max(initial=0) for indel in indels)
@@ -53,16 +52,32 @@ class OmEngine:
         costs = np.concatenate([table.ravel() for table in (*substitutions, *indels)])
         self._fixed = narrowest(costs, top_score * max(self._codes.shape[1], len(domains)))
         floor = 0 if len(domains) == 1 else None
-        self._scores = [
-            _scores(substitution, indel, self._fixed, floor)
-            for substitution, indel in zip(substitutions, indels, strict=True)
-        ]
+        sizes = [len(indel) for indel in indels]
+        # The domains' tables, stacked: a row for each state, and a last column for padding.
+        self._scores = np.concatenate(
+            [
+                np.pad(
+                    _scores(substitution, indel, self._fixed, floor),
+                    ((0, 0), (0, max(sizes) + 1 - len(indel))),
+                )
+                for substitution, indel in zip(substitutions, indels, strict=True)
+            ]
+        )
+        self._domains = np.repeat(domains, sizes)
+        self._score_rows = self._tokens + np.cumsum([0, *sizes[:-1]])
         self._token_indels = np.sum(
             [self._fixed.units(indels[d])[self._tokens[:, d]] for d in domains], axis=0, dtype=float
         )
         self._totals = self._total_indels()
-        cells = float(np.mean(self._lengths)) ** 2 if recipe.size else 0.0
-        self.seconds_per_pair = 2e-9 + 2e-10 * cells / lanes_of(self._fixed.dtype)
+        self.seconds_per_pair = 2e-9 + 3.6e-10 * self._cells_per_pair() / lanes_of(
+            self._fixed.dtype
+        )
+
+    def _cells_per_pair(self) -> float:
+        """Estimate the cells that remain to be computed: long spells spare most of them."""
+        some = self._codes[:: len(self._codes) // 100 + 1]
+        changes = np.count_nonzero(np.diff(some)) / max(some.size, 1)
+        return float(np.mean(self._lengths) ** 2 * min(1, 0.15 + 3 * changes)) if some.size else 0.0
 
     def _total_indels(self) -> Floats:
         if np.unique(self._token_indels).size <= 1:
@@ -80,65 +95,40 @@ class OmEngine:
             self._fill_batch(rows[batch], columns, out[batch], upper)
 
     def _fill_batch(self, rows: Integers, columns: Integers, out: Array, upper: bool) -> None:
-        dtype, lanes = self._fixed.dtype, lanes_of(self._fixed.dtype)
         queries = self._codes[rows].astype(np.int32)
         plan = make_plan(queries, self._lengths[rows])
-        stride = int(self._lengths[columns].max()) + 1
-        spare_row = plan.n_rows
-        first_sum = spare_row + 1
-        *first_profiles, n_rows = accumulate(
-            map(len, self._scores), initial=first_sum + ROWS_AT_ONCE
+        lengths = self._lengths[columns]
+        wanted = (
+            np.searchsorted(rows, columns, "right") if upper else np.full(len(columns), len(rows))
         )
-        profile_rows = self._tokens + np.array(first_profiles)
-        work = aligned_vectors(n_rows * stride, dtype)
-        work[: stride * lanes] = 0
-        scores = aligned_vectors(len(rows), dtype)
+        stride, dtype = int(lengths.max()) + 1, self._fixed.dtype
+        spare = plan.n_rows * stride
+        first_sum = spare + stride
+        first_result = first_sum + ROWS_AT_ONCE * stride
+        first_profile = first_result + len(rows)
+
+        # Only the states that the queries have need a profile.
+        is_used = np.zeros(len(self._scores), dtype=np.bool_)
+        is_used[self._score_rows[np.flatnonzero(np.bincount(queries.ravel()))]] = True
+        profiles = np.column_stack([self._domains[is_used], np.flatnonzero(is_used)])
+        token_profiles = first_profile + (np.cumsum(is_used) - 1)[self._score_rows] * stride
+        work = aligned_vectors(first_profile + len(profiles) * stride, dtype)
+        work[: stride * lanes_of(dtype)] = 0
+        states = np.empty(stride * lanes_of(dtype), dtype=np.uint32)
         offsets = np.empty(ROWS_AT_ONCE, dtype=np.int64)
-        row_totals = self._totals[rows]
-
-        for start in range(0, len(columns), lanes):
-            targets = columns[start : start + lanes]
-            n_queries = int(np.searchsorted(rows, targets[-1], "right")) if upper else len(rows)
-            if not n_queries:
-                continue
-            width = self._fill_profiles(work, first_profiles, stride, targets)
-            layout = (stride, width, spare_row * stride, first_sum * stride)
-            for steps, items, direction in (
-                (plan.backward, plan.ends, -1),
-                (plan.forward, queries, 1),
-            ):
-                run_steps(
-                    work, steps, items, profile_rows, layout, direction, n_queries, offsets, scores
-                )
-            write_distances(
-                scores.reshape(-1, lanes),
-                row_totals[:n_queries],
-                self._totals[targets],
-                self._fixed.scale,
-                out,
-                start,
-            )
-
-    def _fill_profiles(
-        self, work: Array, first_rows: list[int], stride: int, targets: Integers
-    ) -> int:
-        """Put a target in each lane, and return the length of the longest."""
-        lengths = self._lengths[targets]
-        width = int(lengths.max())
-        tokens = self._codes[targets, :width].T
-        inside = np.arange(width)[:, None] < lengths
-        for domain, (first_row, scores) in enumerate(zip(first_rows, self._scores, strict=True)):
-            padding = len(scores)
-            states = np.full((width, lanes_of(work.dtype)), padding, dtype=np.uint32)
-            states[:, : len(targets)] = np.where(inside, self._tokens[:, domain][tokens], padding)
-            fill_profiles(work, first_row, stride, scores, states, width)
-        return width
+        align(
+            (plan.steps, plan.n_backward, plan.ends, queries, self._totals[rows]),
+            (self._codes[columns].astype(np.uint32), lengths, self._totals[columns], wanted),
+            (self._tokens, profiles, self._scores, token_profiles, self._fixed.scale),
+            (work, states, offsets, stride, spare, first_sum, first_result, first_profile),
+            out,
+        )
 
 
 def _scores(substitution: Floats, indel: Floats, fixed: FixedPoint, floor: int | None) -> Array:
-    """Return each state's score against each state and, in a last column, against padding."""
+    """Return each state's score against each state."""
     both, units = indel[:, None] + indel, fixed.units(indel)
     scores = units[:, None] + units - fixed.units(substitution)
     # A substitution that costs as much as two indels must still do so after rounding.
     scores[np.abs(both - substitution) <= 1e-13 * both] = 0
-    return np.pad(scores.clip(min=floor), ((0, 0), (0, 1))).astype(fixed.dtype)
+    return np.asarray(scores.clip(min=floor), dtype=fixed.dtype)

@@ -150,87 +150,104 @@ def _spell(
 
 
 @kernel
-def fill_profiles(
-    work: Array, first_row: int, stride: int, scores: Array, targets: Array, width: int
-) -> None:
-    """Write a profile row for each row of `scores`; `targets` is positions by lanes."""
-    lanes = targets.shape[1]
-    flat = targets.ravel()
-    for state in range(scores.shape[0]):
-        start = ((first_row + state) * stride + 1) * lanes
-        profile, of_state = work[start : start + width * lanes], scores[state]
+def _fill_profiles(
+    work: Array,
+    first_profile: int,
+    stride: int,
+    targets: Array,
+    lengths: Integers,
+    tokens: Array,
+    profiles: Integers,
+    scores: Array,
+    states: Array,
+) -> int:
+    """Put a target in each lane, and return the length of the longest.
+
+    A row of `profiles` is a domain, then a row of `scores` whose last column is for padding.
+    """
+    lanes, width, domain = len(states) // stride, 0, -1
+    for length in lengths:
+        width = max(width, length)
+    for number in range(len(profiles)):
+        if profiles[number, 0] != domain:
+            domain = profiles[number, 0]
+            for cell in range(width * lanes):
+                states[cell] = scores.shape[1] - 1
+            for lane in range(len(lengths)):
+                for position in range(lengths[lane]):
+                    states[position * lanes + lane] = tokens[targets[lane, position], domain]
+        profile = work[(first_profile + number * stride + 1) * lanes :]
+        of_state = scores[profiles[number, 1]]
         for cell in range(width * lanes):
-            profile[cell] = of_state[flat[cell]]
+            profile[cell] = of_state[states[cell]]
+    return width
 
 
 @kernel
-def run_steps(
-    work: Array,
-    steps: Integers,
-    queries: Array,
-    profile_rows: Integers,
-    layout: tuple[int, int, int, int],
-    direction: int,
-    n_queries: int,
-    offsets: Integers,
-    scores: Array,
-) -> None:
-    """Carry out a plan (see `om_plan`) for its first `n_queries`, writing a vector of scores each.
+def _summed_profile(work: Array, parts: Integers, target: int, width: int) -> None:
+    """Add up the domains' profiles of one token; only the sum is floored at 0."""
+    for column in range(1, width + 1):
+        score = load(work, parts[0] + column)
+        for domain in range(1, len(parts)):
+            score = add(score, load(work, parts[domain] + column))
+        store(work, target + column, maximum(score, zeros(work)))
 
-    `profile_rows[token]` lists the profile rows that add up to a token's: one for each domain.
+
+@kernel
+def align(
+    plan: tuple[Integers, int, Array, Array, Floats],
+    columns: tuple[Array, Integers, Floats, Integers],
+    costs: tuple[Array, Integers, Array, Integers, float],
+    memory: tuple[Array, Array, Integers, int, int, int, int, int],
+    out: Array,
+) -> None:
+    """Carry out a plan (see `om_plan`) for each vector of targets, and write the distances.
+
+    Totals are indel costs in whole units. A target needs only the first ``wanted`` queries.
+    ``token_profiles[token]`` holds the offsets of the profiles that add up to a token's.
     """
-    stride, width, spare, first_sum = layout
-    origin = 0 if direction > 0 else width + 1
-    n_domains = profile_rows.shape[1]
-    for step in range(len(steps)):
-        if steps[step, 0] >= n_queries:
-            continue
-        query, start, stop = steps[step, 1], steps[step, 2], steps[step, 3]
-        source, target = steps[step, 4] * stride, steps[step, 5] * stride
-        if stop < start:  # The query is complete: join its two halves, at the best column.
-            best = load(work, source + width)
-            if target:
-                for column in range(width):
+    steps, n_backward, ends, queries, query_totals = plan
+    targets, lengths, totals, wanted = columns
+    tokens, profiles, scores, token_profiles, scale = costs
+    work, states, offsets, stride, spare, first_sum, first_result, first_profile = memory
+    lanes = len(states) // stride
+    for left in range(0, len(targets), lanes):
+        right = min(left + lanes, len(targets))
+        group, group_lengths = targets[left:right], lengths[left:right]
+        width = _fill_profiles(
+            work, first_profile, stride, group, group_lengths, tokens, profiles, scores, states
+        )
+        n_queries = wanted[right - 1]
+        for step in range(len(steps)):
+            if steps[step, 0] >= n_queries:
+                continue
+            item, start, stop = steps[step, 1], steps[step, 2], steps[step, 3]
+            source, target = steps[step, 4] * stride, steps[step, 5] * stride
+            if stop < start:  # The query is complete: join its two halves, at the best column.
+                best = load(work, source + width)
+                for column in range(width if target else 0):
                     halves = add(load(work, source + column), load(work, target + width - column))
                     best = maximum(best, halves)
-            store(scores, query, best)
-            continue
-        store(work, target, zeros(work))
-        is_spell = stop - start > ROWS_AT_ONCE
-        height = 1 if is_spell else stop - start
-        for row in range(height):
-            token = queries[query, start + row]
-            profile = profile_rows[token, 0] * stride
-            if n_domains > 1 and row and token == queries[query, start + row - 1]:
-                profile = offsets[row - 1] - origin
-            elif n_domains > 1:
-                summed = first_sum + row * stride
-                for domain in range(1, n_domains):
-                    other = profile_rows[token, domain] * stride
-                    for column in range(1, width + 1):
-                        score = add(load(work, profile + column), load(work, other + column))
-                        if domain == n_domains - 1:
-                            score = maximum(score, zeros(work))
-                        store(work, summed + column, score)
-                    profile = summed
-            offsets[row] = profile + origin
-        if is_spell:
-            _spell(work, source, target, spare, offsets[0], direction, stop - start, width)
-        else:
-            _sweep(work, offsets, height, (source, target, 1, width, direction))
-
-
-@kernel
-def write_distances(
-    scores: Array,
-    row_totals: Floats,
-    column_totals: Floats,
-    scale: float,
-    out: Array,
-    first_column: int,
-) -> None:
-    """Turn scores, queries by lanes, into distances. Totals are indel costs in whole units."""
-    for row in range(len(row_totals)):
-        distances, of_row = out[row, first_column:], scores[row]
-        for lane in range(len(column_totals)):
-            distances[lane] = (row_totals[row] + column_totals[lane] - of_row[lane]) / scale
+                store(work, first_result + item, best)
+                continue
+            direction, origin = (-1, width + 1) if step < n_backward else (1, 0)
+            is_spell, previous = stop - start > ROWS_AT_ONCE, -1
+            for row in range(1 if is_spell else stop - start):
+                token = ends[item, start + row] if step < n_backward else queries[item, start + row]
+                if token_profiles.shape[1] == 1:
+                    offsets[row] = token_profiles[token, 0] + origin
+                elif token == previous:
+                    offsets[row] = offsets[row - 1]
+                else:
+                    _summed_profile(work, token_profiles[token], first_sum + row * stride, width)
+                    offsets[row], previous = first_sum + row * stride + origin, token
+            store(work, target, zeros(work))
+            if is_spell:
+                _spell(work, source, target, spare, offsets[0], direction, stop - start, width)
+            else:
+                _sweep(work, offsets, stop - start, (source, target, 1, width, direction))
+        of_targets = totals[left:right]
+        for query in range(n_queries):
+            found, distances = work[(first_result + query) * lanes :], out[query, left:]
+            for lane in range(right - left):
+                distances[lane] = (query_totals[query] + of_targets[lane] - found[lane]) / scale

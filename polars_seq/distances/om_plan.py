@@ -28,14 +28,15 @@ _FIRST_FREE_ROW = 3
 class Plan:
     """The steps for a list of queries, and how many rows of the recurrence they need."""
 
+    steps: Integers
+    n_backward: int
+    """The first so many steps are over `ends`: the queries' shared ends, reversed."""
     ends: Array
-    backward: Integers
-    forward: Integers
     n_rows: int
 
 
 def make_plan(queries: Array, lengths: Integers) -> Plan:
-    """Plan the alignment of sorted queries: padded rows of int32 tokens."""
+    """Plan the alignment of padded rows of int32 tokens: in any order, but best when sorted."""
     shared = _shared_with_previous(queries, lengths)
     end_lengths = np.zeros(len(queries), dtype=np.int64)
     if queries.shape[1] >= 2 * _WORTH_SHARING:
@@ -54,7 +55,7 @@ def make_plan(queries: Array, lengths: Integers) -> Plan:
     forward, n_rows = _steps(
         queries, lengths - end_lengths, shared, numbers, end_rows, n_rows, False
     )
-    return Plan(ends, backward, forward, n_rows)
+    return Plan(np.concatenate([backward, forward]), len(backward), ends, n_rows)
 
 
 def _sorted_reversed(queries: Array, lengths: Integers, taken: Integers) -> tuple[Array, Integers]:
