@@ -20,6 +20,7 @@ from polars_seq.core.typing import AnyFrame
 
 States: TypeAlias = Sequence[Any] | Mapping[Any, Any] | None
 
+_BATCH_CELLS = 2_000_000
 _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
 _MISSING_LOOKING = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", ".", "*", "%"})
 
@@ -107,8 +108,17 @@ def find_states(
 
 def distinct_values(frame: AnyFrame, columns: Sequence[str]) -> dict[str, pl.Series]:
     """Return each column's distinct values, without nulls, in one pass."""
-    distinct = pl.selectors.by_name(columns).as_expr().unique().drop_nulls().implode()
-    return {lists.name: lists[0] for lists in frame.lazy().select(distinct).collect()}
+    table = frame.select(pl.selectors.by_name(columns))
+    if isinstance(table, pl.LazyFrame):  # In batches, since one query would hold all the columns.
+        batches = table.collect_batches(chunk_size=max(1000, _BATCH_CELLS // len(columns)))
+        found = [distinct_values(batch, columns) for batch in batches] or [
+            table.clear().collect().to_dict()
+        ]
+        return {
+            name: pl.concat([each[name] for each in found]).rename("").unique() for name in columns
+        }
+    lists = table.select(pl.all().unique().drop_nulls().implode())
+    return {column.name: column[0] for column in lists}
 
 
 def _possible_states(

@@ -47,6 +47,13 @@ class Times:
     source: str
     instants: dict[str, pl.Expr] = field(repr=False)
 
+    def __post_init__(self) -> None:
+        if np.abs(self.distinct).max(initial=0) > 2.0**52:
+            raise SeqError(
+                f"The times in {self.source} are infinite or too large to count. Correct them, "
+                "or convert them to dates."
+            )
+
     @property
     def tick(self) -> float:
         """How long one time lasts: a unit for whole numbers, a day for dates, else nothing."""
@@ -134,11 +141,6 @@ def _native(values: dict[str, pl.Series], scale: Scale, source: str) -> Times:
         found.to_frame(name).select(instants[name]).to_series() for name, found in values.items()
     ]
     distinct = np.unique(np.concatenate([found.drop_nulls().to_numpy() for found in each]))
-    if len(distinct) and np.abs(distinct).max() > 2.0**52:
-        raise SeqError(
-            f"The times in {source} are infinite or too large to count. Correct them, or convert "
-            "them to dates."
-        )
     return Times(scale, distinct, source, instants)
 
 

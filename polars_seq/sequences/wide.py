@@ -83,7 +83,7 @@ def from_wide(
     frame = make_room(frame, [each for each in names if each not in periods], overwrite=overwrite)
     coding = find_states(frame, periods, states, null_values)
     layout = Layout(name, coding.dtype, labels_of(periods), leading, trailing)
-    rows = pl.concat_arr([coding.states_of(period) for period in periods])
+    rows = pl.concat_arr([coding.states_of(period) for period in periods]).alias("states")
 
     def sequences(table: pl.DataFrame) -> pl.DataFrame:
         check_grid(table.height, len(periods), "the selected columns")

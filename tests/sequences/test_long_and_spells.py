@@ -142,6 +142,7 @@ def test_overlaps_settled_by_a_list_of_states():
         (long([202312, 202401]), {"every": 1}, "are dates"),
         (long([[1], [2]]), {}, "lists or structs"),
         (long(["2020-01"], born=["9999-12"]), {"origin": "born"}, "placeholder"),
+        (long(["1", "31e112"]), {}, "too large"),
         (long([1, 2]), {"every": 0}, "every must be"),
         (long([1, 2]), {"first": 3}, "holds no time"),
         (long([1, 2]), {"last": "2020-01"}, "must be a number"),
