@@ -51,7 +51,7 @@ class Palette:
 def palette_for(
     states: Sequence[str], colors: Colors = None, *, missing: bool = False, offset: int = 0
 ) -> Palette:
-    """Colour states or other categories. `offset` starts further on, for a second domain."""
+    """Colour states or other categories. An `offset` of 1 skips yellow, too pale for lines."""
     chosen = [_default_color(position, offset) for position in range(len(states))]
     if isinstance(colors, Mapping):
         given = {str(state): color for state, color in colors.items()}

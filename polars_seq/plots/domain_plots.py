@@ -13,9 +13,9 @@ from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.chart import INK, MUTED, Figure, figure, inline
 from polars_seq.plots.colors import PALETTE, Colors, Palette, palette_for
+from polars_seq.plots.panels import check_panels, panel_name
 
 _BLUE, _ORANGE, _PALE = "#0072b2", "#d55e00", "#f7f7f7"
-_MOST_PANELS = 60
 _DASHES = [4, 3]
 
 
@@ -208,12 +208,8 @@ def _subgroups(
     if not by:
         return [(None, table)]
     parts = table.partition_by(pl.selectors.by_name(by))
-    if len(parts) > _MOST_PANELS:
-        raise SeqError(
-            f"{listing(by)} would make {len(parts):,} panels, and the limit is {_MOST_PANELS}. "
-            "Filter the table first."
-        )
-    return [(", ".join(f"{name}: {part[name][0]}" for name in by), part) for part in parts]
+    check_panels(len(parts), by)
+    return [(panel_name({name: part[name][0] for name in by}), part) for part in parts]
 
 
 def _levels(column: pl.Series) -> list[str]:

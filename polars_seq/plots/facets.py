@@ -14,8 +14,8 @@ from polars_seq.core.errors import SeqError
 from polars_seq.describe.sample import Sample
 from polars_seq.plots.chart import Figure, figure, inline
 from polars_seq.plots.colors import Colors, Palette, palette_for
+from polars_seq.plots.panels import check_panels, name_lines, panel_name, panels_across, people_note
 
-MAX_PANELS = 100
 MAX_MARKS = 2_000_000
 
 
@@ -53,28 +53,22 @@ def facets_of(sample: Sample) -> Facets:
     """Head each group's panel with its values and its number of people."""
     if not sample.n_groups:
         raise SeqError(f"There is nothing to draw: no row has data in {sample.sequence!r}.")
-    if sample.n_groups > MAX_PANELS:
-        raise SeqError(
-            f"by= makes {sample.n_groups:,} panels, and the limit is {MAX_PANELS}. Merge its "
-            "values, as with cut(), or filter the rows."
-        )
+    check_panels(sample.n_groups, [key.name for key in sample.keys])
     people = sample.group_totals(sample.weights.people)
-    headings = [
-        [*(_value_heading(key, group) for key in sample.keys), f"n = {n:,.1f}".removesuffix(".0")]
-        for group, n in enumerate(people)
+    width, height = (480, 260) if sample.n_groups == 1 else (250, 170)
+    names = [
+        panel_name({key.name: key[group] for key in sample.keys}) for group in range(len(people))
     ]
-    if sample.n_groups == 1:
-        return Facets(headings, 1, 480, 260)
-    return Facets(headings, _n_columns(sample), 250, 170)
+    headings = [
+        [*name_lines(name or "", width), people_note(n)]
+        for name, n in zip(names, people, strict=True)
+    ]
+    return Facets(headings, _n_columns(sample), width, height)
 
 
 def state_palette(sample: Sample, colors: Colors) -> Palette:
     """Colour a sample's states; its labels are in the order of the states' codes."""
     return palette_for(sample.spells.alphabet, colors, missing=None in sample.states)
-
-
-def _value_heading(key: pl.Series, group: int) -> str:
-    return f"{key.name}: {'(no value)' if key[group] is None else key[group]}"
 
 
 def _n_columns(sample: Sample) -> int:
@@ -84,4 +78,4 @@ def _n_columns(sample: Sample) -> int:
         across = sample.keys[-1].n_unique()
         if 1 < across <= 6 and n == math.prod(key.n_unique() for key in sample.keys):
             return across
-    return n if n <= 3 else math.ceil(math.sqrt(n))
+    return panels_across(n)

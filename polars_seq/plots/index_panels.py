@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import io
 import json
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,9 +14,10 @@ import polars as pl
 from PIL import Image, ImageColor
 
 from polars_seq.core.typing import Array, Integers
-from polars_seq.plots.chart import INK, MUTED
+from polars_seq.plots.chart import INK
 from polars_seq.plots.colors import Colors, palette_for
 from polars_seq.plots.index_rows import MOST_LINES, Stack
+from polars_seq.plots.panels import heading, people_note
 from polars_seq.plots.time_scale import time_encoding
 from polars_seq.sequences.columns import alphabet, time_axis
 from polars_seq.sequences.encoding import cells_of
@@ -30,15 +30,11 @@ _LABEL_HEIGHT = 9
 class IndexPainter:
     """Draws panels of one sequence column, all with the same colours and time axis."""
 
-    def __init__(
-        self, table: pl.DataFrame, sequence: str, colors: Colors = None, *, offset: int = 0
-    ) -> None:
+    def __init__(self, table: pl.DataFrame, sequence: str, colors: Colors = None) -> None:
         self._column = table.get_column(sequence)
         self._axis = time_axis(table, sequence)
         has_missing = self._column.explode(empty_as_null=False, keep_nulls=False).has_nulls()
-        self.palette = palette_for(
-            alphabet(self._column.dtype), colors, missing=has_missing, offset=offset
-        )
+        self.palette = palette_for(alphabet(self._column.dtype), colors, missing=has_missing)
 
     def panel(
         self,
@@ -52,21 +48,6 @@ class IndexPainter:
         show_time: bool = True,
     ) -> alt.Chart:
         """Draw a stack, under a `title` and its n, with a `label` on its left."""
-        count = f"n = {stack.n:,.0f}" if stack.n % 1 == 0 else f"n = {stack.n:,.1f}"
-        heading: dict[str, Any] = {
-            "text": count if show_n else "",
-            "fontSize": 10,
-            "fontWeight": "normal",
-            "color": MUTED,
-        }
-        if title is not None:
-            heading = {
-                "text": textwrap.wrap(title, max(width // 7, 8), max_lines=3, placeholder="…"),
-                "fontSize": 12,
-                "subtitleFontSize": 10,
-                "subtitle": heading["text"],
-            }
-        heading |= {"offset": 3, "frame": "group", "limit": width}
         place = {"start": 0, "end": len(self._axis.labels), "top": 0, "bottom": 1}
         y_scale = {"domain": [0, 1], "reverse": True, "nice": False}
         return alt.Chart(
@@ -87,7 +68,9 @@ class IndexPainter:
             width=width,
             height=height,
             view={"stroke": "#bbbbbb", "strokeWidth": 0.5},
-            title=heading if show_n or title is not None else alt.Undefined,
+            title=heading(title, people_note(stack.n) if show_n else "", width)
+            if show_n or title is not None
+            else alt.Undefined,
         )
 
     def legend(self, title: str | None = None, **options: object) -> alt.Chart:

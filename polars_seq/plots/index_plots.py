@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
-from polars_seq.core.frames import column_names, schema_of
+from polars_seq.core.frames import column_names, read_columns, schema_of
 from polars_seq.core.groups import distinct_tuples, groups_of
 from polars_seq.core.typing import AnyFrame, Array, Columns
 from polars_seq.matrices.registry import sequence_behind
@@ -16,8 +16,8 @@ from polars_seq.plots.chart import Figure, figure
 from polars_seq.plots.colors import Colors
 from polars_seq.plots.index_panels import IndexPainter, grid
 from polars_seq.plots.index_rows import People
+from polars_seq.plots.panels import check_panels, panel_name, panels_across
 
-_MOST_PANELS = 100
 _CRITERIA = {
     "far_from_cluster": "(a) Far from\nthe cluster",
     "far_from_medoid": "(b) Far from\nthe medoid",
@@ -70,11 +70,7 @@ def index(
     )
     people = People(frame, [sequence], sort=sort, distance=distance, columns=groupings, ids=ids)
     painter, groups = IndexPainter(people.table, sequence, colors), panel_groups(people, groupings)
-    columns = (
-        whole_number("columns", columns)
-        if columns is not None
-        else min(len(groups), 3 if len(groups) in (5, 6, 9) else 4)
-    )
+    columns = whole_number("columns", panels_across(len(groups)) if columns is None else columns)
     width = whole_number("width", (260 if len(groups) > 1 else 560) if width is None else width)
     height = whole_number("height", (220 if len(groups) > 1 else 340) if height is None else height)
     panels = [
@@ -130,6 +126,8 @@ def flagged_index(
         frame, [sequence], sort=sort, distance=distance, columns=[cluster, *names], ids=ids
     )
     people.drawn &= people.table.get_column(names[0]).is_not_null().to_numpy()
+    if not people.drawn.any():
+        raise SeqError(f"No row has a value in {names[0]!r}, so there is nothing to draw.")
     flags = [people.table.get_column(name).fill_null(False).to_numpy() for name in names]
     n_flags = np.sum(flags, axis=0)
     deviant = zip(_CRITERIA.values(), flags, strict=True)
@@ -163,23 +161,8 @@ def panel_groups(people: People, by: list[str]) -> list[tuple[str | None, Array]
     rows = np.flatnonzero(people.drawn)
     groupings = [groups_of(people.table.get_column(name)) for name in by]
     number, examples = distinct_tuples([each.codes[rows] % (len(each) + 1) for each in groupings])
-    if not 0 < len(examples) <= _MOST_PANELS:
-        raise SeqError(
-            f"{listing(by)} would make {len(examples):,} panels, and a chart has 1 to "
-            f"{_MOST_PANELS}. Use a column with fewer groups."
-        )
+    check_panels(len(examples), by)
     panel = np.full(people.table.height, -1)
     panel[rows] = number
-    titles = [
-        ", ".join(_title(people.table.get_column(name), row) for name in by)
-        for row in rows[examples].tolist()
-    ]
-    return [(title, panel == position) for position, title in enumerate(titles)]
-
-
-def _title(column: pl.Series, row: int) -> str:
-    value = column[row]
-    # A cluster's name speaks for itself; a number or a "yes" needs its column's name.
-    if isinstance(value, str) and value.lower() not in ("yes", "no") and not value.isdigit():
-        return value
-    return f"{column.name} {'missing' if value is None else value}"
+    groups = read_columns(people.table, by)[rows[examples]].iter_rows(named=True)
+    return [(panel_name(values), panel == position) for position, values in enumerate(groups)]

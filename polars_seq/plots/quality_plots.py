@@ -19,7 +19,6 @@ from polars_seq.plots.chart import INK, Figure, figure, inline
 from polars_seq.plots.colors import Colors, palette_for
 
 _USUAL = ("point_biserial", "hubert_gamma", "hubert_c", "silhouette", "pseudo_r2", "pseudo_f")
-_AFTER_YELLOW = 1  # The first colour is too pale for a line.
 _STEPS = 150
 _MOST_CLUSTERS = 200
 
@@ -61,7 +60,7 @@ def quality(
         values[name].unique(maintain_order=True).to_list() for name in ("method", "distance")
     )
     hue, levels = ("distance", distances) if len(distances) > 1 else ("method", methods)
-    palette = palette_for(levels, colors, offset=_AFTER_YELLOW)
+    palette = palette_for(levels, colors, offset=1)
     legend = {"title": None, "orient": "bottom", "symbolType": "stroke", "symbolStrokeWidth": 2}
     method_legend = {**legend, "labelExpr": f"{METHOD_LABELS}[datum.label]"}
     if not set(methods) <= set(METHOD_LABELS):
@@ -194,7 +193,7 @@ def silhouettes(
     least = min(-0.1, float(widths[has_weight].min()))
     x = alt.X("silhouette:Q", title="Silhouette width", scale={"domain": [least, 1]}, stack=None)
     y = alt.Y("depth:Q", axis=None, scale=alt.Scale(domain=[top, -gap], nice=False))
-    color = palette_for(names, colors, offset=_AFTER_YELLOW).encoding("cluster").legend(None)
+    color = palette_for(names, colors, offset=1).encoding("cluster").legend(None)
     average = float(np.average(widths[has_weight], weights=weight[has_weight]))
     layers = alt.layer(
         alt.Chart(inline(pl.concat(outlines)))

@@ -9,16 +9,15 @@ import numpy as np
 import polars as pl
 
 from polars_seq.clustering import frequency_groups, representative_sets
-from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import column_names
 from polars_seq.core.typing import AnyFrame, Columns, Integers
 from polars_seq.matrices.registry import sequence_behind
-from polars_seq.plots.chart import INK, MUTED, Figure, figure, inline
+from polars_seq.plots.chart import INK, Figure, figure, inline
 from polars_seq.plots.colors import Colors
 from polars_seq.plots.index_panels import IndexPainter, grid
 from polars_seq.plots.index_rows import Stack
+from polars_seq.plots.panels import check_panels, heading, panel_name, panels_across, people_note
 
-_MOST_PANELS = 100
 _MOST_DIVIDED = 40
 
 
@@ -56,12 +55,13 @@ def representatives(
         shares = chosen["share"].to_numpy()
         stack = Stack(rows, shares, float(chosen["n"].sum()), [f"{share:.0%}" for share in shares])
         panel = painter.panel(stack, width=width, height=170, show_n=False)
-        note = f"n = {stack.n:,.0f}; {chosen['coverage'].sum():.0%} covered"
+        note = f"{people_note(stack.n)}; {chosen['coverage'].sum():.0%} covered"
         dividers = [_dividers(stack)] if 1 < len(rows) <= _MOST_DIVIDED else []
         panel.encoding = alt.FacetedEncoding(**panel.encoding)  # Altair layers no plain mapping.
-        panels.append(alt.layer(panel, *dividers, title=_heading(name, note, width)))
-    columns = 2 if len(groups) == 4 else 3
-    return figure(grid(panels, columns), painter.legend(), title=title, spacing=0)
+        panels.append(alt.layer(panel, *dividers, title=heading(name, note, width)))
+    return figure(
+        grid(panels, panels_across(len(groups))), painter.legend(), title=title, spacing=0
+    )
 
 
 def relative_frequency(
@@ -96,11 +96,11 @@ def relative_frequency(
         parts = table[rows]
         weight, r2 = parts["n"].to_numpy(), parts["pseudo_r2"][0]
         stack = Stack(rows, weight / weight.sum(), float(weight.sum()), None)
-        note = f"n = {stack.n:,.0f}; {len(rows)} medoids"
+        note = f"{people_note(stack.n)}; {len(rows)} medoids"
         note += "" if r2 is None else f"; pseudo R² = {r2:.2f}"
         panel = painter.panel(stack, width=width, height=height, show_n=False)
         panels += [
-            panel.properties(title=_heading(name, note, width)),
+            panel.properties(title=heading(name, note, width)),
             _boxes(parts, stack, largest).properties(width=width * 2 // 5, height=height),
         ]
     columns = 2 if len(groups) == 1 else 4
@@ -113,23 +113,10 @@ def _groups(
     """Return each group's name and rows; a group starts where the column `number` is 1."""
     names = [] if by is None else column_names(frame, by)
     starts = (table[number] == 1).arg_true().to_list()
-    if len(starts) > _MOST_PANELS:
-        raise SeqError(
-            f"{listing(names)} would make {len(starts):,} panels, and the limit is "
-            f"{_MOST_PANELS}. Use a column with fewer groups."
-        )
-    titles = [
-        ", ".join(f"{name}: {table.get_column(name)[row]}" for name in names) for row in starts
-    ]
+    check_panels(len(starts), names)
+    titles = [panel_name({name: table.get_column(name)[row] for name in names}) for row in starts]
     members = np.split(np.arange(table.height), starts[1:])
-    return [(title or None, rows) for title, rows in zip(titles, members, strict=True)]
-
-
-def _heading(name: str | None, note: str, width: int) -> Any:
-    look = {"offset": 3, "frame": "group", "limit": width}
-    if name is None:
-        return {"text": note, "fontSize": 10, "fontWeight": "normal", "color": MUTED, **look}
-    return {"text": name, "subtitle": note, "fontSize": 12, "subtitleFontSize": 10, **look}
+    return list(zip(titles, members, strict=True))
 
 
 def _dividers(stack: Stack) -> Any:

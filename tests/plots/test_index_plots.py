@@ -64,9 +64,9 @@ def test_panels_are_in_natural_order_with_fixed_colours_and_ids():
     )
     found = list(panels(frame.reverse().seq.plot.index(by="group")))
     assert [panel["title"]["text"][0] for panel, _, _ in found] == [
-        "group 1",
-        "group 2",
-        "group 10",
+        "group: 1",
+        "group: 2",
+        "group: 10",
     ]
     labels = [panel["encoding"]["y"]["axis"]["labelExpr"] for panel, _, _ in found]
     assert [json.loads(label[: label.index("]") + 1]) for label in labels] == [
