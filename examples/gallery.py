@@ -1,0 +1,42 @@
+"""Draw the README's picture, and the charts of docs/gallery.md that no other example draws."""
+
+import argparse
+from pathlib import Path
+
+from PIL import Image
+
+import polars_seq as ps
+
+
+def charts(people):
+    careers = ps.datasets.careers(people).seq.om().seq.pam(4).seq.name_clusters()
+    flagged = careers.seq.flag_deviant()
+    components = ps.datasets.domains(6, n=people // 2).seq.om(["d1", "d2", "d3", "d4", "d5"])
+    return {
+        "flagged": flagged.seq.plot.flagged_index(),
+        "index": careers.seq.plot.index(by="cluster"),
+        "silhouettes": careers.seq.plot.silhouettes(),
+        "dendrogram": careers.seq.plot.dendrogram(4, leaves=30),
+        "crosstab": careers.seq.plot.crosstab("career_type"),
+        "scree": components.seq.domain_pca(permutations=99).seq.plot.scree(),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path("gallery"))
+    parser.add_argument("--people", type=int, default=1000)
+    options = parser.parse_args()
+
+    options.folder.mkdir(parents=True, exist_ok=True)
+    for name, chart in charts(options.people).items():
+        path = options.folder / f"{name}.png"
+        chart.save(path, ppi=108)
+        with Image.open(path) as image:  # A palette makes the file a fraction of the size.
+            small = image.convert("RGB").quantize(250, Image.Quantize.FASTOCTREE)
+        small.save(path, optimize=True)
+    print(f"The charts are in {options.folder}.")
+
+
+if __name__ == "__main__":
+    main()
