@@ -8,14 +8,14 @@ from typing import Any
 import polars as pl
 
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import col, column_names
+from polars_seq.core.frames import col
 from polars_seq.core.typing import AnyFrame, Columns, Frame
 from polars_seq.distances.measures import find_measure
 from polars_seq.distances.optimal_matching import Measured
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.matrices.measuring import _for_each, add_distance
+from polars_seq.matrices.measuring import add_distances
 from polars_seq.matrices.store import Store
-from polars_seq.sequences.columns import resolve_sequence, with_time_axis
+from polars_seq.sequences.columns import with_time_axis
 from polars_seq.sequences.encoding import Missing, Sequences
 
 
@@ -63,40 +63,24 @@ def distance(
     """
     measure = measure.lower() if isinstance(measure, str) else measure
     found = find_measure(measure, parameters)
-    names = [None] if sequence is None else column_names(frame, sequence)
-    columns = [resolve_sequence(frame, each) for each in names]
-    if name is not None and len(columns) > 1:
-        raise SeqError(f"name={name!r} cannot serve {listing(columns)}. Call distance() for each.")
-    own = {k: _for_each(k, parameters[k], columns) for k in ("costs", "indel") if k in parameters}
-    starts = {
-        column: first_period(frame, column, measure, drops_missing=missing == "drop")
-        for column in columns
-        if found.by_period
-    }
 
-    def prepare(sequences: Sequences) -> Measured:
-        chosen = parameters | {key: values[sequences.name] for key, values in own.items()}
-        measured = found.prepare(sequences, **chosen)
-        recipe = measured.recipe
+    def prepare(sequences: Sequences, /, **chosen: Any) -> Measured:
+        start = {}
         if found.by_period:
-            settings = {**recipe.settings, "first_period": starts[sequences.name]}
-            recipe = dataclasses.replace(recipe, settings=settings)
+            drops = missing == "drop"
+            start["first_period"] = first_period(
+                frame, sequences.name, measure, drops_missing=drops
+            )
+        measured = found.prepare(sequences, **chosen)
+        recipe = dataclasses.replace(
+            measured.recipe, settings={**measured.recipe.settings, **start}
+        )
         if recipe.size:  # An engine refuses what it cannot measure: let it do so now.
             _ = matrix_for(recipe).engine
         return Measured(recipe, measured.estimated)
 
-    for column in columns:
-        frame = add_distance(
-            frame,
-            column,
-            measure,
-            prepare,
-            missing=missing,
-            name=name,
-            store=store,
-            overwrite=overwrite,
-        )
-    return frame
+    options: dict[str, Any] = {"missing": missing, "store": store, "overwrite": overwrite}
+    return add_distances(frame, sequence, measure, prepare, parameters, name=name, **options)
 
 
 def first_period(

@@ -62,28 +62,31 @@ def om(
     >>> lives.seq.om(costs=1.5).seq.matrix().tolist()
     [[0.0, 1.5], [1.5, 0.0]]
     """
+    parameters = {"costs": costs, "indel": indel, "norm": norm}
+    options: dict[str, Any] = {"missing": missing, "store": store, "overwrite": overwrite}
+    return add_distances(frame, sequence, "om", optimal_matching, parameters, name=name, **options)
+
+
+def add_distances(
+    frame: Frame,
+    sequence: Columns | None,
+    measure: str,
+    prepare: Callable[..., Measured],
+    parameters: Mapping[str, Any],
+    *,
+    name: str | None,
+    **options: Any,
+) -> Frame:
+    """Add a distance for each sequence column, from ``prepare(sequences, **parameters)``."""
     names = [None] if sequence is None else column_names(frame, sequence)
-    sequences = [resolve_sequence(frame, each) for each in names]
-    if name is not None and len(sequences) > 1:
-        raise SeqError(f"name={name!r} cannot serve {listing(sequences)}. Call om() for each.")
-    own_costs, own_indels = (
-        _for_each("costs", costs, sequences),
-        _for_each("indel", indel, sequences),
-    )
-    for column in sequences:
-        prepare = partial(
-            optimal_matching, costs=own_costs[column], indel=own_indels[column], norm=norm
-        )
-        frame = add_distance(
-            frame,
-            column,
-            "om",
-            prepare,
-            missing=missing,
-            name=name,
-            store=store,
-            overwrite=overwrite,
-        )
+    columns = [resolve_sequence(frame, each) for each in names]
+    if name is not None and len(columns) > 1:
+        raise SeqError(f"name={name!r} cannot serve {listing(columns)}. Make a call for each.")
+    own = {k: _for_each(k, parameters[k], columns) for k in ("costs", "indel") if k in parameters}
+    for column in columns:
+        chosen = {**parameters, **{key: values[column] for key, values in own.items()}}
+        recipe_of = partial(prepare, **chosen)
+        frame = _add_distance(frame, column, measure, recipe_of, name=name, **options)
     return frame
 
 
@@ -102,7 +105,7 @@ def _for_each(parameter: str, value: Any, sequences: list[str]) -> dict[str, Any
     return dict.fromkeys(sequences, value)
 
 
-def add_distance(
+def _add_distance(
     frame: Frame,
     sequence: str,
     measure: str,
