@@ -12,7 +12,14 @@ import polars as pl
 from polars_seq.clustering.labels import numbered_by_size
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.errors import SeqError, check_choice, counted, real_number, whole_number
+from polars_seq.core.errors import (
+    SeqError,
+    check_choice,
+    counted,
+    listing,
+    real_number,
+    whole_number,
+)
 from polars_seq.core.frames import column_names
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns
@@ -183,5 +190,10 @@ def _with_distances(
         return table, domain_columns(table, None)
     names = sequences if domains is None else column_names(table, domains)
     if unmeasured := [name for name in names if name in sequences]:
+        if not overwrite and (taken := [f"{n}_om" for n in unmeasured if f"{n}_om" in table]):
+            raise SeqError(
+                f"The frame already has {listing(taken)}. Name those distance columns to use "
+                "them, or pass overwrite=True to compute them again with om()'s defaults."
+            )
         table = om(table, unmeasured, overwrite=overwrite)
     return table, domain_columns(table, [f"{n}_om" if n in unmeasured else n for n in names])

@@ -211,7 +211,7 @@ def require_variation(names: Sequence[str], statistics: Array, group: Subgroup |
         raise SeqError(
             f"The distance {constant[0]!r} is constant{where}: every pair of people is "
             "equally far apart, as when all share one sequence. It has nothing to correlate or "
-            f"explain, so leave that domain out{', or merge that subgroup' if where else ''}."
+            f"explain, so leave it out{', or merge that subgroup' if where else ''}."
         )
 
 

@@ -81,7 +81,7 @@ class Verdict:
             return text + "."
         if (best := np.nan_to_num(without, nan=-np.inf)).max() > alpha + 0.005:
             text += f" ({best.max():.2f} without {names[best.argmax()]})"
-        leading = _joined([f"{value:.2f}" for value in eigenvalues[: min(3, len(names) - 1)]])
+        leading = _joined([f"{value:.2f}" for value in eigenvalues[:3]])
         return f"{text}; the largest eigenvalues are {leading}."
 
     def _about_group(self, group: list[int]) -> str:
@@ -100,12 +100,12 @@ class Verdict:
         if test is None:
             return text + "."
         p_value = test.p_value[p, q]
-        reading = "weak but beyond chance" if p_value <= _SIGNIFICANT else "within chance"
-        return f"{text}, which is {reading} (p = {p_value:.2g})."
+        reading = "beyond" if p_value <= _SIGNIFICANT else "within"
+        return f"{text}, which is {reading} chance (p = {p_value:.2g})."
 
     def _about_partition(self, k: str) -> list[str]:
         shown = {
-            name: f"{name} (R² {r2:.2f}, of a possible {ceiling:.2f})"
+            name: f"{name} (R² {r2:.2f}; clustered alone, {ceiling:.2f})"
             for name, r2, ceiling in self.scores.select(
                 "distance", "pseudo_r2_sq", "ceiling"
             ).rows()
@@ -134,9 +134,9 @@ class Verdict:
         if not self.undescribed:
             return (
                 f"Although some domains correlate weakly, the joint partition reaches at least "
-                f"{self.min_described:.0%} of the possible R² in each. That happens when one type "
-                "of sequence matches several in another domain, or when the clusters simply cross "
-                "the domains' own types: the index plot shows which."
+                f"{self.min_described:.0%} of the R² of each domain's own. That happens when one "
+                "type of sequence matches several in another domain, or when the clusters simply "
+                "cross the domains' own types: the index plot shows which."
             )
         if len(self.groups) == 1:
             return (
@@ -144,7 +144,8 @@ class Verdict:
                 f"{_joined(self.undescribed)}, or use more clusters or other domain weights."
             )
         parts = [f"{_joined(block)} jointly" for block in self.blocks]
-        parts += [f"{name} on its own" for name in self.alone]
+        if self.alone:
+            parts.append(f"{_joined(self.alone)} {'each ' * (len(self.alone) > 1)}on its own")
         return (
             f"One typology does not serve all the domains. Consider analysing {'; '.join(parts)}."
         )

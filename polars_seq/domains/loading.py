@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+import polars as pl
 
 from polars_seq.core.errors import SeqError, counted, listing, warn
 from polars_seq.core.frames import column_names, id_column, only_column
@@ -16,12 +17,12 @@ from polars_seq.domains.alignment import name_people
 from polars_seq.domains.design import Joint
 from polars_seq.matrices.cases import Cases, load_cases
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.matrices.registry import lookup, resolve_distance, source_column
+from polars_seq.matrices.registry import lookup, source_column
 from polars_seq.matrices.store import store_matrix
 from polars_seq.matrices.view import View
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
 
-Without: TypeAlias = str | Sequence[str | Sequence[str]] | None
+Without: TypeAlias = Columns | Sequence[Columns] | None
 _JOINT_KEY = "joint-"
 
 
@@ -120,25 +121,35 @@ class JointCases:
 
     def runs(self, without: Without) -> list[Run]:
         """Return the run on all the domains, then one for each item; by default, each domain."""
-        items: Iterable[object] = self.domains if without is None else without
         runs = [Run(None, tuple(range(len(self.domains))))]
-        for item in (
-            items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-        ):
-            if item is None:
-                continue
-            out = list(item) if isinstance(item, list | tuple | set) else [item]
-            if unknown := [name for name in out if name not in self.domains]:
+        weights = self.joint.design.weights
+        for item in self.domains if without is None else self._listed(without):
+            out = self._listed(item)
+            if unknown := [n for n in out if not isinstance(n, str) or n not in self.domains]:
                 raise SeqError(
                     f"without= names {listing(unknown)}, but the domains of {self.name!r} are "
                     f"{listing(self.domains, 20)}."
                 )
             kept = tuple(p for p, name in enumerate(self.domains) if name not in out)
-            if not kept:
-                raise SeqError(f"Leaving out {listing(out)} leaves no domain. Keep at least one.")
+            if not any(weights[p] for p in kept):
+                if without is None:
+                    continue
+                raise SeqError(
+                    f"Leaving out {listing(out)} leaves no domain"
+                    f"{' with a weight above 0' if kept else ''}. Keep at least one."
+                )
             if all(run.kept != kept for run in runs):
                 runs.append(Run(", ".join(name for name in self.domains if name in out), kept))
         return runs
+
+    def _listed(self, given: object) -> list[object]:
+        """Return the items of a list, the domains that a selector picks, or else the one name."""
+        if isinstance(given, pl.Expr):
+            domains = pl.DataFrame(schema=dict.fromkeys(self.domains, pl.String))
+            return [*column_names(domains, given)]
+        if isinstance(given, Iterable) and not isinstance(given, str):
+            return list(given)
+        return [] if given is None else [given]
 
     def view_of(self, run: Run, *, reread: bool) -> View:
         """Return a run's distances among the units, stored like the joint one if read again."""
@@ -155,9 +166,8 @@ class JointCases:
 
 def load_joint(frame: AnyFrame, joint: str | None, *, groups: Sequence[str] = ()) -> JointCases:
     """Load a joint distance column. Its domains' own columns need not be in the frame."""
-    if joint is None:
-        joint = only_column(joint_columns(frame), "joint", "Add one with joint().")
-    name, keys = resolve_distance(frame, joint), handle_keys(frame)
+    candidates = joint_columns(frame) if joint is None else column_names(frame, joint)
+    name, keys = only_column(candidates, "joint", "Add one with joint()."), handle_keys(frame)
     cases = load_cases(frame, name, groups=groups, columns=list(keys))
     recipe = cases.view.matrix.recipe
     if recipe.engine != "joint":

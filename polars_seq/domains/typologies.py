@@ -38,7 +38,8 @@ def joint_partitions(
 
     Returns ``without, distance, pseudo_r2_sq, silhouette, k, ceiling, n``. ``without`` is null for
     the joint distance itself. The row whose ``distance`` is the joint column scores a run on its
-    own, reduced distance. ``ceiling`` is the R² of that distance's own partition into k clusters.
+    own, reduced distance. ``ceiling`` is the R² of that distance's own partition into k clusters;
+    clustering is not optimal, so a joint partition can pass it.
 
     Parameters
     ----------

@@ -1,0 +1,144 @@
+"""Domains as they really come, against computations on every pair of rows."""
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+import pytest
+from scipy.stats import rankdata
+
+import polars_seq as ps
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out|has no data)")
+NAMES = ["a_om", "b_om", "c_om"]
+COSTS, INDELS, FACTORS = [0.001, 2.0, 700.0], [0.5, 1.25, 400.0], [1000, 1, 0.01]
+
+
+def people(seed, kind):
+    """Repeated lives of unequal lengths and starts; some lack a domain, and some weigh 0."""
+    rng, n = np.random.default_rng(seed), 36
+    lengths, starts = rng.integers(1, 6, n), rng.integers(0, 3, n)
+    columns = {}
+    for name, states in zip("abc", ["xy", "xyz", "pq"], strict=True):
+        rows = [rng.choice(list(states), length).tolist() for length in lengths]
+        rows[rng.integers(n)] = None
+        columns[name] = pl.Series(rows, dtype=pl.List(pl.Enum(list(states))))
+        periods = pl.Enum([f"y{year}" for year in range(8)])
+        columns[f"{name}_start"] = pl.Series([f"y{start}" for start in starts], dtype=periods)
+    frame = pl.DataFrame(columns)[rng.integers(0, n, 60)]
+    weights = rng.integers(0, 4, 60) * (rng.lognormal(0, 2, 60) if kind == "sampling" else 1)
+    frame = frame.with_columns(w=weights, part=rng.integers(0, 2, 60), cluster=np.arange(60) % 3)
+    return frame if kind is None else frame.seq.weighted("w", kind=kind)
+
+
+def aligned(x, y, domains):
+    """Multichannel OM of two people, each a list of sequences."""
+    gap = sum(FACTORS[p] * INDELS[p] for p in domains)
+    row = [gap * j for j in range(len(y[0]) + 1)]
+    for i in range(len(x[0])):
+        above, row = row, [gap * (i + 1)]
+        for j in range(len(y[0])):
+            swap = sum(FACTORS[p] * COSTS[p] * (x[p][i] != y[p][j]) for p in domains)
+            row.append(min(above[j] + swap, above[j + 1] + gap, row[j] + gap))
+    return row[-1]
+
+
+def square(frame, domains):
+    lives = frame.select("a", "b", "c").rows()
+    return np.array([[aligned(x, y, domains) for y in lives] for x in lives]).round(7)
+
+
+def complete(frame, kind):
+    """Return a row for each person with every domain, and their weights."""
+    frame = frame.drop_nulls(["a", "b", "c"])
+    if kind == "frequency":
+        frame = frame[np.repeat(np.arange(frame.height), frame["w"])]
+    return frame, frame["w"].to_numpy() if kind == "sampling" else np.ones(frame.height)
+
+
+def correlation(x, y, weight, method):
+    i, j = np.triu_indices(len(weight), 1)
+    x, y, pairs = x[i, j], y[i, j], weight[i] * weight[j]
+    if method == "spearman":
+        tiers = [rankdata(values, "dense") for values in (x, y)]
+        tied = [np.bincount(tier, pairs) for tier in tiers]
+        x, y = ((np.cumsum(t) - t / 2)[tier] for t, tier in zip(tied, tiers, strict=True))
+    covariance = np.cov(x, y, aweights=pairs)
+    return covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
+
+
+def joined(frame):
+    measured = frame.seq.om(["a", "b", "c"], costs=COSTS, indel=INDELS)
+    return measured.seq.joint(NAMES, domain_weights=FACTORS)
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+@pytest.mark.parametrize("kind", [None, "sampling", "frequency"])
+def test_fit_of_a_joint_distance_made_before_a_resample(kind, method):
+    frame = joined(people(1, kind)).sample(50, with_replacement=True, seed=2)
+    found = frame.lazy().seq.joint_fit(without=["b_om"], method=method, by="part")
+    for part in (0, 1):
+        rows, weight = complete(frame.filter(part=part), kind)
+        domains = [square(rows, [p]) for p in range(3)]
+        joints = [square(rows, kept) for kept in ([0, 1, 2], [0, 2])]
+        r = np.array([[correlation(x, y, weight, method) for x in domains] for y in joints])
+        own = found.filter(part=part)
+        np.testing.assert_allclose(own["r"], r.ravel(), atol=1e-5)
+        means = [np.mean(r[0] ** 2), np.mean(r[1, [0, 2]] ** 2)]
+        np.testing.assert_allclose(own["mean_ssc"], np.repeat(means, 3), atol=1e-5)
+        assert own["n"].unique().to_list() == [rows.height]
+
+
+@pytest.mark.parametrize("kind", [None, "sampling", "frequency"])
+def test_dispersion_after_a_filter(kind):
+    frame = joined(people(3, kind)).filter(part=1)
+    rows, weight = complete(frame, kind)
+    squares = square(rows, [0, 1, 2]) ** 2
+    within = [weight * (rows["cluster"] == cluster).to_numpy() for cluster in range(3)]
+    *spread, overall = (w @ squares @ w / (2 * w.sum() ** 2) for w in [*within, weight])
+    found = frame.seq.dispersion().filter(distance="joint")
+    np.testing.assert_allclose(found["dispersion"], spread, rtol=1e-5)
+    np.testing.assert_allclose(found["ratio"], np.array(spread) / overall, rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [None, "sampling", "frequency"])
+def test_a_given_matrix_is_a_domain_like_any_other(kind):
+    frame = people(4, kind).seq.om("a", costs=COSTS[0], indel=INDELS[0])
+    income = np.random.default_rng(0).integers(0, 5, frame.height) + 1e6
+    frame = frame.with_columns(income=income).seq.with_matrix(abs(income[:, None] - income))
+    frame = frame.seq.joint(["a_om", "distance"], how="distances", domain_weights=[1000, 3])
+    frame = frame.drop_nulls(["b", "c"]).reverse()
+    rows, weight = complete(frame, kind)
+    own, income = square(rows, [0]), rows["income"].to_numpy()
+    given = abs(income[:, None] - income)
+    pairs = [(own, given), (own, own + 3 * given), (given, own + 3 * given)]
+    for method in ("pearson", "spearman"):
+        expected = [correlation(x, y, weight, method) for x, y in pairs]
+        np.testing.assert_allclose(frame.seq.mantel(method=method)["r"], expected, atol=1e-5)
+
+
+def test_without_takes_selectors():
+    frame = joined(people(1, None))
+    for without, runs in [
+        (cs.matches("^[ab]"), ["a_om", "b_om"]),
+        ([cs.matches("^[ab]"), "c_om"], ["a_om, b_om", "c_om"]),
+    ]:
+        found = frame.seq.joint_fit(without=without)["without"]
+        assert found.unique(maintain_order=True).to_list() == [None, *runs]
+    with pytest.raises(ps.SeqError, match="No column was selected"):
+        frame.seq.joint_partitions(2, without=cs.starts_with("z"))
+
+
+def test_a_run_needs_a_domain_with_weight():
+    frame = people(1, None).seq.om(["a", "b", "c"]).seq.joint(domain_weights=[1, 0, 0])
+    runs = frame.seq.joint_fit()["without"].unique(maintain_order=True)
+    assert runs.to_list() == [None, "b_om", "c_om"]
+    with pytest.raises(ps.SeqError, match="'a_om' leaves no domain with a weight above 0"):
+        frame.seq.joint_partitions(2, without=["a_om"])
+
+
+def test_errors_name_the_argument_to_change():
+    frame = joined(people(1, None)).seq.joint(how="distances", name="summed")
+    with pytest.raises(ps.SeqError, match="joint='joint'"):
+        frame.seq.joint_fit(["joint", "summed"])
+    with pytest.raises(ps.SeqError, match="already has 'a_om', 'b_om'. Name those"):
+        frame.seq.joint_analysis(["a", "b"], name="new", cluster="type")
