@@ -20,7 +20,7 @@ from polars_seq.models.formula import Factor, Formula, Term
 
 MAX_COEFFICIENTS = 2_000
 INTERCEPT = "Intercept"
-_CHUNK = 8192
+_CHUNK = 2048
 # As in R's lm(), a direction this much weaker than the strongest counts as collinear.
 _RANK_TOLERANCE = 1e-7
 

@@ -7,10 +7,14 @@ the likelihood. What remains has a finite maximum, and shows which coefficients 
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 
 import numpy as np
-from statsmodels.base.model import LikelihoodModel
+
+# Both are in statsmodels' manual. Its model classes would also import all of scipy.stats.
+from statsmodels.base.optimizer import _fit_minimize, _fit_newton
+from threadpoolctl import threadpool_limits
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Floats
@@ -22,6 +26,7 @@ _VANISHED = (1e-8,) * 5 + (1e-6, 1e-4, 1e-3) + (1e-2,) * 12
 _FAR = 30.0
 _NO_INFORMATION = 1e-11
 _STEPS = 8
+_LONG, _WIDE = 10_000, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +98,10 @@ class _Cells:
         return direction.reshape(len(self.shares) - 1, -1) @ self.whitening.T
 
 
-class _Likelihood(LikelihoodModel):  # type: ignore[misc]
-    """The likelihood as a function of a step from a starting point, along given directions."""
+class _Loss:
+    """Minus the log-likelihood, as a function of a step from a start along given directions."""
 
     def __init__(self, cells: _Cells, start: Floats, possible: Array, directions: Floats) -> None:
-        # The shares sum to 1, so statsmodels is to take them as one observation.
-        super().__init__(np.ones(1), np.ones((1, directions.shape[1])), hasconst=False)
         self.cells, self.start, self.possible, self.directions = cells, start, possible, directions
         self._latest: dict[bytes, tuple[float, Floats, Floats]] = {}
 
@@ -111,32 +114,29 @@ class _Likelihood(LikelihoodModel):  # type: ignore[misc]
             self._latest = {key: self.cells.derivatives(self.coefficients(step), self.possible)}
         return self._latest[key]
 
-    def loglike(self, params: Floats) -> float:
-        return self._at(params)[0]
+    def value(self, step: Floats) -> float:
+        return -self._at(step)[0]
 
-    def score(self, params: Floats) -> Floats:
-        return self._at(params)[1] @ self.directions
+    def gradient(self, step: Floats) -> Floats:
+        return -self._at(step)[1] @ self.directions
 
-    def hessian(self, params: Floats) -> Floats:
-        return -self.directions.T @ self._at(params)[2] @ self.directions
+    def hessian(self, step: Floats) -> Floats:
+        return self.directions.T @ self._at(step)[2] @ self.directions
 
-    def climb(self) -> tuple[Floats, bool]:
-        """Take a few steps uphill, and tell whether they reached the top."""
+    def descend(self) -> tuple[Floats, bool]:
+        """Take a few steps downhill, and tell whether they reached the bottom."""
         origin = np.zeros(self.directions.shape[1])
-        before = self.loglike(origin)
-        options = {"disp": False, "warn_convergence": False, "skip_hessian": True}
+        before, problem = self.value(origin), (self.value, self.gradient, origin, ())
+        options = {"hess": self.hessian, "disp": False, "full_output": True}
         with np.errstate(all="ignore"):
-            try:
-                result = self.fit(origin, "newton", _STEPS, tol=1e-6, ridge_factor=0, **options)
-                if self.loglike(result.params) >= before - 1e-12:
-                    return result.params, bool(result.mle_retvals["converged"])
-            except np.linalg.LinAlgError:
-                pass
+            with contextlib.suppress(np.linalg.LinAlgError):
+                newton = {"tol": 1e-6, "ridge_factor": 0}
+                step, report = _fit_newton(*problem, newton, maxiter=_STEPS, **options)
+                if self.value(step) <= before + 1e-12:
+                    return step, bool(report["converged"])
             # Newton's full steps overshot.
-            result = self.fit(
-                origin, "minimize", 4 * _STEPS, min_method="trust-exact", tol=1e-10, **options
-            )
-        return result.params, False
+            cautious = {"min_method": "trust-exact", "tol": 1e-10}
+            return _fit_minimize(*problem, cautious, maxiter=4 * _STEPS, **options)[0], False
 
 
 def solve_logit(
@@ -147,21 +147,27 @@ def solve_logit(
     `start` and `possible` may come from a solution on more data: a cell that vanishes there also
     vanishes here.
     """
-    cells = _Cells(matrix, shares, whitening)
+    # On long, thin arrays BLAS's threads mostly spin; on short ones, limiting them costs more.
+    is_thin = matrix.shape[1] > _LONG and start.size < _WIDE
+    with threadpool_limits(1, "blas") if is_thin else contextlib.nullcontext():
+        return _maximise(_Cells(matrix, shares, whitening), start, possible)
+
+
+def _maximise(cells: _Cells, start: Floats, possible: Array) -> LogitSolution:
     coefficients, possible = _without_empty_cells(cells, start, possible)
     known, separated = cells.directions(possible)
     for threshold in _VANISHED:
         if not known.size:
             return LogitSolution(coefficients, possible, known @ known.T, separated)
-        likelihood = _Likelihood(cells, coefficients, possible, known)
-        step, converged = likelihood.climb()
-        coefficients = likelihood.coefficients(step)
+        loss = _Loss(cells, coefficients, possible, known)
+        step, converged = loss.descend()
+        coefficients = loss.coefficients(step)
         vanished = _vanished(cells, coefficients, possible, threshold)
         if vanished.any():
             possible = possible & ~vanished
             known, separated = cells.directions(possible)
         elif converged:
-            inverse = known @ np.linalg.solve(-likelihood.hessian(step), known.T)
+            inverse = known @ np.linalg.solve(loss.hessian(step), known.T)
             return LogitSolution(coefficients, possible, inverse, separated)
     raise SeqError(
         "The model did not converge. Check the covariates for extreme values, such as a code for "
