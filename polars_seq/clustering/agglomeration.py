@@ -44,12 +44,10 @@ def agglomerate(view: View, weight: Floats, method: str) -> tuple[Integers, Floa
     slot, seen, chain, free = np.full(n, -1), *np.zeros((3, n), dtype=np.int64)
     in_chain, counters = np.zeros(n, dtype=np.bool_), np.zeros(3, dtype=np.int64)
     rows, scratch = np.empty((0, n)), np.empty(n + n // _STRETCH + 1)
-    # Rows cost nothing until they are touched, whereas growing copies them all.
-    n_first = max(64, min(settings().memory_limit // 8, 2**28) // (8 * n))
     with progress_bar("Building the tree", n - 1) as advance:
         while (done := int(counters[_DONE])) < n - 1:
             if counters[_N_FREE] == 0:
-                larger = working_array((min(n, max(n_first, 2 * len(rows))), n), np.float64)
+                larger = working_array((_more_rows(len(rows), n), n), np.float64)
                 larger[: len(rows)] = rows
                 counters[_N_FREE] = added = len(larger) - len(rows)
                 free[:added] = np.arange(len(rows), len(larger))[::-1]
@@ -61,6 +59,14 @@ def agglomerate(view: View, weight: Floats, method: str) -> tuple[Integers, Floa
             )  # fmt: skip
             advance(int(counters[_DONE]) - done)
     return merges.astype(np.int64), costs
+
+
+def _more_rows(height: int, n: int) -> int:
+    """Return how many working rows to have next. Untouched ones are free, but growing copies."""
+    fitting = settings().memory_limit // (8 * n)
+    wanted = max(4, min(fitting // 8, 2**25 // n), 2 * height)
+    # The square may hold half the memory, so past a quarter, ask for enough to get a file.
+    return min(n, wanted if wanted <= fitting // 4 else max(wanted, fitting // 2 + 1))
 
 
 def _square(view: View) -> tuple[Block, Array]:

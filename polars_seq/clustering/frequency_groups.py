@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.clustering.mds import mds_points
-from polars_seq.clustering.medoids import find_medoids, within_sums
+from polars_seq.clustering.medoids import find_medoids, total_sums
 from polars_seq.clustering.summaries import Grouped, summary_frame
-from polars_seq.core.errors import SeqError, counted, whole_number
+from polars_seq.core.errors import SeqError, check_choice, counted, whole_number
 from polars_seq.core.groups import Groups
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
-from polars_seq.matrices.cases import Cases
 
 _MOST_BY_DEFAULT = 100
 SPREAD = {"minimum": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "maximum": 1.0}
@@ -25,6 +25,8 @@ def relative_frequency(
     by: Columns | None = None,
     sort: str | None = None,
     whole_rows: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> pl.DataFrame:
     """Sort the cases, cut them into k equal parts, and summarise each by its medoid.
 
@@ -43,6 +45,9 @@ def relative_frequency(
     whole_rows
         Make parts of equally many people, the first ones a person larger. By default the parts
         have equal weight, and a case that straddles a cut is shared.
+    sample
+        Estimate everything from this many people, weighted up to their groups' totals. The result
+        then has a column ``sampled``.
 
     Examples
     --------
@@ -50,40 +55,41 @@ def relative_frequency(
     [22.5, 22.5, 22.5, 22.5]
     """
     k = None if k is None else whole_number("k", k)
-    grouped = Grouped.load(frame, distance, by, [] if sort is None else [sort])
+    check_choice("whole_rows", whole_rows, (True, False))
+    sort = None if sort is None else one_column(frame, "sort", sort)
+    grouped = Grouped.load(frame, distance, by, [] if sort is None else [sort], sample, seed)
     cases, parts = grouped.cases, []
     if whole_rows:
         cases.row_weights.require_whole("whole_rows=True")
     for units in grouped.members():
         if sort is None:
-            key = mds_points(cases.view.subset(units), cases.weight[units], 1)[:, 0]
+            key = mds_points(cases.view.subset(units), grouped.weight[units], 1)[:, 0]
             key = (key / float(np.abs(key).max() or 1)).round(7)  # Noise must not break ties.
         else:
             key = cases.groups[sort].codes[units].astype(np.float64)
-        parts.append(_summarise(cases, units[np.argsort(key, kind="stable")], k, whole_rows))
+        parts.append(_summarise(grouped, units[np.argsort(key, kind="stable")], k, whole_rows))
     return summary_frame(grouped, pl.concat(parts))
 
 
-def _summarise(cases: Cases, units: Integers, k: int | None, whole_rows: bool) -> pl.DataFrame:
-    n = float(cases.people[units].sum())
+def _summarise(grouped: Grouped, units: Integers, k: int | None, whole_rows: bool) -> pl.DataFrame:
+    n = float(grouped.people[units].sum())
     k = k or int(np.clip(n // 10, 1, _MOST_BY_DEFAULT))
     if k > max(n, 1):
         raise SeqError(f"k={k} is more than a group's {counted(n, 'person', 'people')}. Lower it.")
-    sizes = (cases.people if whole_rows else cases.weight)[units]
+    sizes = (grouped.people if whole_rows else grouped.weight)[units]
     ends = np.cumsum(sizes)
     lengths = n // k + (np.arange(k) < n % k) if whole_rows else np.full(k, ends[-1] / k)
     position, part, size = _pieces(ends, np.cumsum(lengths))
-    weight = size * (cases.weight[units] / sizes)[position]
+    weight = size * (grouped.weight[units] / sizes)[position]
     order = np.argsort(units[position], kind="stable")  # Tied medoids go by canonical order.
     piece, part, weight = units[position][order], part[order], weight[order]
 
-    view, parts = cases.view.subset(piece), Groups(part, pl.Series(np.arange(k)))
+    view, parts = grouped.cases.view.subset(piece), Groups(part, pl.Series(np.arange(k)))
     medoids = find_medoids(view, parts, weight)
     gaps = view.pairs(medoids[part], np.arange(len(piece))).astype(np.float64)
     within = np.bincount(part, weight * gaps, k)
-    everyone = Groups(np.zeros(len(units), dtype=np.int64), pl.Series([1]))
     whole = np.sort(units)
-    total = within_sums(cases.view.subset(whole), everyone, cases.weight[whole]).min()
+    total = total_sums(grouped.cases.view.subset(whole), grouped.weight[whole]).min()
     r2 = 1 - within.sum() / (total or np.nan)
     spread = [_quartiles(gaps[members], weight[members]) for members in parts.members()]
     return pl.DataFrame(

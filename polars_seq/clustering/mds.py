@@ -14,8 +14,9 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import AnyFrame, Block, Floats, Frame
-from polars_seq.matrices.cases import Cases, load_cases
-from polars_seq.matrices.sampling import drawn_people
+from polars_seq.matrices.cases import load_cases
+from polars_seq.matrices.registry import resolve_distance
+from polars_seq.matrices.sampling import weight_drawn
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_rows, panels
 
@@ -52,11 +53,12 @@ def mds(
     >>> people.seq.mds(1)["mds_1"].round(6).to_list()
     [-2.0, -1.0, 3.0]
     """
+    check_free(frame, [name], overwrite=True)  # Only that it is a name.
     names = [f"{name}_{axis + 1}" for axis in range(_checked(dimensions))]
     marker = [] if sample is None else [f"{name}_sampled"]
     check_free(frame, names + marker, overwrite=overwrite)
-    cases = load_cases(frame, distance)
-    weight = _fitted_weight(cases, sample, seed)
+    cases = load_cases(frame, resolve_distance(frame, distance))
+    weight = weight_drawn(cases, sample, seed)
     points = mds_points(cases.view, weight, dimensions)
     columns = list(map(cases.per_unit, names, points.T))
     columns += [cases.per_unit(name, weight > 0) for name in marker]
@@ -83,8 +85,8 @@ def mds_eigenvalues(
     >>> people.seq.mds_eigenvalues(2)["eigenvalue"].round(6).to_list()
     [14.0, 0.0]
     """
-    cases = load_cases(frame, distance)
-    weight = _fitted_weight(cases, sample, seed)
+    cases = load_cases(frame, resolve_distance(frame, distance))
+    weight = weight_drawn(cases, sample, seed)
     scaling = _Scaling.of(cases.view.subset(weight > 0), weight[weight > 0])
     values, _ = scaling.axes(_checked(dimensions), smallest=True)
     total = scaling.trace()
@@ -172,15 +174,6 @@ def _checked(dimensions: int) -> int:
     if whole_number("dimensions", dimensions) > _MAX_DIMENSIONS:
         raise SeqError(f"dimensions={dimensions} is above the limit of {_MAX_DIMENSIONS}.")
     return int(dimensions)
-
-
-def _fitted_weight(cases: Cases, sample: int | None, seed: int) -> Floats:
-    if sample is None:
-        return cases.weight
-    cases.row_weights.require_whole("Sampling")
-    rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
-    drawn = drawn_people(np.where(cases.weight > 0, cases.people, 0), sample, rng)
-    return np.asarray(cases.weight * (drawn / np.maximum(cases.people, 1)))
 
 
 def _panel_products(vectors: Floats, start: int, block: Block) -> Floats:

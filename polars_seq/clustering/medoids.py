@@ -7,11 +7,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.core.frames import id_column
 from polars_seq.core.groups import Groups
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import AnyFrame, Block, Floats, Integers
 from polars_seq.matrices.cases import Cases, load_cases
+from polars_seq.matrices.registry import resolve_distance
 from polars_seq.matrices.view import View, map_rows
 
 # Sums of float32 distances that are mathematically equal can differ by this much.
@@ -37,11 +39,10 @@ def medoids(
     [1, 2, 3]
     """
     whole = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-    cases = load_cases(whole, distance, groups=[] if cluster is None else [cluster])
-    everyone = Groups(np.zeros(len(cases), dtype=np.int64), pl.Series([1]))
-    units = find_medoids(
-        cases.view, everyone if cluster is None else cases.groups[cluster], cases.weight
-    )
+    names = [] if cluster is None else [one_column(whole, "cluster", cluster)]
+    cases = load_cases(whole, resolve_distance(whole, distance), groups=names)
+    groups = cases.groups[names[0]] if names else _one_group(len(cases))
+    units = find_medoids(cases.view, groups, cases.weight)
     return whole[_rows_of(units[cases.weight[units] > 0], cases, whole)]
 
 
@@ -63,6 +64,15 @@ def within_sums(view: View, groups: Groups, weight: Floats) -> Floats:
             reducer = partial(_panel_sums, weight[members])
             sums[members] = map_rows(reducer, view.subset(members), description="Medoids")
     return sums
+
+
+def total_sums(view: View, weight: Floats) -> Floats:
+    """Return each unit's weighted total distance to all the units."""
+    return within_sums(view, _one_group(len(view)), weight)
+
+
+def _one_group(size: int) -> Groups:
+    return Groups(np.zeros(size, dtype=np.int64), pl.Series([1]))
 
 
 def find_medoids(

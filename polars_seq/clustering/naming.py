@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.clustering.medoids import medoids
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, read_columns
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame, Frame
-from polars_seq.matrices.registry import sequence_behind
+from polars_seq.matrices.registry import resolve_distance, sequence_behind
 
 _MAIN_SHARE = 0.15
 _MOST_STATES = 3
@@ -44,6 +46,7 @@ def name_clusters(
     >>> careers.seq.name_clusters(["employed", "at home"])["cluster"].dtype
     Enum(categories=['employed', 'at home'])
     """
+    cluster = one_column(frame, "cluster", cluster)
     levels = groups_of(read_columns(frame, [cluster]).to_series()).levels
     if names is None:
         names = _from_medoids(frame, cluster, sequence, distance)
@@ -64,10 +67,21 @@ def name_clusters(
 def _from_medoids(
     frame: AnyFrame, cluster: str, sequence: str | None, distance: str | None
 ) -> dict[Any, str]:
+    distance = resolve_distance(frame, distance)
     sequence = sequence_behind(frame, sequence, distance)
     central = medoids(frame, cluster, distance=distance)
     pairs = zip(central[cluster], central[sequence].to_list(), strict=True)
-    return {level: f"{level} {_main_states(states or [])}".strip() for level, states in pairs}
+    alphabet = {*central[sequence].dtype.inner.categories, "missing"}  # type: ignore[attr-defined]
+    return {
+        level: f"{_stem(str(level), alphabet)} {_main_states(states or [])}".strip()
+        for level, states in pairs
+    }
+
+
+def _stem(label: str, alphabet: set[str]) -> str:
+    """Drop the states from a name that was made here before, as in ``R1 school > job``."""
+    match = re.fullmatch(r"([RD]?[0-9]+) (.+)", label)
+    return match[1] if match and alphabet.issuperset(match[2].split(" > ")) else label
 
 
 def _main_states(states: list[str | None]) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import listed, one_column
 from polars_seq.clustering.cluster_sums import cluster_sums
 from polars_seq.clustering.criteria import criteria_table
 from polars_seq.clustering.partitions import METHODS, partition_codes
@@ -18,7 +19,7 @@ from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Frame
 from polars_seq.matrices.cases import Cases, load_cases
 from polars_seq.matrices.registry import resolve_distance
-from polars_seq.matrices.sampling import drawn_people
+from polars_seq.matrices.sampling import shares_drawn
 from polars_seq.matrices.view import View
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns
@@ -79,7 +80,7 @@ def quality(
         for names in on_the_same_rows.values():
             cases = load_cases(table, on, groups=names)
             partitions = [cases.groups[name].codes for name in names]
-            found = _scores(cases, on, partitions, _shares_drawn(cases, sample, seed))
+            found = _scores(cases, on, partitions, shares_drawn(cases, sample, seed))
             scores.update({(name, on): found[row] for row, name in enumerate(names)})
     pairs = [(name, on) for name in clusters for on in distances]
     names_table = pl.DataFrame(pairs, schema=["partition", "distance"], orient="row")
@@ -127,8 +128,8 @@ def compare_partitions(
     >>> table.select("method", "k").rows()
     [('pam', 2), ('pam', 3), ('ward', 2), ('ward', 3)]
     """
-    ks = [whole_number("k", each) for each in _listed("k", k)]
-    chosen = _listed("methods", methods)
+    ks = [whole_number("k", each) for each in listed("k", k)]
+    chosen = listed("methods", methods)
     for method in chosen:
         check_choice("method", method, METHODS)
     distances = _distance_names(frame, distance)
@@ -138,7 +139,7 @@ def compare_partitions(
     tables = []
     for source in distances:
         cases = load_cases(frame, list(dict.fromkeys([source, *(others or [])])))
-        shares = _shares_drawn(cases, sample, seed)
+        shares = shares_drawn(cases, sample, seed)
         drawn = np.ones(len(cases), dtype=np.bool_) if shares is None else shares > 0
         rows, merged = np.unique(cases.view.index[drawn], return_inverse=True)
         weight = cases.weight if shares is None else cases.weight * shares
@@ -203,7 +204,7 @@ def unit_silhouettes(
 ) -> tuple[Cases, Floats]:
     """Return the cases, grouped by the cluster column alone, and each unit's silhouette."""
     check_choice("weighted", weighted, (True, False))
-    cluster = only_column(column_names(frame, cluster), "cluster", "")
+    cluster = one_column(frame, "cluster", cluster)
     cases = load_cases(frame, resolve_distance(frame, distance), groups=[cluster])
     codes = cases.groups[cluster].codes
     if np.count_nonzero(np.bincount(codes, cases.weight)) < 2:
@@ -217,28 +218,6 @@ def unit_silhouettes(
 
 def _distance_names(frame: AnyFrame, distance: Columns | None) -> list[str]:
     return [resolve_distance(frame, None)] if distance is None else column_names(frame, distance)
-
-
-def _listed(parameter: str, values: Any) -> list[Any]:
-    """Return one value or several as a list without repeats."""
-    several = isinstance(values, Iterable) and not isinstance(values, str)
-    distinct: list[Any] = []
-    for value in values if several else [values]:
-        if value not in distinct:
-            distinct.append(value)
-    if not distinct:
-        raise SeqError(f"{parameter} is empty. Give at least one value.")
-    return distinct
-
-
-def _shares_drawn(cases: Cases, sample: int | None, seed: int) -> Floats | None:
-    """Return the share of each unit's people that a sample holds; None if none was asked for."""
-    rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
-    if sample is None:
-        return None
-    cases.row_weights.require_whole("Sampling")
-    drawn = drawn_people(np.where(cases.weight > 0, cases.people, 0), sample, rng)
-    return np.asarray(drawn / np.maximum(cases.people, 1))
 
 
 def _scores(

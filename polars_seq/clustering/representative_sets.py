@@ -9,10 +9,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.medoids import within_sums
+from polars_seq.clustering.medoids import total_sums
 from polars_seq.clustering.summaries import Grouped, summary_frame
 from polars_seq.core.errors import check_choice, real_number, whole_number
-from polars_seq.core.groups import Groups
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import AnyFrame, Block, Columns, Floats, Integers
 from polars_seq.matrices.rounding import exceeds, just_below
@@ -30,6 +29,8 @@ def representatives(
     k: int | None = None,
     coverage: float = 0.25,
     radius: float = 0.1,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> pl.DataFrame:
     """Choose representative sequences, as TraMineR's ``seqrep`` does.
 
@@ -53,6 +54,9 @@ def representatives(
         Stop at k representatives or, without k, when this share of the weight is covered.
     radius
         A share of the largest distance in the whole frame, so that groups can be compared.
+    sample
+        Estimate everything from this many people, weighted up to their groups' totals. The result
+        then has a column ``sampled``.
 
     Examples
     --------
@@ -64,10 +68,11 @@ def representatives(
     k = None if k is None else whole_number("k", k)
     coverage = real_number("coverage", coverage, maximum=1, positive=True)
     radius = real_number("radius", radius, maximum=1)
-    grouped = Grouped.load(frame, distance, by)
-    view, weight = grouped.cases.view, grouped.cases.weight
-    view.require_passes(2.5, "Choosing representatives")
-    largest = map_rows(_row_maxima, view.subset(weight > 0), description="Radius", upper=True).max()
+    grouped = Grouped.load(frame, distance, by, [], sample, seed)
+    view, weight = grouped.cases.view, grouped.weight
+    counting = view.subset(weight > 0)
+    counting.require_passes(2.5, "Choosing representatives")
+    largest = map_rows(_row_maxima, counting, description="Radius", upper=True).max()
     rule = _Rule(criterion, k, coverage, radius * float(largest))
     ids = grouped.lowest_ids()
     parts = [rule.describe(view, weight, units, ids[units]) for units in grouped.members()]
@@ -85,8 +90,7 @@ class _Rule:
         self, whole: View, weights: Floats, units: Integers, ids: Integers
     ) -> pl.DataFrame:
         view, weight = whole.subset(units), weights[units]
-        everyone = Groups(np.zeros(len(units), dtype=np.int64), pl.Series([1]))
-        sums, total = within_sums(view, everyone, weight), weight.sum()
+        sums, total = total_sums(view, weight), weight.sum()
         candidates = np.lexsort([ids, self._scores(view, weight, sums)])
         chosen, assigned, nearest = self._choose(view, weight, candidates)
         to_center = sums / total - (weight * sums).sum() / (2 * total**2)

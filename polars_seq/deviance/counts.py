@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import product
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import listed, one_column
 from polars_seq.core.errors import SeqError, real_number, whole_number
 from polars_seq.core.frames import read_columns
 from polars_seq.core.groups import group_sums, groups_of
@@ -17,6 +17,7 @@ from polars_seq.deviance.criteria import NOISE, Criteria, members_of
 from polars_seq.deviance.flags import FLAGS, flag_columns
 from polars_seq.deviance.thresholds import Threshold
 from polars_seq.matrices.cases import load_cases
+from polars_seq.matrices.registry import resolve_distance
 from polars_seq.sequences.weights import read_weights, weight_columns
 
 # In the order of the bits far_from_cluster (1), far_from_medoid (2) and noise (4).
@@ -39,6 +40,7 @@ def deviance_summary(
     >>> careers.seq.deviance_summary()["deviant"].sum() == careers["deviant"].sum()
     True
     """
+    cluster = one_column(frame, "cluster", cluster)
     names = flag_columns(frame, prefix)
     table = read_columns(frame, [cluster, *names, *weight_columns(frame)])
     known = table.select(pl.all_horizontal(pl.selectors.by_name(names).is_not_null())).to_series()
@@ -90,13 +92,14 @@ def deviance_sweep(
     >>> sweep["far_from_cluster"].to_list()
     [40.0, 20.0]
     """
-    given = _settings("thresholds", thresholds)
+    given = listed("thresholds", thresholds)
     limits = [Threshold.of("thresholds", threshold) for threshold in given]
     if len({limit.is_quantile for limit in limits}) > 1:
         raise SeqError("thresholds mixes multiples of the mean with percentiles. Sweep each alone.")
-    ks = [whole_number("neighbors", k) for k in _settings("neighbors", neighbors)]
-    levels = [real_number("quantiles", q, maximum=1) for q in _settings("quantiles", quantiles)]
-    cases = load_cases(frame, distance, groups=[cluster])
+    ks = [whole_number("neighbors", k) for k in listed("neighbors", neighbors)]
+    levels = [real_number("quantiles", q, maximum=1) for q in listed("quantiles", quantiles)]
+    cluster = one_column(frame, "cluster", cluster)
+    cases = load_cases(frame, resolve_distance(frame, distance), groups=[cluster])
     members, _ = members_of(cases)
     criteria, weight = Criteria(cases.view, cases.groups[cluster], members, max(ks)), members.weight
 
@@ -130,10 +133,3 @@ def deviance_sweep(
             for k, quantile, radius, noise in noises
         ]
     return pl.DataFrame(rows).fill_nan(None).with_columns(share=pl.col("deviant") / pl.col("n"))
-
-
-def _settings(parameter: str, given: Any) -> list[Any]:
-    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if not values:
-        raise SeqError(f"{parameter} is empty. Give at least one value.")
-    return values

@@ -15,10 +15,13 @@ from polars_seq.deviance.thresholds import Threshold, counted_quantile
 from polars_seq.matrices.cases import Cases
 from polars_seq.matrices.rounding import exceeds
 from polars_seq.matrices.scratch import working_array
+from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_panels
 
 DENSITIES = ("core", "border", "noise")
 CORE, BORDER, NOISE = range(3)
+_STRETCH = 64
+_SMALL = 2000
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,8 @@ class Criteria:
         sums = np.empty(len(view))
         self._nearest = working_array((depth, len(view)), np.int32)
         self._gaps = working_array((depth, len(view)), np.float32)
-        for part in parts:
+
+        def scan(part: Integers) -> None:
             reducer = partial(_scan_panel, weight[part], self._people[part], depth)
             done = 0
             for total, nearest, gaps in map_panels(
@@ -102,6 +106,13 @@ class Criteria:
                 sums[rows] = total
                 self._nearest[:, rows], self._gaps[:, rows] = part[nearest.T], gaps.T
                 done += len(total)
+
+        # A small stored cluster has too few panels for the threads, so several go at once.
+        small = _SMALL if view.is_stored else 0
+        run_tasks([partial(scan, part) for part in parts if len(part) <= small], "Flagging")
+        for part in parts:
+            if len(part) > small:
+                scan(part)
         return sums
 
     def far(self, deviations: Floats, threshold: Threshold) -> tuple[Array, float]:
@@ -164,13 +175,16 @@ def _sums_and_nearest(
         # Sorted sequences resemble those next to them, so starting there saves most insertions.
         worst, first = gaps[i, last], max(own - last, 0)
         for low, high in ((first, n), (0, first)):
-            stretch = row[low:high]
-            for j in range(len(stretch)):
-                if stretch[j] < worst and low + j != own and people[low + j] > 0:
-                    place = last
-                    while place > 0 and gaps[i, place - 1] > stretch[j]:
-                        gaps[i, place] = gaps[i, place - 1]
-                        nearest[i, place] = nearest[i, place - 1]
-                        place -= 1
-                    gaps[i, place], nearest[i, place] = stretch[j], low + j
-                    worst = gaps[i, last]
+            for left in range(low, high, _STRETCH):
+                stretch, any_nearer = row[left : min(left + _STRETCH, high)], False
+                for j in range(len(stretch)):  # Vectorised, and most stretches end here.
+                    any_nearer |= stretch[j] < worst
+                for j in range(len(stretch) if any_nearer else 0):
+                    if stretch[j] < worst and left + j != own and people[left + j] > 0:
+                        place = last
+                        while place > 0 and gaps[i, place - 1] > stretch[j]:
+                            gaps[i, place] = gaps[i, place - 1]
+                            nearest[i, place] = nearest[i, place - 1]
+                            place -= 1
+                        gaps[i, place], nearest[i, place] = stretch[j], left + j
+                        worst = gaps[i, last]

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import read_columns
@@ -14,7 +15,7 @@ from polars_seq.core.typing import Array, Floats, Frame, Integers
 from polars_seq.deviance.differences import DIFFERENCES, differences
 from polars_seq.deviance.flags import flag_columns, prefixed
 from polars_seq.matrices.cases import Cases, load_cases
-from polars_seq.matrices.registry import sequence_behind
+from polars_seq.matrices.registry import resolve_distance, sequence_behind
 from polars_seq.matrices.rounding import exceeds
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, panels
@@ -66,6 +67,8 @@ def explain_deviant(
     """
     neighbors = whole_number("neighbors", neighbors)
     flag, *measures = flag_columns(frame, prefix, _NEEDED)
+    cluster = one_column(frame, "cluster", cluster)
+    distance = resolve_distance(frame, distance)
     shown: list[str] = []
     if sequence is not None or sequence_columns(frame):
         shown = with_time_axis(frame, sequence_behind(frame, sequence, distance))

@@ -8,6 +8,7 @@ from itertools import chain
 
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, listing, real_number, whole_number
 from polars_seq.core.frames import schema_of
@@ -15,6 +16,7 @@ from polars_seq.core.typing import AnyFrame, Array, Frame
 from polars_seq.deviance.criteria import DENSITIES, NOISE, Criteria, Density, members_of
 from polars_seq.deviance.thresholds import Threshold
 from polars_seq.matrices.cases import load_cases
+from polars_seq.matrices.registry import resolve_distance
 
 MEASURES = ("mean_distance", "medoid_distance", "neighbor_distance", "density")
 FLAGS = ("far_from_cluster", "far_from_medoid", "noise", "deviant")
@@ -94,7 +96,8 @@ def flag_deviant(
     rule = Rule.of(mean_threshold, medoid_threshold, neighbors, quantile)
     names = prefixed(prefix, [*MEASURES, *FLAGS])
     check_free(frame, names, overwrite=overwrite)
-    cases = load_cases(frame, distance, groups=[cluster])
+    cluster = one_column(frame, "cluster", cluster)
+    cases = load_cases(frame, resolve_distance(frame, distance), groups=[cluster])
     if needed := [name for name in names if name in cases.inputs]:
         raise SeqError(f"The flags would replace their own input {listing(needed)}. Set a prefix.")
     members, member = members_of(cases)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, whole_number
@@ -16,6 +17,7 @@ from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.criteria import Criteria, Members, members_of
 from polars_seq.deviance.flags import FLAGS, Rule, prefixed
 from polars_seq.matrices.cases import load_cases
+from polars_seq.matrices.registry import resolve_distance
 from polars_seq.matrices.sampling import drawn_people
 from polars_seq.matrices.tasks import progress_bar
 from polars_seq.matrices.view import View
@@ -89,7 +91,8 @@ def stability(
     names = prefixed(prefix, [*_RATES, "borderline"])
     check_free(frame, names, overwrite=overwrite)
     whole = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-    cases = load_cases(whole, distance, groups=[cluster])
+    cluster = one_column(frame, "cluster", cluster)
+    cases = load_cases(whole, resolve_distance(whole, distance), groups=[cluster])
     members, member = members_of(cases)
     data = _Data(cases.view, cases.groups[cluster], members)
     sampled = sample is not None and whole_number("sample", sample) < members.people.sum()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.clustering.labels import numbered_by_size
 from polars_seq.clustering.pam import pam_codes
 from polars_seq.core.adding import add_columns, check_free
@@ -13,6 +14,7 @@ from polars_seq.core.groups import group_sums
 from polars_seq.core.typing import Frame
 from polars_seq.deviance.flags import flag_columns
 from polars_seq.matrices.cases import load_cases
+from polars_seq.matrices.registry import resolve_distance
 
 
 def refine(
@@ -44,7 +46,8 @@ def refine(
     """
     (flag,) = flag_columns(frame, prefix, ["deviant"])
     check_free(frame, [name], overwrite=overwrite)
-    cases = load_cases(frame, distance, groups=[cluster, flag])
+    cluster = one_column(frame, "cluster", cluster)
+    cases = load_cases(frame, resolve_distance(frame, distance), groups=[cluster, flag])
     clusters, flags = cases.groups[cluster], cases.groups[flag]
     deviant = flags.levels.to_numpy()[flags.codes]
     # One sequence can be in several of a user's own clusters; PAM must see it once.

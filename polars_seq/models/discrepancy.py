@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.errors import SeqError, listing, warn, whole_number
+from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
 from polars_seq.core.frames import column_names, require_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Frame
 from polars_seq.matrices.cases import load_cases
@@ -59,6 +60,7 @@ def discrepancy(
     >>> careers.seq.discrepancy("education", permutations=99).select("term", "p_value").rows()
     [('education', 0.01)]
     """
+    check_choice("squared", squared, (True, False))
     permutations = whole_number("permutations", permutations, minimum=0)
     formula = _terms(frame, by)
     population = load_population(frame, distance, formula.covariates, sample=sample, seed=seed)
@@ -149,17 +151,6 @@ def _finished(table: pl.DataFrame, population: Population, people: People | None
     return finite(table).with_columns(**population.labels(), n_tested=n_tested)
 
 
-def group_column(frame: AnyFrame, by: Columns) -> str:
-    """Return the one column that `by` names."""
-    first, *others = column_names(frame, by)
-    if others:
-        raise SeqError(
-            f"by must be one column of groups, not {listing([first, *others])}. "
-            "Combine them with pl.concat_str() first."
-        )
-    return first
-
-
 def homogeneity(
     frame: AnyFrame,
     by: Columns,
@@ -182,8 +173,9 @@ def homogeneity(
     >>> careers.seq.homogeneity("career_type", permutations=99)["p_value"].to_list()
     [0.01]
     """
+    check_choice("squared", squared, (True, False))
     permutations = whole_number("permutations", permutations, minimum=0)
-    by = group_column(frame, by)
+    by = one_column(frame, "by", by)
     population = load_population(frame, distance, [by], sample=sample, seed=seed)
     variable_of(population.groups[by].levels, categorical=True)
     people, rows = population.to_permute() if permutations else None, []
@@ -220,7 +212,8 @@ def group_discrepancy(
     >>> people.seq.group_discrepancy("sex").select("group", "n", "discrepancy").rows()
     [('f', 2.0, 1.0), ('m', 1.0, 0.0)]
     """
-    columns = [] if by is None else [group_column(frame, by)]
+    check_choice("squared", squared, (True, False))
+    columns = [] if by is None else [one_column(frame, "by", by)]
     population = load_population(frame, distance, columns, sample=sample, seed=seed)
     codes, levels = np.zeros(len(population.units), dtype=np.int64), pl.Series(["all"])
     if columns:
@@ -258,7 +251,8 @@ def center_distances(
     >>> people.seq.center_distances()["center_distance"].to_list()
     [1.0, 1.0]
     """
-    columns = [] if by is None else [group_column(frame, by)]
+    check_choice("squared", squared, (True, False))
+    columns = [] if by is None else [one_column(frame, "by", by)]
     distances = resolve_distances(frame, distance)
     names = [name] if len(distances) == 1 else [f"{each}_{name}" for each in distances]
     check_free(frame, names, overwrite=overwrite)

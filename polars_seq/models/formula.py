@@ -65,7 +65,7 @@ def parse_formula(text: str) -> Formula:
     try:
         parsed = formulaic.Formula(text)
     except (formulaic.errors.FormulaicError, SyntaxError, ValueError, TypeError) as error:
-        reason = str(error).partition("\n")[0].rstrip(".")
+        reason = re.split(r"\n|\. ", str(error))[0].rstrip(".")
         raise SeqError(f"The formula {text!r} cannot be read: {reason}. {_SYNTAX}") from error
     left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", parsed)
     if isinstance(left, tuple) or not isinstance(right, formulaic.SimpleFormula):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, real_number
+from polars_seq.core.errors import SeqError, check_choice, real_number
 from polars_seq.core.typing import AnyFrame, Array, Floats
 from polars_seq.models.design import chunks
 from polars_seq.models.fitting import Fit, fit_samples
@@ -51,6 +51,7 @@ def marginal_effects(
     [(1, 'sex=m', -0.25), (2, 'sex=m', 0.25)]
     """
     confidence = real_number("confidence", confidence, maximum=0.999999, positive=True)
+    check_choice("sensitivity", sensitivity, (True, False))
     data = observe(
         frame,
         formula,

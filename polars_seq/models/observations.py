@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import read_columns, require_columns, schema_of
@@ -87,6 +88,9 @@ def observe(
 ) -> Observations:
     """Read what a formula needs: with a `prefix` the flags, and if `stratified` the clusters."""
     schema_of(frame)
+    errors_by = None if errors_by is None else one_column(frame, "errors_by", errors_by)
+    if not isinstance(cluster, str) or cluster != "cluster":  # The default need not be there.
+        cluster = one_column(frame, "cluster", cluster)
     parsed = parse_formula(formula)
     if parsed.outcome is None:
         raise SeqError(f"The formula {formula!r} has no outcome. Write 'cluster ~ {formula}'.")
@@ -235,9 +239,6 @@ def _samples(table: pl.DataFrame, flags: list[str]) -> dict[str, Array]:
     if not flags:
         return {"all": np.ones(table.height, dtype=np.bool_)}
     columns = [table.get_column(name) for name in flags]
-    for column in columns:
-        if column.dtype != pl.Boolean:
-            raise SeqError(f"The flag {column.name!r} has type {column.dtype}. Cast it to Boolean.")
     known = np.logical_and.reduce([column.is_not_null().to_numpy() for column in columns])
     from_cluster, from_medoid, noise, deviant = (c.fill_null(False).to_numpy() for c in columns)
     dropped = [np.zeros_like(known), from_cluster | from_medoid, noise, deviant]

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.errors import SeqError, listing, real_number, warn, whole_number
+from polars_seq.core.errors import SeqError, check_choice, listing, real_number, warn, whole_number
 from polars_seq.core.frames import column_names, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Frame, Integers
 from polars_seq.matrices.registry import resolve_distance
@@ -70,6 +70,7 @@ def tree(
     [('L', ['education=secondary']), ('R', ['education=tertiary'])]
     """
     check_free(frame, [name, f"{name}_rules"], overwrite=overwrite)
+    check_choice("squared", squared, (True, False))
     columns, min_size = column_names(frame, by), real_number("min_size", min_size)
     permutations = whole_number("permutations", permutations, minimum=0)
     alpha = real_number("alpha", alpha, maximum=1.0, positive=True)
@@ -213,7 +214,11 @@ def node_rules(table: pl.DataFrame, leaf: str) -> dict[str, list[str]]:
 def leaf_columns(frame: AnyFrame, leaf: str) -> list[str]:
     """Return the two columns that `tree` added, which the frame must have."""
     schema = schema_of(frame)
-    if leaf not in schema or schema.get(f"{leaf}_rules") != pl.List(pl.String):
+    if (
+        not isinstance(leaf, str)
+        or leaf not in schema
+        or schema.get(f"{leaf}_rules") != pl.List(pl.String)
+    ):
         raise SeqError(
             f"The frame has no tree in {leaf!r} and '{leaf}_rules'. Grow one with tree(), and pass "
             "its name= here."
@@ -249,6 +254,7 @@ def tree_nodes(
     >>> careers.seq.tree("education").seq.tree_nodes().select("node", "rule").rows()
     [('', 'all'), ('L', 'education=secondary'), ('R', 'education=tertiary')]
     """
+    check_choice("squared", squared, (True, False))
     columns = leaf_columns(frame, leaf)
     population = load_population(frame, distance, [leaf], also=columns, sample=sample, seed=seed)
     groups = population.groups[leaf]

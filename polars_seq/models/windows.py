@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.arguments import one_column
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import read_columns
 from polars_seq.core.groups import distinct_tuples, group_sums, groups_of
@@ -18,7 +19,7 @@ from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import progress_bar
 from polars_seq.matrices.view import View
 from polars_seq.models.design import present_levels, variable_of
-from polars_seq.models.discrepancy import finite, group_column
+from polars_seq.models.discrepancy import finite
 from polars_seq.models.one_factor import compare
 from polars_seq.sequences.columns import resolve_sequence, time_axis, with_time_axis
 from polars_seq.sequences.encoding import Sequences, distinct_rows, encode
@@ -66,7 +67,7 @@ def discrepancy_over_time(
     prepare = find_measure(
         measure.lower() if isinstance(measure, str) else measure, parameters
     ).prepare
-    by, sequence = group_column(frame, by), resolve_sequence(frame, sequence)
+    by, sequence = one_column(frame, "by", by), resolve_sequence(frame, sequence)
     table = read_columns(frame, [*with_time_axis(frame, sequence), by, *weight_columns(frame)])
     lives, labels, levels = _lives(table, sequence, by)
     before, after = _checked_window(window, len(labels))

@@ -245,3 +245,16 @@ def test_rows_without_data_and_single_sequences():
 def test_refusals(call, message):
     with pytest.raises(ps.SeqError, match=message):
         call(lives("AA", "AB", "AA").seq.om(costs=2))
+
+
+@pytest.mark.parametrize("share", [0.2, 0.5])
+def test_growing_working_rows_stay_within_the_memory_limit(share):
+    n = 1000
+    limit = int(4 * n * n / share) + 8000
+    height = 0
+    with ps.Config(memory_limit=limit):
+        while height < n:
+            before, height = height, agglomeration._more_rows(height, n)
+            held = [8 * n * rows for rows in (before, height) if 8 * n * rows <= limit // 2]
+            assert height > before
+            assert 4 * n * n + sum(held) <= limit

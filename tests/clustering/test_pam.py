@@ -1,5 +1,6 @@
 """PAM, CLARA, medoids, names and assignment."""
 
+import json
 from itertools import combinations, product
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 import polars_seq as ps
 from polars_seq.clustering import pam as pam_module
-from tests.support import case_with_om, lives, reference_cases
+from tests.support import FIXTURES, case_with_om, lives, reference_cases
 
 
 def objective(matrix, clusters, weights=None):
@@ -119,3 +120,24 @@ def test_assign_uses_the_saved_costs():
     found = careers.head(20).seq.assign(fitted)
     assert found["cluster"].equals(fitted["cluster"].head(20))
     np.testing.assert_allclose(found["cluster_distance"], fitted["medoid_distance"].head(20))
+
+
+@pytest.mark.parametrize("weights", ["plain", "counted"])
+def test_classic_pam_equals_r_on_invented_distances(weights):
+    fixture = json.loads((FIXTURES / "pam.json").read_text(encoding="utf-8"))
+    matrix, count = np.array(fixture["distances"]), np.array(fixture[weights]["count"])
+    frame = pl.DataFrame({"id": range(len(count)), "count": count}).seq.with_matrix(matrix)
+    frame = frame.seq.weighted("count", kind="frequency")
+    for expected in fixture[weights]["by_k"]:
+        classic = frame.seq.pam(expected["k"], starts=1)
+        assert objective(matrix, classic["cluster"], count) == pytest.approx(expected["objective"])
+        assert len(set(zip(classic["cluster"], expected["labels"], strict=True))) == expected["k"]
+        best = objective(matrix, frame.seq.pam(expected["k"])["cluster"], count)
+        assert best <= expected["objective"] * (1 + 1e-9)
+
+
+def test_naming_again_does_not_repeat_the_states():
+    frame = lives("SSWW", "SSWW", "UUUU").seq.om().seq.pam(2).seq.name_clusters()
+    assert frame.seq.name_clusters()["cluster"].to_list() == ["1 S > W", "1 S > W", "2 U"]
+    own = frame.seq.name_clusters(["1 job", "idle"]).seq.name_clusters()
+    assert own["cluster"].to_list() == ["1 job S > W", "1 job S > W", "idle U"]
