@@ -26,8 +26,6 @@ jobs:
       run:
         shell: bash
     steps:
-      # The fixtures are checked byte for byte, so Windows must not convert their line endings.
-      - run: git config --global core.autocrlf false
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
