@@ -15,6 +15,9 @@ from polars_seq.core.typing import AnyFrame, Frame
 
 # Frames carry no metadata, so what each result column was made from is kept by matrix key.
 _parents: dict[str, dict[str, set[str]]] = {}
+# Frames share matrices, so one frame's result may have the name of another's own column. A name
+# and type that came before the matrix (True), and that no result has had (False), are the user's.
+_is_own: dict[tuple[str, str, pl.DataType], bool] = {}
 _lock = threading.Lock()
 
 
@@ -53,7 +56,14 @@ def derived_from(frame: AnyFrame, names: Iterable[str]) -> set[str]:
     stale = {name for name in names if name in schema}
     if not stale:
         return set()
-    lineages = [lineage(key) for key in handle_keys(frame).values()]
+    lineages = [
+        {
+            child: parents
+            for child, parents in lineage(key).items()
+            if child not in schema or not _is_own.get((key, child, schema[child]))
+        }
+        for key in handle_keys(frame).values()
+    ]
     derived: set[str] = set()
     while stale:
         stale = {
@@ -78,6 +88,11 @@ def add_columns(
     check_free(frame, added.columns, overwrite=overwrite)
     for key in {*handle_keys(inputs).values(), *handle_keys(added).values()}:
         record_lineage(key, dict.fromkeys(added.columns, inputs.columns))
+        _is_own.update({(key, name, dtype): False for name, dtype in added.schema.items()})
+    for key in set(handle_keys(added).values()) - set(handle_keys(inputs).values()):
+        for name, dtype in schema_of(frame).items():
+            if name not in stale and not isinstance(dtype, pl.Enum):  # Maybe named clusters.
+                _is_own.setdefault((key, name, dtype), True)
     dropped = pl.selectors.by_name(sorted(stale - {*added.columns, *inputs.columns}))
     if isinstance(frame, pl.DataFrame):
         return frame.with_columns(added.get_columns()).drop(dropped)

@@ -12,6 +12,7 @@ from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.registry import Entry, Source
 from polars_seq.study.files import damaged, read_array, write_array
 from polars_seq.study.manifest import MANIFEST, Record
+from polars_seq.study.recipe_checks import is_sound
 
 ARRAYS = "arrays"
 
@@ -79,4 +80,6 @@ def _read_recipe(folder: Path, recipe_id: str, records: Record) -> Recipe:
     )
     if recipe.id != recipe_id:
         raise damaged(folder / MANIFEST, f"recipe {recipe_id} does not match its hash")
+    if not is_sound(recipe):
+        raise damaged(folder / MANIFEST, f"the arrays of recipe {recipe_id} do not fit together")
     return recipe

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import os
 import time
 import uuid
@@ -64,6 +65,17 @@ def write_atomically(target: Path, text: str) -> None:
         move_into_place(temporary, target)
 
 
+def refuse_links(folder: Path) -> None:
+    """Refuse a study with a link in it, through which other files would be changed or removed."""
+    inner = (path for child in folder.iterdir() if child.is_dir() for path in child.glob("*"))
+    for path in itertools.chain(folder.iterdir(), inner):
+        if path.is_symlink():
+            raise SeqError(
+                f"{path} is a link, and a study uses only files inside its own folder. Replace "
+                "the link by a copy, or move the whole study and link to that."
+            )
+
+
 def digest_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -101,9 +113,12 @@ def write_array(folder: Path, array: Array) -> str:
 def read_array(folder: Path, digest: str) -> Array:
     path = folder / f"{digest}.npy"
     with open_checked(path, digest) as file:
-        if os.fstat(file.fileno()).st_size <= _MAPPED_BYTES:
-            return np.asarray(np.load(file, allow_pickle=False))
-        return _private_copy(np.load(path, mmap_mode="r", allow_pickle=False))
+        try:
+            if os.fstat(file.fileno()).st_size <= _MAPPED_BYTES:
+                return np.asarray(np.lib.format.read_array(file, allow_pickle=False))
+            return _private_copy(np.load(path, mmap_mode="r", allow_pickle=False))
+        except ValueError as error:
+            raise damaged(path, "it is not an array of numbers") from error
 
 
 def _private_copy(mapped: Array) -> Array:

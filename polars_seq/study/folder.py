@@ -16,7 +16,6 @@ import polars as pl
 from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.matrix_file import (
     LOCK_SUFFIX,
     SUMS_SUFFIX,
@@ -27,7 +26,7 @@ from polars_seq.matrices.matrix_file import (
 from polars_seq.matrices.scratch import file_lock, remove
 from polars_seq.matrices.store import study_folders
 from polars_seq.study.entries import ARRAYS
-from polars_seq.study.files import TEMPORARY_SUFFIX, write_atomically
+from polars_seq.study.files import TEMPORARY_SUFFIX, refuse_links, write_atomically
 from polars_seq.study.manifest import (
     MANIFEST,
     TABLE_FILE,
@@ -39,7 +38,8 @@ from polars_seq.study.manifest import (
     write_contents,
 )
 from polars_seq.study.sql_text import named_tables, plain_client_script
-from polars_seq.study.tables import MATRICES, TABLES, read_table, write_table
+from polars_seq.study.subsets import Subset
+from polars_seq.study.tables import MATRICES, TABLES, cut_orphans, read_table, write_table
 
 Result = TypeVar("Result")
 _LOCK, _VIEWS = "write.lock", "views.sql"
@@ -95,6 +95,9 @@ class Study:
     def save(self, name: str, frame: AnyFrame, *, matrices: bool = True) -> None:
         """Keep a frame under a name, replacing any table of that name, wholly or not at all.
 
+        Of a frame's matrices only its own rows are kept, so people who were filtered out do not
+        reach the study. Its handles then change, unless a saved table already has the whole matrix.
+
         Parameters
         ----------
         matrices
@@ -111,9 +114,14 @@ class Study:
                         f"The study has a table {other!r}, which SQL cannot tell from {name!r}. "
                         "Use the same spelling to replace it, or another name."
                     )
-            entries = write_table(self.path, name, frame, contents)
-        for entry in entries if matrices else ():
-            self._save_values(entry.matrix)
+            subsets = write_table(self.path, name, frame, contents)
+            self._cut_orphans(contents)
+        for subset in subsets if matrices else ():
+            self._save_values(subset)
+        # Inside ``with study:``, the whole matrix was computed into the folder.
+        for recipe in {s.whole.matrix.recipe.id for s in subsets} - _users(contents).keys():
+            if recipe in self._matrix_files():
+                self._remove_matrix(recipe)
 
     def table(self, name: str) -> pl.DataFrame:
         """Return a saved frame, with its types, the order of its states and working handles."""
@@ -166,6 +174,7 @@ class Study:
         with self._writing() as contents:
             if isinstance(name, str) and name in contents["tables"]:
                 del contents["tables"][name]
+                self._cut_orphans(contents)
             elif isinstance(name, str) and name in self._matrix_files():
                 if not self._remove_matrix(name):
                     raise SeqError(f"Matrix {name} is being computed. Drop it when that has ended.")
@@ -181,6 +190,7 @@ class Study:
         except OSError as error:
             raise SeqError(f"{self.path} cannot be a study's folder: {error.strerror}.") from error
         if (self.path / MANIFEST).exists():
+            refuse_links(self.path)
             read_contents(self.path)
             return True
         if foreign := sorted(n for n in names if n != _LOCK and not n.startswith(".")):
@@ -196,6 +206,7 @@ class Study:
     def _reading(self, read: Callable[[Record], Result]) -> Result:
         """Read one version of the study, without a lock: start again if a writer removes it."""
         contents = read_contents(self.path)
+        refuse_links(self.path)
         while True:
             try:
                 return read(contents)
@@ -209,6 +220,7 @@ class Study:
         """Yield the contents to the one writer, and commit them if no error comes."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            refuse_links(self.path)
             with file_lock(self.path / _LOCK):
                 if not self._exists():
                     write_contents(self.path, empty_contents())
@@ -241,12 +253,18 @@ class Study:
         for recipe in _users(before).keys() - _users(contents).keys():
             self._remove_matrix(recipe)
 
-    def _save_values(self, matrix: Matrix) -> None:
+    def _cut_orphans(self, contents: Record) -> None:
+        for subset in cut_orphans(self.path, contents):
+            if subset.whole.matrix.recipe.id in self._matrix_files():
+                self._save_values(subset)
+
+    def _save_values(self, subset: Subset) -> None:
+        matrix = subset.entry.matrix
         file = MatrixFile(matrix, self.path / MATRICES)
         try:
             if matrix.stored is None and file.is_whole():
                 return
-            if (values := matrix.values) is None:
+            if (values := subset.values()) is None:
                 return
             with file_lock(file.lock_path):
                 if not file.is_whole():

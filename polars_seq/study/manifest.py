@@ -108,7 +108,7 @@ def _refers_within(contents: Record) -> bool:
         with_tables(contents, contents["tables"])
     except KeyError:
         return False
-    return True
+    return all(_fits(table.get("borrowed", []), [str]) for table in contents["tables"].values())
 
 
 def _fits(value: Any, shape: Any) -> bool:

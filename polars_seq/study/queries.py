@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 _LEAST_MEMORY = 256_000_000  # DuckDB cannot scan or sort in much less.
+_NO_TABLES = "\nGive each frame as a keyword, as in ps.sql(query, careers=careers)."
 
 
 def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
@@ -75,7 +76,7 @@ def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
                 raise functions.failure from None
             hint = ""
             if isinstance(error, duckdb.CatalogException) and "Table with name" in str(error):
-                hint = "\nGive each frame as a keyword, as in ps.sql(query, careers=careers)."
+                hint = f"\nThe tables are {listing(frames, 20)}." if frames else _NO_TABLES
             raise SeqError(f"{error}{hint}") from None
 
 

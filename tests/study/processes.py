@@ -37,6 +37,7 @@ def forget_everything(monkeypatch):
         (registry, "_entries"),
         (store, "_claims"),
         (adding, "_parents"),
+        (adding, "_is_own"),
     ]:
         monkeypatch.setattr(module, name, {})
 
