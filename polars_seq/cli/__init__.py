@@ -14,6 +14,8 @@ from polars_seq.core.errors import SeqError, SeqWarning
 
 # `name=`, `name=True` or `name='value'`, as a message spells a Python argument.
 _ARGUMENT = re.compile(r"(?:ps\.Config\()?\b([a-z_]+)=(True|'[\w-]+'|\.\.\.\))?")
+_LIST = re.compile(r"\b(null_values|states)=\[('[^']*'(?:, '[^']*')*)\]")
+_OPENING = re.compile(r"^([a-z_]+)(?= (?:must|gives|has|needs) )")
 _RENAMED = {"kind": "weight_kind", "how='inner'": "join"}
 
 
@@ -55,7 +57,7 @@ def _in_options(message: str, known: Collection[str]) -> str:
 
     def option(match: re.Match[str]) -> str:
         name, value = _RENAMED.get(match[0]) or _RENAMED.get(match[1], match[1]), match[2] or ""
-        if name not in known:
+        if name not in known or _LIST.match(match.string, match.start()):
             return match[0]
         following = match.string[match.end() : match.end() + 1]
         spelt = (
@@ -67,4 +69,8 @@ def _in_options(message: str, known: Collection[str]) -> str:
         )
         return f"--{name.replace('_', '-')}{spelt}"
 
-    return _ARGUMENT.sub(option, message)
+    def listed(match: re.Match[str]) -> str:
+        return f"--{match[1].replace('_', '-')}=" + ",".join(match[2][1:-1].split("', '"))
+
+    message = _OPENING.sub(lambda name: name[1] + "=" * (name[1] in known), message)
+    return _LIST.sub(listed, _ARGUMENT.sub(option, message))

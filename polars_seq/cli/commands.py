@@ -100,6 +100,8 @@ def _report(write: Any, options: Namespace, chosen: dict[str, Any]) -> None:
                 ]
                 chosen[name] = values if len(texts) > 1 else values[0]
         chosen |= {name: column(data, typed) for name, typed in given(options, "id", "by").items()}
+        # The file's other columns are never sequences or distances, whatever they look like.
+        chosen |= {"sequences": names} if len(names) > 1 else {"sequence": names[0]}
         chosen |= given(options, "missing", "norm", "seed", "overwrite")
         _announce(write(data, folder, **chosen, script=script), folder)
 

@@ -11,12 +11,15 @@ from typing import Any
 import polars as pl
 
 import polars_seq as ps
+from polars_seq.cli.describing import about_input
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import require_columns
 from polars_seq.distances.estimation import METHODS
+from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
 from polars_seq.sequences.columns import start_column
 from polars_seq.sequences.period_range import find_name, period_range
+from polars_seq.sequences.weights import WEIGHT_COLUMNS
 
 _READING = ("table", "header_row", "separator", "encoding", "decimal_comma")
 _TIMES = ("every", "origin", "first", "last", "day_first")
@@ -70,9 +73,12 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
     )
     states = for_each_domain("--states", options.states or [None], n_domains)
     names, script = _domain_names(options, files, parts), Script()
+    script.about_input.append(about_input(options))
+    script.lines.append("# Run this in the folder in which the command was run.")
+    renamed: dict[str, str] = {}
     # The domains of one wide file are in the same rows already, with or without ids.
     one_table = len(options.files) == 1 and layout in ("wide", "text")
-    for number, name in enumerate(names):
+    for number, wanted in enumerate(names):
         variable = "domain" if number and not one_table else "data"
         if not (number and one_table):
             nulls = (
@@ -83,6 +89,10 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
             script.start(
                 variable, ps.read, files[number], **given(options, *_READING), null_values=nulls
             )
+            # A file's column is a weight only if --weights says so.
+            renamed |= set_aside(script, variable, WEIGHT_COLUMNS.values())
+            options.weights = renamed.get(options.weights, options.weights)
+        name = names[number] = _free_name(script, wanted, parts[number])
         _reshape(script, variable, options, layout, parts[number], name, states[number])
         if variable == "domain":
             _join(script, options, name)
@@ -166,6 +176,14 @@ def _domain_names(options: Namespace, files: list[str], parts: list[str]) -> lis
     return names if distinct else [f"domain{number + 1}" for number in range(len(files))]
 
 
+def _free_name(script: Script, name: str, source: str) -> str:
+    """Name a sequence column so that it takes the place of none of the user's but its source."""
+    taken = {each for frame in script.frames.values() for each in frame.columns} - {source}
+    while (taken | {"joint", "cluster"}) & {name, start_column(name)}:
+        name += "_states"
+    return name
+
+
 def _reshape(
     script: Script,
     variable: str,
@@ -178,7 +196,7 @@ def _reshape(
     frame = script.frames[variable]
     shared = {"name": name, **given(options, "leading", "trailing")}
     if states is not None:
-        pairs = [item.split("=", 1) for item in items(states)]
+        pairs = [[side.strip() for side in item.split("=", 1)] for item in items(states)]
         shared["states"] = (
             dict(pairs) if all(len(pair) == 2 and pair[0] for pair in pairs) else items(states)
         )

@@ -66,7 +66,7 @@ def typology_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: lis
             "Unless it had a name, a cluster is named by the main states of its medoid, its most "
             "central case.",
             Exhibit("clusters", caption, index(frame, by="cluster", **drawing)),
-            Exhibit("clusters", "Sizes of the clusters.", sizes),
+            Exhibit("clusters", "Sizes of the clusters.", sizes, decimals=1),
         ],
     )
 
@@ -91,12 +91,18 @@ def deviants_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: lis
                 "Regular cases on top, and the deviant ones below, by criterion.",
                 flagged_index(frame, **drawing),
             ),
-            Exhibit("deviance_summary", "The flags and their overlaps.", summary),
+            Exhibit(
+                "deviance_summary",
+                "The flags, and the overlaps of criteria (a), (b) and (c).",
+                summary,
+                decimals=1,
+            ),
             Exhibit(
                 "deviant_kinds",
                 "Peculiar cases are far from their cluster's core but have close neighbours "
                 "somewhere; outliers have none.",
                 kinds,
+                decimals=1,
             ),
             Exhibit(
                 "deviance_sweep", "How many cases other settings would flag.", sweep_plot(sweep)
@@ -109,6 +115,7 @@ def deviants_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: lis
                 sweep.filter(neighbors=5, quantile=0.95).select(
                     "threshold", "far_from_cluster", "far_from_medoid", "noise", "deviant", "share"
                 ),
+                decimals=2,
             ),
         ],
     )
@@ -134,6 +141,7 @@ def refined_section(frame: pl.DataFrame, drawing: dict[str, Any]) -> Section:
                 "subtypes_by_cluster",
                 "The same, as a table.",
                 crosstab(frame, "subtype", wide=True),
+                decimals=1,
             ),
         ],
     )
@@ -149,7 +157,7 @@ def regression_section(
     serious = changed.filter("changes_significance").select("outcome", "term").n_unique()
     flipped = changed.select("outcome", "term").n_unique() - serious
     findings.append(
-        "Leaving out deviant cases changes the significance of "
+        "Leaving out deviant cases changes the significance (at 5%) of "
         f"{counted(serious, 'coefficient') if serious else 'no coefficient'}"
         + (f", and the sign alone of {flipped}." if flipped else ".")
     )
@@ -160,18 +168,11 @@ def regression_section(
     ]
     if variables:
         groups = "subtype" if "subtype" in frame.columns else "cluster"
-        parts += [
-            Exhibit(
-                "covariates",
-                "Who is in each group.",
-                covariates(frame, variables, by=groups),
-            ),
-            Exhibit(
-                "coefficients",
-                "Coefficients with 95% intervals; filled marks are significant.",
-                coefficients(table, columns=3),
-            ),
-        ]
+        who = covariates(frame, variables, by=groups)
+        parts.append(Exhibit("covariates", "Who is in each group.", who))
+    if not table["term"].cast(pl.String).eq("Intercept").all():
+        caption = "Coefficients with 95% intervals; filled marks are significant."
+        parts.append(Exhibit("coefficients", caption, coefficients(table, columns=3)))
     shown = ["sample", "outcome", "term", "estimate", "std_error", "p_value", "n", "estimable"]
     contrast = [
         "sample",

@@ -25,11 +25,14 @@ from polars_seq.deviance.subtypes import refine
 from polars_seq.matrices.cases import load_cases
 from polars_seq.matrices.measuring import om
 from polars_seq.matrices.registry import resolve_distance, sequence_behind
+from polars_seq.models.formula import parse_formula
 from polars_seq.models.regression import regression_sensitivity
 from polars_seq.reports import deviant_sections as sections
 from polars_seq.reports import wording
 from polars_seq.reports.document import Report, Section
+from polars_seq.reports.own_columns import set_aside, with_new_names
 from polars_seq.reports.script import Script, begin
+from polars_seq.sequences.weights import read_weights
 
 _MOST_K = 15
 _MOST_SUBTYPES = 10
@@ -53,14 +56,18 @@ class DeviantStudy:
         self._seed = seed
         self._sections: list[Section] = []
         self._findings: list[str] = []
-        self._methods: list[str] = []
+        self._methods = list(self.script.about_input)
+        self._renamed: dict[str, str] = {}
 
     @property
     def _lives(self) -> pl.DataFrame:
         frame: pl.DataFrame = self.script.frames["lives"]
         return frame
 
-    def measure(self, sequence: str | None, distance: str | None, options: dict[str, Any]) -> None:
+    def measure(
+        self, sequence: str | None, distance: str | None, options: dict[str, Any], *, cluster: bool
+    ) -> None:
+        """Compute distances. Without `cluster`, those that come with their clusters keep them."""
         given = wording.given(options)
         if distance is not None and given:
             raise SeqError(
@@ -73,6 +80,10 @@ class DeviantStudy:
         if own:
             distance = resolve_distance(self._data, distance)
         sequence = sequence_behind(self._data, sequence, distance)
+        self._keeps_clusters = own and not cluster and "cluster" in self._data.columns
+        needed = [*_RESULTS, "cluster_name", *["cluster"] * (not self._keeps_clusters)]
+        needed += [f"{sequence}_om"] * (not own)
+        self._renamed = set_aside(self.script, "lives", needed)
         if distance is None:
             options = wording.OM_DEFAULTS | given
             distance, how = f"{sequence}_om", wording.about_om(options)
@@ -82,6 +93,10 @@ class DeviantStudy:
         self._distance, self._drawing = distance, {"sequence": sequence, "distance": distance}
         about = wording.about_sequences(self._data, sequence)
         self._findings.append(f"The data are {about}.")
+        if read_weights(self._data).kind == "sampling":
+            self._findings.append(
+                "Counts in the text and tables are weighted; the n of a figure counts people."
+            )
         self._methods += [
             f"We analysed {about}.",
             wording.about_weights(self._data),
@@ -89,11 +104,14 @@ class DeviantStudy:
         ]
         self._sections.append(sections.sequences_section(self._lives, sequence))
 
+    def _n_distinct(self, frame: pl.DataFrame) -> int:
+        return int(np.count_nonzero(load_cases(frame, self._distance).weight))
+
     def _compare(
         self, frame: pl.DataFrame, most: int, methods: list[str]
     ) -> tuple[pl.DataFrame | None, int]:
         """Score partitions of 2 to `most` clusters, if there are any; and count distinct cases."""
-        n_distinct = int(np.count_nonzero(load_cases(frame, self._distance).weight))
+        n_distinct = self._n_distinct(frame)
         if n_distinct < 3:
             return None, n_distinct
         ks, sample = (
@@ -106,7 +124,7 @@ class DeviantStudy:
         return table, n_distinct
 
     def cluster(self, k: int | None, method: str | None) -> None:
-        if k is None and method is None and "cluster" in self._lives.columns:
+        if self._keeps_clusters:
             self._methods.append("The clusters were those of the data's own column 'cluster'.")
             return
         scored = "pam" if method in (None, "clara") else str(method)
@@ -173,6 +191,11 @@ class DeviantStudy:
         if not deviance_summary(self._lives)["deviant"].sum():
             return
         how = "as asked"
+        if k is not None and k > (most := self._n_distinct(deviant)):
+            raise SeqError(
+                f"subtypes={k}, but the deviant cases have {counted(most, 'distinct sequence')}. "
+                "Ask for that many at most."
+            )
         if k is None:
             table, _ = self._compare(deviant, _MOST_SUBTYPES, ["pam"])
             k, how = (
@@ -188,7 +211,11 @@ class DeviantStudy:
             f"The deviant cases were clustered again by PAM into {counted(k, 'subtype')}, {how}."
         )
 
-    def regress(self, formula: str, reference: Mapping[str, Any], variables: list[str]) -> None:
+    def regress(self, formula: str, reference: Mapping[str, Any]) -> None:
+        # In a formula, "cluster" is always the typology; any other name is the user's column.
+        renamed = {old: new for old, new in self._renamed.items() if old != "cluster"}
+        formula = with_new_names(formula, renamed)
+        variables = [name for name in parse_formula(formula).covariates if name != "cluster"]
         names = dict(
             zip(
                 map(str, groups_of(self._numbers).levels),
@@ -197,7 +224,7 @@ class DeviantStudy:
             )
         )
         bases = {
-            name: names.get(str(level), level) if name == "cluster" else level
+            renamed.get(name, name): names.get(str(level), level) if name == "cluster" else level
             for name, level in reference.items()
         }
         table = self.script.apply(
@@ -208,15 +235,18 @@ class DeviantStudy:
         )
         chosen = "".join(f"{name} = {level}; " for name, level in bases.items())
         errors = "sandwich" if "seq_weight" in self._lives.columns else "model-based"
+        kind = "linear" if "odds_ratio" not in table.columns else "logistic"
+        kind = f"multinomial {kind}" if table["outcome"].n_unique() > 1 else kind
         self._methods.append(
-            f"The model {formula} was fitted on all cases and without the dissimilar (a or b), "
-            f"the noise and all deviant cases, with {errors} standard errors and 95% intervals "
+            f"The {kind} model {formula} was fitted on all cases and without the dissimilar (a or "
+            f"b), the noise and all deviant cases, with {errors} standard errors and 95% intervals "
             f"(reference levels: {chosen}{'otherwise ' if chosen else ''}the first of each "
             f"variable; {counted(table['n_missing'][0], 'case')} left out for missing covariates)."
         )
 
     def report(self, person: str | None, notes: list[str]) -> Report:
         added = [name for name in _RESULTS if name in self._lives.columns]
+        person = None if person is None else self._renamed.get(person, person)
         lives = self._lives.with_columns(self._numbers, cluster_name=col("cluster"))
         return Report(
             title="Clusters of sequences and their deviant cases",

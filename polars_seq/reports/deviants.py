@@ -6,8 +6,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from polars_seq.core.errors import check_choice, noting_warnings
-from polars_seq.core.frames import require_columns
+from polars_seq.core.errors import SeqError, check_choice, noting_warnings, whole_number
+from polars_seq.core.frames import require_columns, schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.distances.costs import CostsArgument, IndelArgument
 from polars_seq.models.formula import parse_formula
@@ -46,7 +46,9 @@ def deviant_report(
     """Run the study of deviant cases, and write its report into the folder `out`.
 
     The folder gets ``report.html``, which works offline; ``cases.csv``, with each person's
-    results; ``analysis.py``, which repeats the run; and ``figures`` and ``tables``.
+    results; ``analysis.py``, which repeats the run; and ``figures`` and ``tables``. A column of
+    yours with the name of a result, such as ``noise``, is kept as ``own_noise``. In `formula`
+    the old name still means your column, except ``cluster``, which is the typology.
 
     Parameters
     ----------
@@ -55,8 +57,8 @@ def deviant_report(
     k, method
         The number of clusters, by default chosen by `choose_k`; and ``"pam"``, ``"clara"``,
         ``"ward"``, ``"ward_d"``, ``"average"`` or ``"complete"``. The default is PAM, or CLARA
-        above 20,000 distinct sequences. With neither, the frame's column ``cluster`` is used if
-        it has one.
+        above 20,000 distinct sequences. With neither, a frame whose own distance is used also
+        keeps its column ``cluster``, if it has one.
     mean_threshold, medoid_threshold, neighbors, quantile
         As in `flag_deviant`.
     subtypes
@@ -78,14 +80,9 @@ def deviant_report(
     """
     folder = output_folder(out, overwrite=overwrite)
     check_choice("method", method, (None, *wording.CLUSTERINGS))
-    if formula is not None and "~" not in formula:
-        formula = f"cluster ~ {formula}"
-    variables = (
-        []
-        if formula is None
-        else [name for name in parse_formula(formula).covariates if name != "cluster"]
-    )
-    require_columns(frame, [*variables, *([] if id is None else [id])])
+    subtypes = None if subtypes is None else whole_number("subtypes", subtypes)
+    formula = _checked(frame, formula, reference)
+    require_columns(frame, [] if id is None else [id])
     measuring = {"costs": costs, "indel": indel, "missing": missing, "norm": norm}
     flagging: dict[str, Any] = {
         "mean_threshold": mean_threshold,
@@ -96,12 +93,12 @@ def deviant_report(
 
     with noting_warnings() as notes:
         study = DeviantStudy(frame, script, seed)
-        study.measure(sequence, distance, measuring)
+        study.measure(sequence, distance, measuring, cluster=k is not None or method is not None)
         study.cluster(k, method)
         study.flag(flagging)
         study.refine(subtypes)
         if formula is not None:
-            study.regress(formula, reference or {}, variables)
+            study.regress(formula, reference or {})
     repeated = {
         "sequence": sequence,
         "distance": distance,
@@ -121,3 +118,17 @@ def deviant_report(
     report = study.report(id, notes)
     write_report(report, folder)
     return report
+
+
+def _checked(frame: AnyFrame, formula: str | None, reference: object) -> str | None:
+    """Refuse a mistaken formula before any long work, and give it an outcome."""
+    if formula is None:
+        if reference:
+            raise SeqError("reference= sets the base levels of a model. Give formula= too.")
+        return None
+    parsed = parse_formula(formula)
+    names = [*parsed.covariates, *([parsed.outcome.column] if parsed.outcome else [])]
+    # A user's column answers to its name once set aside, too; the typology is yet to be made.
+    known = {"cluster", *(f"own_{name}" for name in schema_of(frame))}
+    require_columns(frame, [name for name in names if name not in known])
+    return formula if parsed.outcome else f"cluster ~ {formula.strip().removeprefix('~').strip()}"

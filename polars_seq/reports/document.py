@@ -18,6 +18,8 @@ class Exhibit:
     content: pl.DataFrame | Figure
     shown: pl.DataFrame | None = None
     """A shorter form of a table, for the page."""
+    decimals: int = 3
+    """The most that the page shows; weighted counts need few."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,7 @@ from polars_seq.matrices.measuring import om
 from polars_seq.reports import wording
 from polars_seq.reports.document import Exhibit, Report, Section
 from polars_seq.reports.files import output_folder, write_report
+from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script, begin
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.encoding import Missing
@@ -88,6 +89,8 @@ def joint_report(
     data = script.frames["data"]
 
     with noting_warnings() as notes:
+        renamed = set_aside(script, "lives", ["joint", "cluster", *(f"{n}_om" for n in names)])
+        groups, person = (None if n is None else renamed.get(n, n) for n in (by, id))
         domains, distances = None, "those of the data's own distance columns"
         if sequences is not None or wording.given(measuring) or not handle_keys(data):
             if len(names) < 2:
@@ -100,7 +103,7 @@ def joint_report(
             domains, distances = [f"{name}_om" for name in names], wording.about_om(settings)
         result = script.apply("result = lives", joint_analysis, domains, **options, overwrite=True)
         sections = [
-            _association(result, by, options),
+            _association(result, groups, options),
             _fit(result),
             _clusters(result, options),
             _inspection(result),
@@ -131,10 +134,17 @@ def joint_report(
         "distances. Domains formed a block at a mean correlation of 0.2 or more, and counted as "
         f"described at half the R² of their own partition. {wording.about_software(seed)}"
     )
-    cases = wording.cases_table(result.frame, id, [result.cluster])
+    cases = wording.cases_table(result.frame, person, [result.cluster])
     title = "Joint sequence analysis of several life domains"
     report = Report(
-        title, result.findings, sections, methods, str(script), result.frame, cases, list(notes)
+        title,
+        result.findings,
+        sections,
+        " ".join([*script.about_input, methods]),
+        str(script),
+        result.frame,
+        cases,
+        list(notes),
     )
     write_report(report, folder)
     return report
@@ -143,7 +153,8 @@ def joint_report(
 def _association(result: JointAnalysis, by: str | None, options: dict[str, Any]) -> Section:
     parts: list[str | Exhibit] = [
         "Do people who are alike in one domain tend to be alike in another? The Mantel coefficient "
-        "correlates two domains' distances, and Cronbach's α sums up all of them."
+        "correlates two domains' distances, and Cronbach's α sums up all of them. A value "
+        "above the chance level exceeds what 95% of random pairings of people give."
     ]
     if len(result.domains) > 2:
         parts += [
@@ -169,6 +180,7 @@ def _association(result: JointAnalysis, by: str | None, options: dict[str, Any])
             "cronbach",
             "Cronbach's α. It rises without a domain that is the odd one out.",
             result.cronbach,
+            result.cronbach.drop_nulls("alpha"),
         ),
         Exhibit("pca", "Principal components of the correlations.", result.pca),
     ]
@@ -209,7 +221,7 @@ def _clusters(result: JointAnalysis, options: dict[str, Any]) -> Section:
         )
     caption = (
         "R² and silhouette of the joint partition on each distance. Dashed lines are the R² of a "
-        "domain's own partition."
+        "domain's own partition, its ceiling."
     )
     return Section(
         "Do the clusters describe each domain?",

@@ -15,6 +15,18 @@ from markupsafe import Markup
 from polars_seq.reports.document import Report
 
 _MOST_ROWS = 200
+_HEADINGS = {
+    "hubert_c": "Hubert's C",
+    "hubert_gamma": "Hubert's gamma",
+    "mean_ssc": "mean SSC",
+    "n_tested": "n in the test",
+    "null_95": "chance level",
+    "pseudo_f": "pseudo F",
+    "pseudo_r2": "pseudo R²",
+    "pseudo_r2_sq": "R²",
+    "ssc": "SSC",
+    "without": "left out",
+}
 _TAG = re.compile(r"<[^>]*>")
 _IDENTIFIER = re.compile(r'(?<= id=")|(?<=="url\(#)')
 
@@ -30,10 +42,10 @@ def _with_own_ids(svg: str, prefix: str) -> str:
     return _TAG.sub(lambda tag: _IDENTIFIER.sub(f"{prefix}-", tag[0]), svg)
 
 
-def _cells(table: pl.DataFrame) -> list[tuple[str, ...]]:
+def _cells(table: pl.DataFrame, most_decimals: int) -> list[tuple[str, ...]]:
     """Spell a table's rows, with the same decimals down each column."""
     columns = [
-        [_cell(value, column.name, decimals) for value in column]
+        [_cell(value, column.name, min(decimals, most_decimals)) for value in column]
         for column, decimals in zip(table, map(_decimals, table), strict=True)
     ]
     return list(zip(*columns, strict=True))
@@ -45,9 +57,13 @@ def _decimals(column: pl.Series) -> int:
     return 1 if (column.abs() >= 20).any() and not (column.abs() < 0.5).any() else 3
 
 
+def _heading(column: str) -> str:
+    return _HEADINGS.get(column, column.replace("_", " "))
+
+
 def _cell(value: Any, column: str, decimals: int) -> str:
     if value is None:
-        return "–"
+        return "none" if column == "without" else "–"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
@@ -65,6 +81,7 @@ def _template() -> jinja2.Template:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["cells"] = _cells
+    environment.filters["heading"] = _heading
     environment.tests["table"] = lambda content: isinstance(content, pl.DataFrame)
     return environment.from_string(
         resources.files(__package__).joinpath("page.html").read_text("utf-8")

@@ -13,6 +13,7 @@ from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 
 _IMPORTS = "import polars as pl\n\nimport polars_seq as ps\n"
+_MOST_LISTED = 8
 
 
 class Script:
@@ -21,6 +22,8 @@ class Script:
     def __init__(self) -> None:
         self.frames: dict[str, Any] = {}
         self.lines: list[str] = []
+        self.about_input: list[str] = []
+        """Sentences on how the data were read, with which the methods start."""
 
     def __str__(self) -> str:
         return "\n".join([_IMPORTS, *self.lines, ""])
@@ -65,9 +68,23 @@ class Script:
         if isinstance(value, Mapping):
             pairs = (f"{self._literal(key)}: {self._literal(item)}" for key, item in value.items())
             return "{" + ", ".join(pairs) + "}"
-        if isinstance(value, list | tuple):
+        if isinstance(value, list) and (columns := self._as_columns(value)):
+            return columns
+        if isinstance(value, list | tuple | np.ndarray):
             return "[" + ", ".join(map(self._literal, value)) + "]"
         return repr(value.item() if isinstance(value, np.generic) else value)
+
+    def _as_columns(self, names: list[Any]) -> str | None:
+        """Write a long run of a frame's columns as a slice from the first to the last."""
+        if len(names) <= _MOST_LISTED:
+            return None
+        for variable, frame in reversed(self.frames.items()):
+            if isinstance(frame, pl.DataFrame) and names[0] in frame.columns:
+                first = frame.columns.index(names[0])
+                if frame.columns[first : first + len(names)] == names:
+                    start, last = (f"{variable}.columns.index({names[i]!r})" for i in (0, -1))
+                    return f"{variable}.columns[{start} : {last} + 1]"
+        return None
 
 
 def begin(frame: AnyFrame, script: Script | None) -> Script:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Mapping
 from importlib import metadata
 from typing import Any
@@ -65,20 +66,26 @@ def about_weights(frame: pl.DataFrame) -> str:
 
 def about_om(options: Mapping[str, Any]) -> str:
     """State the settings of `om`."""
-    costs, indel, norm = options["costs"], options["indel"], options["norm"]
-    if isinstance(costs, str):
-        costs = _COST_METHODS[costs.lower()]
-    elif not isinstance(costs, int | float):
-        costs = "as in the user's table, which the code below lists"
-    if isinstance(indel, str):
-        indel = "the cost method's own"
-    elif not isinstance(indel, int | float):
-        indel = "the user's own for each state, which the code below lists"
+    costs, indel = (_for_domains(options[name], name) for name in ("costs", "indel"))
+    norm = options["norm"]
     return (
         f"optimal matching (substitution cost: {costs}; indel cost: {indel}; "
         f"{_MISSING[options['missing']]}; "
         f"{f'{norm} normalisation' if norm else 'no normalisation'})"
     )
+
+
+def _for_domains(value: Any, parameter: str) -> str:
+    """Spell the costs or the indel of one domain, or of each in turn."""
+    if isinstance(value, Mapping) and parameter == "costs":
+        return ", and ".join(f"in {n} {_for_domains(each, parameter)}" for n, each in value.items())
+    if isinstance(value, list | tuple):
+        return ", then ".join(_for_domains(each, parameter) for each in value)
+    if isinstance(value, str):
+        return _COST_METHODS[value.lower()] if parameter == "costs" else "the cost method's own"
+    if isinstance(value, numbers.Real):
+        return str(value)
+    return "as in the user's table, which the code below lists"
 
 
 def about_software(seed: int) -> str:

@@ -119,11 +119,11 @@ class TestResults:
         careers.seq.to_wide().write_csv("wide.csv", separator=";")
         careers.seq.to_long().write_csv("long.csv")
         careers.seq.to_spells().write_parquet("spells.parquet")
-        careers.seq.to_text(separator="|").write_csv("text.csv")
+        careers.seq.to_text(separator="|").drop(pl.selectors.list()).write_csv("text.csv")
         states = ",".join(careers["work"].dtype.inner.categories)
         layouts = {
             "wide.csv": "--periods 1:12",
-            "long.csv": "--state state --time PERIOD",
+            "long.csv": "--state state --time TIME",
             "spells.parquet": "--state state --start start --end end",
             "text.csv": "--text work --text-separator |",
         }
@@ -155,6 +155,49 @@ class TestResults:
         ]
         stated += ["chosen among 2 to 15", "cluster = 2 ", "user's table"]
         assert [setting for setting in stated if setting not in page_text("out")] == []
+
+    def test_a_users_columns_are_neither_replaced_nor_taken_for_results(self, careers, capsys):
+        own = {"cluster": "region", "noise": "cohort", "seq": "siblings", "deviant": "id"}
+        careers = careers.with_columns(seq_count=pl.col("id") % 3).seq.to_wide()
+        careers.drop("seq_count").write_csv("plain.csv")
+        careers.rename({old: new for new, old in own.items()}).write_csv("clashing.csv")
+        for name, formula, person in [
+            ("plain", "cohort+siblings+region", "id"),
+            ("clashing", "noise+seq+own_cluster", "deviant"),
+        ]:
+            options = f"{name}.csv --periods 1:12 --formula {formula} --id {person} --out {name}"
+            assert main(["deviants", *options.split()]) == 0
+        assert "your column is called 'own_noise'" in capsys.readouterr().err
+        assert cases_in("clashing").rename({"own_deviant": "id"}).equals(cases_in("plain"))
+        plain, clashing = (
+            pl.read_csv(f"{name}/tables/coefficients.csv") for name in ("plain", "clashing")
+        )
+        assert clashing["estimate"].equals(plain["estimate"])
+        runpy.run_path("clashing/analysis.py")
+        assert cases_in("clashing-repeated").equals(cases_in("clashing"))
+
+    def test_a_joint_report_keeps_a_users_cluster(self):
+        frame = ps.datasets.domains(1, n=40).with_columns(cluster=pl.col("id") % 2, own_cluster=7)
+        options = {"sequences": ["d1", "d2"], "by": "cluster", "permutations": 0, "k": 3}
+        report = frame.seq.joint_report("out", costs={"d1": "trate", "d2": 1.5}, **options)
+        assert report.frame["own_own_cluster"].equals(frame["cluster"])
+        assert pl.read_csv("out/tables/mantel_by_group.csv")["n"].to_list() == [20, 20]
+        assert "and in d2 1.5" in report.methods
+
+    def test_the_methods_state_how_the_file_was_read(self, careers):
+        careers.seq.to_spells().write_csv("spells.csv")
+        options = "--state state --start start --end end --trailing drop --last 9 --weights id"
+        model = "--k 2 --formula siblings~cluster --out out"
+        assert main(["deviants", "spells.csv", *options.split(), *model.split()]) == 0
+        stated = [
+            "read from spells.csv",
+            "at the end dropped",
+            "at the start kept",
+            "weights in id",
+        ]
+        stated += ["last period 9", "spells include their end", "linear model siblings~cluster"]
+        assert [setting for setting in stated if setting not in page_text("out")] == []
+        assert Path("out/figures/coefficients.svg").exists()
 
     def test_a_frames_own_distance_and_clusters_are_used(self, careers):
         frame = careers.seq.distance("ham").seq.linkage(3).drop("id")
@@ -267,11 +310,15 @@ class TestResults:
         ("deviants wide.csv", "laid out"),
         ("deviants wide.csv --periods t1:t4", "--missing state"),
         ("deviants wide.csv --periods t1:t4 --missing state --k 9", "distinct sequences"),
+        ("deviants wide.csv --periods t1:t4 --missing state --k 0", "--k must be"),
+        ("deviants wide.csv --periods t1:t4 --missing state --subtypes 0", "--subtypes must be"),
         ("deviants wide.csv --periods t1:t4 --every 2", "--every does not apply"),
         ("deviants wide.csv --periods t1:t4 --weights wait", "'wait'"),
         ("deviants wide.csv --periods t1:t4 --costs rates", "neither a file"),
         ("deviants wide.csv --periods t1:t4 --costs 1 --costs 2", "given 2 times"),
         ("deviants wide.csv --periods t1:t4 --formula age", "'age'"),
+        ("deviants wide.csv --periods t1:t4 --formula wage~cluster", "'wage'"),
+        ("deviants wide.csv --periods t1:t4 --reference a=2", "Give --formula too"),
         ("deviants wide.csv --periods t1:t4 --reference 2", "VARIABLE=LEVEL"),
         ("deviants wide.csv --periods t1:t4 --states A=a", "'B'"),
         ("deviants wide.csv --periods t1:t4 --memory-limit lots", "not a size"),
@@ -290,6 +337,14 @@ def test_a_mistake_gives_a_short_message(arguments, message, capsys):
     assert error.startswith("polars-seq: error: ")
     assert message in error
     assert not Path("out").exists()
+
+
+def test_messages_speak_in_the_commands_terms(capsys):
+    wide = str(CASES / "states_awkward_names" / "wide.csv")
+    assert main(["deviants", wide, "--periods", "t1:t3", "--subtypes", "99", "--out", "out"]) == 1
+    said = capsys.readouterr().err
+    assert "--null-values=%,*,NA" in said
+    assert "--subtypes 99, but" in said
 
 
 def test_sql_on_a_study(careers, capsys):
