@@ -82,6 +82,8 @@ class Config:
         if time_limit is not None:
             changes["time_limit"] = real_number("time_limit", time_limit)
         if scratch is not None:
+            if not isinstance(scratch, str | os.PathLike):
+                raise SeqError(f"scratch must be a folder's path, not {scratch!r}.")
             changes["scratch"] = Path(scratch).expanduser().absolute()
         if progress is not None:
             changes["progress"] = bool(progress)
@@ -148,4 +150,4 @@ def _bytes(parameter: str, size: int | str) -> int:
         raise SeqError(f"{parameter}={size!r} is not a size. Give bytes, or text such as '3GB'.")
     number, prefix, binary = match.groups()
     power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-    return int(float(number) * (1024 if binary else 1000) ** power)
+    return int(real_number(parameter, float(number) * (1024 if binary else 1000) ** power))

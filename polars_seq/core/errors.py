@@ -80,7 +80,10 @@ def real_number(
 ) -> float:
     """Return a finite number from `minimum` to `maximum`; `positive` also refuses 0."""
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    number = float(value) if is_number else math.nan
+    try:
+        number = float(value) if is_number else math.nan
+    except OverflowError:
+        number = math.inf
     if not (math.isfinite(number) and minimum <= number <= maximum) or (positive and number <= 0):
         lower = "above 0" if positive else f"of at least {minimum:g}"
         upper = f" and at most {maximum:g}" if maximum < math.inf else ""

@@ -50,6 +50,7 @@ def parse_handles(column: pl.Series) -> tuple[str, Integers]:
             f"Column {column.name!r} is not a distance column: it holds {found}. "
             "Make one with om() or distance(), and keep at least one row that has a sequence."
         )
+    column = column.cast(pl.String)  # From a Categorical, as pandas and Stata may return it.
     digits = column.str.strip_prefix(f"{key}#")
     rows = digits.cast(pl.UInt32, strict=False)
     foreign = column.filter(rows.is_null() | (digits == column)).drop_nulls()
