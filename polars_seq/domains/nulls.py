@@ -6,10 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 
-from polars_seq.core.jit import kernel_reordering
+from polars_seq.core.config import settings
+from polars_seq.core.jit import intrinsic, kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.distances.recipe import Recipe
 from polars_seq.domains.loading import JointCases, Run
@@ -22,7 +26,8 @@ from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.tiles import fill_square
 from polars_seq.matrices.view import View, panels
 
-_DRAWS_AT_ONCE = 10
+_DRAWS_AT_ONCE = 25
+_STRETCH, _CACHE_LINE = 256, 16  # In distances.
 
 
 def correlation_test(
@@ -56,8 +61,10 @@ def correlation_test(
         return correlations_from(sums)
 
     statistic = weighted if (weight != 1).any() else unweighted
-    options = {"shuffles": len(squares) - 1, "batch": _DRAWS_AT_ONCE}
-    return permutation_test(statistic, n, permutations=permutations, seed=seed, **options)  # type: ignore[arg-type]
+    batch = min(_DRAWS_AT_ONCE, permutations // settings().threads + 1)
+    return permutation_test(
+        statistic, n, permutations=permutations, seed=seed, shuffles=len(squares) - 1, batch=batch
+    )
 
 
 def rebuilding_test(
@@ -155,6 +162,22 @@ def _rows_of(channel: Recipe, rows: Integers) -> Recipe:
     return Recipe(channel.engine, len(rows), {**channel.arrays, **chosen})
 
 
+@intrinsic
+def _prefetch(context: Any, values: Any, position: Any) -> Any:
+    """Start bringing ``values[position]`` into the cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(values)(context, builder, arguments[0]).data
+        address = builder.gep(data, [arguments[1]])
+        options = [ir.IntType(32)(value) for value in (0, 2, 1)]  # To read, soon, as data.
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(each.type for each in options)])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(prefetch, [address, *options])
+        return context.get_dummy_value()
+
+    return types.void(values, types.int64), emit
+
+
 @kernel_reordering
 def _cross_products(
     fixed: Block, shift: float, moved: Block, orders: Array, inverses: Integers, products: Floats
@@ -162,12 +185,20 @@ def _cross_products(
     """Add up (fixed[i, j] - shift) * moved[order[i], order[j]] over i < j, for each order.
 
     Going by the rows of `moved` keeps each in the first cache while every order reads from it.
+    Meanwhile the row of `fixed` that the next order needs arrives, a little with each stretch.
     """
-    for row in range(len(moved)):
+    n = len(moved)
+    for row in range(n):
         source = moved[row]
         for draw in range(len(orders)):
-            i = inverses[draw, row]
-            above, columns, total = fixed[i, i + 1 :], orders[draw, i + 1 :], 0.0
-            for j in range(len(above)):
-                total += (above[j] - shift) * source[columns[j]]
+            i, k = inverses[draw, row], inverses[min(draw + 1, len(orders) - 1), row]
+            coming, fetched, total = fixed[k, k + 1 :], 0, 0.0
+            step = (len(coming) * _STRETCH // (n - i) // _CACHE_LINE + 1) * _CACHE_LINE
+            for start in range(i + 1, n, _STRETCH):
+                for j in range(fetched, min(fetched + step, len(coming)), _CACHE_LINE):
+                    _prefetch(coming, j)
+                fetched += step
+                above, columns = fixed[i, start : start + _STRETCH], orders[draw, start:]
+                for j in range(len(above)):
+                    total += (above[j] - shift) * source[columns[j]]
             products[draw] += total
