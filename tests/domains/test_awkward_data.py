@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import rankdata
 
 import polars_seq as ps
+from polars_seq.domains.nulls import _cross_products
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out|has no data)")
 NAMES = ["a_om", "b_om", "c_om"]
@@ -140,5 +141,61 @@ def test_errors_name_the_argument_to_change():
     frame = joined(people(1, None)).seq.joint(how="distances", name="summed")
     with pytest.raises(ps.SeqError, match="joint='joint'"):
         frame.seq.joint_fit(["joint", "summed"])
-    with pytest.raises(ps.SeqError, match="already has 'a_om', 'b_om'. Name those"):
+    with pytest.raises(ps.SeqError, match=r"already has 'a_om', 'b_om'\. Name those"):
         frame.seq.joint_analysis(["a", "b"], name="new", cluster="type")
+
+
+def test_a_joint_analysis_counts_those_left_out_and_needs_no_test():
+    frame = people(1, None).drop("cluster")
+    result = frame.seq.joint_analysis(["a", "b", "c"], k=3, permutations=0, min_correlation=1)
+    lacking = frame.height - complete(frame, None)[0].height
+    assert f"{lacking} rows without every domain" in result.findings[1]
+    assert result.frame["cluster"].null_count() == lacking
+    assert result.alone == NAMES
+    assert "chance" not in str(result)
+
+
+def test_gaps_that_all_domains_share_can_be_dropped():
+    def column(rows):
+        return pl.Series(rows, dtype=pl.List(pl.Enum(["x", "y"])))
+
+    frame = pl.DataFrame(
+        {
+            "a": column([["x", None, "y"], ["x", "x", "y"]]),
+            "b": column([["x", None, "x"], ["y", "y", "y"]]),
+        }
+    )
+    found = frame.seq.om(["a", "b"], costs=1, missing="drop").seq.joint().seq.matrix("joint")
+    assert found[0, 1] == 4  # Two substitutions in b, and one indel in both.
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda f: f.seq.mantel_difference(by="part", confidence=1), "below 1"),
+        (lambda f: f.seq.mantel_difference(by=["part", "cluster"]), "one column"),
+        (lambda f: f.filter(part=0).seq.mantel_difference(by="part"), "one value"),
+        (lambda f: f.seq.cluster_association("part"), "two or more"),
+        (
+            lambda f: f.with_columns(w=None).seq.cluster_association(["part", "w"]),
+            "No row has a value",
+        ),
+        (lambda f: f.seq.joint_analysis(name="x", cluster="x"), "different names"),
+        (lambda f: f.seq.joint_partitions([]), "k is empty"),
+        (lambda f: f.with_columns(part=None).seq.mantel(by="part"), "No row has a value"),
+        (lambda f: f.drop("a_om").rename({"joint": "a_om"}).seq.joint_fit(), "share a name"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(ps.SeqError, match=message):
+        call(joined(people(1, None)))
+
+
+def test_permuted_products_over_several_stretches():
+    rng = np.random.default_rng(0)
+    fixed, moved = rng.random((2, 600, 600), dtype=np.float32)
+    fixed.flags.writeable = moved.flags.writeable = False
+    orders, found = np.array([rng.permutation(600) for _ in range(3)], np.uint32), np.zeros(3)
+    _cross_products(fixed, 0.25, moved, orders, np.argsort(orders), found)
+    above = np.triu(fixed.astype(float) - 0.25, 1)
+    np.testing.assert_allclose(found, [(above * moved[np.ix_(o, o)]).sum() for o in orders])
