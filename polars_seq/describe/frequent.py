@@ -76,10 +76,10 @@ def rank_sequences(sample: Sample, top: int | None) -> Ranking:
         sample.rows, sample.starts, sample.groups, sample.weights.values,
         slots, hashes, counts,
     )  # fmt: skip
-    examples = np.flatnonzero(counts)
-    if sample.n_groups == 1 and top < len(examples):  # Sort only those that may be kept.
-        least = np.partition(counts[examples], -top)[-top]
-        examples = np.flatnonzero(counts >= least * (1 - 1e-9))
+    least = 0.0
+    if sample.n_groups == 1 and top < n:  # Rank only those that may be kept.
+        least = np.sort(counts)[-top]  # With so many ties, quicker than a partition.
+    examples = np.flatnonzero(counts > least * (1 - 1e-9))
     counts, groups = counts[examples], sample.groups[examples]
     shares = counts / sample.group_totals(sample.weights.values)[groups]
     # Rounding joins the ties that differ in the last bits of their sums.

@@ -106,12 +106,13 @@ def load_sample(frame: AnyFrame, sequence: str | None, by: Columns | None, missi
         rows, weights = rows[order], Weights(weights.values[order], weights.kind)
 
     axis = time_axis(table, sequence)
+    in_order = complete and weights.kind is None
     periods = axis.labels if len(timed) > 1 else axis.labels[: spells.lengths[rows].max(initial=0)]
     groups, n_groups, keys = _group([table.get_column(name) for name in grouping], rows)
     states = (*spells.alphabet, None) if missing == "state" else spells.alphabet
     return Sample(
-        table, sequence, spells, states, periods, rows, axis.starts[rows], weights,
-        groups, n_groups, keys,
+        table, sequence, spells, states, periods, rows,
+        axis.starts if in_order else axis.starts[rows], weights, groups, n_groups, keys,
     )  # fmt: skip
 
 
