@@ -10,6 +10,7 @@ import mmap
 import os
 import platform
 import shutil
+import sys
 import tempfile
 import threading
 import uuid
@@ -124,8 +125,8 @@ def create_mapped(path: Path, shape: tuple[int, ...], dtype: Any) -> Array:
     finally:
         remove(path)
     # Large pages save most page faults, but out of memory they turn each write into 2 MB.
-    if stays_cached(2 * n_bytes):
-        with contextlib.suppress(AttributeError, OSError):
+    if sys.platform == "linux" and stays_cached(2 * n_bytes):
+        with contextlib.suppress(OSError):
             mapping.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(mapping, dtype=dtype, count=math.prod(shape)).reshape(shape)
 

@@ -96,7 +96,7 @@ def compute_tiles(
     if settings().scheduler is not None:
         blocks = iter_on_cluster(compute_tile, [matrix], tiles, "Distances")
         for tile, block in zip(tiles, blocks, strict=True):
-            keep(tile, np.require(block, requirements="CW"))
+            keep(tile, np.require(block, requirements=["C", "W"]))
         return
     own = threading.local()  # A buffer for each thread: fresh pages cost as much as the copying.
     most_cells = max((math.prod(tile.shape) for tile in tiles), default=0)

@@ -40,7 +40,13 @@ def crosstab(
     base = alt.Chart(inline(table)).encode(
         x=alt.X("column:N")
         .scale(domain=column_labels.to_list())
-        .axis(title=columns, orient="top", labelAngle=-35 if slanted else 0, **plain),
+        .axis(
+            title=columns,
+            orient="top",
+            labelAngle=-35 if slanted else 0,
+            labelAlign="left" if slanted else "center",
+            **plain,
+        ),
         y=alt.Y("row:N").scale(domain=row_labels.to_list()).axis(title=rows, **plain),
     )
     cells = base.mark_rect(stroke="white").encode(

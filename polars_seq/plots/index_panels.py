@@ -52,19 +52,19 @@ class IndexPainter:
         y_scale = {"domain": [0, 1], "reverse": True, "nice": False}
         return alt.Chart(
             {"values": [{**place, "n": stack.n, "image": self._image(stack, height)}]},
-            mark={"type": "image", "aspect": False, "smooth": False, "aria": False},
-            encoding={
-                "x": time_encoding("start", self._axis.labels, width, axis=show_time),
-                "x2": {"field": "end"},
-                "y": {
+            mark=alt.MarkDef("image", aspect=False, smooth=False, aria=False),
+            encoding=alt.FacetedEncoding(
+                x=time_encoding("start", self._axis.labels, width, axis=show_time),
+                x2={"field": "end"},
+                y={
                     "field": "top",
                     "type": "quantitative",
                     "scale": y_scale,
                     "axis": _row_axis(stack, height, label),
                 },
-                "y2": {"field": "bottom"},
-                "url": {"field": "image", "type": "nominal"},
-            },
+                y2={"field": "bottom"},
+                url={"field": "image", "type": "nominal"},
+            ),
             width=width,
             height=height,
             view={"stroke": "#bbbbbb", "strokeWidth": 0.5},
@@ -91,7 +91,7 @@ class IndexPainter:
         colors = np.array(
             [ImageColor.getrgb(color) for color in (*self.palette.colors, "white")], dtype=np.uint8
         )
-        return colors[grid[:, :: -(-len(periods) // _MOST_COLUMNS)]]
+        return np.asarray(colors[grid[:, :: -(-len(periods) // _MOST_COLUMNS)]])
 
     def _image(self, stack: Stack, height: int) -> str:
         if len(stack.rows):

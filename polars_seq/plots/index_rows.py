@@ -140,4 +140,5 @@ def _systematic(weight: Floats, size: int) -> Integers:
     """Pick positions at even steps along the running total of the weights."""
     running = np.cumsum(weight)
     # Just off the middle of each step, so that rounding never decides between two neighbours.
-    return np.searchsorted(running, (np.arange(size) + 0.4999123) / size * running[-1])
+    steps: Floats = (np.arange(size) + 0.4999123) / size * running[-1]
+    return np.searchsorted(running, steps)

@@ -57,7 +57,6 @@ def representatives(
         panel = painter.panel(stack, width=width, height=170, show_n=False)
         note = f"{people_note(stack.n)}; {chosen['coverage'].sum():.0%} covered"
         dividers = [_dividers(stack)] if 1 < len(rows) <= _MOST_DIVIDED else []
-        panel.encoding = alt.FacetedEncoding(**panel.encoding)  # Altair layers no plain mapping.
         panels.append(alt.layer(panel, *dividers, title=heading(name, note, width)))
     return figure(
         grid(panels, panels_across(len(groups))), painter.legend(), title=title, spacing=0

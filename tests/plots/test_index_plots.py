@@ -11,6 +11,7 @@ from PIL import Image
 
 import polars_seq as ps
 from polars_seq.plots.colors import PALETTE
+from polars_seq.plots.time_scale import time_encoding
 from tests.support import lives
 
 COLORS = {"A": "#ff0000", "B": "#0000ff", "C": "#00ff00"}
@@ -163,3 +164,18 @@ def test_the_flagged_plot_needs_flags():
 def test_many_states_get_distinct_colours():
     chart = ps.datasets.careers(20, periods=10, states=40).seq.plot.index()
     assert len(set(chart.to_dict()["vconcat"][1]["encoding"]["color"]["scale"]["range"])) == 40
+
+
+@pytest.mark.parametrize(
+    ("labels", "ticks"),
+    [
+        (range(1, 241), ["36", "72", "108", "144", "180", "216"]),
+        (range(1987, 2020), ["1990", "1995", "2000", "2005", "2010", "2015"]),
+        (["only"], ["only"]),
+    ],
+)
+def test_time_ticks_fall_on_round_labels_and_their_own_periods(labels, ticks):
+    labels = list(map(str, labels))
+    axis = time_encoding("time", labels, 260).to_dict()["axis"]
+    assert json.loads(axis["labelExpr"].split("[floor")[0]) == ticks
+    assert [labels[int(value)] for value in axis["values"]] == ticks
