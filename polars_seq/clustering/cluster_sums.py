@@ -51,7 +51,8 @@ class ClusterSums:
 
     def within(self, *, squared: bool) -> Floats:
         """Return each cluster's sum of squares, Σ wᵢwⱼd (or d²) over twice its weight."""
-        return self.pair_sums(squared=squared)[0] / (2 * np.where(self.sizes > 0, self.sizes, 1))
+        sizes: Floats = np.where(self.sizes > 0, self.sizes, 1)
+        return self.pair_sums(squared=squared)[0] / (2 * sizes)
 
     def total(self, *, squared: bool) -> float:
         """Return the sum of squares of all the units together."""
@@ -118,7 +119,7 @@ def cluster_sums(
     cell, example = distinct_tuples(labels)
     clusters = np.array([codes[example] for codes in labels])
     n_codes = int(clusters.max()) + 1
-    sizes = np.array([np.bincount(codes, weight, n_codes) for codes in labels])
+    sizes = np.array([np.bincount(codes, weight, n_codes) for codes in labels], dtype=np.float64)
     reducer = partial(_panel_sums, weight=weight, cell=cell, clusters=clusters, sizes=sizes)
     sums = map_rows(reducer, view, description="Scoring the clusters")
     return [

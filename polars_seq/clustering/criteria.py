@@ -54,7 +54,9 @@ def criteria_table(
     kept = np.flatnonzero(weight > 0)
     merged, example = distinct_tuples([key[kept] for key in (view.index, *partitions)])
     view, partitions = view.subset(kept[example]), [codes[kept[example]] for codes in partitions]
-    weight, self_weight = np.bincount(merged, weight[kept]), np.bincount(merged, self_weight[kept])
+    weight, self_weight = (
+        np.bincount(merged, each[kept]).astype(np.float64) for each in (weight, self_weight)
+    )
 
     view.require_passes(1.5, "Scoring the clusters")
     scored = cluster_sums(view, weight, partitions, self_weight)

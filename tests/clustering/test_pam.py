@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import polars_seq as ps
 from polars_seq.clustering import pam as pam_module
+from polars_seq.matrices.cases import load_cases
 from tests.support import FIXTURES, case_with_om, lives, reference_cases
 
 
@@ -141,3 +142,17 @@ def test_naming_again_does_not_repeat_the_states():
     assert frame.seq.name_clusters()["cluster"].to_list() == ["1 S > W", "1 S > W", "2 U"]
     own = frame.seq.name_clusters(["1 job", "idle"]).seq.name_clusters()
     assert own["cluster"].to_list() == ["1 job S > W", "1 job S > W", "idle U"]
+
+
+def test_more_samples_never_raise_the_weighted_objective():
+    rng = np.random.default_rng(0)
+    points, weight = rng.random((200, 2)), rng.random(200) ** 8
+    matrix = np.abs(points[:, None] - points).sum(axis=2)
+    view = load_cases(pl.DataFrame({"id": range(200)}).seq.with_matrix(matrix), None).view
+    for seed in range(5):
+        found = [
+            pam_module._sampled_medoids(view, weight, 4, 6, starts, np.random.default_rng(seed))
+            for starts in range(1, 7)
+        ]
+        objectives = [weight @ view.block(medoids).min(axis=0) for medoids in found]
+        assert objectives == sorted(objectives, reverse=True)

@@ -55,3 +55,12 @@ def test_groups_are_ranked_apart_whatever_the_row_order():
     )
     assert one["work"].equals(other["work"])
     assert one.select((pl.col("order") == pl.int_range(pl.len()).over("cohort") + 1).all()).item()
+
+
+def test_the_mds_order_is_that_of_the_weighted_axis():
+    points = np.array([[-9, 0], [9, 0.1], [0, 2], [0.1, -2], [1, 1]])
+    frame = pl.DataFrame({"w": [1, 1, 500, 500, 1]})
+    frame = frame.seq.with_matrix(np.linalg.norm(points[:, None] - points, axis=2))
+    ordered = frame.seq.weighted("w").seq.seriate(method="mds").seq.mds(1).sort("order")
+    assert ordered["mds_1"].is_sorted()
+    assert ordered["w"].gather([0, -1]).to_list() == [500, 500]

@@ -143,3 +143,9 @@ def test_fractional_frequency_weights_are_refused():
     frame = on_a_line(range(2), cluster=1, w=[1.0, 0.5]).seq.weighted("w", kind="frequency")
     with pytest.raises(ps.SeqError, match="counts people"):
         frame.seq.flag_deviant()
+
+
+def test_percentile_thresholds_count_rows_under_sampling_weights():
+    frame = on_a_line(range(11), cluster=1, w=[100] + [1] * 10).seq.weighted("w")
+    flagged = frame.seq.flag_deviant(medoid_threshold="p70")
+    assert flagged.filter("far_from_medoid")["x"].to_list() == [8, 9, 10]

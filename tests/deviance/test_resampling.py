@@ -62,3 +62,18 @@ def test_settings_other_than_those_of_the_flags_are_refused():
     with pytest.raises(ps.SeqError, match="thresholds that flag_deviant"):
         flagged.seq.stability()
     assert flagged.seq.stability(medoid_threshold=1, resamples=1).flags["n"][1] > 20
+
+
+def test_the_likeness_of_clusters_is_weighted():
+    """So many people that a resample is the data; PAM finds {0} and {10, 11}."""
+    frame = on_a_line([0, 10, 11], cluster=[1, 1, 2], n=[10**6, 3 * 10**6, 10**6])
+    found = frame.seq.weighted("n", kind="frequency").seq.stability(resamples=2, method="pam")
+    assert found.clusters["jaccard"].to_list() == pytest.approx([3 / 5, 1 / 4], abs=0.01)
+
+
+def test_the_likeness_of_flags_is_their_intersection_over_their_union():
+    found = planted().seq.stability(resamples=1, method=None)
+    before, after = found.cases["deviant"], found.cases["deviant_rate"] == 1
+    expected = (before & after).sum() / (before | after).sum()
+    assert found.flags["jaccard"][-1] == pytest.approx(expected)
+    assert found.flags["n_low"][-1] == after.sum()

@@ -111,3 +111,16 @@ def test_frequency_weights_equal_repeated_rows():
     ]
     counted = results[0].filter(pl.col("count") > 0).drop("count", "seq_count")
     assert_frame_equal(counted.sort("key"), results[1].unique("key").sort("key"))
+
+
+def test_close_neighbours_are_counted_as_people():
+    frame = on_a_line([0, 100, 50, 50, 300], cluster=[1, 2, 1, 2, 2], n=[60, 60, 3, 3, 1])
+    flagged = frame.seq.weighted("n", kind="frequency").seq.flag_deviant(quantile=0.9)
+    kinds = flagged.seq.explain_deviant()["deviant_kind"].to_list()
+    assert kinds == ["regular", "regular", "peculiar", "peculiar", "outlier"]
+
+
+def test_subtypes_follow_the_weights():
+    frame = on_a_line([-50, 0, 1, 5], cluster=1, deviant=[False, True, True, True], w=[1, 9, 9, 1])
+    assert frame.seq.refine(2)["subtype"].to_list() == ["R1", "D1", "D1", "D2"]
+    assert frame.seq.weighted("w").seq.refine(2)["subtype"].to_list() == ["R1", "D2", "D1", "D1"]

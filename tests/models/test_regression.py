@@ -234,3 +234,28 @@ def test_a_two_by_two_table_has_the_textbook_effects(counts):
     assert effect["std_error"] == pytest.approx(
         np.sqrt(c * d / (c + d) ** 3 + a * b / (a + b) ** 3)
     )
+
+
+def test_clustered_t_tests_have_the_groups_less_one_degrees_of_freedom():
+    from statsmodels.regression.linear_model import OLS
+
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    house = np.arange(40) % 4
+    ours = pl.DataFrame({"x": x, "y": y, "house": house}).seq.regression("y ~ x", errors_by="house")
+    theirs = OLS(y, np.column_stack([np.ones(40), x])).fit(
+        cov_type="cluster", cov_kwds={"groups": house}, use_t=True
+    )
+    np.testing.assert_allclose(ours["p_value"], theirs.pvalues)
+    np.testing.assert_allclose(ours["conf_low", "conf_high"].to_numpy(), theirs.conf_int())
+
+
+def test_a_long_continuous_design_equals_statsmodels():
+    from statsmodels.discrete.discrete_model import MNLogit
+
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=12_000)
+    cluster = (x[:, None] * [0, 1, -1] + rng.gumbel(size=(len(x), 3))).argmax(axis=1)
+    ours = pl.DataFrame({"x": x, "cluster": cluster}).seq.multinomial("cluster ~ x")
+    theirs = MNLogit(cluster, np.column_stack([np.ones(len(x)), x])).fit(disp=False)
+    np.testing.assert_allclose(ours["estimate"], theirs.params.T.ravel(), atol=1e-8)
+    np.testing.assert_allclose(ours["std_error"], theirs.bse.T.ravel(), rtol=1e-6)

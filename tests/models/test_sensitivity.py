@@ -149,3 +149,14 @@ def test_the_chart_draws_each_estimate_and_marks_the_lost_ones(tmp_path):
     picture = (tmp_path / "chart.svg").read_text(encoding="utf-8")
     assert picture.count(">n.e.<") == 4
     assert "3 vs 1" in picture
+
+
+def test_each_sample_leaves_out_its_own_flags():
+    row = pl.int_range(pl.len())
+    frame = pl.DataFrame({"cluster": [1, 2] * 20}).with_columns(
+        far_from_cluster=row < 1,
+        far_from_medoid=row.is_between(1, 2),
+        noise=row.is_between(3, 6),
+        deviant=row <= 6,
+    )
+    assert frame.seq.regression_sensitivity("cluster ~ 1")["n"].to_list() == [40, 37, 36, 33]
