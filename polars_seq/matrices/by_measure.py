@@ -46,8 +46,8 @@ def distance(
         - ``"omstran"``: `otto`, `costs`, `indel`, `transindel` (``"constant"``, ``"subcost"``,
           ``"prob"``), `previous` (False), `add_column` (True), `norm`.
         - ``"twed"``: `nu`, `h` (0.5), `costs`, `indel` (only for normalising), `norm`.
-        - ``"chi2"``, ``"euclid"``: `step` (1), `overlap`, `breaks`, `norm` (``"auto"``), and for
-          the first `global_pdotj`.
+        - ``"chi2"``, ``"euclid"``: `step` (1), `overlap`, `breaks`, `norm` (None, ``"auto"``),
+          and for the first `global_pdotj`.
         - ``"nms"``: `kweights`, `prox`. ``"nmsmst"``: `kweights`, `tpow` (1).
           ``"svrspell"``: `kweights`, `tpow`, `prox`.
     sequence, missing, name, store, overwrite

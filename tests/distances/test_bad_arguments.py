@@ -212,3 +212,28 @@ def test_new_sequences_must_use_known_states():
         distances_to_rows(entry, rows, lives("A.BC")["seq"])
     entry, rows = lookup(FRAME.seq.om(missing="drop")["seq_om"])
     assert distances_to_rows(entry, rows[:1], lives("A.ABC")["seq"]).tolist() == [[0]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "future", "time_varying": True}, "Only method='trate'"),
+        (
+            {
+                "method": "features",
+                "state_features": pl.DataFrame({"state": ["a", "b"], "paid": [0, 1]}),
+                "feature_weights": {"pay": 1},
+            },
+            "needs one weight",
+        ),
+    ],
+)
+def test_cost_options_that_do_not_fit(options, message):
+    frame = pl.DataFrame({"t1": ["a", "b"], "t2": ["b", "b"]}).seq.from_wide(["t1", "t2"])
+    with pytest.raises(ps.SeqError, match=message):
+        frame.seq.costs(**options)
+
+
+def test_one_name_cannot_serve_several_sequences():
+    with pytest.raises(ps.SeqError, match="cannot serve 'd1', 'd2'"):
+        ps.datasets.domains(n=5).seq.distance("lcp", sequence=["d1", "d2"], name="both")

@@ -199,3 +199,24 @@ def test_permuted_products_over_several_stretches():
     _cross_products(fixed, 0.25, moved, orders, np.argsort(orders), found)
     above = np.triu(fixed.astype(float) - 0.25, 1)
     np.testing.assert_allclose(found, [(above * moved[np.ix_(o, o)]).sum() for o in orders])
+
+
+@pytest.mark.parametrize("method", ["ward", "pam"])
+def test_weights_shape_the_joint_partition_and_number_it(method):
+    frame = ps.datasets.domains(4, n=80).with_columns(w=(pl.col("id") % 5 + 0.1) ** 6)
+    frame = frame.seq.weighted("w").seq.om(["d1", "d2", "d5"])
+    result = frame.seq.joint_analysis(k=6, method=method, permutations=0)
+    own = getattr(ps, method)(result.frame, 6, distance="joint", name="own")
+    assert own["cluster"].to_list() == own["own"].to_list()
+    scores = result.partitions.filter(pl.col("without").is_null())
+    quality = own.seq.quality("own", distance=scores["distance"].to_list())
+    np.testing.assert_allclose(scores["pseudo_r2_sq"], quality["pseudo_r2_sq"])
+
+
+def test_a_correlation_within_chance_makes_no_block():
+    frame = ps.datasets.domains(1, n=6).seq.om(["d1", "d2"])
+    untested = frame.seq.joint_analysis(k=2, permutations=0, min_correlation=0.01)
+    assert untested.blocks == [["d1_om", "d2_om"]]
+    tested = frame.seq.joint_analysis(k=2, permutations=9, min_correlation=0.01)  # p is 0.1 or more
+    assert tested.blocks == []
+    assert "within chance" in str(tested)
