@@ -15,9 +15,9 @@ from polars_seq.core.typing import AnyFrame, Frame
 
 # Frames carry no metadata, so what each result column was made from is kept by matrix key.
 _parents: dict[str, dict[str, set[str]]] = {}
-# Frames share matrices, so one frame's result may have the name of another's own column. A name
-# and type that came before the matrix (True), and that no result has had (False), are the user's.
-_is_own: dict[tuple[str, str, pl.DataType], bool] = {}
+# Frames share matrices, so one frame's result may have the name of another's own column. These
+# keys, names and types are the user's, until a result is next written as one of them.
+_own: set[tuple[str, str, pl.DataType]] = set()
 _lock = threading.Lock()
 
 
@@ -60,7 +60,7 @@ def derived_from(frame: AnyFrame, names: Iterable[str]) -> set[str]:
         {
             child: parents
             for child, parents in lineage(key).items()
-            if child not in schema or not _is_own.get((key, child, schema[child]))
+            if child not in schema or (key, child, schema[child]) not in _own
         }
         for key in handle_keys(frame).values()
     ]
@@ -86,13 +86,11 @@ def add_columns(
     added: pl.DataFrame = pl.DataFrame(list(results))
     stale = derived_from(frame, added.columns) if overwrite else set()
     check_free(frame, added.columns, overwrite=overwrite)
+    for key in handle_keys(added).values():
+        _note_own_columns(frame, key, stale)
     for key in {*handle_keys(inputs).values(), *handle_keys(added).values()}:
         record_lineage(key, dict.fromkeys(added.columns, inputs.columns))
-        _is_own.update({(key, name, dtype): False for name, dtype in added.schema.items()})
-    for key in set(handle_keys(added).values()) - set(handle_keys(inputs).values()):
-        for name, dtype in schema_of(frame).items():
-            if name not in stale and not isinstance(dtype, pl.Enum):  # Maybe named clusters.
-                _is_own.setdefault((key, name, dtype), True)
+        _own.difference_update([(key, name, added.schema[name]) for name in added.columns])
     dropped = pl.selectors.by_name(sorted(stale - {*added.columns, *inputs.columns}))
     if isinstance(frame, pl.DataFrame):
         return frame.with_columns(added.get_columns()).drop(dropped)
@@ -101,6 +99,14 @@ def add_columns(
         return_dtype=pl.Struct(added.schema),
     )
     return frame.with_columns(aligned.struct.unnest()).drop(dropped)
+
+
+def _note_own_columns(frame: AnyFrame, key: str, stale: set[str]) -> None:
+    """Remember the columns that a frame had before it got a matrix."""
+    schema = schema_of(frame)
+    names = schema.keys() - stale
+    if names.isdisjoint(lineage(key)) or key not in handle_keys(frame).values():
+        _own.update([(key, name, schema[name]) for name in names])
 
 
 def _aligned(results: pl.DataFrame, inputs: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:

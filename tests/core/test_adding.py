@@ -20,9 +20,21 @@ def test_overwriting_drops_what_was_derived_and_nothing_else(careers):
 
 def test_a_users_column_stays_though_another_frames_result_has_its_name(careers):
     careers.seq.om().seq.pam(3).seq.flag_deviant()
-    own = careers.with_columns(cluster=pl.lit("school 7"), noise=pl.col("id") / 2)
+    own = careers.with_columns(cluster=pl.col("id") % 7, noise=pl.col("id") / 2)
     again = own.seq.om().seq.om(costs=2, overwrite=True)
     assert again.drop("work_om").equals(own)
+
+
+def test_a_second_column_of_one_matrix_hides_no_lineage(careers):
+    twice = careers.seq.om().seq.pam(3).seq.flag_deviant().seq.om(name="again")
+    assert "deviant" not in twice.seq.pam(2, distance="work_om", overwrite=True).columns
+
+
+def test_names_are_free_and_are_text(careers):
+    with pytest.raises(ps.SeqError, match="already has 'region'"):
+        careers.seq.om(name="region")
+    with pytest.raises(ps.SeqError, match="non-empty text"):
+        careers.seq.om(name="")
 
 
 def test_results_follow_their_rows_when_a_lazy_query_changes_its_order(careers):

@@ -2,13 +2,16 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
 
 import polars_seq as ps
+from polars_seq.core import jit
 from polars_seq.core.config import settings
+from polars_seq.core.groups import groups_of
 from tests.support import lives
 
 
@@ -100,3 +103,41 @@ def test_careers_look_like_lives():
     in_school = pl.col("work").list.count_matches("school").mean()
     secondary, tertiary = careers.group_by("education").agg(in_school).sort("education")["work"]
     assert tertiary > 1.5 * secondary
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ([1], "name of a column"),
+        (pl.col("absent"), "does not fit"),
+        (pl.selectors.float(), "No column was selected"),
+        (["a", "a"], "given twice"),
+    ],
+)
+def test_badly_chosen_columns(columns, message):
+    with pytest.raises(ps.SeqError, match=message):
+        pl.DataFrame({"a": ["x"]}).seq.from_wide(columns)
+
+
+def test_a_column_that_is_left_out_must_be_the_only_one():
+    with pytest.raises(ps.SeqError, match="no distance column"):
+        lives("AB").seq.pam(1)
+    with pytest.raises(ps.SeqError, match="several sequence columns: 'seq', 'other'"):
+        lives("AB").with_columns(other="seq").seq.om()
+
+
+def test_groups_are_plain_values_and_nan_is_none():
+    assert groups_of(pl.Series([2.0, np.nan, 1.0])).codes.tolist() == [1, -1, 0]
+    with pytest.raises(ps.SeqError, match="cannot name groups"):
+        groups_of(pl.Series([[1]]))
+
+
+def test_a_kernel_compiles_without_a_cache_and_says_so_once(capsys):
+    notice, space = jit._CompileNotice(), {"__name__": "polars_seq.example"}
+    exec("def double(x): return 2 * x", space)  # It has no file, so it cannot be cached.
+    double = jit.kernel(space["double"])
+    with ps.Config(progress=True):
+        for _ in range(2):
+            notice.on_start(SimpleNamespace(data={"dispatcher": double}))
+    assert capsys.readouterr().err.count("compiling kernels") == 1
+    assert double(4) == 8

@@ -125,7 +125,7 @@ class TestResults:
             "wide.csv": "--periods 1:12",
             "long.csv": "--state state --time TIME",
             "spells.parquet": "--state state --start start --end end",
-            "text.csv": "--text work --text-separator |",
+            "text.csv": "--text work_text --text-separator |",
         }
         for file, layout in layouts.items():
             options = f"--k 3 --weights id --costs 1,5 --out {file}.out --states"
@@ -187,6 +187,7 @@ class TestResults:
     def test_the_methods_state_how_the_file_was_read(self, careers):
         careers.seq.to_spells().write_csv("spells.csv")
         options = "--state state --start start --end end --trailing drop --last 9 --weights id"
+        options += " --indel auto --null-values=-9"
         model = "--k 2 --formula siblings~cluster --out out"
         assert main(["deviants", "spells.csv", *options.split(), *model.split()]) == 0
         stated = [
@@ -195,6 +196,7 @@ class TestResults:
             "at the start kept",
             "weights in id",
         ]
+        stated += ["as missing: '-9'", "the cost method's own"]
         stated += ["last period 9", "spells include their end", "linear model siblings~cluster"]
         assert [setting for setting in stated if setting not in page_text("out")] == []
         assert Path("out/figures/coefficients.svg").exists()
@@ -341,10 +343,31 @@ def test_a_mistake_gives_a_short_message(arguments, message, capsys):
 
 def test_messages_speak_in_the_commands_terms(capsys):
     wide = str(CASES / "states_awkward_names" / "wide.csv")
-    assert main(["deviants", wide, "--periods", "t1:t3", "--subtypes", "99", "--out", "out"]) == 1
+    options = "--periods t1:t3 --missing state --k 1 --mean-threshold 1 --subtypes 99 --out out"
+    assert main(["deviants", wide, *options.split()]) == 1
     said = capsys.readouterr().err
     assert "--null-values=%,*,NA" in said
     assert "--subtypes 99, but" in said
+
+
+@pytest.mark.parametrize(
+    ("failure", "status", "message"),
+    [(MemoryError, 1, "lower --memory-limit"), (KeyboardInterrupt, 130, "Interrupted")],
+)
+def test_the_machines_failures_are_short_too(failure, status, message, monkeypatch, capsys):
+    def fail(options):
+        raise failure
+
+    monkeypatch.setattr("polars_seq.cli.commands.demo", fail)
+    assert main(["demo"]) == status
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("without_drawing")
+def test_a_file_that_cannot_be_replaced_is_named(careers):
+    Path("out/report.html/taken").mkdir(parents=True)
+    with pytest.raises(ps.SeqError, match="cannot be written to out"):
+        careers.seq.deviant_report("out", k=2, overwrite=True)
 
 
 def test_sql_on_a_study(careers, capsys):

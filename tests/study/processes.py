@@ -37,9 +37,9 @@ def forget_everything(monkeypatch):
         (registry, "_entries"),
         (store, "_claims"),
         (adding, "_parents"),
-        (adding, "_is_own"),
     ]:
         monkeypatch.setattr(module, name, {})
+    monkeypatch.setattr(adding, "_own", set())
 
 
 def matrix_of(frame, column="work_om"):

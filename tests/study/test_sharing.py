@@ -1,5 +1,6 @@
 """Studies that change hands: they hold only their tables' people, and can harm no reader."""
 
+import contextlib
 import os
 
 import numpy as np
@@ -7,11 +8,14 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
+from polars_seq.distances.measures import MEASURES
 from polars_seq.distances.recipe import Recipe
 from polars_seq.matrices.matrix import Matrix
-from polars_seq.matrices.registry import Entry
+from polars_seq.matrices.registry import Entry, lookup
 from polars_seq.study.files import digest_of
 from polars_seq.study.manifest import read_contents, write_contents
+from polars_seq.study.recipe_checks import is_sound
+from polars_seq.study.subsets import Subset
 from tests.study.processes import matrix_of
 from tests.support import lives
 
@@ -58,6 +62,38 @@ def test_a_subset_keeps_its_distances_and_nobody_else(study, restart, matrices):
         tolerance = 1e-6 * (name in rounded and not matrices)
         np.testing.assert_allclose(table.seq.matrix(name), expected[name], rtol=tolerance)
     assert table.seq.joint_fit("costs").equals(fit)
+
+
+@pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
+@pytest.mark.parametrize("rows", [["AB.C", "CCAB", "BBBB"], ["AB", "C", "BBCA"], ["", "A", "BC"]])
+def test_every_measures_recipe_is_taken_for_sound_whole_and_cut(rows):
+    checked = set()
+    for measure in MEASURES:
+        needed = {"otto": 0.5} if measure == "omstran" else {"nu": 0.5} if measure == "twed" else {}
+        with contextlib.suppress(ps.SeqError):  # Some need equal lengths.
+            frame = lives(*rows).seq.distance(
+                measure, missing="state", store=False, name="d", **needed
+            )
+            entry = lookup(frame["d"])[0]
+            assert is_sound(entry.matrix.recipe), measure
+            assert is_sound(Subset.of(entry, np.arange(1)).entry.matrix.recipe), measure
+            checked.add(measure)
+    assert len(checked) >= len(MEASURES) - 3
+
+
+def test_a_recipes_parts_must_have_the_rows_that_it_uses(careers):
+    recipe = matrix_of(careers).recipe
+    assert is_sound(Recipe("summed", 1, {"rows": np.array([[recipe.size - 1]])}, {}, (recipe,)))
+    assert not is_sound(Recipe("summed", 1, {"rows": np.array([[recipe.size]])}, {}, (recipe,)))
+    assert not is_sound(Recipe("normalised", recipe.size + 1, {}, {}, (recipe,)))
+
+
+def test_a_large_array_is_read_through_a_mapping(study, restart, monkeypatch):
+    square = np.array([[0, 0.1], [0.1, 0]])
+    study.save("t", pl.DataFrame({"id": [1, 2]}).seq.with_matrix(square), matrices=False)
+    restart()
+    monkeypatch.setattr("polars_seq.study.files._MAPPED_BYTES", 0)
+    np.testing.assert_array_equal(study.table("t").seq.matrix(), square)
 
 
 def test_a_joint_distance_of_a_subset_does_not_bring_its_domains_people(study, restart):
