@@ -176,6 +176,15 @@ class TestResults:
         runpy.run_path("clashing/analysis.py")
         assert cases_in("clashing-repeated").equals(cases_in("clashing"))
 
+    def test_the_findings_count_the_cases(self, careers):
+        report = careers.seq.deviant_report("out", k=3)
+        flags = report.cases.select("deviant", "far_from_cluster", "far_from_medoid", "noise")
+        deviant, far, off_centre, noise = flags.sum().row(0)
+        assert (
+            f"{deviant} of 90 cases ({deviant / 90:.0%}) are deviant: {far} are far from their "
+            f"cluster, {off_centre} far from its medoid and {noise} noise."
+        ) in report.findings
+
     def test_a_joint_report_keeps_a_users_cluster(self):
         frame = ps.datasets.domains(1, n=40).with_columns(cluster=pl.col("id") % 2, own_cluster=7)
         options = {"sequences": ["d1", "d2"], "by": "cluster", "permutations": 0, "k": 3}

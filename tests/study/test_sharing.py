@@ -33,7 +33,7 @@ def apart(a, b):
 
 
 @pytest.mark.parametrize("matrices", [True, False])
-def test_a_subset_keeps_its_distances_and_nobody_else(study, restart, matrices):
+def test_a_subset_keeps_its_distances_and_nobody_else(study, restart, matrices, monkeypatch):
     ps.register_measure("apart", apart, compiled=False)
     frame = ps.datasets.careers(60, periods=12, seed=1)
     frame = frame.with_columns(home=pl.col("work").reverse(), home_start=pl.col("work_start"))
@@ -56,6 +56,7 @@ def test_a_subset_keeps_its_distances_and_nobody_else(study, restart, matrices):
     arrays = [np.load(path) for path in (study.path / "arrays").iterdir()]
     assert {len(a) for a in arrays if a.dtype == np.uint16} <= {1, 2, 3, 4, 5}
     restart()
+    monkeypatch.setattr("polars_seq.distances.custom._by_token", {})  # Known again by its probes.
     ps.register_measure("apart", lambda a, b: apart(a, b), compiled=False)
     table = study.table("few")
     for name in names:
