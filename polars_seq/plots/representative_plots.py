@@ -31,6 +31,8 @@ def representatives(
     k: int | None = None,
     coverage: float = 0.25,
     radius: float = 0.1,
+    sample: int | None = None,
+    seed: int = 0,
     colors: Colors = None,
     title: str | None = None,
 ) -> Figure:
@@ -46,7 +48,15 @@ def representatives(
     """
     sequence = sequence_behind(frame, sequence, distance)
     table = representative_sets.representatives(
-        frame, criterion, distance=distance, by=by, k=k, coverage=coverage, radius=radius
+        frame,
+        criterion,
+        distance=distance,
+        by=by,
+        k=k,
+        coverage=coverage,
+        radius=radius,
+        sample=sample,
+        seed=seed,
     )
     painter, groups = IndexPainter(table, sequence, colors), _groups(frame, table, by, "rank")
     width, panels = 260 if len(groups) > 1 else 520, []
@@ -56,6 +66,7 @@ def representatives(
         stack = Stack(rows, shares, float(chosen["n"].sum()), [f"{share:.0%}" for share in shares])
         panel = painter.panel(stack, width=width, height=170, show_n=False)
         note = f"{people_note(stack.n)}; {chosen['coverage'].sum():.0%} covered"
+        note += "; from a sample" * ("sampled" in table.columns)
         dividers = [_dividers(stack)] if 1 < len(rows) <= _MOST_DIVIDED else []
         panels.append(alt.layer(panel, *dividers, title=heading(name, note, width)))
     return figure(
@@ -72,6 +83,8 @@ def relative_frequency(
     by: Columns | None = None,
     sort: str | None = None,
     whole_rows: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
     colors: Colors = None,
     title: str | None = None,
 ) -> Figure:
@@ -86,7 +99,14 @@ def relative_frequency(
     """
     sequence = sequence_behind(frame, sequence, distance)
     table = frequency_groups.relative_frequency(
-        frame, k, distance=distance, by=by, sort=sort, whole_rows=whole_rows
+        frame,
+        k,
+        distance=distance,
+        by=by,
+        sort=sort,
+        whole_rows=whole_rows,
+        sample=sample,
+        seed=seed,
     )
     painter, groups = IndexPainter(table, sequence, colors), _groups(frame, table, by, "part")
     width, height = (250, 260) if len(groups) > 1 else (440, 400)
@@ -97,6 +117,7 @@ def relative_frequency(
         stack = Stack(rows, weight / weight.sum(), float(weight.sum()), None)
         note = f"{people_note(stack.n)}; {len(rows)} medoids"
         note += "" if r2 is None else f"; pseudo R² = {r2:.2f}"
+        note += "; from a sample" * ("sampled" in table.columns)
         panel = painter.panel(stack, width=width, height=height, show_n=False)
         panels += [
             panel.properties(title=heading(name, note, width)),
