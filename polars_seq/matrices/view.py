@@ -98,7 +98,7 @@ class View:
                 f"{purpose} would take about {seconds / 60:,.0f} minutes: the matrix of "
                 f"{len(self):,} distinct sequences ({4e-9 * len(self) ** 2:,.1f} GB) is not "
                 "stored, so each pass computes it again. Use clara() to cluster, or sample= "
-                "for an estimate; or raise ps.Config(disk_limit=...) or time_limit=."
+                "in the methods that take it; or raise ps.Config(disk_limit=...) or time_limit=."
             )
 
 

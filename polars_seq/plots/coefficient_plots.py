@@ -14,6 +14,7 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.models.changes import read_estimates
 from polars_seq.plots.chart import MUTED, Figure, figure, inline
 from polars_seq.plots.colors import PALETTE, Colors, palette_for
+from polars_seq.plots.panels import name_lines
 
 _SAMPLE_COLORS = ("#222222", *PALETTE[1:3], *PALETTE[4:])
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
@@ -86,7 +87,8 @@ def coefficients(
     row_height = _PIXELS_PER_ESTIMATE * len(samples) + 16
     outcomes = drawn["outcome"].unique(maintain_order=True).to_list()
     drawn = drawn.with_columns(panel=pl.col("outcome").cast(pl.Enum(outcomes)).to_physical())
-    header = alt.Header(labelExpr=f"{json.dumps(outcomes)}[datum.value]", labelLimit=230)
+    lines = [name_lines(outcome, 230) for outcome in outcomes]
+    header = alt.Header(labelExpr=f"{json.dumps(lines)}[datum.value]", labelLimit=230)
     panels = (
         alt.layer(*layers, data=inline(drawn))
         .properties(width=230, height=row_height * len(terms))

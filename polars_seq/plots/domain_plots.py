@@ -171,7 +171,7 @@ def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | Non
                 tooltip=["distance:N", "k:O", *(f"{name}:Q" for name in needed[2:4]), "ceiling:Q"],
             )
             r2: dict[str, Any] = {
-                "title": "R² (dashed: the domain's own partition)",
+                "title": "R² (dashed: ceiling)",
                 "scale": {"domain": [0, 1]},
             }
             ceilings = lines.mark_line(strokeDash=_DASHES, strokeWidth=1, opacity=0.7)
@@ -261,5 +261,5 @@ def _heat_map(
         text=alt.Text("value:Q", format=".2f"),
         color=alt.when(is_dark).then(alt.value("white")).otherwise(alt.value(INK)),
     )
-    size = {"width": 50 * len(columns), "height": 32 * len(rows)}
+    size = {"width": max(50 * len(columns), 280), "height": max(32 * len(rows), 130)}
     return alt.layer(tiles, numbers, title=_heading(heading), **size)
