@@ -21,7 +21,7 @@ from polars_seq.cli.loading import (
     number_or_text,
 )
 from polars_seq.core.errors import SeqError, noting_warnings
-from polars_seq.reports.script import Script
+from polars_seq.reports.script import Script, continuing
 from polars_seq.reports.spreadsheets import as_csv
 
 
@@ -56,12 +56,9 @@ def demo(options: Namespace) -> None:
     script = Script()
     careers = script.start("data", ps.datasets.careers, options.n)
     formula = "cluster ~ education + cohort + region"
-    _announce(
-        ps.deviant_report(
-            careers, out, k=4, formula=formula, overwrite=options.overwrite, script=script
-        ),
-        out,
-    )
+    with continuing(script):
+        report = ps.deviant_report(careers, out, k=4, formula=formula, overwrite=options.overwrite)
+    _announce(report, out)
     print(f"The flagged index plot is {Path(out) / 'figures' / 'flagged.png'}")
 
 
@@ -103,7 +100,8 @@ def _report(write: Any, options: Namespace, chosen: dict[str, Any]) -> None:
         # The file's other columns are never sequences or distances, whatever they look like.
         chosen |= {"sequences": names} if len(names) > 1 else {"sequence": names[0]}
         chosen |= given(options, "missing", "norm", "seed", "overwrite")
-        _announce(write(data, folder, **chosen, script=script), folder)
+        with continuing(script):
+            _announce(write(data, folder, **chosen), folder)
 
 
 def _announce(report: object, folder: str | Path) -> None:

@@ -12,7 +12,6 @@ from polars_seq.core.frames import read_columns
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.matrices.cases import load_cases
 from polars_seq.matrices.new_cases import distances_to_rows
-from polars_seq.matrices.registry import resolve_distance
 from polars_seq.sequences.columns import resolve_sequence, with_time_axis
 
 
@@ -51,7 +50,7 @@ def assign(
     name = cluster if name is None else name
     check_free(frame, [name, f"{name}_distance"], overwrite=overwrite)
     table = read_columns(frame, with_time_axis(frame, resolve_sequence(frame, sequence)))
-    cases = load_cases(fitted, resolve_distance(fitted, distance), groups=[cluster])
+    cases = load_cases(fitted, distance, groups=[cluster])
     clusters, (entry,) = cases.groups[cluster], cases.entries.values()
     rows = cases.view.index[find_medoids(cases.view, clusters, cases.weight)]
     order = np.argsort(rows, kind="stable")  # Ties go to the first medoid, as they do in `pam`.

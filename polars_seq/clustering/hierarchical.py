@@ -15,7 +15,6 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.registry import resolve_distance
 
 Linkage = Literal["ward", "ward_d", "average", "complete"]
 
@@ -81,7 +80,7 @@ def linkage(
     """
     check_choice("method", method, LINKAGES)
     check_free(frame, [name], overwrite=overwrite)
-    cases = load_cases(frame, resolve_distance(frame, distance))
+    cases = load_cases(frame, distance)
     (codes,) = partition_codes(cases.view, cases.weight, method, [k])
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
     return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite)
@@ -128,7 +127,7 @@ def linkage_tree(
     [(1, 2, 1.0, 2.0), (0, 3, 4.5, 3.0)]
     """
     check_choice("method", method, LINKAGES)
-    cases = load_cases(frame, resolve_distance(frame, distance))
+    cases = load_cases(frame, distance)
     tree, n_rows = dendrogram_of(cases.view, cases.weight, method), cases.table.height
 
     # Each unit's rows join it one by one, which leaves a node for the unit.

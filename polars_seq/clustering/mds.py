@@ -15,7 +15,6 @@ from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import AnyFrame, Block, Floats, Frame
 from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.registry import resolve_distance
 from polars_seq.matrices.sampling import weight_drawn
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_rows, panels
@@ -57,7 +56,7 @@ def mds(
     names = [f"{name}_{axis + 1}" for axis in range(_checked(dimensions))]
     marker = [] if sample is None else [f"{name}_sampled"]
     check_free(frame, names + marker, overwrite=overwrite)
-    cases = load_cases(frame, resolve_distance(frame, distance))
+    cases = load_cases(frame, distance)
     weight = weight_drawn(cases, sample, seed)
     points = mds_points(cases.view, weight, dimensions)
     columns = list(map(cases.per_unit, names, points.T))
@@ -85,7 +84,7 @@ def mds_eigenvalues(
     >>> people.seq.mds_eigenvalues(2)["eigenvalue"].round(6).to_list()
     [14.0, 0.0]
     """
-    cases = load_cases(frame, resolve_distance(frame, distance))
+    cases = load_cases(frame, distance)
     weight = weight_drawn(cases, sample, seed)
     scaling = _Scaling.of(cases.view.subset(weight > 0), weight[weight > 0])
     values, _ = scaling.axes(_checked(dimensions), smallest=True)

@@ -13,7 +13,6 @@ from polars_seq.core.groups import Groups
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import AnyFrame, Block, Floats, Integers
 from polars_seq.matrices.cases import Cases, load_cases
-from polars_seq.matrices.registry import resolve_distance
 from polars_seq.matrices.view import View, map_rows
 
 # Sums of float32 distances that are mathematically equal can differ by this much.
@@ -40,7 +39,7 @@ def medoids(
     """
     whole = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
     names = [] if cluster is None else [one_column(whole, "cluster", cluster)]
-    cases = load_cases(whole, resolve_distance(whole, distance), groups=names)
+    cases = load_cases(whole, distance, groups=names)
     groups = cases.groups[names[0]] if names else _one_group(len(cases))
     units = find_medoids(cases.view, groups, cases.weight)
     return whole[_rows_of(units[cases.weight[units] > 0], cases, whole)]

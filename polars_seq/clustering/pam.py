@@ -15,7 +15,6 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.typing import Block, Floats, Frame, Integers
 from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.registry import resolve_distance
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View
 
@@ -57,7 +56,7 @@ def pam(
     [1, 2, 3]
     """
     check_free(frame, [name], overwrite=overwrite)
-    cases = load_cases(frame, resolve_distance(frame, distance))
+    cases = load_cases(frame, distance)
     (codes,) = pam_codes(cases.view, cases.weight, [k], starts=starts, seed=seed)
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
     return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite)
@@ -92,7 +91,7 @@ def clara(
     3
     """
     check_free(frame, [name], overwrite=overwrite)
-    cases = load_cases(frame, resolve_distance(frame, distance))
+    cases = load_cases(frame, distance)
     view, weight, k = cases.view, cases.weight, check_k(k, cases.weight)
     sample, starts = whole_number("sample", sample, minimum=k), whole_number("starts", starts)
     if np.count_nonzero(weight) <= sample:

@@ -17,7 +17,7 @@ from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.frames import column_names, only_column, read_columns
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Frame
-from polars_seq.matrices.cases import Cases, load_cases
+from polars_seq.matrices.cases import Cases, load_aligned, load_cases
 from polars_seq.matrices.registry import resolve_distance
 from polars_seq.matrices.sampling import shares_drawn
 from polars_seq.matrices.view import View
@@ -138,7 +138,7 @@ def compare_partitions(
         only_column(distances, "distance", "")
     tables = []
     for source in distances:
-        cases = load_cases(frame, list(dict.fromkeys([source, *(others or [])])))
+        cases = load_aligned(frame, list(dict.fromkeys([source, *(others or [])])))
         shares = shares_drawn(cases, sample, seed)
         drawn = np.ones(len(cases), dtype=np.bool_) if shares is None else shares > 0
         rows, merged = np.unique(cases.view.index[drawn], return_inverse=True)
@@ -205,7 +205,7 @@ def unit_silhouettes(
     """Return the cases, grouped by the cluster column alone, and each unit's silhouette."""
     check_choice("weighted", weighted, (True, False))
     cluster = one_column(frame, "cluster", cluster)
-    cases = load_cases(frame, resolve_distance(frame, distance), groups=[cluster])
+    cases = load_cases(frame, distance, groups=[cluster])
     codes = cases.groups[cluster].codes
     if np.count_nonzero(np.bincount(codes, cases.weight)) < 2:
         raise SeqError(

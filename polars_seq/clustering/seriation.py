@@ -14,7 +14,6 @@ from polars_seq.core.frames import column_names
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.typing import Columns, Floats, Frame, Integers
 from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.registry import resolve_distance
 from polars_seq.matrices.view import View
 
 SERIATIONS = ("tsp", "mds")
@@ -49,11 +48,7 @@ def seriate(
     """
     check_choice("method", method, SERIATIONS)
     check_free(frame, [name], overwrite=overwrite)
-    cases = load_cases(
-        frame,
-        resolve_distance(frame, distance),
-        groups=[] if by is None else column_names(frame, by),
-    )
+    cases = load_cases(frame, distance, groups=[] if by is None else column_names(frame, by))
     keys = [group.codes for group in cases.groups.values()] or [
         np.zeros(len(cases), dtype=np.int64)
     ]

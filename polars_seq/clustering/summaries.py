@@ -13,7 +13,6 @@ from polars_seq.core.frames import column_names, id_column, read_columns
 from polars_seq.core.groups import Groups, distinct_tuples, groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.matrices.cases import Cases, load_cases
-from polars_seq.matrices.registry import resolve_distance
 from polars_seq.matrices.sampling import shares_drawn
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
 
@@ -48,7 +47,6 @@ class Grouped:
         shown = [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
         person = id_column(frame)
         columns = shown if person is None else [*shown, person]
-        distance = resolve_distance(frame, distance)
         cases = load_cases(frame, distance, groups=[*names, *keys], columns=columns)
         shares = shares_drawn(cases, sample, seed)
         if shares is None:

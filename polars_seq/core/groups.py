@@ -45,7 +45,7 @@ def groups_of(column: pl.Series) -> Groups:
         )
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    levels = column.drop_nulls().unique().sort()
+    levels = column.alias("").drop_nulls().unique().sort().alias(column.name)
     if column.dtype in (pl.String, pl.Categorical):
         levels = pl.Series(column.name, sorted(levels, key=natural_key), dtype=column.dtype)
     numbering = pl.DataFrame({"value": levels, "code": np.arange(len(levels))})

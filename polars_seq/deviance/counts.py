@@ -17,7 +17,6 @@ from polars_seq.deviance.criteria import NOISE, Criteria, members_of
 from polars_seq.deviance.flags import FLAGS, flag_columns
 from polars_seq.deviance.thresholds import Threshold
 from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.registry import resolve_distance
 from polars_seq.sequences.weights import read_weights, weight_columns
 
 # In the order of the bits far_from_cluster (1), far_from_medoid (2) and noise (4).
@@ -99,7 +98,7 @@ def deviance_sweep(
     ks = [whole_number("neighbors", k) for k in listed("neighbors", neighbors)]
     levels = [real_number("quantiles", q, maximum=1) for q in listed("quantiles", quantiles)]
     cluster = one_column(frame, "cluster", cluster)
-    cases = load_cases(frame, resolve_distance(frame, distance), groups=[cluster])
+    cases = load_cases(frame, distance, groups=[cluster])
     members, _ = members_of(cases)
     criteria, weight = Criteria(cases.view, cases.groups[cluster], members, max(ks)), members.weight
 

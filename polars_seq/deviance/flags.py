@@ -16,7 +16,6 @@ from polars_seq.core.typing import AnyFrame, Array, Frame
 from polars_seq.deviance.criteria import DENSITIES, NOISE, Criteria, Density, members_of
 from polars_seq.deviance.thresholds import Threshold
 from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.registry import resolve_distance
 
 MEASURES = ("mean_distance", "medoid_distance", "neighbor_distance", "density")
 FLAGS = ("far_from_cluster", "far_from_medoid", "noise", "deviant")
@@ -97,7 +96,7 @@ def flag_deviant(
     names = prefixed(prefix, [*MEASURES, *FLAGS])
     check_free(frame, names, overwrite=overwrite)
     cluster = one_column(frame, "cluster", cluster)
-    cases = load_cases(frame, resolve_distance(frame, distance), groups=[cluster])
+    cases = load_cases(frame, distance, groups=[cluster])
     if needed := [name for name in names if name in cases.inputs]:
         raise SeqError(f"The flags would replace their own input {listing(needed)}. Set a prefix.")
     members, member = members_of(cases)

@@ -17,7 +17,6 @@ from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.criteria import Criteria, Members, members_of
 from polars_seq.deviance.flags import FLAGS, Rule, prefixed
 from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.registry import resolve_distance
 from polars_seq.matrices.sampling import drawn_people
 from polars_seq.matrices.tasks import progress_bar
 from polars_seq.matrices.view import View
@@ -92,7 +91,7 @@ def stability(
     check_free(frame, names, overwrite=overwrite)
     whole = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
     cluster = one_column(frame, "cluster", cluster)
-    cases = load_cases(whole, resolve_distance(whole, distance), groups=[cluster])
+    cases = load_cases(whole, distance, groups=[cluster])
     members, member = members_of(cases)
     data = _Data(cases.view, cases.groups[cluster], members)
     sampled = sample is not None and whole_number("sample", sample) < members.people.sum()

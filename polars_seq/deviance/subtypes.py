@@ -14,7 +14,6 @@ from polars_seq.core.groups import group_sums
 from polars_seq.core.typing import Frame
 from polars_seq.deviance.flags import flag_columns
 from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.registry import resolve_distance
 
 
 def refine(
@@ -47,7 +46,7 @@ def refine(
     (flag,) = flag_columns(frame, prefix, ["deviant"])
     check_free(frame, [name], overwrite=overwrite)
     cluster = one_column(frame, "cluster", cluster)
-    cases = load_cases(frame, resolve_distance(frame, distance), groups=[cluster, flag])
+    cases = load_cases(frame, distance, groups=[cluster, flag])
     clusters, flags = cases.groups[cluster], cases.groups[flag]
     deviant = flags.levels.to_numpy()[flags.codes]
     # One sequence can be in several of a user's own clusters; PAM must see it once.

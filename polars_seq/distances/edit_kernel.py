@@ -18,7 +18,7 @@ import numpy as np
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.distances.vector_extras import inlined, least, spread
+from polars_seq.distances.lane_arithmetic import inlined, least, spread
 from polars_seq.distances.vectors import add, load, store, subtract, zeros
 
 LOCAL, WARPING, SPELLS, MEAN_LENGTHS, GMEAN_LENGTHS = range(5)

@@ -23,7 +23,7 @@ import numpy as np
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.distances.vector_extras import inlined, least, read, spread, write
+from polars_seq.distances.lane_arithmetic import inlined, least, read, spread, write
 
 COUNT, SHARED_TIME, DURATIONS = 1, 2, 4  # Each rule's number of sums.
 FIRST_TOTAL = 1

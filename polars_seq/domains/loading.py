@@ -15,7 +15,7 @@ from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns, Integers
 from polars_seq.domains.alignment import name_people
 from polars_seq.domains.design import Joint
-from polars_seq.matrices.cases import Cases, load_cases
+from polars_seq.matrices.cases import Cases, load_aligned, load_cases
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.registry import lookup, source_column
 from polars_seq.matrices.store import store_matrix
@@ -66,7 +66,7 @@ def load_domains(
     sequences = sequence_columns(frame) if time_axes else []
     extra = [name for sequence in sequences for name in with_time_axis(frame, sequence)]
     person = id_column(frame)
-    cases = load_cases(frame, names, groups=groups, columns=[*extra, *filter(None, [person])])
+    cases = load_aligned(frame, names, groups=groups, columns=[*extra, *filter(None, [person])])
     if cases.analysed.all():
         return cases
     absent = np.array([cases.table.get_column(name).is_null().to_numpy() for name in names])

@@ -88,18 +88,27 @@ class Cases:
 
 def load_cases(
     frame: AnyFrame,
-    distances: str | Sequence[str] | None,
+    distance: str | None,
     *,
     groups: Sequence[str] = (),
     columns: Sequence[str] = (),
 ) -> Cases:
-    """Read and check what an analysis needs, in one pass over the frame.
+    """Read and check what an analysis of one distance (None: the only one) needs, in one pass.
 
-    `distances` is one column (None: the only one) or a list. Rows that lack a distance, or a
-    value in one of `groups`, are left out. `columns` are merely read, into `Cases.table`.
+    Rows that lack the distance, or a value in one of `groups`, are left out. `columns` are merely
+    read, into `Cases.table`.
     """
-    single = distances is None or isinstance(distances, str | pl.Expr)
-    names = [resolve_distance(frame, distances)] if single else list(distances)  # type: ignore[arg-type]
+    return load_aligned(frame, [resolve_distance(frame, distance)], groups=groups, columns=columns)
+
+
+def load_aligned(
+    frame: AnyFrame,
+    names: Sequence[str],
+    *,
+    groups: Sequence[str] = (),
+    columns: Sequence[str] = (),
+) -> Cases:
+    """Like `load_cases`, for several distance columns, whose views share their units."""
     needed = [*names, *groups, *columns, *weight_columns(frame)]
     table = read_columns(frame, [*needed, *sequence_columns(frame)])
     found = {name: checked_lookup(table, name) for name in names}

@@ -10,7 +10,7 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
 from polars_seq.core.frames import column_names, require_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Frame
-from polars_seq.matrices.cases import load_cases
+from polars_seq.matrices.cases import load_aligned
 from polars_seq.matrices.permutations import People
 from polars_seq.matrices.registry import resolve_distances
 from polars_seq.models.design import Design, categorical_columns, variable_of
@@ -256,7 +256,7 @@ def center_distances(
     distances = resolve_distances(frame, distance)
     names = [name] if len(distances) == 1 else [f"{each}_{name}" for each in distances]
     check_free(frame, names, overwrite=overwrite)
-    cases = load_cases(frame, distances, groups=columns)
+    cases = load_aligned(frame, distances, groups=columns)
     codes = cases.groups[columns[0]].codes if columns else np.zeros(len(cases), dtype=np.int64)
     results = []
     for own_name, view in zip(names, cases.views.values(), strict=True):

@@ -12,7 +12,7 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.groups import Groups
 from polars_seq.core.typing import AnyFrame, Array, Block, Columns, Floats, Integers
-from polars_seq.matrices.cases import Cases, load_cases
+from polars_seq.matrices.cases import Cases, load_aligned
 from polars_seq.matrices.permutations import MAX_PEOPLE, People, people_to_permute, permutation_test
 from polars_seq.matrices.registry import resolve_distances
 from polars_seq.matrices.view import View
@@ -70,7 +70,7 @@ def load_population(
     names = resolve_distances(frame, distances)
     if both := [name for name in columns if name in names]:
         raise SeqError(f"{both[0]!r} is a distance column, so it cannot also be a covariate.")
-    cases = load_cases(frame, names, groups=columns, columns=also)
+    cases = load_aligned(frame, names, groups=columns, columns=also)
     weight, drawn = cases.weight, None
     n = float(np.sort(cases.row_weights.people[cases.row_weights.values > 0]).sum())
     if sample is not None and whole_number("sample", sample, minimum=2) < n:

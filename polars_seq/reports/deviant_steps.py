@@ -31,7 +31,7 @@ from polars_seq.reports import deviant_sections as sections
 from polars_seq.reports import wording
 from polars_seq.reports.document import Report, Section
 from polars_seq.reports.own_columns import set_aside, with_new_names
-from polars_seq.reports.script import Script, begin
+from polars_seq.reports.script import begin
 from polars_seq.sequences.weights import read_weights
 
 _MOST_K = 15
@@ -50,8 +50,8 @@ _RESULTS = (
 class DeviantStudy:
     """The steps of the study. Each adds its section, its findings and its part of the methods."""
 
-    def __init__(self, frame: AnyFrame, script: Script | None, seed: int) -> None:
-        self.script = begin(frame, script)
+    def __init__(self, frame: AnyFrame, seed: int) -> None:
+        self.script = begin(frame)
         self._data: pl.DataFrame = self.script.frames["data"]
         self._seed = seed
         self._sections: list[Section] = []

@@ -15,7 +15,6 @@ from polars_seq.reports import wording
 from polars_seq.reports.deviant_steps import DeviantStudy
 from polars_seq.reports.document import Report
 from polars_seq.reports.files import output_folder, write_report
-from polars_seq.reports.script import Script
 from polars_seq.sequences.encoding import Missing
 
 
@@ -41,7 +40,6 @@ def deviant_report(
     id: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
-    script: Script | None = None,
 ) -> Report:
     """Run the study of deviant cases, and write its report into the folder `out`.
 
@@ -69,8 +67,6 @@ def deviant_report(
         The column that names people in ``cases.csv``; by default ``id``, or else row numbers.
     overwrite
         Replace an earlier report in the folder.
-    script
-        The steps that made the frame, which the command line passes on for ``analysis.py``.
 
     Examples
     --------
@@ -92,7 +88,7 @@ def deviant_report(
     }
 
     with noting_warnings() as notes:
-        study = DeviantStudy(frame, script, seed)
+        study = DeviantStudy(frame, seed)
         study.measure(sequence, distance, measuring, cluster=k is not None or method is not None)
         study.cluster(k, method)
         study.flag(flagging)

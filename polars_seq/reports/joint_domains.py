@@ -24,7 +24,7 @@ from polars_seq.reports import wording
 from polars_seq.reports.document import Exhibit, Report, Section
 from polars_seq.reports.files import output_folder, write_report
 from polars_seq.reports.own_columns import set_aside
-from polars_seq.reports.script import Script, begin
+from polars_seq.reports.script import begin
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.encoding import Missing
 
@@ -55,7 +55,6 @@ def joint_report(
     id: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
-    script: Script | None = None,
 ) -> Report:
     """Run the four steps of `joint_analysis`, and write a report into `out` like `deviant_report`.
 
@@ -68,7 +67,7 @@ def joint_report(
         As in `joint_analysis`.
     by
         A column of subgroups, within which the domains' association is also reported.
-    id, overwrite, script
+    id, overwrite
         As in `deviant_report`.
 
     Examples
@@ -85,7 +84,7 @@ def joint_report(
         "k": k, "how": how, "domain_weights": domain_weights, "align": align, "method": method,
         "correlation": correlation, "permutations": permutations, "seed": seed,
     }  # fmt: skip
-    script = begin(frame, script)
+    script = begin(frame)
     data = script.frames["data"]
 
     with noting_warnings() as notes:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -87,9 +89,23 @@ class Script:
         return None
 
 
-def begin(frame: AnyFrame, script: Script | None) -> Script:
+_so_far: ContextVar[Script | None] = ContextVar("so_far", default=None)
+
+
+@contextmanager
+def continuing(script: Script) -> Iterator[None]:
+    """Let a report inside the block begin its code with the steps that made its frame."""
+    token = _so_far.set(script)
+    try:
+        yield
+    finally:
+        _so_far.reset(token)
+
+
+def begin(frame: AnyFrame) -> Script:
     """Start an analysis of ``data``, as ``lives``, after any known steps that made it."""
     schema_of(frame)
+    script = _so_far.get()
     if script is None:
         script = Script()
         script.lines.append("# `data` is the frame that the report was called on.")

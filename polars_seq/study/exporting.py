@@ -11,7 +11,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.frames import column_names, id_column
 from polars_seq.core.typing import AnyFrame, Columns
-from polars_seq.matrices.cases import load_cases
+from polars_seq.matrices.cases import load_aligned
 from polars_seq.matrices.registry import resolve_distances
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.study.files import move_into_place, temporary_file
@@ -60,7 +60,7 @@ def export_distances(
     target = Path(path).expanduser().absolute()
     if target.exists() and not overwrite:
         raise SeqError(f"{target} exists. Choose another path, or pass overwrite=True.")
-    cases = load_cases(frame, names, columns=described)
+    cases = load_aligned(frame, names, columns=described)
     for view in cases.views.values():
         view.subset(cases.unit).require_passes(1, "Exporting distances")
     # Our own names inside the query, so that none of the user's can clash.

@@ -1,4 +1,4 @@
-"""More operations on explicit vectors: those of the edit and subsequence recurrences.
+"""The arithmetic of the edit and subsequence recurrences, on vectors or on plain numbers.
 
 `read`, `write`, `spread`, `least`, ``+`` and ``*`` also work uncompiled, on a list of numbers as a
 single lane, so that one function can run both on vectors of floats and on decimals.
