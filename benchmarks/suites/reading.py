@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -33,38 +34,54 @@ def _write_labelled(table, path):
 
 
 def _formats():
-    """Each format's number of people, its writer, and the reader that we are compared with."""
+    """Each format's sizes, its writer, and the peer's reader."""
     pandas = library("pandas")
+
+    def read_excel(path):  # The same engine as ours, in place of pandas's default.
+        return pl.read_excel(path).to_pandas()
+
     return {
-        "csv": (100_000, pl.DataFrame.write_csv, pandas.read_csv),
-        "parquet": (100_000, pl.DataFrame.write_parquet, pandas.read_parquet),
-        "arrow": (100_000, pl.DataFrame.write_ipc, pandas.read_feather),
-        "duckdb": (20_000, _write_duckdb, _read_duckdb),
-        "dta": (20_000, _write_labelled, pandas.read_stata),
-        "sav": (20_000, _write_labelled, pandas.read_spss),
-        "xlsx": (2_000, pl.DataFrame.write_excel, lambda path: pl.read_excel(path).to_pandas()),
+        "csv": ([(712, 72), (4_323, 240), (100_000, 72)], pl.DataFrame.write_csv, pandas.read_csv),
+        "parquet": ([(100_000, 60)], pl.DataFrame.write_parquet, pandas.read_parquet),
+        "arrow": ([(100_000, 60)], pl.DataFrame.write_ipc, pandas.read_feather),
+        "duckdb": ([(20_000, 60)], _write_duckdb, _read_duckdb),
+        "dta": ([(20_000, 60)], _write_labelled, pandas.read_stata),
+        "sav": ([(20_000, 60)], _write_labelled, pandas.read_spss),
+        "xlsx": ([(2_000, 60)], pl.DataFrame.write_excel, read_excel),
     }
 
 
-def _format(suffix, n, write, peer, folder):
-    table, path = _wide(n, 60), folder / f"wide.{suffix}"
+def _coded(table):
+    """The peer's last step: one alphabet for all the periods, and an array of its codes."""
+    periods = [column.astype("category").array for _, column in table.iloc[:, 1:].items()]
+    states = list(dict.fromkeys(state for period in periods for state in period.categories))
+    return states, np.column_stack([period.set_categories(states).codes for period in periods])
+
+
+def _agree(frame, states, codes):
+    return frame["seq"].list.last().to_list() == [states[code] for code in codes[:, -1]]
+
+
+def _format(suffix, n, periods, write, peer, folder):
+    table, path = _wide(n, periods), folder / f"wide.{suffix}"
     write(table, path)
     seconds, frame = timed(lambda: ps.read(path).seq.from_wide(cs.starts_with("t")), repeats=1)
-    peer_seconds, theirs = timed(lambda: peer(path).iloc[:, 1:].astype("category"), repeats=1)
-    assert frame["seq"].list.last().cast(pl.String).to_list() == theirs["t60"].to_list()
+    peer_seconds, theirs = timed(lambda: _coded(peer(path)), repeats=1)
+    assert _agree(frame, *theirs)
     return Comparison(
-        f"Read .{suffix} into sequences, {n:,} × 60",
+        f"Read .{suffix} into sequences, {n:,} × {periods}",
         seconds,
         {"pandas": peer_seconds},
-        note="the peer loads the table and makes its periods categorical",
+        note="the peer loads the table and codes its periods on one alphabet",
     )
 
 
 @benchmark
 def reading():
     with tempfile.TemporaryDirectory() as folder:
-        for suffix, arguments in _formats().items():
-            yield _format(suffix, *arguments, Path(folder))
+        for suffix, (sizes, write, peer) in _formats().items():
+            for size in sizes:
+                yield _format(suffix, *size, write, peer, Path(folder))
 
 
 _R_WIDE = """
@@ -95,8 +112,19 @@ def reshaping():
 
     long = _wide(100_000, 15).seq.from_wide(cs.starts_with("t")).seq.to_long()
     long = long.cast({cs.enum(): pl.String}).cast({"time": int})
-    ours, frame = timed(lambda: long.seq.from_long("state"))
-    table = long.to_pandas()
-    peer, pivoted = timed(lambda: table.pivot(index="id", columns="time", values="state"))
-    assert frame["seq"].list.last().to_list() == pivoted[15].to_list()
-    yield Comparison("Sequences from a long table, 100,000 × 15", ours, {"pandas pivot": peer})
+    for order, rows in (
+        ("sorted", long),
+        ("shuffled", long.sample(fraction=1, shuffle=True, seed=0)),
+    ):
+        ours, frame = timed(lambda rows=rows: rows.seq.from_long("state"))
+        table = rows.to_pandas()
+        peer, theirs = timed(lambda table=table: _pivoted(table))
+        assert _agree(frame, *theirs)
+        work = f"Sequences from a {order} long table, 100,000 × 15"
+        yield Comparison(work, ours, {"pandas pivot": peer}, note="the peer pivots coded states")
+
+
+def _pivoted(table):
+    codes, states = table["state"].factorize()
+    grid = table.assign(state=codes).pivot(index="id", columns="time", values="state")
+    return list(states), grid.to_numpy()

@@ -114,6 +114,8 @@ def refuse_placeholders(times: Times, window: Window) -> None:
 
 def _anchor(start: float, step: Step, times: Times) -> float:
     """Return where periods are counted from: the year, week or day in which the data start."""
+    if times.scale.kind == "label":
+        return 0.0
     if step.months:
         return float(first_day(month_of(start) // 12 * 12))
     if step.unit == "w":

@@ -50,7 +50,9 @@ class People:
         # Users' columns go by number inside, so that no name of theirs can clash with ours.
         self._keys = {name: f"column {place}" for place, name in enumerate(self._constant)}
         firsts = [col(name).first().alias(key) for name, key in self._keys.items()]
-        grouped = self._rows.group_by(col(id).alias("id"))
+        self._in_order = _is_in_order(frame, id)
+        ids = col(id).set_sorted() if self._in_order else col(id)
+        grouped = self._rows.group_by(ids.alias("id"))
         self.table = grouped.agg(*firsts, **summaries).sort("id").collect()
         if self.table["id"].has_nulls():
             n_rows = self._rows.select(col(id).null_count()).collect().item()
@@ -66,9 +68,12 @@ class People:
     def batches(self, **columns: pl.Expr) -> Iterator[tuple[Integers, pl.DataFrame]]:
         """Yield the table's rows in order: each one's person, and the columns asked for."""
         others = [col(name).alias(key) for name, key in self._keys.items()]
-        numbers = self.table.select("id", person=pl.int_range(pl.len())).lazy()
         rows = self._rows.select(col(self._id).alias("id"), *others, **columns)
-        numbered = rows.join(numbers, on="id", how="left", maintain_order="left").drop("id")
+        if self._in_order:
+            numbered = rows.with_columns(person=pl.col("id").rle_id().cast(pl.Int64)).drop("id")
+        else:
+            numbers = self.table.select("id", person=pl.int_range(pl.len())).lazy()
+            numbered = rows.join(numbers, on="id", how="left", maintain_order="left").drop("id")
         for batch in numbered.collect_batches(chunk_size=BATCH_ROWS):
             person = batch["person"]
             if person.has_nulls():
@@ -97,6 +102,15 @@ class People:
         check_free(people, sequences.columns, overwrite=overwrite)
         result = people.with_columns(sequences.get_columns())
         return result.lazy() if isinstance(like, pl.LazyFrame) else result
+
+
+def _is_in_order(frame: AnyFrame, id: str) -> bool:
+    """Tell whether a table in memory is sorted by id, as most are, which spares hashing the ids."""
+    if isinstance(frame, pl.LazyFrame):
+        return False
+    ids = frame.get_column(id)
+    is_plain = ids.dtype.is_integer() or ids.dtype == pl.String
+    return is_plain and not ids.has_nulls() and ids.is_sorted()
 
 
 def check_name(name: str, id: str) -> None:

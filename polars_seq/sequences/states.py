@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 import re
 import unicodedata
@@ -63,11 +64,10 @@ class Coding:
     def states_of(self, column: str) -> pl.Expr:
         """Return an expression for a source column as states."""
         values, labels = self.values[column], self.labels[column]
-        if values.dtype == self.dtype and None not in labels and values.to_list() == labels:
-            return col(column)
         if not any(labels):
             return pl.repeat(None, pl.len(), dtype=self.dtype).alias(column)
-        if values.dtype == pl.String and values.to_list() == labels:
+        dtype = values.dtype
+        if (isinstance(dtype, pl.String) or dtype == self.dtype) and values.to_list() == labels:
             return col(column).cast(self.dtype)
         states = pl.Series(labels, dtype=self.dtype)
         return col(column).replace_strict(values, states, return_dtype=self.dtype)
@@ -79,9 +79,12 @@ def find_states(
     """Read the distinct values of the columns that hold states, and settle the alphabet."""
     values = _possible_states(frame, columns, trust_enums=states is None)
     nulls = {spelling(value) for value in as_list(null_values)}
+    spell = functools.lru_cache(maxsize=None, typed=True)(spelling)  # Periods repeat their values.
     spelt = {
         # An Enum's labels were chosen, so they are taken to the letter.
-        name: found.to_list() if isinstance(found.dtype, pl.Enum) else list(map(spelling, found))
+        name: found.to_list()
+        if isinstance(found.dtype, pl.Enum)
+        else list(map(spell, found.to_list()))
         for name, found in values.items()
     }
     seen = {label for labels in spelt.values() for label in labels if label is not None} - nulls
@@ -144,7 +147,9 @@ def _possible_states(
 
 def _declared(dtypes: Sequence[pl.DataType]) -> list[str]:
     """Return the categories of the Enums among the types, the fullest one setting the order."""
-    enums = {tuple(dtype.categories): None for dtype in dtypes if isinstance(dtype, pl.Enum)}
+    enums = dict.fromkeys(
+        tuple(dtype.categories.to_list()) for dtype in dtypes if isinstance(dtype, pl.Enum)
+    )
     fullest_first = sorted(enums, key=len, reverse=True)
     return list(dict.fromkeys(label for labels in fullest_first for label in labels))
 

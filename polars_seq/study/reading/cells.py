@@ -7,22 +7,25 @@ never from its first rows, so that no late value is rounded or lost.
 from __future__ import annotations
 
 import enum
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, listing, warn
+from polars_seq.core.errors import SeqError, counted, listing, warn
 from polars_seq.core.typing import AnyFrame
+from polars_seq.study.reading.cell_text import MARKERS, tidy_cells
 from polars_seq.study.reading.headers import Header
+from polars_seq.study.reading.odd_rows import (
+    EDGE_ROWS,
+    inner_totals,
+    odd_edge_rows,
+    rows_without_data,
+)
+from polars_seq.study.reading.options import Options
 
-_PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
-_MARKERS = ("NaN", "nan", "N/A", "n/a", "#N/A", "#NULL!", "NULL", ".")
-_TOTAL = r"(?i)^(grand )?totals?:?$"
-_FENCE = "```"
 _BATCH_CELLS = 4_000_000
 
 
@@ -63,8 +66,7 @@ class Conventions:
     """What is known of a file's way of writing values."""
 
     source: str
-    null_values: Sequence[str] | None
-    decimal_comma: bool | None
+    options: Options
     separator: str | None
     """None for a sheet, whose own numbers always come with a point."""
     written_by_r: bool = False
@@ -76,19 +78,15 @@ class Survey:
 
     kinds: dict[str, Kind] = field(default_factory=lambda: defaultdict(lambda: Kind(0)))
     not_data: list[int] = field(default_factory=list)
-    n_rows: int = 0
-
-
-def tidy_text(text: str | None) -> str:
-    """Strip one cell, and compose its accents."""
-    return unicodedata.normalize("NFC", (text or "").strip(_PADDING))
+    notes: dict[int, str] = field(default_factory=dict)
+    odd: dict[int, list[str]] = field(default_factory=dict)
 
 
 def typed_table(cells: AnyFrame, header: Header, conventions: Conventions) -> pl.LazyFrame:
     """Name and type the columns of text below a header, leaving out rows that are not data."""
     keys = cells.collect_schema().names()
     names = dict(zip(keys, [*header.names, *[""] * len(keys)], strict=False))
-    survey = _survey(cells, names, conventions)
+    survey = _checked_survey(cells, names, conventions)
     table = cells.lazy()
     if survey.not_data:
         is_data = ~pl.col("row").is_in(survey.not_data)
@@ -111,67 +109,81 @@ def typed_table(cells: AnyFrame, header: Header, conventions: Conventions) -> pl
             "such as 1,234 or 1.234 the sign may mark decimals or thousands. If it marks "
             "decimals, pass decimal_comma=True (for a comma) or False (for a point)."
         )
-    table = table.select(_typed(key, kinds[key], dtypes[key], nulls[key]) for key in kinds)
+    changed = [
+        _typed(key, kind, dtypes[key], nulls[key])
+        for key, kind in kinds.items()
+        if dtypes[key] is not pl.String or nulls[key] or Kind.UNTIDY in kind
+    ]
+    table = table.with_columns(changed)
     return _named(table, {key: names[key] for key in kinds})
 
 
-def _tidy(cell: pl.Expr) -> pl.Expr:
-    return cell.str.strip_chars(_PADDING).str.normalize("NFC")
-
-
-def _survey(cells: AnyFrame, names: dict[str, str], conventions: Conventions) -> Survey:
-    survey = Survey()
-    rows = max(1000, _BATCH_CELLS // len(names))
-    batches = cells.collect_batches(chunk_size=rows) if isinstance(cells, pl.LazyFrame) else [cells]
-    for batch in batches:
-        skipped = _rows_without_data(batch, names, conventions.source)
-        survey.not_data.extend(skipped.cast(pl.Int64) + survey.n_rows)
-        survey.n_rows += batch.height
-        data = (
-            batch.filter(~pl.int_range(pl.len()).is_in(skipped.to_list()))
-            if len(skipped)
-            else batch
+def _checked_survey(cells: AnyFrame, names: dict[str, str], conventions: Conventions) -> Survey:
+    """Survey the cells, and settle the rows that seem not to be people."""
+    survey, source = _survey(cells, names, conventions.options), conventions.source
+    dropped: list[int] = []
+    while conventions.options.odd_rows == "drop" and survey.odd:
+        dropped += survey.odd
+        survey = _survey(cells, names, conventions.options, dropped)
+    if conventions.options.odd_rows is None and survey.odd:
+        row, example = min(survey.odd.items())
+        raise SeqError(
+            f"Row {row + 1:,} below the header of {source} is a total, units or a note rather "
+            f"than a person, by the look of it: {listing(example, 5)}. Delete such rows, or pass "
+            "odd_rows='drop'. If they are people, pass odd_rows='keep'."
         )
-        distinct = [column.unique() for column in data]
-        values = pl.DataFrame({"key": data.columns, "value": distinct}).explode("value")
-        for kind, keys in _kinds(values, conventions.null_values or ()):
-            for key in keys.unique():
-                survey.kinds[key] |= kind
+    if conventions.options.odd_rows is None and survey.notes:
+        warn(
+            f"{counted(len(survey.notes), 'row')} of {source} left out as notes: "
+            f"{listing(survey.notes.values(), 3)}. Pass odd_rows='drop' to confirm that, or "
+            "odd_rows='keep' if they are people."
+        )
     return survey
 
 
-def _rows_without_data(batch: pl.DataFrame, names: dict[str, str], source: str) -> pl.Series:
-    """Find empty rows, totals, and the header again where files were joined end to end."""
-    key, name = next(
-        ((key, name) for key, name in names.items() if name), next(iter(names.items()))
-    )
-    lead = pl.col(key).str.strip_chars(_PADDING).fill_null("")
-    rows = batch.with_row_index("row")
-    suspects = rows.filter(lead.is_in(["", name, _FENCE]) | lead.str.contains(_TOTAL))
-    if suspects.is_empty():
-        return suspects["row"]
-    cells = {key: _tidy(pl.col(key)).fill_null("") for key in names}
-    empty = pl.all_horizontal(cell.is_in(["", _FENCE]) for cell in cells.values())
-    again = pl.all_horizontal(cell == names[key] for key, cell in cells.items())
-    # A header such as 1, 2, 3 or A, B may also be somebody's states.
-    again &= len(names) > 2 and re.search(r"[^\W\d]{2}", name) is not None
-    totals = suspects.filter(lead.str.contains(_TOTAL))["row"]
-    if len(totals) == 1 and batch.slice(totals[0] + 1).select(empty.all()).item():
-        raise SeqError(f"The last row of {source} is a total, not a person. Delete that row.")
-    return suspects.filter(empty | again)["row"]
+def _survey(
+    cells: AnyFrame, names: dict[str, str], options: Options, dropped: Sequence[int] = ()
+) -> Survey:
+    survey, offset = Survey(not_data=list(dropped)), 0
+    rows = max(1000, _BATCH_CELLS // len(names))
+    batches = cells.collect_batches(chunk_size=rows) if isinstance(cells, pl.LazyFrame) else [cells]
+    edges = None
+    for batch in batches:
+        void, notes = rows_without_data(batch, names)
+        notes = {} if options.odd_rows == "keep" else notes
+        survey.notes |= {offset + row: text for row, text in notes.items()}
+        skipped = [offset + row for row in (*void, *notes)]
+        survey.not_data += skipped
+        data = batch.with_row_index("row", offset)
+        offset += batch.height
+        if skipped or dropped:
+            data = data.filter(~pl.col("row").is_in([*skipped, *dropped]))
+        survey.odd |= inner_totals(data)
+        edges = data if edges is None else edges.vstack(data)
+        if edges.height > 2 * EDGE_ROWS:
+            edges = edges.head(EDGE_ROWS).vstack(edges.tail(EDGE_ROWS))
+        distinct = [data[key].unique() for key in names]
+        keys = pl.Series(list(names)).gather(np.repeat(range(len(names)), list(map(len, distinct))))
+        values = pl.DataFrame({"key": keys, "value": pl.concat(distinct, rechunk=True)})
+        for kind, holders in _kinds(values, options.null_values or ()):
+            for key in holders.unique():
+                survey.kinds[key] |= kind
+    if edges is not None:
+        survey.odd |= odd_edge_rows(edges, names)
+    return survey
 
 
 def _kinds(values: pl.DataFrame, null_values: Sequence[str]) -> Iterator[tuple[Kind, pl.Series]]:
     """Yield each kind with the columns (`key`) that hold it. Most values leave at an early test."""
     cell = pl.col("value")
     unusual = values.filter(cell.str.contains(r"^$|^ | $|[^ -~]"))
-    if len(untidy := unusual.filter((_tidy(cell) != cell) | (cell == ""))):
+    if len(untidy := unusual.filter((tidy_cells(cell) != cell) | (cell == ""))):
         yield Kind.UNTIDY, untidy["key"]
-        values = values.with_columns(_tidy(cell))
+        values = values.with_columns(tidy_cells(cell))
     tests = [
         (Kind.BLANK, cell.is_null() | cell.is_in(["", *null_values])),
         (Kind.NA, cell == "NA"),
-        (Kind.MARKER, cell.is_in(_MARKERS)),
+        (Kind.MARKER, cell.is_in(MARKERS)),
         (Kind.TEXT, cell.str.contains(r"^[^0-9+.,-]")),
         *((kind, cell.str.contains(f"^(?:{pattern})$")) for kind, pattern in _NUMBERS.items()),
         (Kind.TEXT, ~cell.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")),
@@ -186,8 +198,8 @@ def _kinds(values: pl.DataFrame, null_values: Sequence[str]) -> Iterator[tuple[K
 
 def _uses_decimal_comma(kinds: list[Kind], conventions: Conventions) -> bool | None:
     """Tell the decimal sign from the columns of numbers; None if nothing shows it."""
-    if conventions.decimal_comma is not None:
-        return conventions.decimal_comma
+    if conventions.options.decimal_comma is not None:
+        return conventions.options.decimal_comma
     numbers = [kind for kind in kinds if not kind & (Kind.TEXT | Kind.DATE)]
     if conventions.separator == ",":
         return False
@@ -224,7 +236,7 @@ def _null_values(
     conventions: Conventions,
 ) -> dict[str, list[str]]:
     """Return the texts that mean missing in each column. ``NA`` may be R's word, or a state."""
-    given = list(conventions.null_values or ())
+    given = list(conventions.options.null_values or ())
     text = {key: kind for key, kind in kinds.items() if dtypes[key] is pl.String}
     among_numbers = Kind(0)
     for key in kinds.keys() - text.keys():
@@ -232,7 +244,9 @@ def _null_values(
     proven = conventions.written_by_r or Kind.NA in among_numbers
     # A file that leaves text cells blank has its way of saying missing, so NA is a value there.
     has_blanks = any(Kind.BLANK in kind for kind in text.values())
-    na_is_null = conventions.null_values is None and (conventions.written_by_r or not has_blanks)
+    na_is_null = conventions.options.null_values is None and (
+        conventions.written_by_r or not has_blanks
+    )
     with_na = [names[key] for key, kind in text.items() if Kind.NA in kind]
     if na_is_null and with_na and not proven:
         warn(
@@ -246,7 +260,7 @@ def _null_values(
         # A period in which everybody is missing, among periods coded by numbers.
         only_markers = not kind & ~_NO_VALUE and markers in among_numbers
         if markers and (key not in text or only_markers):
-            nulls[key] = [*given, "NA", *_MARKERS]
+            nulls[key] = [*given, "NA", *MARKERS]
         else:
             nulls[key] = [*given, "NA"] if na_is_null and Kind.NA in kind else given
     return nulls
@@ -255,7 +269,7 @@ def _null_values(
 def _typed(key: str, kind: Kind, dtype: type[pl.DataType], nulls: list[str]) -> pl.Expr:
     cell = pl.col(key)
     if Kind.UNTIDY in kind:
-        cell, nulls = _tidy(cell), ["", *nulls]
+        cell, nulls = tidy_cells(cell), ["", *nulls]
     if nulls:
         cell = pl.when(~cell.is_in(nulls)).then(cell)
     if dtype is pl.Date:
@@ -278,6 +292,5 @@ def _named(table: pl.LazyFrame, names: dict[str, str]) -> pl.LazyFrame:
             del names[first]
         else:
             names[first] = "row_name" if has_id else "id"
-    return table.select(
-        pl.col(key).alias(name or f"column_{int(key) + 1}") for key, name in names.items()
-    )
+    final = {key: name or f"column_{int(key) + 1}" for key, name in names.items()}
+    return table.select(pl.selectors.by_name(final)).rename(final)

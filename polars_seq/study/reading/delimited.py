@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from polars_seq.core.errors import SeqError, warn
-from polars_seq.study.reading.cells import Conventions, tidy_text, typed_table
+from polars_seq.study.reading.cell_text import tidy_rows
+from polars_seq.study.reading.cells import Conventions, typed_table
 from polars_seq.study.reading.headers import SAMPLE_ROWS, find_header
 from polars_seq.study.reading.options import Options
 
@@ -39,14 +40,15 @@ def scan_delimited(path: Path, options: Options) -> pl.LazyFrame:
     head = _bytes(path, HEAD_BYTES)
     is_whole = len(head) < HEAD_BYTES
     encoding = options.encoding or _encoding(head, source)
-    sample = _decoded(head, encoding, source, final=is_whole)[:_SAMPLE_CHARACTERS]
+    start = head[: 4 * _SAMPLE_CHARACTERS + 4]  # No character takes more than four bytes.
+    sample = _decoded(start, encoding, source, final=False)[:_SAMPLE_CHARACTERS]
     separator = options.separator or _separator(sample)
     data: Path | bytes = head if is_whole else path
     is_utf8 = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
     if not is_utf8 or _plain(sample, separator) != sample:
         data = _plain(_decoded(_bytes(path), encoding, source), separator).encode()
     limit = SAMPLE_ROWS + (options.header_row or 0)
-    rows = [list(map(tidy_text, row)) for row in islice(_rows(sample, separator), limit)]
+    rows = tidy_rows(islice(_rows(sample, separator), limit))
     if len(sample) == _SAMPLE_CHARACTERS and 1 < len(rows) < limit:
         rows.pop()  # It may be cut short.
     header = find_header(rows, options.header_row, source, quoted='"' in sample)
@@ -67,9 +69,11 @@ def scan_delimited(path: Path, options: Options) -> pl.LazyFrame:
     # R quotes its text but not its NA.
     edge = re.escape(separator)
     by_r = sample.startswith('"') and bool(re.search(rf"{edge}NA({edge}|\r?$)", sample, re.M))
-    conventions = Conventions(source, options.null_values, options.decimal_comma, separator, by_r)
+    conventions = Conventions(source, options, separator, by_r)
     try:
-        return typed_table(cells.collect() if is_whole else cells, header, conventions)
+        return typed_table(
+            cells.collect() if is_whole or options.hold else cells, header, conventions
+        )
     except pl.exceptions.PolarsError as error:
         raise SeqError(
             f"{source} is not a well-formed table, separated by {separator!r} and encoded as "
@@ -129,8 +133,9 @@ def _rows(text: str, separator: str) -> Reader:
 
 def _plain(text: str, separator: str) -> str:
     """Remove what polars cannot parse: lines that end in CR alone, and spaces around quotes."""
-    text = re.sub(r"\r(?!\n|\Z)", "\n", text)
-    if ' "' not in text and '" ' not in text:
+    if "\r" in text:
+        text = re.sub(r"\r(?!\n|\Z)", "\n", text)
+    if '"' not in text or (' "' not in text and '" ' not in text):
         return text
     edge = re.escape(separator)
     quoted = rf'(^|{edge}) *+("(?:[^"]++|"")*+") *+(?={edge}|\r?$)'

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from polars_seq.core.errors import SeqError, whole_number
+from polars_seq.core.errors import SeqError, check_choice, whole_number
+
+OddRows = Literal["drop", "keep"] | None
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,15 @@ class Options:
     decimal_comma: bool | None = None
     null_values: Sequence[str] | None = None
     labels: bool = True
+    odd_rows: OddRows = None
+    hold: bool = False
+    """Whether all the table is wanted, so that streaming it would only parse it twice."""
 
     def __post_init__(self) -> None:
         if self.header_row is not None:
             whole_number("header_row", self.header_row)
+        if self.odd_rows is not None:
+            check_choice("odd_rows", self.odd_rows, ("drop", "keep"))
         separator = self.separator
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
             raise SeqError(f"separator must be one character, such as ';', not {separator!r}.")

@@ -6,6 +6,7 @@ import csv
 import os
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError
 from polars_seq.sequences.states import as_list
 from polars_seq.study.reading.delimited import scan_delimited
-from polars_seq.study.reading.options import Options
+from polars_seq.study.reading.options import OddRows, Options
 from polars_seq.study.reading.tables import from_pandas, scan_database, scan_relation
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
@@ -35,6 +36,7 @@ def read(
     decimal_comma: bool | None = None,
     null_values: Any = None,
     labels: bool = True,
+    odd_rows: OddRows = None,
 ) -> pl.DataFrame:
     """Read a local file, or another library's table, into a DataFrame.
 
@@ -59,6 +61,9 @@ def read(
         numbers, ``NA``, ``NaN``, ``n/a``, ``NULL`` and ``.`` always mean missing.
     labels
         Give Stata, SPSS and SAS variables their value labels, as Enums in the order of the codes.
+    odd_rows
+        Whether to ``"drop"`` or ``"keep"`` rows of a text file or a sheet that seem not to be
+        people. By default, notes are dropped with a warning, and totals or units are refused.
 
     Examples
     --------
@@ -67,16 +72,11 @@ def read(
     >>> ps.read("wave.csv").rows(named=True)
     [{'id': '007', 'weight': 0.5, 't1': 'work'}]
     """
-    frame = scan(
-        source,
-        table=table,
-        header_row=header_row,
-        separator=separator,
-        encoding=encoding,
-        decimal_comma=decimal_comma,
-        null_values=null_values,
-        labels=labels,
+    nulls = _texts(null_values)
+    options = Options(
+        table, header_row, separator, encoding, decimal_comma, nulls, labels, odd_rows
     )
+    frame = _opened(source, replace(options, hold=True))
     try:
         return frame.collect()
     except (pl.exceptions.PolarsError, OSError) as error:
@@ -93,6 +93,7 @@ def scan(
     decimal_comma: bool | None = None,
     null_values: Any = None,
     labels: bool = True,
+    odd_rows: OddRows = None,
 ) -> pl.LazyFrame:
     """Open a file or table as a LazyFrame, for data too large to hold. The options are `read`'s.
 
@@ -104,8 +105,18 @@ def scan(
     >>> ps.scan("l.pq").seq.from_long("job", id="id", time="year").collect().rows()
     [(1, ['a', 'b'], '2020')]
     """
-    nulls = None if null_values is None else [str(value) for value in as_list(null_values)]
-    options = Options(table, header_row, separator, encoding, decimal_comma, nulls, labels)
+    nulls = _texts(null_values)
+    options = Options(
+        table, header_row, separator, encoding, decimal_comma, nulls, labels, odd_rows
+    )
+    return _opened(source, options)
+
+
+def _texts(values: Any) -> list[str] | None:
+    return None if values is None else [str(value) for value in as_list(values)]
+
+
+def _opened(source: Any, options: Options) -> pl.LazyFrame:
     try:
         if isinstance(source, str | os.PathLike):
             frame = _scan_file(_local_file(source), options)

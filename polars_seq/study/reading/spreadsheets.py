@@ -8,7 +8,8 @@ import fastexcel
 import polars as pl
 
 from polars_seq.core.errors import SeqError, listing, warn
-from polars_seq.study.reading.cells import Conventions, tidy_text, typed_table
+from polars_seq.study.reading.cell_text import tidy_rows
+from polars_seq.study.reading.cells import Conventions, typed_table
 from polars_seq.study.reading.headers import SAMPLE_ROWS, find_header
 from polars_seq.study.reading.options import Options
 
@@ -26,10 +27,8 @@ def scan_spreadsheet(path: Path, options: Options) -> pl.LazyFrame:
         ) from error
     source = f"sheet {sheet!r} of {path.name!r}"
     top = cells.head(SAMPLE_ROWS + (options.header_row or 0))
-    header = find_header(
-        [list(map(tidy_text, row)) for row in top.rows()], options.header_row, source
-    )
-    conventions = Conventions(source, options.null_values, options.decimal_comma, separator=None)
+    header = find_header(tidy_rows(top.rows()), options.header_row, source)
+    conventions = Conventions(source, options, separator=None)
     return typed_table(cells.slice(header.row + 1), header, conventions)
 
 
