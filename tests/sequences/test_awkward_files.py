@@ -211,3 +211,62 @@ def test_domains_are_matched_by_id():
         work.seq.join_domains(strangers)
     assert work.seq.join_domains(strangers, how="inner")["id"].to_list() == ["p1", "p2", "p3"]
     assert isinstance(work.lazy().seq.join_domains(family), pl.LazyFrame)
+
+
+def test_domains_joined_by_id_give_the_joint_distances_and_correlation():
+    work, family = (
+        case(f"domains_ids/{name}").seq.from_wide(PERIODS, name=name) for name in ("work", "family")
+    )
+    both = work.seq.join_domains(family).seq.om("work", costs=2).seq.om("family", costs=2)
+    joint = both.seq.joint(["work_om", "family_om"]).seq.matrix("joint")
+    assert joint[np.triu_indices(4, 1)].tolist() == [6, 10, 4, 4, 6, 10]
+    assert both.seq.mantel()["r"].item() == pytest.approx(0.4)
+    assert both.seq.mantel(method="spearman")["r"].item() == pytest.approx(0.4333333)
+
+
+def test_new_cases_with_a_smaller_alphabet():
+    medoids, new, unseen = (
+        case(f"assign_new_cases/{file}").seq.from_wide(PERIODS)
+        for file in ("medoids", "new", "new_unseen_state")
+    )
+    fitted = medoids.seq.om(costs=2).with_columns(cluster="id")
+    assert new.seq.assign(fitted)["cluster"].to_list() == ["m2", "m3"]
+    with pytest.raises(ps.SeqError, match="army"):
+        unseen.seq.assign(fitted)
+
+
+def cost_of(frame):
+    return {(a, b): cost for a, b, cost in frame.seq.costs().rows()}
+
+
+def test_a_subgroup_keeps_the_state_that_it_lacks():
+    group = case("panels_absent_state/wide").seq.from_wide(PERIODS).filter(group=2)
+    assert group.schema["seq"].inner.categories.to_list() == ["edu", "job", "out"]
+    costs = cost_of(group)
+    found = [costs["edu", "job"], costs["edu", "out"], costs["job", "out"]]
+    assert found == pytest.approx([4 / 3, 2, 2])
+
+
+def test_ward_ties_and_variants():
+    def split(frame, **options):
+        groups = frame.seq.ward(2, **options).group_by("cluster").agg(pl.col("id").sort())
+        return sorted(groups["id"].to_list())
+
+    tied = case("ward_ties/wide").seq.from_wide(PERIODS)
+    runs = [tied.seq.om(costs=2), tied.reverse().seq.om(costs=2), tied.seq.om(costs=6, indel=3)]
+    assert split(runs[0]) == split(runs[1]) == split(runs[2])
+    frame = case("ward_ties/variants").seq.from_wide(PERIODS).seq.om(costs=2)
+    assert split(frame, squared=False) == [["p1", "p2", "p3"], ["p4", "p5"]]
+    assert split(frame) == [["p1", "p2", "p3", "p4"], ["p5"]]
+
+
+def test_zero_and_invalid_weights():
+    frame = case("weights_zero/wide").seq.from_wide(PERIODS).seq.weighted("w")
+    assert pairs(frame)[:4] == [4, 8, 2, 8]
+    costs = cost_of(frame)
+    assert [costs["A", "B"], costs["A", "C"]] == pytest.approx([1.888889, 2])
+    measured = frame.seq.om(costs=2)
+    assert measured.with_columns(cluster=1).seq.medoids()["id"].item() in ("p3", "p4")
+    assert measured.seq.pam(2)["cluster"].null_count() == 0
+    with pytest.raises(ps.SeqError, match=r"'p2'.*'p3'"):
+        case("weights_zero/bad_weights").seq.weighted("w")

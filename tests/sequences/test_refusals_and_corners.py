@@ -114,3 +114,19 @@ def test_labelled_periods_that_nobody_starts_in():
     assert (periods(frame), frame["seq"].to_list()) == (["1", "2"], [[None, "b"]] * 3)
     spells = long.with_columns(start="time", end="time").seq.from_spells("state")
     assert spells["seq"].equals(frame["seq"])
+
+
+@pytest.mark.parametrize("overlap", ["later_start", "earlier_start"])
+def test_of_spells_that_start_together_the_shorter_counts(overlap):
+    spells = pl.DataFrame({"id": 1, "start": 1, "end": [3, 1], "state": ["a", "b"]})
+    assert spells.seq.from_spells("state", overlap=overlap)["seq"].to_list() == [list("baa")]
+
+
+@pytest.mark.parametrize("n_states", [254, 255, 256, 2000])
+def test_alphabets_at_the_edges_of_a_byte_and_of_the_limit(n_states):
+    long = pl.DataFrame(
+        {"id": 1, "time": [*range(n_states - 1), n_states], "state": range(n_states)}
+    )
+    expected = [*map(str, range(n_states - 1)), None, str(n_states - 1)]
+    frame = long.seq.from_long("state", every=1)
+    assert frame["seq"].to_list() == frame.seq.window()["seq"].to_list() == [expected]

@@ -21,6 +21,7 @@ NOTES = {
     "padded": (NAMED, "{}\nData from the 2020 survey,,,,\nConfidential\n"),
     "with commas": (NUMBERED, "{}Source: survey, wave 3, 2020\n"),
     "database": (CODED, "{}(14 rows)\n"),
+    "name of a pandas index": (NUMBERED, "id,,,,\n{}"),
     "comment": (NUMBERED, "# made by export\n{}"),
     "below names": (NAMES, "{}All names are made up\n"),
     "second title and header": (NUMBERED, "{}Wave 2\nID,AGE,T1,T2,T3\n"),
@@ -93,6 +94,20 @@ def test_unusual_people_stay(kind, read):
 
 def test_a_longer_name_without_data_is_a_person(read):
     assert read(NAMES + "Ann Mary van Lee,,,,\n").height == 15
+
+
+@pytest.mark.parametrize(
+    ("states", "rare"), [(["work", "edu"], "sick leave"), (["S1", "S2"], "out")]
+)
+def test_a_rare_state_alone_in_its_row_is_a_person(states, rare, read):
+    body = "{0},{1},{1}\n{1},{0},{0}\n".format(*states) * 4
+    assert read(f"{body}{rare},,\n", "t1,t2,t3\n")["t1"][-1] == rare
+
+
+@pytest.mark.parametrize("units", ["number,state,state", "<dbl>,<chr>,<chr>"])
+def test_units_above_very_few_people(units, read):
+    with pytest.raises(ps.SeqError, match="Row 1 "):
+        read(f"{units}\n1,A,B\n2,A,B\n", "id,t1,t2\n")
 
 
 def test_totals_without_an_id_column(read):

@@ -287,3 +287,9 @@ def test_any_bytes_give_a_table_or_a_message(tmp_path, content):
     (tmp_path / "a.csv").write_bytes(content)
     with contextlib.suppress(ps.SeqError):
         assert all(ps.read(tmp_path / "a.csv").columns)
+
+
+def test_a_variable_with_only_half_its_values_labelled_stays_a_number(tmp_path):
+    table = pd.DataFrame({"pay": [-9.0, 1200.0]})
+    pyreadstat.write_dta(table, tmp_path / "a.dta", variable_value_labels={"pay": {-9: "refused"}})
+    assert ps.read(tmp_path / "a.dta")["pay"].to_list() == [-9, 1200]

@@ -43,7 +43,7 @@ def rows_without_data(
     suspects = rows.filter(
         lead.str.to_lowercase().is_in(["", name, _FENCE])
         | lead.str.contains(_NOTE)
-        | (is_short & lead.str.contains(r"\p{L}{3}"))
+        | (is_short & lead.str.contains(r"\p{L}{2}"))
     )
     if suspects.is_empty():
         return [], {}
@@ -57,20 +57,23 @@ def rows_without_data(
     is_note = lead.str.contains(_NOTE)
     if rest and len(alone := found.filter(pl.col("filled") <= 1)):
         gone = pl.concat([alone["row"], found.filter(is_void | is_note)["row"]])
-        others = rows.select("row", "lead").filter(~pl.col("row").is_in(gone.implode()))
-        is_note |= (pl.col("filled") == 1) & _is_prose(lead, others["lead"])
+        others = rows.select("row", "lead", last=rest[-1]).filter(
+            ~pl.col("row").is_in(gone.implode())
+        )
+        is_note |= (pl.col("filled") == 1) & _is_prose(lead, others["lead"], others["last"])
     notes = found.filter(is_note & ~is_void).select("row", "lead")
     return found.filter(is_void)["row"].to_list(), dict(notes.rows())
 
 
-def _is_prose(lead: pl.Expr, others: pl.Series) -> pl.Expr:
+def _is_prose(lead: pl.Expr, others: pl.Series, last: pl.Series) -> pl.Expr:
     """Tell a note from the id of a person without data, by the first cells of the fuller rows."""
     if others.is_empty():
         return pl.lit(False)
     gaps, most = lead.str.count_matches(" "), others.str.count_matches(" ").max()
-    if most == 0 and others.str.contains(r"\d").all():
+    are_states = (others.is_in(last.implode()) & others.str.contains(r"\p{L}")).any()
+    if most == 0 and others.str.contains(r"\d").all() and not are_states:
         return ((gaps > 0) | ~lead.str.contains(r"\d")) & ~lead.is_in(list(_NO_VALUE))
-    return gaps - 3 >= most
+    return gaps >= pl.lit(most) + 3
 
 
 def inner_totals(data: pl.DataFrame) -> dict[int, list[str]]:
@@ -94,19 +97,25 @@ def odd_edge_rows(edges: pl.DataFrame, names: dict[str, str]) -> dict[int, list[
     rows = tidy_rows(edges.select(keys).rows())
     top, bottom = (2, 4) if len(rows) >= 12 else (1, 1)
     columns = [_Column(cells) for cells in zip(*rows[top:-bottom], strict=True)]
-    leads = [row[0] for row in rows]
     odd = {}
     for place in sorted({*range(len(rows))[:top], *range(len(rows))[-bottom:]}):
         row = rows[place]
         if len(row) < 2 or (row[0] and row[0] in names.values()):  # A table of costs.
             continue
-        is_state = any(row[0] in column.values for column in columns[1:])
-        is_summary = _SUMMARY.fullmatch(row[0].casefold()) and leads.count(row[0]) == 1
-        if (is_summary and not is_state and any(map(_NUMBER.fullmatch, row))) or (
-            len(rows) > 3 and _is_unlike(row, columns)
-        ):
+        is_unlike = len(rows) > 3 and _is_unlike(row, columns)
+        if is_unlike or _is_named(row, rows[:place] + rows[place + 1 :]):
             odd[edges["row"][place]] = row
     return odd
+
+
+def _is_named(row: list[str], others: list[list[str]]) -> bool:
+    """Recognise a total or units by words that no other row has."""
+    words = {cell for cell in row[1:] if cell}
+    if _SUMMARY.fullmatch(row[0].casefold()) and any(map(_NUMBER.fullmatch, words)):
+        words = {row[0]}
+    elif 2 * sum(cell.casefold() in _UNITS for cell in row) <= len(row):
+        return False
+    return bool(others) and all(map(words.isdisjoint, others))
 
 
 class _Column:
@@ -139,8 +148,6 @@ def _is_unlike(row: list[str], columns: list[_Column]) -> bool:
     new = [cell for cell, verdict in zip(row[1:], verdicts[1:], strict=True) if verdict]
     if not new:
         return False
-    if all(cell.casefold() in _UNITS for cell in new) and False not in verdicts:
-        return True
     if _shape(row[0]) not in set(map(_shape, set(columns[0].cells))):
         return len(new) >= verdicts.count(False) + 1
     return columns[0].repeats and False not in verdicts and len({row[0], *new}) >= 3
