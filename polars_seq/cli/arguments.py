@@ -128,6 +128,7 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
     add("--header-row", type=int, metavar="N")
     add("--separator", metavar="CHARACTER")
     add("--encoding", metavar="NAME")
+    add("--odd-rows", choices=("drop", "keep"), help="for rows that look like notes or totals")
     add("--decimal-comma", action=argparse.BooleanOptionalAction)
 
     add = parser.add_argument_group(

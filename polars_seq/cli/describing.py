@@ -15,6 +15,7 @@ _SETTINGS = {
     "header_row": "header in row {}",
     "separator": "separator {!r}",
     "encoding": "encoding {}",
+    "odd_rows": "rule for rows of notes or totals: {}",
     "text_separator": "states separated by {!r}",
     "id": "people named by {}",
     "time": "times in {}",

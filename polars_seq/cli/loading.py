@@ -21,7 +21,7 @@ from polars_seq.sequences.columns import start_column
 from polars_seq.sequences.period_range import find_name, period_range
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 
-_READING = ("table", "header_row", "separator", "encoding", "decimal_comma")
+_READING = ("table", "header_row", "separator", "encoding", "decimal_comma", "odd_rows")
 _TIMES = ("every", "origin", "first", "last", "day_first")
 # The options of each layout, besides the one that names a domain.
 _LAYOUTS = {
