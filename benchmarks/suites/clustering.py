@@ -20,20 +20,18 @@ def pam():
     careers = ps.datasets.careers(4323, seed=2027).seq.om()
     matrix = careers.seq.matrix().astype(np.float32)
     ours, frames = timed(lambda: [careers.seq.pam(k) for k in KS])
-    peers = {}
-    for name, threads in (("FasterPAM on 1 thread", 1), ("on all", -1)):
-        peers[name], fits = timed(
-            lambda threads=threads: [
-                kmedoids.fasterpam(matrix, k, random_state=0, n_cpu=threads) for k in KS
-            ],
-            repeats=1,
-        )
+
+    def fasterpam(threads):
+        return [kmedoids.fasterpam(matrix, k, random_state=0, n_cpu=threads) for k in KS]
+
+    threaded, _ = timed(lambda: fasterpam(-1), repeats=1)
+    peer, fits = timed(lambda: fasterpam(1), repeats=1)
     ratios = [
         objective(matrix, frame["cluster"].to_numpy()) / fit.loss
         for frame, fit in zip(frames, fits, strict=True)
     ]
-    note = f"mean objective {np.mean(ratios):.4f} of the peer's"
-    yield Comparison("PAM, k = 2..15, a call each", ours, peers, 3, note)
+    note = f"mean objective {np.mean(ratios):.4f} of the peer's; on all cores it takes {threaded:.3g} s"
+    yield Comparison("PAM, k = 2..15, a call each", ours, {"FasterPAM, one thread": peer}, 3, note)
 
 
 @benchmark

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from polars_seq.matrices.view import View
 _TIE = 1e-10
 # Up to this many distinct sequences, further starts cost next to nothing.
 _SMALL = 2000
+_MANY = 8
 # Past this many, a start from a sample saves the passes of BUILD and most of the swaps.
 _LARGE = 20_000
 _SAMPLE = 4000
@@ -47,7 +49,7 @@ def pam(
     ----------
     starts
         How many starts to take the best of; all but the first are random. By default 6 up to
-        2,000 distinct sequences, 2 up to 20,000, and else 1.
+        2,000 distinct sequences, 2 up to 20,000 (4 from k = 8), and else 1.
 
     Examples
     --------
@@ -115,10 +117,10 @@ def pam_medoids(
     view: View, weight: Floats, ks: Sequence[int], *, starts: int | None = None, seed: int = 0
 ) -> list[Integers]:
     """Return the medoid units, in increasing order, for each number of clusters."""
-    ks, n = [check_k(k, weight) for k in ks], np.count_nonzero(weight)
-    if starts is None:
-        starts = 6 if n <= _SMALL else 2 if n <= _LARGE else 1
-    starts = whole_number("starts", starts)
+    ks, n = [check_k(k, weight) for k in ks], int(np.count_nonzero(weight))
+    n_starts = [
+        _usual_starts(n, k) if starts is None else whole_number("starts", starts) for k in ks
+    ]
     if 16 * max(ks) * len(view) > settings().memory_limit:
         raise SeqError(
             f"PAM with k={max(ks):,} on {len(view):,} distinct sequences does not fit the memory "
@@ -127,7 +129,7 @@ def pam_medoids(
     view.require_passes(1, "PAM")
     search = _Search(view, weight)
     if search.square is None:
-        view.require_passes(_PASSES * len(ks) * starts, "PAM")
+        view.require_passes(_PASSES * sum(n_starts), "PAM")
     greedy = search.build(max(ks)) if n <= _LARGE else None
 
     def from_start(k: int, start: int) -> tuple[float, Integers]:
@@ -137,13 +139,20 @@ def pam_medoids(
         first = _sampled_medoids(view, weight, k, _SAMPLE, 3, rng) if greedy is None else greedy[:k]
         return search.swap(first)
 
-    tasks = [partial(from_start, k, start) for k in ks for start in range(starts)]
-    # A large search has work for all the threads by itself.
-    ends = [task() for task in tasks] if n > _LARGE else run_tasks(tasks, "PAM")
-    objectives = np.array([objective for objective, _ in ends]).reshape(len(ks), starts)
-    return [
-        np.sort(ends[i * starts + first_least(row, _TIE)][1]) for i, row in enumerate(objectives)
+    tasks = [
+        partial(from_start, k, start)
+        for k, m in zip(ks, n_starts, strict=True)
+        for start in range(m)
     ]
+    # A large search has work for all the threads by itself.
+    ends = iter([task() for task in tasks] if n > _LARGE else run_tasks(tasks, "PAM"))
+    by_k = (zip(*islice(ends, m), strict=True) for m in n_starts)
+    return [np.sort(found[first_least(np.array(objectives), _TIE)]) for objectives, found in by_k]
+
+
+def _usual_starts(n: int, k: int) -> int:
+    """More starts where they are cheap, and where many medoids make poor local optima likely."""
+    return 6 if n <= _SMALL else 1 if n > _LARGE else 4 if k >= _MANY else 2
 
 
 class _Search:

@@ -15,6 +15,7 @@ from polars_seq.distances.vectors import VECTOR_BYTES, aligned_vectors, lanes_of
 
 # Queries are planned in batches whose shared ends stay in the processor's last cache.
 _BATCH_BYTES = 32_000_000
+_SUMS_BYTES = 6_000_000
 
 
 def om_recipe(
@@ -109,17 +110,33 @@ class OmEngine:
 
         # Only the states that the queries have need a profile.
         is_used = np.zeros(len(self._scores), dtype=np.bool_)
-        is_used[self._score_rows[np.flatnonzero(np.bincount(queries.ravel()))]] = True
+        uses = np.bincount(queries.ravel(), minlength=len(self._tokens))
+        is_used[self._score_rows[uses > 0]] = True
         profiles = np.column_stack([self._domains[is_used], np.flatnonzero(is_used)])
         token_profiles = first_profile + (np.cumsum(is_used) - 1)[self._score_rows] * stride
-        work = aligned_vectors(first_profile + len(profiles) * stride, dtype)
+        first_kept = first_profile + len(profiles) * stride
+        ready, presummed = token_profiles[:, 0].copy(), np.zeros(0, dtype=np.int64)
+        if self._tokens.shape[1] > 1:
+            # Adding up the domains costs as much as the recurrence, so common sums are kept.
+            room = min(_SUMS_BYTES // (stride * VECTOR_BYTES), np.count_nonzero(uses))
+            ready[:], presummed = 0, np.argsort(-uses)[:room].copy()
+            ready[presummed] = first_kept + np.arange(room) * stride
+        work = aligned_vectors(first_kept + len(presummed) * stride, dtype)
         work[: stride * lanes_of(dtype)] = 0
         states = np.empty(stride * lanes_of(dtype), dtype=np.uint32)
         offsets = np.empty(ROWS_AT_ONCE, dtype=np.int64)
         align(
             (plan.steps, plan.n_backward, plan.ends, queries, self._totals[rows]),
             (self._codes[columns].astype(np.uint32), lengths, self._totals[columns], wanted),
-            (self._tokens, profiles, self._scores, token_profiles, self._fixed.scale),
+            (
+                self._tokens,
+                profiles,
+                self._scores,
+                token_profiles,
+                ready,
+                presummed,
+                self._fixed.scale,
+            ),
             (work, states, offsets, stride, spare, first_sum, first_result, first_profile),
             out,
         )

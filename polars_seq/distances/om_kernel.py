@@ -197,18 +197,19 @@ def _summed_profile(work: Array, parts: Integers, target: int, width: int) -> No
 def align(
     plan: tuple[Integers, int, Array, Array, Floats],
     columns: tuple[Array, Integers, Floats, Integers],
-    costs: tuple[Array, Integers, Array, Integers, float],
+    costs: tuple[Array, Integers, Array, Integers, Integers, Integers, float],
     memory: tuple[Array, Array, Integers, int, int, int, int, int],
     out: Array,
 ) -> None:
     """Carry out a plan (see `om_plan`) for each vector of targets, and write the distances.
 
     Totals are indel costs in whole units. A target needs only the first ``wanted`` queries.
-    ``token_profiles[token]`` holds the offsets of the profiles that add up to a token's.
+    ``token_profiles[token]`` holds the offsets of the profiles that add up to a token's, and
+    ``ready[token]`` that of the sum, if it is kept (or 0). Those of `presummed` are added up first.
     """
     steps, n_backward, ends, queries, query_totals = plan
     targets, lengths, totals, wanted = columns
-    tokens, profiles, scores, token_profiles, scale = costs
+    tokens, profiles, scores, token_profiles, ready, presummed, scale = costs
     work, states, offsets, stride, spare, first_sum, first_result, first_profile = memory
     lanes = len(states) // stride
     for left in range(0, len(targets), lanes):
@@ -217,6 +218,8 @@ def align(
         width = _fill_profiles(
             work, first_profile, stride, group, group_lengths, tokens, profiles, scores, states
         )
+        for token in presummed:
+            _summed_profile(work, token_profiles[token], ready[token], width)
         n_queries = wanted[right - 1]
         for step in range(len(steps)):
             if steps[step, 0] >= n_queries:
@@ -234,8 +237,8 @@ def align(
             is_spell, previous = stop - start > ROWS_AT_ONCE, -1
             for row in range(1 if is_spell else stop - start):
                 token = ends[item, start + row] if step < n_backward else queries[item, start + row]
-                if token_profiles.shape[1] == 1:
-                    offsets[row] = token_profiles[token, 0] + origin
+                if ready[token]:
+                    offsets[row] = ready[token] + origin
                 elif token == previous:
                     offsets[row] = offsets[row - 1]
                 else:
