@@ -30,7 +30,10 @@ def pam():
         objective(matrix, frame["cluster"].to_numpy()) / fit.loss
         for frame, fit in zip(frames, fits, strict=True)
     ]
-    note = f"mean objective {np.mean(ratios):.4f} of the peer's; on all cores it takes {threaded:.3g} s"
+    note = (
+        f"mean objective {np.mean(ratios):.4f} of the peer's; on all cores it takes "
+        f"{threaded:.3g} s"
+    )
     yield Comparison("PAM, k = 2..15, a call each", ours, {"FasterPAM, one thread": peer}, 3, note)
 
 
