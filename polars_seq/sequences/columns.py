@@ -40,7 +40,7 @@ def resolve_sequence(frame: AnyFrame, sequence: str | None) -> str:
 
 def alphabet(dtype: pl.DataType) -> tuple[str, ...]:
     """Return the states of a sequence column's type, in order."""
-    return tuple(cast(pl.Enum, cast(pl.List, dtype).inner).categories)
+    return tuple(cast(pl.Enum, cast(pl.List, dtype).inner).categories.to_list())
 
 
 def start_column(sequence: str) -> str:
@@ -64,13 +64,13 @@ class TimeAxis:
 
 def time_axis(table: pl.DataFrame, sequence: str) -> TimeAxis:
     """Read the time axis of a sequence column. Without one, periods are 1, 2, ..."""
-    lengths = table.get_column(sequence).list.len().fill_null(0).cast(pl.Int64).to_numpy()
+    lengths = table.get_column(sequence).list.len().fill_null(0).to_numpy()
     if len(with_time_axis(table, sequence)) == 1:
         labels = tuple(str(period + 1) for period in range(lengths.max(initial=0)))
         return TimeAxis(labels, np.zeros(table.height, dtype=np.int64))
     start = table.get_column(start_column(sequence))
-    labels = tuple(cast(pl.Enum, start.dtype).categories)
-    starts = start.to_physical().cast(pl.Int64).fill_null(0).to_numpy(writable=True)
+    labels = tuple(cast(pl.Enum, start.dtype).categories.to_list())
+    starts = start.to_physical().fill_null(0).to_numpy().astype(np.int64)
     if (starts + lengths).max(initial=0) > len(labels):
         raise SeqError(
             f"Sequences in {sequence!r} run past the last period of their time axis "
