@@ -137,7 +137,7 @@ def pam_medoids(
         if start:
             return search.swap(search.spread(k, rng))
         first = _sampled_medoids(view, weight, k, _SAMPLE, 3, rng) if greedy is None else greedy[:k]
-        return search.swap(first)
+        return search.swap(first, eager=greedy is None)
 
     tasks = [
         partial(from_start, k, start)
@@ -196,8 +196,12 @@ class _Search:
             nearest = np.minimum(nearest, row) if number else row
         return medoids
 
-    def swap(self, start: Integers) -> tuple[float, Integers]:
-        """Make the best swap until none helps; return the objective and the medoids."""
+    def swap(self, start: Integers, *, eager: bool = False) -> tuple[float, Integers]:
+        """Make the best swap until none helps; return the objective and the medoids.
+
+        An eager search also makes each other medoid's best swap, if that still helps, before it
+        reads the matrix again. It needs fewer passes, but is not the classic algorithm.
+        """
         medoids, rows = start.copy(), self._rows(start)
         table = SwapTable(self._view, self.square, self._weight, len(start))
         before = np.inf
@@ -212,6 +216,18 @@ class _Search:
             before = objective
             leaving = first_least(table.added[candidate] + table.removal[:, candidate], _TIE)
             medoids[leaving], rows[leaving] = candidate, self._rows([candidate])[0]
+            for other in range(len(medoids) if eager else 0):
+                after = table.added + table.removal[other] + self._barred
+                after[medoids] = np.inf
+                candidate = first_least(after, _TIE)
+                if other != leaving and after[candidate] < objective * (1 - 10 * _TIE):
+                    self._swap_if_better(medoids, rows, other, candidate)
+
+    def _swap_if_better(self, medoids: Integers, rows: Block, leaving: int, candidate: int) -> None:
+        kept, row = np.delete(rows, leaving, axis=0).min(axis=0), self._rows([candidate])[0]
+        now, then = (np.sum(self._weight * np.minimum(kept, each)) for each in (rows[leaving], row))
+        if then < now * (1 - 10 * _TIE):
+            medoids[leaving], rows[leaving] = candidate, row
 
 
 def _sampled_medoids(
