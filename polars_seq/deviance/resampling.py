@@ -94,7 +94,7 @@ def stability(
     cases = load_cases(whole, distance, groups=[cluster])
     members, member = members_of(cases)
     data = _Data(cases.view, cases.groups[cluster], members)
-    sampled = sample is not None and whole_number("sample", sample) < members.people.sum()
+    sampled = bool(sample is not None and whole_number("sample", sample) < members.people.sum())
     if sample is not None and sampled:
         people = drawn_people(np.where(members.weight > 0, members.people, 0), sample, rng)
         data = data.keeping(people)

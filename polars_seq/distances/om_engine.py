@@ -118,7 +118,7 @@ class OmEngine:
         ready, presummed = token_profiles[:, 0].copy(), np.zeros(0, dtype=np.int64)
         if self._tokens.shape[1] > 1:
             # Adding up the domains costs as much as the recurrence, so common sums are kept.
-            room = min(_SUMS_BYTES // (stride * VECTOR_BYTES), np.count_nonzero(uses))
+            room = min(_SUMS_BYTES // (stride * VECTOR_BYTES), int(np.count_nonzero(uses)))
             ready[:], presummed = 0, np.argsort(-uses)[:room].copy()
             ready[presummed] = first_kept + np.arange(room) * stride
         work = aligned_vectors(first_kept + len(presummed) * stride, dtype)

@@ -60,7 +60,7 @@ def make_plan(queries: Array, lengths: Integers) -> Plan:
 
 def _sorted_reversed(queries: Array, lengths: Integers, taken: Integers) -> tuple[Array, Integers]:
     """Return the last `taken` tokens of each query, reversed and sorted, and their order."""
-    flipped = np.zeros((len(queries), max(1, taken.max(initial=0))), dtype=np.int32)
+    flipped = np.zeros((len(queries), int(taken.max(initial=1))), dtype=np.int32)
     _reverse(queries, lengths, taken, flipped)
     # Padding looks like token 0, so ties go by length: an end must precede those that extend it.
     order = np.lexsort((taken, flipped.view(f"S{flipped.shape[1] * 4}").ravel()))

@@ -96,7 +96,7 @@ def mds(
     middles = (points.min(axis=1) + points.max(axis=1)) / 2
     (width, height), domains = (
         (_SIDE * spans / spans.max()).round(),
-        middles + [[-0.5], [0.5]] * spans,
+        middles + np.outer([-0.5, 0.5], spans),
     )
     scales = [alt.Scale(domain=domain, nice=False, zero=False) for domain in domains.T.tolist()]
     areas = alt.Scale(domain=[0, max(total.max(), 25)], range=[10, 400])
