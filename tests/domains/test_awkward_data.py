@@ -60,7 +60,7 @@ def correlation(x, y, weight, method):
     i, j = np.triu_indices(len(weight), 1)
     x, y, pairs = x[i, j], y[i, j], weight[i] * weight[j]
     if method == "spearman":
-        tiers = [rankdata(values, "dense") for values in (x, y)]
+        tiers = [rankdata(values, "dense").astype(int) for values in (x, y)]
         tied = [np.bincount(tier, pairs) for tier in tiers]
         x, y = ((np.cumsum(t) - t / 2)[tier] for t, tier in zip(tied, tiers, strict=True))
     covariance = np.cov(x, y, aweights=pairs)
