@@ -14,12 +14,12 @@ from polars_seq.core.errors import SeqError, listing
 
 Colors: TypeAlias = Sequence[str] | Mapping[str, str] | None
 MISSING_COLOR = "#dcdcdc"
-# Okabe and Ito's colours come first. The others were picked one by one, each as far as possible
-# from those before it under normal vision and simulated deuteranopia and protanopia.
+# Okabe and Ito's colours come first. The others were picked to lie far from all the rest under
+# normal vision and simulated deuteranopia and protanopia, and alternate dark with light.
 PALETTE = (
     "#f0e442", "#0072b2", "#d55e00", "#56b4e9", "#009e73", "#e69f00", "#cc79a7", "#443311",
-    "#002288", "#442244", "#aaee88", "#7788ff", "#446666", "#aa9955", "#884400", "#772277",
-    "#bbddaa", "#aa0033", "#ffccff", "#226644",
+    "#aaee88", "#772277", "#7788ff", "#002288", "#446666", "#ffccff", "#aa0033", "#aa9955",
+    "#442244", "#bbddaa", "#884400", "#226644",
 )  # fmt: skip
 
 

@@ -17,6 +17,7 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.matrices.registry import resolve_distance
 from polars_seq.plots.chart import INK, MUTED, Figure, figure, inline
 from polars_seq.plots.colors import Colors, palette_for
+from polars_seq.plots.panels import names_people
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import WEIGHT_COLUMNS, weight_columns
 
@@ -32,12 +33,13 @@ def dendrogram(
     distance: str | None = None,
     leaves: int = 50,
     colors: Colors = None,
+    ids: bool | None = None,
     title: str | None = "Dendrogram",
 ) -> Figure:
     """Draw the top of the tree, for a frame of people or for the merges from `ward_tree`.
 
-    A leaf that holds several people is labelled with their number, in brackets; a single row has
-    its ``id``, or else its row number. The larger branch of each merge is on the left.
+    A leaf that holds several people is labelled with their number, in brackets. The larger
+    branch of each merge is on the left.
 
     Parameters
     ----------
@@ -48,6 +50,9 @@ def dendrogram(
         As for `linkage`. A frame of merges needs neither this nor `distance`.
     leaves
         How many branches to open the tree into, at most.
+    ids
+        Whether to label a single row by its ``id``, or else its row number. By default, only in
+        a tree of at most 60 rows.
 
     Examples
     --------
@@ -70,6 +75,7 @@ def dendrogram(
         notes = [f"{METHOD_LABELS[method]}."]
         tree.ids = table.get_column(person) if person else None
         tree.counts = table.get_column(WEIGHT_COLUMNS["frequency"], default=None)
+    tree.names_rows = names_people(len(tree.height) + 1, ids)
     if n_clusters > len(tree.height) + 1:
         raise SeqError(f"k={k} is more than the tree's {len(tree.height) + 1:,} rows. Lower it.")
 
@@ -136,6 +142,7 @@ class _Merges:
             or (np.diff(self.height) < 0).any()
         ):
             raise refusal
+        self.names_rows = False
         self.ids: pl.Series | None = None
         self.counts: pl.Series | None = None
 
@@ -189,6 +196,6 @@ class _Merges:
         return links, tips, marks
 
     def _label(self, node: int) -> str:
-        if node >= self.first or self.size(node) > 1:
+        if node >= self.first or self.size(node) > 1 or not self.names_rows:
             return f"({self.size(node):,.0f})"
         return str(node if self.ids is None else self.ids[node])

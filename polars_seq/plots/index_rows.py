@@ -16,6 +16,7 @@ from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.registry import checked_lookup, lookup, resolve_distance, source_column
 from polars_seq.matrices.view import View
+from polars_seq.plots.panels import MOST_NAMED, names_people
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
 from polars_seq.sequences.encoding import encode, has_data
 from polars_seq.sequences.weights import read_weights, weight_columns
@@ -23,7 +24,6 @@ from polars_seq.sequences.weights import read_weights, weight_columns
 SORTS = ("auto", *SERIATIONS, "sequence", "end")
 # No panel has more lines of pixels, so no more sequences need a place on a path.
 MOST_LINES = 1000
-_MOST_LABELLED = 60
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,7 @@ class People:
             self._key = _sort_key(self.table, sequences[0], sort)
         if not self.drawn.any():
             raise SeqError(f"No row has data in {listing(sequences)}, so there is nothing to draw.")
-        # Figures of real studies get published, so they name nobody unless asked.
-        if not (self.drawn.sum() <= _MOST_LABELLED if ids is None else ids):
+        if not names_people(int(self.drawn.sum()), ids):
             self._id = None
         weights = read_weights(self.table, self.drawn)
         self._weight, self._people = np.zeros((2, self.table.height))
@@ -93,7 +92,7 @@ class People:
         """Order the rows of a Boolean mask."""
         members = members & self.drawn
         rows = np.flatnonzero(members & (self._weight > 0))
-        labelled = self._id is not None and 0 < len(rows) <= _MOST_LABELLED
+        labelled = self._id is not None and 0 < len(rows) <= MOST_NAMED
         ids = self.table.get_column(self._id) if self._id and labelled else None
         if ids is not None:
             rows = rows[np.argsort(groups_of(ids.gather(rows)).codes, kind="stable")]

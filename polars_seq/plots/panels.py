@@ -11,6 +11,7 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.plots.chart import MUTED
 
 MAX_PANELS = 100
+MOST_NAMED = 60
 _PIXELS_PER_CHARACTER = 7
 
 
@@ -38,6 +39,11 @@ def _value_name(column: str, value: Any) -> str:
     if isinstance(value, str) and value.lower() not in ("yes", "no") and not value.isdigit():
         return value
     return f"{column}: {'(no value)' if value is None else value}"
+
+
+def names_people(n_rows: int, ids: bool | None) -> bool:
+    """Tell whether a chart may show ids. Real studies get published, so they have to ask."""
+    return n_rows <= MOST_NAMED if ids is None else ids
 
 
 def people_note(n: float) -> str:

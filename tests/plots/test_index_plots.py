@@ -82,6 +82,8 @@ def test_a_real_study_names_nobody_unless_asked():
     careers = ps.datasets.careers(200, periods=12).with_columns(id=pl.format("secret{}", "id"))
     assert "secret" not in careers.seq.plot.index(by="career_type").to_json()
     assert "secret" in careers.seq.plot.index(by="career_type", ids=True).to_json()
+    assert "secret" not in careers.seq.om().seq.plot.dendrogram(leaves=150).to_json()
+    assert "secret" in careers.seq.om().seq.plot.dendrogram(leaves=150, ids=True).to_json()
 
 
 def test_large_panels_keep_pure_colours_in_true_proportions():
