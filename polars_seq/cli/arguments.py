@@ -113,8 +113,9 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--overlap",
-        choices=("error", "later_start", "earlier_start", "last_row"),
-        help="which overlapping spell counts",
+        metavar="RULE",
+        help="which overlapping spell counts: later_start, earlier_start, last_row, or states by "
+        "priority, such as job,school (default: error)",
     )
     add(
         "--rule",

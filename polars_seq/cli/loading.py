@@ -18,6 +18,7 @@ from polars_seq.distances.estimation import METHODS
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
 from polars_seq.sequences.columns import start_column
+from polars_seq.sequences.episodes import OVERLAP_RULES
 from polars_seq.sequences.period_range import find_name, period_range
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 
@@ -221,6 +222,8 @@ def _reshape(
             else value
             for key, value in given(options, *_LAYOUTS[layout]).items()
         }
+        if options.overlap not in (None, *OVERLAP_RULES):
+            own["overlap"] = items(options.overlap)
         reshape = ps.from_long if layout == "long" else ps.from_spells
         script.apply(
             variable,

@@ -27,7 +27,9 @@ def _renew_lock() -> None:
     _lock = threading.Lock()
 
 
-def check_free(frame: AnyFrame, names: Iterable[str], *, overwrite: bool) -> None:
+def check_free(
+    frame: AnyFrame, names: Iterable[str], *, overwrite: bool, naming: str = "name"
+) -> None:
     """Refuse to replace columns unless asked. Call it before long work, to fail early."""
     schema = schema_of(frame)
     taken = []
@@ -38,7 +40,7 @@ def check_free(frame: AnyFrame, names: Iterable[str], *, overwrite: bool) -> Non
             taken.append(name)
     if taken and not overwrite:
         raise SeqError(
-            f"The frame already has {listing(taken)}. Choose another name, or pass "
+            f"The frame already has {listing(taken)}. Choose another {naming}, or pass "
             "overwrite=True to replace it and drop what was derived from it."
         )
 

@@ -14,8 +14,9 @@ from polars_seq.core.typing import AnyFrame, Columns
 def schema_of(frame: AnyFrame) -> pl.Schema:
     """Return the schema, refusing anything but a polars frame."""
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
         raise SeqError(
-            f"Expected a polars DataFrame or LazyFrame, not {type(frame).__name__}. "
+            f"Expected a polars DataFrame or LazyFrame, not {kind.removeprefix('builtins.')}. "
             "Convert it with ps.read()."
         )
     return frame.collect_schema()
@@ -30,11 +31,14 @@ def require_columns(frame: AnyFrame, names: Iterable[str]) -> None:
         if name not in schema:
             nearest = difflib.get_close_matches(name, schema.names(), n=1)
             hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It has {listing(schema, 20)}."
+            if name == "cluster":  # The default of many steps, which may come too early.
+                hint += " To make clusters, call pam() or ward() first."
             raise SeqError(f"The frame has no column {name!r}. {hint}")
 
 
 def column_names(frame: AnyFrame, columns: Columns) -> list[str]:
     """Return the names that a name, a list of names or a polars selector stands for."""
+    schema = schema_of(frame)
     if isinstance(columns, pl.Expr):
         try:
             names = frame.lazy().select(columns).collect_schema().names()
@@ -45,7 +49,7 @@ def column_names(frame: AnyFrame, columns: Columns) -> list[str]:
         names = list(columns) if several else [columns]  # type: ignore[list-item]
     require_columns(frame, names)
     if not names:
-        raise SeqError(f"No column was selected. The frame has {listing(schema_of(frame), 20)}.")
+        raise SeqError(f"No column was selected. The frame has {listing(schema, 20)}.")
     if len(set(names)) < len(names):
         repeated = sorted({name for name in names if names.count(name) > 1})
         raise SeqError(f"Columns {listing(repeated)} are given twice. Name each once.")

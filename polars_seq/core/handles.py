@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame, Integers
 
 _HANDLE = re.compile(r"([a-z][a-z0-9_]*-[0-9a-f]{16})#[0-9]+")
@@ -21,7 +22,7 @@ def key_of(handle: object) -> str | None:
 
 def handle_keys(frame: AnyFrame) -> dict[str, str]:
     """Return the name of each distance column, with the matrix key of its first handle."""
-    names = [name for name, dtype in frame.collect_schema().items() if dtype == pl.String]
+    names = [name for name, dtype in schema_of(frame).items() if dtype == pl.String]
     if isinstance(frame, pl.DataFrame):
         firsts = [frame.get_column(name).first(ignore_nulls=True) for name in names]
     elif names:

@@ -94,7 +94,7 @@ def flag_deviant(
     """
     rule = Rule.of(mean_threshold, medoid_threshold, neighbors, quantile)
     names = prefixed(prefix, [*MEASURES, *FLAGS])
-    check_free(frame, names, overwrite=overwrite)
+    check_free(frame, names, overwrite=overwrite, naming="prefix=")
     cluster = one_column(frame, "cluster", cluster)
     cases = load_cases(frame, distance, groups=[cluster])
     if needed := [name for name in names if name in cases.inputs]:

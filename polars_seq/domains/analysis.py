@@ -34,6 +34,7 @@ from polars_seq.domains.moments import Method
 from polars_seq.domains.typologies import cluster_counts, dispersion, joint_partitions
 from polars_seq.matrices.cases import load_cases
 from polars_seq.matrices.measuring import om
+from polars_seq.matrices.registry import lookup
 from polars_seq.sequences.columns import sequence_columns
 
 _USUAL_KS = range(2, 11)
@@ -152,9 +153,8 @@ def joint_analysis(
     spread = dispersion(table.filter(pl.Series(cases.analysed)), cluster, distance=[*names, name])
 
     scores = whole.filter(pl.col("k") == chosen, pl.col("distance") != name)
-    verdict = Verdict(
-        association, group_domains(association, min_correlation), scores, min_described
-    )
+    groups = group_domains(association, min_correlation)
+    verdict = Verdict(association, groups, scores, min_described, _plain_names(table, names))
     size = counted(chosen, "cluster")
     if len(ks) > 1:
         size += f", which have the widest silhouette of k = {ks[0]} to {ks[-1]}"
@@ -178,6 +178,16 @@ def joint_analysis(
         undescribed=verdict.undescribed,
         findings=findings,
     )
+
+
+def _plain_names(table: pl.DataFrame, distances: list[str]) -> dict[str, str]:
+    """Call a distance such as ``work_om`` by its sequence column, unless that is ambiguous."""
+    words = []
+    for name in distances:
+        sources = [source.column for source in lookup(table.get_column(name))[0].sources]
+        words.append(sources[0] if sources == [name.rpartition("_")[0]] else name)
+    pairs = zip(distances, words, strict=True)
+    return {name: word if words.count(word) == 1 else name for name, word in pairs}
 
 
 def _with_distances(

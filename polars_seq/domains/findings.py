@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -35,12 +35,16 @@ def group_domains(association: Association, min_correlation: float) -> list[list
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """What the tables say. `scores` has each domain's R² and ceiling in the chosen partition."""
+    """What the tables say. `scores` has each domain's R² and ceiling in the chosen partition.
+
+    `words` has what the sentences call each distance column.
+    """
 
     association: Association
     groups: list[list[int]]
     scores: pl.DataFrame
     min_described: float
+    words: Mapping[str, str]
 
     @property
     def blocks(self) -> list[list[str]]:
@@ -61,7 +65,7 @@ class Verdict:
         return [
             self._overall(),
             *map(self._about_group, groups if len(self.association.names) > 2 else groups[:1]),
-            _about_fit(fit),
+            _about_fit(fit, self.words),
             *self._about_partition(k),
             *self._about_clusters(dispersion),
             self._advice(),
@@ -70,8 +74,11 @@ class Verdict:
     def _named(self, positions: Sequence[int]) -> list[str]:
         return [self.association.names[p] for p in positions]
 
+    def _spoken(self, names: Sequence[str]) -> list[str]:
+        return [self.words[name] for name in names]
+
     def _overall(self) -> str:
-        r, names = self.association.r, self.association.names
+        r, names = self.association.r, self._spoken(self.association.names)
         alpha, *without = alphas(r)
         eigenvalues = principal_components(r)[0]
         text = f"Among {counted(self.association.group.n, 'person', 'people')} with "
@@ -85,11 +92,12 @@ class Verdict:
         return f"{text}; the largest eigenvalues are {leading}."
 
     def _about_group(self, group: list[int]) -> str:
-        r, names, test = self.association.r, self.association.names, self.association.test
+        r, test = self.association.r, self.association.test
+        names = self._spoken(self.association.names)
         if len(group) > 1:
             within = [r[pair] for pair in combinations(group, 2)]
             span = dict.fromkeys(f"{value:.2f}" for value in (min(within), max(within)))
-            return f"{_joined(self._named(group))} form a block (r = {' to '.join(span)})."
+            return f"{_joined([names[p] for p in group])} form a block (r = {' to '.join(span)})."
         (p,) = group
         q = max((q for q in range(len(names)) if q != p), key=lambda q: r[p, q])
         text = (
@@ -105,7 +113,7 @@ class Verdict:
 
     def _about_partition(self, k: str) -> list[str]:
         shown = {
-            name: f"{name} (R² {r2:.2f}; clustered alone, {ceiling:.2f})"
+            name: f"{self.words[name]} (R² {r2:.2f}; clustered alone, {ceiling:.2f})"
             for name, r2, ceiling in self.scores.select(
                 "distance", "pseudo_r2_sq", "ceiling"
             ).rows()
@@ -125,7 +133,9 @@ class Verdict:
             if name not in self.undescribed and loose.height:
                 which = _joined([str(cluster) for cluster in loose["cluster"]])
                 subject = f"Clusters {which} are" if loose.height > 1 else f"Cluster {which} is"
-                lines.append(f"{subject} no more alike in {name} than the whole sample.")
+                lines.append(
+                    f"{subject} no more alike in {self.words[name]} than the whole sample."
+                )
         return lines
 
     def _advice(self) -> str:
@@ -141,22 +151,23 @@ class Verdict:
         if len(self.groups) == 1:
             return (
                 f"The domains are associated, but read the clusters without "
-                f"{_joined(self.undescribed)}, or use more clusters or other domain weights."
+                f"{_joined(self._spoken(self.undescribed))}, or use more clusters or other "
+                "domain weights."
             )
-        parts = [f"{_joined(block)} jointly" for block in self.blocks]
-        if self.alone:
-            parts.append(f"{_joined(self.alone)} {'each ' * (len(self.alone) > 1)}on its own")
+        parts = [f"{_joined(self._spoken(block))} jointly" for block in self.blocks]
+        if alone := self._spoken(self.alone):
+            parts.append(f"{_joined(alone)} {'each ' * (len(alone) > 1)}on its own")
         return (
             f"One typology does not serve all the domains. Consider analysing {'; '.join(parts)}."
         )
 
 
-def _about_fit(fit: pl.DataFrame) -> str:
+def _about_fit(fit: pl.DataFrame, words: Mapping[str, str]) -> str:
     whole = fit.filter(pl.col("without").is_null()).sort("r", maintain_order=True)
     (least, low), (most, high) = whole.select("domain", "r")[[0, -1]].rows()
     return (
-        f"The joint distance correlates from {low:.2f} with {least} to {high:.2f} with {most} "
-        f"(mean squared correlation {whole['mean_ssc'][0]:.2f})."
+        f"The joint distance correlates from {low:.2f} with {words[least]} to {high:.2f} with "
+        f"{words[most]} (mean squared correlation {whole['mean_ssc'][0]:.2f})."
     )
 
 

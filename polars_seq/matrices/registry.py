@@ -127,6 +127,8 @@ def source_column(table: pl.DataFrame, source: Source, rows: Integers, distance:
 def resolve_distance(frame: AnyFrame, distance: str | None) -> str:
     """Return the distance column that an argument names or, if it is None, the only one."""
     candidates = list(handle_keys(frame)) if distance is None else column_names(frame, distance)
+    if not candidates and frame.lazy().head(1).collect().is_empty():
+        raise SeqError("The frame has no rows, and so no distance column. Check any filter().")
     return only_column(candidates, "distance", _NO_DISTANCE)
 
 

@@ -84,6 +84,10 @@ def variable_of(levels: pl.Series, *, categorical: bool, reference: object = Non
     for place, (level, label) in enumerate(zip(levels, labels_of(levels), strict=True)):
         if level == reference or str(reference) in (label, str(level)):
             return Variable(levels, place)
+    # name_clusters() keeps each cluster's number before its name.
+    numbered = [p for p, label in enumerate(labels_of(levels)) if label.startswith(f"{reference} ")]
+    if str(reference).isdecimal() and len(numbered) == 1:
+        return Variable(levels, numbered[0])
     raise SeqError(
         f"reference gives {reference!r} for {levels.name!r}, but its values in the analysed rows "
         f"are {listing(levels, 20)}."

@@ -87,7 +87,7 @@ def coefficients(
     row_height = _PIXELS_PER_ESTIMATE * len(samples) + 16
     outcomes = drawn["outcome"].unique(maintain_order=True).to_list()
     drawn = drawn.with_columns(panel=pl.col("outcome").cast(pl.Enum(outcomes)).to_physical())
-    lines = [name_lines(outcome, 230) for outcome in outcomes]
+    lines = [_heading(outcome) for outcome in outcomes]
     header = alt.Header(labelExpr=f"{json.dumps(lines)}[datum.value]", labelLimit=230)
     panels = (
         alt.layer(*layers, data=inline(drawn))
@@ -99,6 +99,15 @@ def coefficients(
         .resolve_axis(x="independent")
     )
     return figure(panels, title=title or "Estimates and intervals", subtitle=_notes(table))
+
+
+def _heading(outcome: str) -> list[str]:
+    """Break a long heading between the two outcomes that it compares, not within one."""
+    lines = name_lines(outcome, 230)
+    first, _, second = outcome.partition(" vs ")
+    if len(lines) == 1 or not second:
+        return lines
+    return [*name_lines(first, 230), *name_lines(f"vs {second}", 230)]
 
 
 def _layers(

@@ -31,6 +31,11 @@ def resolve_sequence(frame: AnyFrame, sequence: str | None) -> str:
     require_columns(frame, [sequence])
     dtype = schema_of(frame)[sequence]
     if not is_sequence(dtype):
+        if not dtype.is_nested() and (others := sequence_columns(frame)):
+            raise SeqError(
+                f"Column {sequence!r} has type {dtype}, but a sequence column is a List(Enum), as "
+                f"{others[0]!r} is. Where a method takes groups, pass by={sequence!r}."
+            )
         raise SeqError(
             f"Column {sequence!r} has type {dtype}, but a sequence column is a List(Enum). Make "
             "one with from_wide(), or cast a list of text to pl.List(pl.Enum(states))."

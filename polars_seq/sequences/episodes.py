@@ -22,6 +22,7 @@ from polars_seq.sequences.steps import add_months
 from polars_seq.sequences.times import Times
 
 Overlap: TypeAlias = Literal["error", "later_start", "earlier_start", "last_row"] | Sequence[Any]
+OVERLAP_RULES = ("error", "later_start", "earlier_start", "last_row")
 _Priority: TypeAlias = Callable[[Runs, Integers], list[Array]]
 
 
@@ -127,13 +128,16 @@ def _priority(overlap: Overlap, states: list[str]) -> _Priority:
         return [sign * spells.start, -spells.stop, -spells.code.astype(np.int64)]
 
     if isinstance(overlap, str):
-        check_choice("overlap", overlap, ("error", "later_start", "earlier_start", "last_row"))
+        check_choice("overlap", overlap, OVERLAP_RULES)
         if overlap == "last_row":
             return lambda spells, rows: [rows]
         return lambda spells, rows: by_start(spells, -1 if overlap == "earlier_start" else 1)
     listed = [spelling(state) for state in as_list(overlap)]
     if not listed or not set(listed) <= set(states):
-        raise SeqError(f"overlap={overlap!r} must list states among {listing(states, 20)}.")
+        raise SeqError(
+            f"overlap must list states among {listing(states, 20)}, or be one of "
+            f"{listing(OVERLAP_RULES)}. It has {listing(listed) or 'nothing'}."
+        )
     rank = np.array([-listed.index(each) if each in listed else -len(listed) for each in states])
     return lambda spells, rows: [rank[spells.code], *by_start(spells, 1)]
 

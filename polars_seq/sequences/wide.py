@@ -23,6 +23,7 @@ from polars_seq.sequences.grids import (
     without,
 )
 from polars_seq.sequences.period_names import in_time_order, labels_of
+from polars_seq.sequences.period_range import period_range
 from polars_seq.sequences.states import States, find_states
 
 
@@ -45,9 +46,9 @@ def from_wide(
     Parameters
     ----------
     columns
-        The period columns. A list is used in the order given. A selector's columns are put in
-        time order: ``t2`` before ``t10``, ``Jul.93`` before ``Jan.94``. A text prefix that they
-        all share is not part of the periods' labels.
+        The period columns. A list is used in the order given. Those of a selector, or of a range
+        such as ``"Sep.93:Jun.99"``, are put in time order: ``t2`` before ``t10``, ``Jul.93``
+        before ``Jan.94``. A text prefix that they all share is not part of the periods' labels.
     name
         The sequence column. Its time axis is ``{name}_start``.
     states
@@ -70,6 +71,8 @@ def from_wide(
     [(['school', 'school', 'work'], '8'), (['school', 'work'], '8')]
     """
     check_ends(leading, trailing)
+    if isinstance(columns, str) and ":" in columns and columns not in schema_of(frame):
+        columns = period_range(frame, columns)
     periods = column_names(frame, columns)
     check_grid(0, len(periods), "the selected columns")
     if isinstance(columns, pl.Expr):

@@ -239,7 +239,7 @@ def test_rows_without_data_and_single_sequences():
         (lambda f: f.seq.ward(2, squared="no"), "squared"),
         (lambda f: f.seq.linkage(2, method="single"), "'average'"),
         (lambda f: f.seq.ward(2).seq.ward(2), "overwrite"),
-        (lambda f: f.head(0).seq.ward(1), "some row"),
+        (lambda f: f.head(0).seq.ward(1), "has no rows"),
     ],
 )
 def test_refusals(call, message):

@@ -121,7 +121,7 @@ def test_a_person_is_on_the_same_line_in_every_domain():
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ([], "d3_om, d4_om and d5_om form a block"),
+        ([], "d3, d4 and d5 form a block"),
         pytest.param(["activity", "family"], "1,027 people with both domains", marks=needs_shared),
     ],
 )

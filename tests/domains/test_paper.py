@@ -80,9 +80,9 @@ def test_two_blocks_fit_better_without_a_domain_of_the_smaller_and_worse_without
     ("simulation", "blocks", "alone", "undescribed", "words"),
     [
         (1, [DOMAINS], [], [], "joint analysis of all the domains is supported"),
-        (4, [DOMAINS[:4]], [D5], [D5], "d5_om stands alone"),
-        (5, [DOMAINS], [], [], "without d5_om"),
-        (6, [[D1, D2], [D3, D4, D5]], [], [D1, D2], "fails to describe d1_om"),
+        (4, [DOMAINS[:4]], [D5], [D5], "d5 stands alone"),
+        (5, [DOMAINS], [], [], "without d5)"),
+        (6, [[D1, D2], [D3, D4, D5]], [], [D1, D2], "fails to describe d1 ("),
     ],
 )
 def test_the_findings(simulation, blocks, alone, undescribed, words):
