@@ -14,6 +14,7 @@ from pathlib import Path
 import polars as pl
 
 import polars_seq as ps
+from polars_seq.distances.vectors import VECTOR_BYTES
 from polars_seq.matrices import matrix, store
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -33,6 +34,11 @@ class Comparison:
     peers: dict[str, float]
     target: float | None = None
     note: str = ""
+
+
+def om_target(with_avx512):
+    """Halve a target where vectors are half as wide."""
+    return with_avx512 * VECTOR_BYTES // 64
 
 
 def benchmark(function):

@@ -9,6 +9,7 @@ from benchmarks.harness import (
     available,
     benchmark,
     library,
+    om_target,
     run_python,
     run_r,
     timed,
@@ -96,6 +97,6 @@ def multichannel():
         f"Multichannel OM, 4 domains, {N:,} × {PERIODS}",
         ours,
         {name: r["setup"] + (r["seconds"] - r["setup"]) * scale for name, r in results.items()},
-        200,
+        om_target(200),
         f"peers timed on {SUBSAMPLE} people, then scaled by distinct pairs (but for their setup)",
     )

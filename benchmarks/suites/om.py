@@ -11,6 +11,7 @@ from benchmarks.harness import (
     available,
     benchmark,
     mvad,
+    om_target,
     real_file,
     run_python,
     run_r,
@@ -58,7 +59,7 @@ def compare(work, frame, target=None):
     if scale > 1:
         note += f"; peers on {sample.height:,} people, scaled by distinct pairs"
     peers = {name: result["seconds"] * scale for name, result in results.items()}
-    return Comparison(f"OM, {work}", ours, peers, target, note)
+    return Comparison(f"OM, {work}", ours, peers, target and om_target(target), note)
 
 
 @benchmark
