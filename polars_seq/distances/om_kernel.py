@@ -243,7 +243,8 @@ def align(
                     offsets[row] = offsets[row - 1]
                 else:
                     _summed_profile(work, token_profiles[token], first_sum + row * stride, width)
-                    offsets[row], previous = first_sum + row * stride + origin, token
+                    offsets[row] = first_sum + row * stride + origin
+                previous = token
             store(work, target, zeros(work))
             if is_spell:
                 _spell(work, source, target, spare, offsets[0], direction, stop - start, width)

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_seq as ps
+from polars_seq.distances import om_engine
 from tests.support import square_costs
 
 pytestmark = pytest.mark.filterwarnings("ignore:The costs break the triangle")
@@ -107,3 +108,25 @@ def test_decimal_costs_keep_true_ties():
     substitution = np.array([[0, 0.1, 0.3], [0.1, 0, 0.2], [0.3, 0.2, 0]])
     matrix = measured([[0, 0, 0], [1, 1, 1], [0, 0, 2]], substitution, np.ones(3)).seq.matrix()
     assert matrix[0, 1] == matrix[0, 2]
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 20_000, 10**7])
+def test_several_domains_whichever_summed_profiles_are_kept(kept_bytes, monkeypatch):
+    monkeypatch.setattr(om_engine, "_SUMS_BYTES", kept_bytes)
+    rng = np.random.default_rng(0)
+    states = rng.integers(3, size=(2, 40, 30)).repeat([1, 2, 1, 14, 1] * 6, axis=2)
+    frame = pl.DataFrame(
+        {
+            name: pl.Series(
+                np.array(list("abc"))[each].tolist(), dtype=pl.List(pl.Enum(list("abc")))
+            )
+            for name, each in zip("xy", states, strict=True)
+        }
+    )
+    matrix = frame.seq.om(["x", "y"], costs=[0.7, 3]).seq.joint(store=False).seq.matrix("joint")
+    differs = 1 - np.eye(3)
+    substitution = (0.7 * differs[:, None, :, None] + 3 * differs[None, :, None, :]).reshape(9, 9)
+    tokens = 3 * states[0] + states[1]
+    for i, j in rng.integers(40, size=(40, 2)):
+        expected = plain_om(tokens[i], tokens[j], substitution, np.full(9, 2.0))
+        assert matrix[i, j] == pytest.approx(expected, rel=1e-6, abs=1e-9)
