@@ -46,7 +46,7 @@ def study(people: int, periods: int) -> tuple[dict, dict[str, pl.DataFrame]]:
         "figure-3-quality": partitions.seq.plot.quality(),
         "figure-4-nine-clusters": types(careers, 9),
         "figure-5-fifteen-clusters": types(careers, 15),
-        "figure-6-subtypes": refined.seq.plot.index(by="subtype", columns=5, width=170, height=120),
+        "figure-6-subtypes": refined.seq.plot.index(by="subtype", per_row=5, width=170, height=120),
         "figure-7-covariates": refined.seq.plot.covariates(covariates, by="subtype"),
         "table-2-subtypes": refined.seq.plot.crosstab("subtype"),
         "severity": flagged.seq.plot.flagged_index(panels="severity"),
@@ -76,7 +76,7 @@ def study(people: int, periods: int) -> tuple[dict, dict[str, pl.DataFrame]]:
 
 def types(careers: pl.DataFrame, k: int):
     """Draw a finer partition of everyone, to set against the refined typology."""
-    return careers.seq.pam(k).seq.plot.index(by="cluster", columns=5, width=170, height=120)
+    return careers.seq.pam(k).seq.plot.index(by="cluster", per_row=5, width=170, height=120)
 
 
 def main() -> None:

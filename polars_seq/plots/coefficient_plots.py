@@ -26,7 +26,7 @@ def coefficients(
     *,
     odds_ratios: bool = False,
     intercept: bool = False,
-    columns: int = 4,
+    per_row: int = 4,
     colors: Colors = None,
     title: str | None = None,
 ) -> Figure:
@@ -43,7 +43,7 @@ def coefficients(
         Draw odds ratios, on a logarithmic axis.
     intercept
         Whether to draw the intercept.
-    columns
+    per_row
         Panels in a row.
     colors
         For the samples.
@@ -94,7 +94,7 @@ def coefficients(
         .properties(width=230, height=row_height * len(terms))
         .facet(
             alt.Facet("panel:O", title=None, header=header),
-            columns=whole_number("columns", columns),
+            columns=whole_number("per_row", per_row),
         )
         .resolve_axis(x="independent")
     )

@@ -74,7 +74,7 @@ def covariates(
     *,
     by: str = "cluster",
     colors: Colors = None,
-    columns: int = 4,
+    per_row: int = 4,
     title: str | None = None,
 ) -> Figure:
     """Draw each covariate's weighted distribution in each group, as stacked bars.
@@ -91,7 +91,7 @@ def covariates(
         The groups, such as the clusters or the subtypes of `refine`.
     colors
         Colours in order, or a mapping from any of the covariates' values to colours.
-    columns
+    per_row
         Panels in a row.
 
     Examples
@@ -99,7 +99,7 @@ def covariates(
     >>> careers = ps.datasets.careers(200, periods=36).seq.om().seq.pam(3)
     >>> careers.seq.plot.covariates(["siblings", "region*cohort"]).save("covariates.png")
     """
-    terms, columns = _terms(frame, variables), whole_number("columns", columns)
+    terms, per_row = _terms(frame, variables), whole_number("per_row", per_row)
     names = list(dict.fromkeys(name for term in terms for name in term))
     table = read_columns(frame, [by, *names, *weight_columns(frame)])
     groups = groups_of(table.get_column(by))
@@ -125,8 +125,8 @@ def covariates(
             np.vstack([counts.sum(0), counts]),
         ).tidy("group", "value")
         heading = " × ".join(terms[position])
-        panels.append(_stacked_bars(shares, palette, heading, None if position % columns else by))
-    layout = alt.concat(*panels, columns=columns, spacing=18).resolve_scale(color="independent")
+        panels.append(_stacked_bars(shares, palette, heading, None if position % per_row else by))
+    layout = alt.concat(*panels, columns=per_row, spacing=18).resolve_scale(color="independent")
     return figure(layout, title=title)
 
 

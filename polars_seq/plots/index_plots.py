@@ -36,7 +36,7 @@ def index(
     colors: Colors = None,
     ids: bool | None = None,
     title: str | None = None,
-    columns: int | None = None,
+    per_row: int | None = None,
     width: int | None = None,
     height: int | None = None,
 ) -> Figure:
@@ -57,7 +57,7 @@ def index(
     ids
         Whether to label lines by the column ``id``, where there is room. By default, only in a
         chart of at most 60 people.
-    columns, width, height
+    per_row, width, height
         Panels in a row, and each one's size in pixels.
 
     Examples
@@ -70,14 +70,14 @@ def index(
     )
     people = People(frame, [sequence], sort=sort, distance=distance, columns=groupings, ids=ids)
     painter, groups = IndexPainter(people.table, sequence, colors), panel_groups(people, groupings)
-    columns = whole_number("columns", panels_across(len(groups)) if columns is None else columns)
+    per_row = whole_number("per_row", panels_across(len(groups)) if per_row is None else per_row)
     width = whole_number("width", (260 if len(groups) > 1 else 560) if width is None else width)
     height = whole_number("height", (220 if len(groups) > 1 else 340) if height is None else height)
     panels = [
         painter.panel(people.stack(members), width=width, height=height, title=name)
         for name, members in groups
     ]
-    return figure(grid(panels, columns), painter.legend(), title=title, spacing=0)
+    return figure(grid(panels, per_row), painter.legend(), title=title, spacing=0)
 
 
 def flagged_index(

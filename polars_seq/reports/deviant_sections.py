@@ -130,7 +130,7 @@ def refined_section(frame: pl.DataFrame, drawing: dict[str, Any]) -> Section:
             Exhibit(
                 "subtypes",
                 "The refined typology.",
-                index(frame, by="subtype", width=200, height=130, columns=5, **drawing),
+                index(frame, by="subtype", width=200, height=130, per_row=5, **drawing),
             ),
             Exhibit(
                 "subtypes_by_cluster",
@@ -172,7 +172,7 @@ def regression_section(
         parts.append(Exhibit("covariates", "Who is in each group.", who))
     if not table["term"].cast(pl.String).eq("Intercept").all():
         caption = "Coefficients with 95% intervals; filled marks are significant."
-        parts.append(Exhibit("coefficients", caption, coefficients(table, columns=3)))
+        parts.append(Exhibit("coefficients", caption, coefficients(table, per_row=3)))
     shown = ["sample", "outcome", "term", "estimate", "std_error", "p_value", "n", "estimable"]
     contrast = [
         "sample",
