@@ -113,7 +113,7 @@ def long_criteria(frame: AnyFrame) -> pl.DataFrame:
         )
     source = "method" if "method" in schema else "partition"
     labels = {"method": source, "distance": "distance"}
-    values = (
+    table = (
         frame.lazy()
         .select(
             pl.col("k").cast(pl.Int64),
@@ -124,9 +124,12 @@ def long_criteria(frame: AnyFrame) -> pl.DataFrame:
             },
         )
         .collect()
-        .unpivot(criteria, index=["method", "k", "distance"], variable_name="criterion")
-        .filter(pl.col("value").is_finite() & pl.col("k").is_not_null())
     )
+    # Explanations and legends follow the order of these rows, which unpivot does not promise.
+    values = pl.concat(
+        table.select("method", "k", "distance", criterion=pl.lit(name), value=name)
+        for name in criteria
+    ).filter(pl.col("value").is_finite() & pl.col("k").is_not_null())
     if values.drop("value").is_duplicated().any():
         raise SeqError(
             f"The table has several rows for one {source}, k and distance. Filter it, or give the "

@@ -49,7 +49,8 @@ def _rows_of(units: Integers, cases: Cases, frame: pl.DataFrame) -> list[int]:
     eligible = np.isin(cases.unit, units) & (cases.row_weights.values > 0)
     rows, unit = np.flatnonzero(cases.analysed)[eligible], cases.unit[eligible]
     if person := id_column(frame):
-        order = frame.get_column(person).gather(rows).arg_sort(nulls_last=True).to_numpy()
+        ids = frame.get_column(person).gather(rows).to_frame("id").with_row_index("place")
+        order = ids.sort("id", nulls_last=True, maintain_order=True)["place"].to_numpy()
         rows, unit = rows[order], unit[order]
     first = dict(zip(unit[::-1].tolist(), rows[::-1].tolist(), strict=True))
     return [first[each] for each in units.tolist()]

@@ -49,7 +49,7 @@ def deviance_sweep(frame: AnyFrame, *, colors: Colors = None, title: str | None 
         sweep.select(setting=threshold, line=pl.lit(label), share=pl.col(name) / pl.col("n"))
         for name, label in _DISSIMILAR.items()
     )
-    noise = sweep.sort("neighbors").select(
+    noise = sweep.sort("neighbors", maintain_order=True).select(
         setting="quantile",
         line=pl.format("Neighbours: {}", pl.col("neighbors")),
         share=pl.col("noise") / pl.col("n"),
