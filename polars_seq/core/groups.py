@@ -24,6 +24,10 @@ class Groups:
     def __len__(self) -> int:
         return len(self.levels)
 
+    def nulls_last(self) -> Integers:
+        """Return the codes with a null as one more group, after the others."""
+        return self.codes % (len(self) + 1)
+
     def members(self) -> list[Integers]:
         """Return the positions of each group's items, in increasing order."""
         order = np.argsort(self.codes, kind="stable")

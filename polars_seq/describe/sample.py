@@ -120,7 +120,7 @@ def _group(columns: list[pl.Series], rows: Integers) -> tuple[Integers, int, lis
     if not columns:
         return np.zeros(len(rows), dtype=np.int64), min(len(rows), 1), []
     coded = [groups_of(column) for column in columns]
-    codes = [each.codes[rows] % (len(each) + 1) for each in coded]
+    codes = [each.nulls_last()[rows] for each in coded]
     groups, example = distinct_tuples(codes)
     keys = [
         each.levels.clone().append(each.levels.clear(1)).gather(code[example])

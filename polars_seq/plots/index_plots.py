@@ -160,7 +160,7 @@ def panel_groups(people: People, by: list[str]) -> list[tuple[str | None, Array]
         return [(None, people.drawn)]
     rows = np.flatnonzero(people.drawn)
     groupings = [groups_of(people.table.get_column(name)) for name in by]
-    number, examples = distinct_tuples([each.codes[rows] % (len(each) + 1) for each in groupings])
+    number, examples = distinct_tuples([each.nulls_last()[rows] for each in groupings])
     check_panels(len(examples), by)
     panel = np.full(people.table.height, -1)
     panel[rows] = number

@@ -132,7 +132,7 @@ def _sort_key(table: pl.DataFrame, sequence: str, sort: str) -> Integers:
     if sort in SORTS:
         return by_states
     values = groups_of(table.get_column(sort))
-    return (values.codes % (len(values) + 1)) * (len(by_states) + 1) + by_states  # Nulls last.
+    return values.nulls_last() * (len(by_states) + 1) + by_states
 
 
 def _systematic(weight: Floats, size: int) -> Integers:

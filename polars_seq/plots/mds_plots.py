@@ -75,7 +75,7 @@ def mds(
         )
     labels, missing = groups.levels.cast(pl.String).to_list(), bool((groups.codes < 0).any())
     palette = palette_for(labels, colors, missing=missing, offset=1)
-    group = groups.codes % (len(groups) + 1)
+    group = groups.nulls_last()
     marked = np.zeros_like(group) if mark is None else table[mark].fill_null(False).to_numpy() * 1
     point, example = _merged(points, [marked, group])
     total = group_sums(point, weight, len(example))

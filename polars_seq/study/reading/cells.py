@@ -47,7 +47,6 @@ class Kind(enum.IntFlag):
 
 
 _NO_VALUE = Kind.BLANK | Kind.NA | Kind.MARKER | Kind.UNTIDY
-_POINTS = Kind.WHOLE | Kind.POINT | Kind.POINT_OR_THOUSANDS
 _COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS
 # The first that fits counts. A leading zero or a 19th digit marks a code, which stays text.
 _DIGITS, _EXPONENT = r"[+-]?(0|[1-9][0-9]{0,17})", r"([eE][+-]?[0-9]{1,3})?"
