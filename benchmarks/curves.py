@@ -23,8 +23,8 @@ def steps(careers):
 def by_people(path):
     import altair as alt
 
-    from polars_seq.plots.chart import figure, inline
-    from polars_seq.plots.colors import palette_for
+    from polars_seq.plots.parts.chart import figure, inline
+    from polars_seq.plots.parts.colors import palette_for
 
     sizes = [250, 500, 1000, 2000, 4000, 8000, 16000]
     rows = [(n, *step) for n in sizes for step in steps(ps.datasets.careers(n, seed=2027))]

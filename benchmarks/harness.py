@@ -14,8 +14,8 @@ from pathlib import Path
 import polars as pl
 
 import polars_seq as ps
-from polars_seq.distances.vectors import VECTOR_BYTES
 from polars_seq.matrices import matrix, store
+from polars_seq.measures.kernels.vectors import VECTOR_BYTES
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 BENCHMARKS = {}

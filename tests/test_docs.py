@@ -12,7 +12,7 @@ import pytest
 import polars_seq as ps
 from polars_seq.cli.arguments import build_parser
 from polars_seq.describe import expressions
-from polars_seq.distances.measures import MEASURES
+from polars_seq.measures.catalogue import MEASURES
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"

@@ -8,7 +8,7 @@ import pytest
 import vl_convert
 from PIL import Image
 
-from polars_seq.plots.chart import Figure
+from polars_seq.plots.parts.chart import Figure
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SMALL = {

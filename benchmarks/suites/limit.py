@@ -6,7 +6,7 @@ import numpy as np
 import polars_seq as ps
 from benchmarks.harness import Comparison, benchmark, timed
 from benchmarks.suites.om import distinct_pairs, without_spells
-from polars_seq.distances.vectors import add, aligned_vectors, lanes_of, load, maximum, store
+from polars_seq.measures.kernels.vectors import add, aligned_vectors, lanes_of, load, maximum, store
 
 ROUNDS = 30_000_000
 

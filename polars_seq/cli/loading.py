@@ -14,12 +14,12 @@ import polars_seq as ps
 from polars_seq.cli.describing import about_input
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import require_columns
-from polars_seq.distances.estimation import METHODS
+from polars_seq.measures.costs.estimation import METHODS
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
 from polars_seq.sequences.columns import start_column
-from polars_seq.sequences.episodes import OVERLAP_RULES
-from polars_seq.sequences.period_range import find_name, period_range
+from polars_seq.sequences.reshape.episodes import OVERLAP_RULES
+from polars_seq.sequences.time.period_range import find_name, period_range
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 
 _READING = ("table", "header_row", "separator", "encoding", "decimal_comma", "odd_rows")

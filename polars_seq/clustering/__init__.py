@@ -1,1 +1,1 @@
-"""Typologies: PAM, hierarchical clustering, their quality, and seriation."""
+"""Typologies: PAM, hierarchical clustering, and their quality."""

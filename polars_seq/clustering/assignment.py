@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.arguments import one_column
 from polars_seq.clustering.medoids import find_medoids
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import one_column
 from polars_seq.core.frames import read_columns
 from polars_seq.core.typing import AnyFrame, Frame
-from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.new_cases import distances_to_rows
+from polars_seq.distances.new_cases import distances_to_rows
 from polars_seq.sequences.columns import resolve_sequence, with_time_axis
+from polars_seq.stats.cases import load_cases
 
 
 def assign(

@@ -10,12 +10,12 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from polars_seq.clustering.cluster_sums import ClusterSums
 from polars_seq.core.jit import intrinsic, kernel
 from polars_seq.core.typing import Array, Floats
-from polars_seq.matrices.sorted_pairs import SortedPairs, sorted_pairs
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View
+from polars_seq.stats.cluster_sums import ClusterSums
+from polars_seq.stats.sorted_pairs import SortedPairs, sorted_pairs
 
 _DESCRIPTION = "Ranking the distances"
 _LANES = 16

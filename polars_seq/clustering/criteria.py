@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.cluster_sums import ClusterSums, cluster_sums
 from polars_seq.clustering.concordance import rank_criteria
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import Floats, Integers
 from polars_seq.matrices.view import View
+from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
 
 
 @dataclass(frozen=True)

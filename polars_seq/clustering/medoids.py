@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.arguments import one_column
+from polars_seq.core.arguments import one_column
 from polars_seq.core.frames import id_column
 from polars_seq.core.groups import Groups
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import AnyFrame, Block, Floats, Integers
-from polars_seq.matrices.cases import Cases, load_cases
 from polars_seq.matrices.view import View, map_rows
+from polars_seq.stats.cases import Cases, load_cases
 
 # Sums of float32 distances that are mathematically equal can differ by this much.
 _TIE = 1e-7

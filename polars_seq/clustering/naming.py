@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from polars_seq.clustering.arguments import one_column
 from polars_seq.clustering.medoids import medoids
+from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, read_columns
 from polars_seq.core.groups import groups_of

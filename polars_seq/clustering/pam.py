@@ -15,9 +15,9 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.typing import Block, Floats, Frame, Integers
-from polars_seq.matrices.cases import load_cases
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View
+from polars_seq.stats.cases import load_cases
 
 _TIE = 1e-10
 # Up to this many distinct sequences, further starts cost next to nothing.

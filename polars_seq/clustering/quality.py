@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.arguments import listed, one_column
-from polars_seq.clustering.cluster_sums import cluster_sums
 from polars_seq.clustering.criteria import criteria_table
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import listed, one_column
 from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.frames import column_names, only_column, read_columns
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Frame
-from polars_seq.matrices.cases import Cases, load_aligned, load_cases
 from polars_seq.matrices.registry import resolve_distance
-from polars_seq.matrices.sampling import shares_drawn
 from polars_seq.matrices.view import View
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns
+from polars_seq.stats.cases import Cases, load_aligned, load_cases
+from polars_seq.stats.cluster_sums import cluster_sums
+from polars_seq.stats.sampling import shares_drawn
 
 _USUAL_KS = range(2, 16)
 

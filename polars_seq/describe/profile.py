@@ -17,7 +17,7 @@ from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.describe import profile_kernels
 from polars_seq.describe.sample import ratio
 from polars_seq.describe.spells import spells_of
-from polars_seq.distances.rates import row_shares
+from polars_seq.measures.costs.rates import row_shares
 from polars_seq.sequences.columns import resolve_sequence
 
 State: TypeAlias = str | int | None

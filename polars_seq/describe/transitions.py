@@ -8,7 +8,7 @@ from polars_seq.core.errors import SeqError, counted, whole_number
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
 from polars_seq.describe.sample import Missing, Sample, load_sample
-from polars_seq.distances.rates import row_shares
+from polars_seq.measures.costs.rates import row_shares
 
 
 def transition_rates(

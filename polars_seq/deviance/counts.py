@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.arguments import listed, one_column
+from polars_seq.core.arguments import listed, one_column
 from polars_seq.core.errors import SeqError, real_number, whole_number
 from polars_seq.core.frames import read_columns
 from polars_seq.core.groups import group_sums, groups_of
@@ -16,8 +16,8 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.deviance.criteria import NOISE, Criteria, members_of
 from polars_seq.deviance.flags import FLAGS, flag_columns
 from polars_seq.deviance.thresholds import Threshold
-from polars_seq.matrices.cases import load_cases
 from polars_seq.sequences.weights import read_weights, weight_columns
+from polars_seq.stats.cases import load_cases
 
 # In the order of the bits far_from_cluster (1), far_from_medoid (2) and noise (4).
 _OVERLAPS = ("a_only", "b_only", "a_and_b", "c_only", "a_and_c", "b_and_c", "all_three")

@@ -10,13 +10,13 @@ import numpy as np
 from polars_seq.clustering.medoids import find_medoids
 from polars_seq.core.groups import Groups, distinct_tuples, group_sums
 from polars_seq.core.jit import kernel_reordering
+from polars_seq.core.ties import exceeds
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.deviance.thresholds import Threshold, counted_quantile
-from polars_seq.matrices.cases import Cases
-from polars_seq.matrices.rounding import exceeds
 from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_panels
+from polars_seq.stats.cases import Cases
 
 DENSITIES = ("core", "border", "noise")
 CORE, BORDER, NOISE = range(3)

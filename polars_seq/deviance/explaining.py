@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.arguments import one_column
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import read_columns
+from polars_seq.core.ties import exceeds
 from polars_seq.core.typing import Array, Floats, Frame, Integers
 from polars_seq.deviance.differences import DIFFERENCES, differences
 from polars_seq.deviance.flags import flag_columns, prefixed
-from polars_seq.matrices.cases import Cases, load_cases
 from polars_seq.matrices.registry import resolve_distance, sequence_behind
-from polars_seq.matrices.rounding import exceeds
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, panels
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
+from polars_seq.stats.cases import Cases, load_cases
 
 KINDS = ("regular", "peculiar", "outlier")
 _RESULTS = ("deviant_kind", "nearest_cluster", "nearest_distance")

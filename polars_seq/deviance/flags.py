@@ -8,14 +8,14 @@ from itertools import chain
 
 import polars as pl
 
-from polars_seq.clustering.arguments import one_column
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, listing, real_number, whole_number
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame, Array, Frame
 from polars_seq.deviance.criteria import DENSITIES, NOISE, Criteria, Density, members_of
 from polars_seq.deviance.thresholds import Threshold
-from polars_seq.matrices.cases import load_cases
+from polars_seq.stats.cases import load_cases
 
 MEASURES = ("mean_distance", "medoid_distance", "neighbor_distance", "density")
 FLAGS = ("far_from_cluster", "far_from_medoid", "noise", "deviant")

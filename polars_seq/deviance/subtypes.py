@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.arguments import one_column
 from polars_seq.clustering.labels import numbered_by_size
 from polars_seq.clustering.pam import pam_codes
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, counted, whole_number
 from polars_seq.core.groups import group_sums
 from polars_seq.core.typing import Frame
 from polars_seq.deviance.flags import flag_columns
-from polars_seq.matrices.cases import load_cases
+from polars_seq.stats.cases import load_cases
 
 
 def refine(

@@ -1,1 +1,1 @@
-"""Costs, measures and their kernels: from distinct sequences to a block of distances."""
+"""The methods that add distances to a frame, or read them from it."""

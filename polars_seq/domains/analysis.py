@@ -23,6 +23,7 @@ from polars_seq.core.errors import (
 from polars_seq.core.frames import column_names
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns
+from polars_seq.distances.om import om
 from polars_seq.domains.alignment import Align
 from polars_seq.domains.association import associations, check_options
 from polars_seq.domains.design import How
@@ -32,10 +33,9 @@ from polars_seq.domains.joining import joint
 from polars_seq.domains.loading import domain_columns
 from polars_seq.domains.moments import Method
 from polars_seq.domains.typologies import cluster_counts, dispersion, joint_partitions
-from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.measuring import om
 from polars_seq.matrices.registry import lookup
 from polars_seq.sequences.columns import sequence_columns
+from polars_seq.stats.cases import load_cases
 
 _USUAL_KS = range(2, 11)
 

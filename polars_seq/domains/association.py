@@ -15,8 +15,8 @@ from polars_seq.domains.loading import domain_columns, grouping_columns, load_do
 from polars_seq.domains.moments import METHODS, Method, correlations
 from polars_seq.domains.nulls import correlation_test
 from polars_seq.domains.subgroups import BENCHMARK, Subgroup, subgroups
-from polars_seq.matrices.cases import Cases
-from polars_seq.matrices.permutations import PermutationTest
+from polars_seq.stats.cases import Cases
+from polars_seq.stats.permutations import PermutationTest
 
 _TIED_LOADINGS = 1e-9
 

@@ -12,10 +12,10 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.groups import distinct_tuples, group_sums
 from polars_seq.core.limits import MAX_STATES
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.distances.normalising import normalised
-from polars_seq.distances.om_engine import om_recipe
-from polars_seq.distances.optimal_matching import normalised_om, optimal_matching
-from polars_seq.distances.recipe import Recipe
+from polars_seq.measures.engines.om_engine import om_recipe
+from polars_seq.measures.normalising import normalised
+from polars_seq.measures.optimal_matching import normalised_om, optimal_matching
+from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.sequences.encoding import Sequences, distinct_rows
 
 How = Literal["costs", "states", "distances"]

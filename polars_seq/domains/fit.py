@@ -20,8 +20,8 @@ from polars_seq.domains.loading import Run, Without, grouping_columns, load_join
 from polars_seq.domains.moments import Method, correlations
 from polars_seq.domains.nulls import rebuilding_test
 from polars_seq.domains.subgroups import Subgroup
-from polars_seq.matrices.permutations import PermutationTest
 from polars_seq.matrices.view import View
+from polars_seq.stats.permutations import PermutationTest
 
 
 def joint_fit(

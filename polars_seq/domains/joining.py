@@ -13,10 +13,6 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number
 from polars_seq.core.frames import read_columns
 from polars_seq.core.typing import Columns, Frame
-from polars_seq.distances.costs import CostsArgument, IndelArgument
-from polars_seq.distances.normalising import resolve_norm
-from polars_seq.distances.om_engine import om_recipe
-from polars_seq.distances.recipe import Recipe
 from polars_seq.domains.alignment import (
     ALIGNMENTS,
     Align,
@@ -26,12 +22,16 @@ from polars_seq.domains.alignment import (
 )
 from polars_seq.domains.design import Design, How, Joint
 from polars_seq.domains.loading import domain_columns, load_domains, sequence_of
-from polars_seq.matrices.cases import Cases
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.registry import Entry
 from polars_seq.matrices.store import Store, store_matrix
+from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
+from polars_seq.measures.engines.om_engine import om_recipe
+from polars_seq.measures.normalising import resolve_norm
+from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.sequences.encoding import cells_of, padded
 from polars_seq.sequences.weights import weight_columns
+from polars_seq.stats.cases import Cases
 
 _EDIT_MEASURES = ("om", "lcs")
 _POSITION_MEASURES = ("ham", "dhd")

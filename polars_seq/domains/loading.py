@@ -15,12 +15,12 @@ from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns, Integers
 from polars_seq.domains.alignment import name_people
 from polars_seq.domains.design import Joint
-from polars_seq.matrices.cases import Cases, load_aligned, load_cases
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.registry import lookup, source_column
 from polars_seq.matrices.store import store_matrix
 from polars_seq.matrices.view import View
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
+from polars_seq.stats.cases import Cases, load_aligned, load_cases
 
 Without: TypeAlias = Columns | Sequence[Columns] | None
 _JOINT_KEY = "joint-"

@@ -12,9 +12,9 @@ import numpy as np
 from polars_seq.core.jit import kernel, kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.domains.subgroups import Subgroup
-from polars_seq.matrices.histogram import Ranks, average_ranks
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_rows, panels
+from polars_seq.stats.histogram import Ranks, average_ranks
 
 Method = Literal["pearson", "spearman"]
 METHODS = ("pearson", "spearman")

@@ -15,16 +15,16 @@ from numba import types
 from polars_seq.core.config import settings
 from polars_seq.core.jit import intrinsic, kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
-from polars_seq.distances.recipe import Recipe
 from polars_seq.domains.loading import JointCases, Run
 from polars_seq.domains.moments import Method, Scores, correlations_from, ranks_of, scaled_ranks
 from polars_seq.domains.subgroups import Subgroup
 from polars_seq.matrices.matrix import Matrix, Stored
-from polars_seq.matrices.permutations import People, PermutationTest, permutation_test
 from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.tiles import fill_square
 from polars_seq.matrices.view import View, panels
+from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.stats.permutations import People, PermutationTest, permutation_test
 
 _DRAWS_AT_ONCE = 25
 _STRETCH, _CACHE_LINE = 256, 16  # In distances.

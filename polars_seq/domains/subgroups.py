@@ -13,8 +13,8 @@ import polars as pl
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.typing import Floats, Integers
-from polars_seq.matrices.cases import Cases
-from polars_seq.matrices.permutations import MAX_PEOPLE, People, people_to_permute
+from polars_seq.stats.cases import Cases
+from polars_seq.stats.permutations import MAX_PEOPLE, People, people_to_permute
 
 BENCHMARK = 0.95
 """The quantile of a null distribution that tables report, as ``null_95``."""

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.cluster_sums import ClusterSums, cluster_sums
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.errors import SeqError, check_choice, whole_number
@@ -20,6 +19,7 @@ from polars_seq.domains.nulls import rebuilding_test
 from polars_seq.domains.subgroups import Subgroup, subgroups
 from polars_seq.matrices.registry import resolve_distances
 from polars_seq.matrices.view import View
+from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
 
 
 def joint_partitions(

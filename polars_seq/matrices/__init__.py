@@ -1,1 +1,1 @@
-"""Handles, the memory-mapped store, and the block interface that analyses read."""
+"""Matrices behind handles: their store, their blocks, and the tasks that compute them."""

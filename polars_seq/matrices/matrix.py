@@ -16,7 +16,7 @@ from polars_seq.core.errors import SeqError, warn
 from polars_seq.core.jit import kernel
 from polars_seq.core.machine import after_fork
 from polars_seq.core.typing import Array, Block, Integers
-from polars_seq.distances.recipe import Engine, Recipe
+from polars_seq.measures.recipes.recipe import Engine, Recipe
 
 # Engines spread columns over vector lanes, so fewer than this are better taken as rows.
 _FEW_COLUMNS = 32

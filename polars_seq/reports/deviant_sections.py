@@ -9,14 +9,14 @@ import polars as pl
 from polars_seq.core.errors import counted, listing
 from polars_seq.describe.time_in_states import mean_time
 from polars_seq.deviance.counts import deviance_summary, deviance_sweep
-from polars_seq.models.changes import coefficient_changes
-from polars_seq.plots.coefficient_plots import coefficients
-from polars_seq.plots.cross_plots import covariates
-from polars_seq.plots.cross_plots import crosstab as crosstab_plot
-from polars_seq.plots.deviance_plots import deviance_sweep as sweep_plot
-from polars_seq.plots.index_plots import flagged_index, index
-from polars_seq.plots.period_plots import distribution
-from polars_seq.plots.quality_plots import quality
+from polars_seq.plots.effects.coefficient_plots import coefficients
+from polars_seq.plots.states.index_plots import flagged_index, index
+from polars_seq.plots.states.period_plots import distribution
+from polars_seq.plots.typologies.cross_plots import covariates
+from polars_seq.plots.typologies.cross_plots import crosstab as crosstab_plot
+from polars_seq.plots.typologies.deviance_plots import deviance_sweep as sweep_plot
+from polars_seq.plots.typologies.quality_plots import quality
+from polars_seq.regressions.changes import coefficient_changes
 from polars_seq.reports.document import Exhibit, Section
 from polars_seq.sequences.cross_tables import crosstab
 

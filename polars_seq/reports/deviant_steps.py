@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.clustering.choosing import choose_k
-from polars_seq.clustering.hierarchical import linkage, ward
+from polars_seq.clustering.hierarchy.linkages import linkage, ward
 from polars_seq.clustering.naming import name_clusters
 from polars_seq.clustering.pam import clara, pam
 from polars_seq.clustering.quality import compare_partitions
@@ -22,17 +22,17 @@ from polars_seq.deviance.counts import deviance_summary
 from polars_seq.deviance.explaining import explain_deviant
 from polars_seq.deviance.flags import flag_deviant
 from polars_seq.deviance.subtypes import refine
-from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.measuring import om
+from polars_seq.distances.om import om
 from polars_seq.matrices.registry import resolve_distance, sequence_behind
-from polars_seq.models.formula import parse_formula
-from polars_seq.models.regression import regression_sensitivity
+from polars_seq.regressions.formula import parse_formula
+from polars_seq.regressions.regression import regression_sensitivity
 from polars_seq.reports import deviant_sections as sections
 from polars_seq.reports import wording
 from polars_seq.reports.document import Report, Section
 from polars_seq.reports.own_columns import set_aside, with_new_names
 from polars_seq.reports.script import begin
 from polars_seq.sequences.weights import read_weights
+from polars_seq.stats.cases import load_cases
 
 _MOST_K = 15
 _MOST_SUBTYPES = 10

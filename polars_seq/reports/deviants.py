@@ -9,8 +9,8 @@ from typing import Any
 from polars_seq.core.errors import SeqError, check_choice, noting_warnings, whole_number
 from polars_seq.core.frames import require_columns, schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.distances.costs import CostsArgument, IndelArgument
-from polars_seq.models.formula import parse_formula
+from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
+from polars_seq.regressions.formula import parse_formula
 from polars_seq.reports import wording
 from polars_seq.reports.deviant_steps import DeviantStudy
 from polars_seq.reports.document import Report

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from polars_seq.plots.chart import Figure
+from polars_seq.plots.parts.chart import Figure
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,6 @@ from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
 from polars_seq.core.frames import require_columns, schema_of
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
-from polars_seq.sequences.axis import Window, make_axis
 from polars_seq.sequences.columns import (
     alphabet,
     is_sequence,
@@ -22,7 +21,7 @@ from polars_seq.sequences.columns import (
     start_column,
     with_time_axis,
 )
-from polars_seq.sequences.grids import (
+from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
     check_ends,
@@ -34,10 +33,11 @@ from polars_seq.sequences.grids import (
     within,
     without,
 )
-from polars_seq.sequences.painting import RULES, Rule, paint
+from polars_seq.sequences.reshape.painting import RULES, Rule, paint
 from polars_seq.sequences.states import as_list, spelling
-from polars_seq.sequences.steps import given_step
-from polars_seq.sequences.times import Times, read_texts
+from polars_seq.sequences.time.axis import Window, make_axis
+from polars_seq.sequences.time.steps import given_step
+from polars_seq.sequences.time.times import Times, read_texts
 
 
 def window(

@@ -11,8 +11,8 @@ from polars_seq.core.errors import SeqError, check_choice, counted, listing, war
 from polars_seq.core.frames import col, read_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.sequences.columns import is_sequence, sequence_columns
-from polars_seq.sequences.grids import without
-from polars_seq.sequences.people import role_columns
+from polars_seq.sequences.reshape.grids import without
+from polars_seq.sequences.reshape.people import role_columns
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 
 

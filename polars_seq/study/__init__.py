@@ -1,1 +1,1 @@
-"""Files, SQL and saved studies."""
+"""Saved studies: tables with their matrices, in a folder."""

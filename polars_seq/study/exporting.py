@@ -11,12 +11,12 @@ import polars as pl
 from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.frames import column_names, id_column
 from polars_seq.core.typing import AnyFrame, Columns
-from polars_seq.matrices.cases import load_aligned
 from polars_seq.matrices.registry import resolve_distances
+from polars_seq.queries.sql import sql
+from polars_seq.queries.sql_text import identifier, literal
 from polars_seq.sequences.weights import weight_columns
+from polars_seq.stats.cases import load_aligned
 from polars_seq.study.files import move_into_place, temporary_file
-from polars_seq.study.queries import sql
-from polars_seq.study.sql_text import identifier, literal
 
 # A guess at the least that a pair takes once compressed, to refuse only what cannot fit.
 _LEAST_BYTES_PER_PAIR = 1

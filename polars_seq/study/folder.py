@@ -25,6 +25,7 @@ from polars_seq.matrices.matrix_file import (
 )
 from polars_seq.matrices.scratch import file_lock, remove
 from polars_seq.matrices.store import study_folders
+from polars_seq.queries.sql_text import named_tables, plain_client_script
 from polars_seq.study.entries import ARRAYS
 from polars_seq.study.files import TEMPORARY_SUFFIX, refuse_links, write_atomically
 from polars_seq.study.manifest import (
@@ -37,7 +38,6 @@ from polars_seq.study.manifest import (
     with_tables,
     write_contents,
 )
-from polars_seq.study.sql_text import named_tables, plain_client_script
 from polars_seq.study.subsets import Subset
 from polars_seq.study.tables import MATRICES, TABLES, cut_orphans, read_table, write_table
 
@@ -139,7 +139,7 @@ class Study:
 
     def sql(self, query: str, /, **frames: AnyFrame) -> pl.DataFrame:
         """Run a query over the saved tables and any further frames, as `ps.sql` does."""
-        from polars_seq.study.queries import sql
+        from polars_seq.queries.sql import sql
 
         def read(contents: Record) -> dict[str, pl.DataFrame]:
             names = named_tables(query, [*contents["tables"], *frames])

@@ -9,10 +9,10 @@ import polars as pl
 
 from polars_seq.core.handles import format_handles, parse_handles
 from polars_seq.core.typing import Array, Block, Integers
-from polars_seq.distances.recipe import Recipe
 from polars_seq.matrices.matrix import Matrix, matrix_for
 from polars_seq.matrices.registry import Entry
 from polars_seq.matrices.scratch import working_array
+from polars_seq.measures.recipes.recipe import Recipe
 
 # The arrays that have an item for each row. All others hold costs or parameters.
 _BY_ROW = ("codes", "lengths", "rows", "weight")

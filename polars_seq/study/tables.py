@@ -16,6 +16,7 @@ from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array
 from polars_seq.matrices.registry import Entry, lookup, register
 from polars_seq.matrices.store import load_later
+from polars_seq.queries.sql_text import enums_of
 from polars_seq.study.entries import read_entry, write_entry
 from polars_seq.study.files import (
     damaged,
@@ -25,7 +26,6 @@ from polars_seq.study.files import (
     temporary_file,
 )
 from polars_seq.study.manifest import Record
-from polars_seq.study.sql_text import enums_of
 from polars_seq.study.subsets import Subset
 
 TABLES, MATRICES = "tables", "matrices"

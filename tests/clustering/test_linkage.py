@@ -11,9 +11,9 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import polars_seq as ps
-from polars_seq.clustering import agglomeration, dendrogram
-from polars_seq.matrices.cases import load_cases
+from polars_seq.clustering.hierarchy import agglomeration, dendrogram
 from polars_seq.matrices.store import evict
+from polars_seq.stats.cases import load_cases
 from tests.support import FIXTURES, all_reference_cases, case_with_om, lives, reference_cases
 
 R_NAMES = {"ward.D2": "ward", "ward.D": "ward_d", "average": "average", "complete": "complete"}

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
-from polars_seq.matrices.cases import load_cases
+from polars_seq.stats.cases import load_cases
 
 SUMMARIES = [ps.representatives, ps.relative_frequency]
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.clustering import seriation
+from polars_seq.describe.similarity import seriation
 
 
 def path_length(frame):

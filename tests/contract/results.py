@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.handles import handle_keys
-from polars_seq.plots.chart import Figure
+from polars_seq.plots.parts.chart import Figure
 from tests.contract.people import N
 
 # These differ by construction between the samples that are compared.

@@ -9,9 +9,9 @@ from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 import polars_seq as ps
-from polars_seq.matrices import sorted_pairs
-from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.histogram import average_ranks, histogram
+from polars_seq.stats import sorted_pairs
+from polars_seq.stats.cases import load_cases
+from polars_seq.stats.histogram import average_ranks, histogram
 
 DRAWS = {
     "smooth": lambda rng, size: rng.random(size) * 100,
@@ -59,7 +59,7 @@ def test_settings_change_nothing(config, monkeypatch):
     frame = ps.datasets.careers(200, periods=30, seed=71)
     weight = np.random.default_rng(0).random(200)
     monkeypatch.setattr(sorted_pairs, "_KEYS_FOR_ONE_THREAD", 100)
-    monkeypatch.setattr("polars_seq.matrices.histogram._PIECE", 37)
+    monkeypatch.setattr("polars_seq.stats.histogram._PIECE", 37)
     view = load_cases(frame.seq.om(store=False), None).view
     with ps.Config(**config):
         found = histogram(view, weight[: len(view)])

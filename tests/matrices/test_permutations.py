@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
-from polars_seq.matrices.cases import load_cases
-from polars_seq.matrices.permutations import people_to_permute, permutation_test
+from polars_seq.stats.cases import load_cases
+from polars_seq.stats.permutations import people_to_permute, permutation_test
 from tests.support import lives
 
 

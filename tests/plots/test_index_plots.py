@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 import polars_seq as ps
-from polars_seq.plots.colors import PALETTE
-from polars_seq.plots.time_scale import time_encoding
+from polars_seq.plots.parts.colors import PALETTE
+from polars_seq.plots.parts.time_scale import time_encoding
 from tests.support import lives
 
 COLORS = {"A": "#ff0000", "B": "#0000ff", "C": "#00ff00"}

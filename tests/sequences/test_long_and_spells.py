@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.sequences import episodes, people
+from polars_seq.sequences.reshape import episodes, people
 
 
 def long(times, states=None, **columns):

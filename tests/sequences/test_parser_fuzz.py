@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.sequences.calendar import read_dates
-from polars_seq.sequences.period_range import period_range
+from polars_seq.sequences.time.calendar import read_dates
+from polars_seq.sequences.time.period_range import period_range
 
 pytestmark = pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
 

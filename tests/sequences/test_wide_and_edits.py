@@ -5,7 +5,7 @@ import polars.selectors as cs
 import pytest
 
 import polars_seq as ps
-from polars_seq.sequences.period_range import period_range
+from polars_seq.sequences.time.period_range import period_range
 from tests.support import lives
 
 

@@ -11,9 +11,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_seq as ps
-from polars_seq.distances.om_engine import OmEngine
 from polars_seq.matrices import remote, store
 from polars_seq.matrices.view import View, map_rows
+from polars_seq.measures.engines.om_engine import OmEngine
 from tests.study.processes import forget_everything, matrix_of
 
 distributed = pytest.importorskip("distributed")

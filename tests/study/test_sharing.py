@@ -8,13 +8,13 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
-from polars_seq.distances.measures import MEASURES
-from polars_seq.distances.recipe import Recipe
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.registry import Entry, lookup
+from polars_seq.measures.catalogue import MEASURES
+from polars_seq.measures.recipes.checks import is_sound
+from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.study.files import digest_of
 from polars_seq.study.manifest import read_contents, write_contents
-from polars_seq.study.recipe_checks import is_sound
 from polars_seq.study.subsets import Subset
 from tests.study.processes import matrix_of
 from tests.support import lives
@@ -56,7 +56,7 @@ def test_a_subset_keeps_its_distances_and_nobody_else(study, restart, matrices, 
     arrays = [np.load(path) for path in (study.path / "arrays").iterdir()]
     assert {len(a) for a in arrays if a.dtype == np.uint16} <= {1, 2, 3, 4, 5}
     restart()
-    monkeypatch.setattr("polars_seq.distances.custom._by_token", {})  # Known again by its probes.
+    monkeypatch.setattr("polars_seq.measures.custom._by_token", {})  # Known again by its probes.
     ps.register_measure("apart", lambda a, b: apart(a, b), compiled=False)
     table = study.table("few")
     for name in names:

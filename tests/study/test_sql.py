@@ -11,7 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_seq as ps
-from polars_seq.study.sql_text import macros
+from polars_seq.queries.sql_text import macros
 from tests.study.processes import names_in
 from tests.support import lives
 

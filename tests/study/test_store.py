@@ -16,11 +16,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.distances.om_engine import OmEngine
-from polars_seq.distances.recipe import Recipe
 from polars_seq.matrices import scratch, store, tiles
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import iter_tasks, run_tasks
+from polars_seq.measures.engines.om_engine import OmEngine
+from polars_seq.measures.recipes.recipe import Recipe
 from tests.study.processes import matrix_of, names_in, run, start
 
 
@@ -179,7 +179,7 @@ def test_only_the_folders_of_dead_processes_are_swept(tmp_path):
 def test_a_forked_child_works_and_leaves_its_parents_folder_alone(tmp_path):
     code = """
         import signal, threading, warnings, numpy as np
-        from polars_seq.distances.recipe import Recipe
+        from polars_seq.measures.recipes.recipe import Recipe
         from polars_seq.matrices import matrix, scratch, store, tasks
         warnings.simplefilter("ignore")
         ps.Config(scratch=sys.argv[1], threads=2, memory_limit=100)

@@ -1,0 +1,1 @@
+"""Hierarchical clustering: Ward's method and the other linkages."""

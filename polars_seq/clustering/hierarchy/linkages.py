@@ -1,0 +1,164 @@
+"""Ward's method and the other linkages: their clusters, and their trees as frames."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from polars_seq.clustering.hierarchy.agglomeration import LINKAGES
+from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
+from polars_seq.clustering.labels import numbered_by_size
+from polars_seq.clustering.partitions import partition_codes
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.errors import check_choice
+from polars_seq.core.typing import AnyFrame, Frame
+from polars_seq.stats.cases import load_cases
+
+Linkage = Literal["ward", "ward_d", "average", "complete"]
+
+
+def ward(
+    frame: Frame,
+    k: int,
+    *,
+    squared: bool = True,
+    distance: str | None = None,
+    name: str = "cluster",
+    overwrite: bool = False,
+) -> Frame:
+    """Add Ward's k clusters, numbered from 1 by decreasing weighted size.
+
+    Weights act as repeated rows, unlike R's ``hclust(members=)``, and a row of weight 0 joins the
+    cluster of the nearest row that has weight. Ties are settled by the sequences themselves, so
+    neither the order of the rows nor the unit of the costs matters. The tree is kept, so another
+    k costs next to nothing.
+
+    Parameters
+    ----------
+    squared
+        True works on squared distances, as R's ``ward.D2`` and SciPy do, and minimises the sum of
+        squares behind ``pseudo_r2_sq``. False is R's ``ward.D``, which goes with ``pseudo_r2``.
+
+    Examples
+    --------
+    >>> people = pl.DataFrame({"id": [1, 2, 3]}).seq.with_matrix([[0, 4, 5], [4, 0, 1], [5, 1, 0]])
+    >>> people.seq.ward(2)["cluster"].to_list()
+    [2, 1, 1]
+    """
+    method = _ward_method(squared)
+    return linkage(frame, k, method=method, distance=distance, name=name, overwrite=overwrite)
+
+
+def linkage(
+    frame: Frame,
+    k: int,
+    *,
+    method: Linkage = "average",
+    distance: str | None = None,
+    name: str = "cluster",
+    overwrite: bool = False,
+) -> Frame:
+    """Add k hierarchical clusters, numbered from 1 by decreasing weighted size.
+
+    Weights and ties are treated as in `ward`. A matrix that is not stored is computed once, into
+    a working file if it does not fit the memory limit.
+
+    Parameters
+    ----------
+    method
+        The distance between two clusters: ``"average"``, the weighted mean over their members;
+        ``"complete"``, the largest; or ``"ward"`` and ``"ward_d"``, Ward's on squared and on
+        plain distances.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(60, periods=24).seq.om()
+    >>> careers.seq.linkage(3, method="complete")["cluster"].unique().sort().to_list()
+    [1, 2, 3]
+    """
+    check_choice("method", method, LINKAGES)
+    check_free(frame, [name], overwrite=overwrite)
+    cases = load_cases(frame, distance)
+    (codes,) = partition_codes(cases.view, cases.weight, method, [k])
+    clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
+    return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite)
+
+
+def ward_tree(
+    frame: AnyFrame, distance: str | None = None, *, squared: bool = True
+) -> pl.DataFrame:
+    """Return the merges of Ward's method as ``left, right, height, n``; see `linkage_tree`.
+
+    Examples
+    --------
+    >>> people = pl.DataFrame({"id": [1, 2, 3]}).seq.with_matrix([[0, 4, 5], [4, 0, 1], [5, 1, 0]])
+    >>> people.seq.ward_tree(squared=False).with_columns(pl.col("height").round(2)).rows()
+    [(1, 2, 1.0, 2.0), (0, 3, 5.67, 3.0)]
+    """
+    return linkage_tree(frame, distance, method=_ward_method(squared))
+
+
+def linkage_tree(
+    frame: AnyFrame, distance: str | None = None, *, method: Linkage = "average"
+) -> pl.DataFrame:
+    """Return the merges of a hierarchical clustering of the rows, from the lowest up.
+
+    Identical rows, and rows of weight 0, merge first, at height 0. Where every row has a distance
+    and there are no frequency weights, ``to_numpy()`` is SciPy's linkage matrix.
+
+    Parameters
+    ----------
+    method
+        As for `linkage`.
+
+    Returns
+    -------
+    polars.DataFrame
+        ``left`` and ``right`` are what is merged: a row's number, from 0, or the frame's number of
+        rows plus i for the cluster that merge i made. ``height`` is R's and SciPy's, and ``n``
+        counts the new cluster's people.
+
+    Examples
+    --------
+    >>> people = pl.DataFrame({"id": [1, 2, 3]}).seq.with_matrix([[0, 4, 5], [4, 0, 1], [5, 1, 0]])
+    >>> people.seq.linkage_tree(method="average").rows()
+    [(1, 2, 1.0, 2.0), (0, 3, 4.5, 3.0)]
+    """
+    check_choice("method", method, LINKAGES)
+    cases = load_cases(frame, distance)
+    tree, n_rows = dendrogram_of(cases.view, cases.weight, method), cases.table.height
+
+    # Each unit's rows join it one by one, which leaves a node for the unit.
+    order = np.argsort(cases.unit, kind="stable")
+    rows, unit = np.flatnonzero(cases.analysed)[order], cases.unit[order]
+    is_first = np.diff(unit, prepend=-1) > 0
+    joining = np.flatnonzero(~is_first)
+    reached = np.where(is_first, rows, n_rows + np.cumsum(~is_first) - 1)
+    people = pl.DataFrame({"unit": unit, "n": cases.row_weights.people[order]})
+    so_far = people.select(pl.col("n").cum_sum().over("unit")).to_series().to_numpy()
+    left, right = reached[joining - 1].tolist(), rows[joining].tolist()
+    sizes = so_far[joining].tolist()
+
+    node, size = reached[np.roll(is_first, -1)].tolist(), cases.people.tolist()
+    for kept, gone in tree.merges.tolist():
+        left.append(node[kept])
+        right.append(node[gone])
+        size[kept] += size[gone]
+        node[kept] = n_rows + len(sizes)
+        sizes.append(size[kept])
+    children = np.array([left, right], dtype=np.int64)
+    return pl.DataFrame(
+        {
+            "left": children.min(axis=0),
+            "right": children.max(axis=0),
+            "height": np.concatenate([np.zeros(len(joining)), tree.heights]),
+            "n": np.array(sizes, dtype=np.float64),
+        }
+    )
+
+
+def _ward_method(squared: bool) -> Linkage:
+    check_choice("squared", squared, (True, False))
+    return "ward" if squared else "ward_d"

@@ -1,0 +1,1 @@
+"""Descriptions that rest on distances: representatives, maps and orderings."""

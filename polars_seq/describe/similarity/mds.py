@@ -1,0 +1,201 @@
+"""Classical multidimensional scaling, from a few passes over the distances."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.errors import SeqError, whole_number
+from polars_seq.core.jit import kernel_reordering
+from polars_seq.core.typing import AnyFrame, Block, Floats, Frame
+from polars_seq.describe.similarity.eigenpairs import extreme_eigenpairs
+from polars_seq.matrices.tasks import run_tasks
+from polars_seq.matrices.view import View, map_rows, panels
+from polars_seq.stats.cases import load_cases
+from polars_seq.stats.sampling import weight_drawn
+
+_MAX_DIMENSIONS = 200
+_USUAL_PASSES = 8
+# Rounding the distances to float32 leaves eigenvalues of about this share of the first.
+_NOISE = 2e-7
+
+
+def mds(
+    frame: Frame,
+    dimensions: int = 2,
+    *,
+    distance: str | None = None,
+    name: str = "mds",
+    sample: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Frame:
+    """Add the coordinates of classical (Torgerson) scaling, with weights: ``mds_1``, ``mds_2``...
+
+    Each axis points towards its most extreme case. An axis without a positive eigenvalue is 0.
+    Rows of weight 0 are placed on the axes without shaping them.
+
+    Parameters
+    ----------
+    sample
+        Find the axes from this many people, and place everyone on them. ``mds_sampled`` then
+        marks the rows whose sequence was drawn.
+
+    Examples
+    --------
+    >>> people = pl.DataFrame({"id": [1, 2, 3]}).seq.with_matrix([[0, 1, 5], [1, 0, 4], [5, 4, 0]])
+    >>> people.seq.mds(1)["mds_1"].round(6).to_list()
+    [-2.0, -1.0, 3.0]
+    """
+    check_free(frame, [name], overwrite=True)  # Only that it is a name.
+    names = [f"{name}_{axis + 1}" for axis in range(_checked(dimensions))]
+    marker = [] if sample is None else [f"{name}_sampled"]
+    check_free(frame, names + marker, overwrite=overwrite)
+    cases = load_cases(frame, distance)
+    weight = weight_drawn(cases, sample, seed)
+    points = mds_points(cases.view, weight, dimensions)
+    columns = list(map(cases.per_unit, names, points.T))
+    columns += [cases.per_unit(name, weight > 0) for name in marker]
+    return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
+
+
+def mds_eigenvalues(
+    frame: AnyFrame,
+    dimensions: int = 5,
+    *,
+    distance: str | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Return the largest eigenvalues of classical scaling, to choose how many axes to keep.
+
+    Returns ``dimension``, ``eigenvalue``, its ``share`` of the sum of all eigenvalues,
+    ``smallest_eigenvalue`` and ``sampled``. Edit distances are not Euclidean, so the smallest is
+    negative and the shares can add up to more than 1; axes below its size mean little.
+
+    Examples
+    --------
+    >>> people = pl.DataFrame({"id": [1, 2, 3]}).seq.with_matrix([[0, 1, 5], [1, 0, 4], [5, 4, 0]])
+    >>> people.seq.mds_eigenvalues(2)["eigenvalue"].round(6).to_list()
+    [14.0, 0.0]
+    """
+    cases = load_cases(frame, distance)
+    weight = weight_drawn(cases, sample, seed)
+    scaling = _Scaling.of(cases.view.subset(weight > 0), weight[weight > 0])
+    values, _ = scaling.axes(_checked(dimensions), smallest=True)
+    total = scaling.trace()
+    return pl.DataFrame(
+        {
+            "dimension": np.arange(1, dimensions + 1),
+            "eigenvalue": values[:-1],
+            "share": pl.Series(values[:-1] / (total or np.nan), nan_to_null=True),
+            "smallest_eigenvalue": values[-1],
+            "sampled": not np.array_equal(weight, cases.weight),
+        }
+    )
+
+
+def mds_points(view: View, weight: Floats, dimensions: int) -> Floats:
+    """Return the coordinates of a view's cases, as cases by dimensions."""
+    fitted, others = np.flatnonzero(weight > 0), np.flatnonzero(weight == 0)
+    points = np.zeros((len(view), dimensions))
+    if not len(fitted):
+        return points
+    scaling = _Scaling.of(view.subset(fitted), weight[fitted])
+    values, vectors = scaling.axes(dimensions)
+    axes = vectors * np.sqrt(np.maximum(values, 0)) / np.sqrt(scaling.weight)[:, None]
+    # Mirror images tie for the most extreme case, so rounding must not choose between them.
+    extreme = np.argmax(np.abs(axes) >= (1 - 1e-6) * np.abs(axes).max(axis=0), axis=0)
+    points[fitted] = axes * np.where(axes[extreme, np.arange(dimensions)] < 0, -1, 1) + 0.0
+    if len(others):  # Gower's formula for adding a point.
+        loadings = scaling.weight[:, None] * points[fitted] / np.where(values > 0, values, np.inf)
+        origin = np.average(scaling.times(loadings), axis=0, weights=scaling.weight)
+        rows = np.ascontiguousarray(loadings.T)
+
+        def place(start: int, stop: int) -> None:
+            block = view.block(others[start:stop], fitted)
+            points[others[start:stop]] = (origin - _panel_products(rows, start, block)) / 2
+
+        run_tasks([partial(place, *rows) for rows in panels(view) if rows[0] < len(others)], "MDS")
+    return points
+
+
+@dataclass(frozen=True)
+class _Scaling:
+    """The double-centred squared distances of weighted cases, known through their products."""
+
+    weight: Floats
+    times: Callable[[Floats], Floats]
+    """Multiplies the squared distances by columns."""
+
+    @classmethod
+    def of(cls, view: View, weight: Floats) -> _Scaling:
+        view.require_passes(1, "MDS")
+        square = view.in_memory()
+        if square is None:
+            view.require_passes(_USUAL_PASSES, "MDS")
+
+        def times(columns: Floats) -> Floats:
+            reducer = partial(_panel_products, np.ascontiguousarray(columns.T))
+            if square is None:
+                return map_rows(reducer, view, description="MDS")
+            tasks = [partial(reducer, start, square[start:stop]) for start, stop in panels(view)]
+            return np.concatenate(run_tasks(tasks, "MDS"))
+
+        return cls(weight, times)
+
+    def trace(self) -> float:
+        sums = self.times(self.weight[:, None])[:, 0]
+        return float((self.weight * sums).sum() / (2 * self.weight.sum()))
+
+    def axes(self, dimensions: int, *, smallest: bool = False) -> tuple[Floats, Floats]:
+        """Return the largest eigenvalues, then on request the smallest, with their vectors."""
+        root, share = np.sqrt(self.weight)[:, None], self.weight[:, None] / self.weight.sum()
+
+        def multiply(columns: Floats) -> Floats:
+            scaled = root * columns
+            products = self.times(scaled - share * scaled.sum(axis=0))
+            return np.asarray(-0.5 * root * (products - (share * products).sum(axis=0)))
+
+        n_found = min(dimensions, len(root))
+        values, vectors = extreme_eigenpairs(multiply, len(root), n_found, int(smallest))
+        values[np.abs(values) <= _NOISE * np.abs(values).max()] = 0
+        padding = [n_found] * (dimensions - n_found)
+        return np.insert(values, padding, 0), np.insert(vectors, padding, 0, axis=1)
+
+
+def _checked(dimensions: int) -> int:
+    if whole_number("dimensions", dimensions) > _MAX_DIMENSIONS:
+        raise SeqError(f"dimensions={dimensions} is above the limit of {_MAX_DIMENSIONS}.")
+    return int(dimensions)
+
+
+def _panel_products(vectors: Floats, start: int, block: Block) -> Floats:
+    spare = -len(vectors) % 4
+    padded = np.pad(vectors, [(0, spare), (0, 0)]) if spare else vectors
+    products = np.empty((len(block), len(padded)))
+    _squares_times(block, padded, products)
+    return products[:, : len(vectors)]
+
+
+@kernel_reordering
+def _squares_times(block: Block, vectors: Floats, products: Floats) -> None:
+    # Not BLAS, whose rounding would depend on the height of the panel.
+    for first in range(0, len(vectors), 4):
+        a, b, c, d = vectors[first], vectors[first + 1], vectors[first + 2], vectors[first + 3]
+        for i in range(len(block)):
+            row = block[i]
+            with_a = with_b = with_c = with_d = 0.0
+            for j in range(len(row)):
+                square = np.float64(row[j]) * np.float64(row[j])
+                with_a += square * a[j]
+                with_b += square * b[j]
+                with_c += square * c[j]
+                with_d += square * d[j]
+            products[i, first], products[i, first + 1] = with_a, with_b
+            products[i, first + 2], products[i, first + 3] = with_c, with_d

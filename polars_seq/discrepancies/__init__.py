@@ -1,0 +1,1 @@
+"""Explaining sequences from their distances: discrepancy analysis and regression trees."""

@@ -1,0 +1,270 @@
+"""Discrepancy analysis: the analysis of variance of sequences, from their distances."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import one_column
+from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
+from polars_seq.core.frames import column_names, require_columns, schema_of
+from polars_seq.core.typing import AnyFrame, Array, Columns, Frame
+from polars_seq.discrepancies.one_factor import (
+    between_p_values,
+    compare,
+    dispersion_p_values,
+    quotient,
+)
+from polars_seq.discrepancies.population import Population, load_population
+from polars_seq.discrepancies.several_factors import LinearModel
+from polars_seq.matrices.registry import resolve_distances
+from polars_seq.regressions.design import Design, categorical_columns, variable_of
+from polars_seq.regressions.formula import Factor, Formula, parse_formula
+from polars_seq.stats.cases import load_aligned
+from polars_seq.stats.permutations import People
+
+_FORMULA_SIGNS = frozenset("+*:(`~")
+
+
+def discrepancy(
+    frame: AnyFrame,
+    by: Columns,
+    *,
+    distance: Columns | None = None,
+    permutations: int = 999,
+    squared: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Measure and test how much of the differences between sequences covariates explain.
+
+    Returns, for each distance and term, ``distance, term, pseudo_f, pseudo_r2, p_value, df``.
+    One factor also gets ``pseudo_fbf`` and ``p_value_fbf``, Brown and Forsythe's F, which allows
+    for unequal spread. With several, each row is what a term adds to all the others, and a last
+    row is the ``Total``. Rows with a null are left out; ``n`` counts the people who remain. Past
+    5,000, the test is on a random subset of ``n_tested``, while the statistics stay exact.
+
+    Parameters
+    ----------
+    by
+        A column of groups, several columns, or terms such as ``"sex * cohort + C(region)"``.
+        Among several, numbers other than clusters are slopes; so is a lone column of floats.
+    distance
+        One or several distance columns; by default, all.
+    permutations
+        0 skips the test.
+    squared
+        Whether to square the distances, as PERMANOVA does. Edit distances are usually not.
+    sample
+        Use only so many people, drawn at random; the column ``sampled`` says so.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(300, periods=24).seq.om()
+    >>> careers.seq.discrepancy("education", permutations=99).select("term", "p_value").rows()
+    [('education', 0.01)]
+    """
+    check_choice("squared", squared, (True, False))
+    permutations = whole_number("permutations", permutations, minimum=0)
+    formula = _terms(frame, by)
+    population = load_population(frame, distance, formula.covariates, sample=sample, seed=seed)
+    people = population.to_permute() if permutations else None
+    first, *others = (factor for term in formula.terms for factor in term)
+    categorical = categorical_columns(frame, formula, ["cluster"])
+    is_whole = schema_of(frame)[first.column].is_integer() and first.function is None
+    if not others and (first.column in categorical or is_whole):
+        table = _one_factor(population, first.column, people, permutations, squared)
+    else:
+        table = _several_factors(population, formula, categorical, people, permutations, squared)
+    return _finished(table, population, people)
+
+
+def _terms(frame: AnyFrame, by: Columns) -> Formula:
+    if isinstance(by, str) and by not in schema_of(frame) and _FORMULA_SIGNS.intersection(by):
+        parsed = parse_formula(by)
+        if parsed.outcome is not None or not parsed.covariates:
+            raise SeqError(f"by={by!r} must list covariates only, as in 'sex * cohort'.")
+        require_columns(frame, parsed.covariates)
+        return Formula(None, ((), *filter(None, parsed.terms)))
+    return Formula(None, ((), *((Factor(name),) for name in column_names(frame, by))))
+
+
+def _one_factor(
+    population: Population, by: str, people: People | None, permutations: int, squared: bool
+) -> pl.DataFrame:
+    groups, rows = population.groups[by], []
+    variable_of(groups.levels, categorical=True)
+    for name, view in population.views.items():
+        pseudo_f, fbf, r2 = compare(
+            view, groups.codes, population.weight, squared=squared
+        ).between()
+        tests: Array = np.full(2, np.nan)
+        if people is not None:
+            options = {"permutations": permutations, "seed": population.seed}
+            tests = between_p_values(view, groups.codes, people, squared=squared, **options)
+        rows.append((name, by, pseudo_f, r2, tests[0], len(groups) - 1, fbf, tests[1]))
+    names = ["distance", "term", "pseudo_f", "pseudo_r2", "p_value", "df"]
+    return pl.DataFrame(rows, [*names, "pseudo_fbf", "p_value_fbf"], orient="row")
+
+
+def _several_factors(
+    population: Population,
+    formula: Formula,
+    categorical: set[str],
+    people: People | None,
+    permutations: int,
+    squared: bool,
+) -> pl.DataFrame:
+    groups, weight = population.groups, population.weight
+    variables = {n: variable_of(g.levels, categorical=n in categorical) for n, g in groups.items()}
+    design, terms = Design(formula.terms, variables), list(formula.terms[1:])
+    values = {name: each.values(groups[name].codes) for name, each in variables.items()}
+    model = LinearModel.of(design, terms, design.matrix(values, len(weight)), weight)
+    names = [" × ".join(factor.label for factor in term) for term in terms]
+    df = model.degrees_of_freedom
+    if not df[-1]:
+        raise SeqError(
+            f"{listing(names)} never varies among the analysed rows. Use another column."
+        )
+    if lost := [name for name, own in zip(names, df, strict=False) if not own]:
+        warn(
+            f"The terms {listing(lost)} are constant or follow from the other terms, so their "
+            "numbers are null. Leave one of them out."
+        )
+    tables = []
+    for name, view in population.views.items():
+        pseudo_f, r2 = model.observed(view, weight, squared=squared)
+        tests: Array = np.full(len(df), np.nan)
+        if people is not None:
+            options = {"permutations": permutations, "seed": population.seed}
+            tests = model.p_values(view, people, squared=squared, **options)
+        columns = {"pseudo_f": pseudo_f, "pseudo_r2": r2, "p_value": tests, "df": df}
+        table = pl.DataFrame({"distance": name, "term": [*names, "Total"], **columns})
+        tables.append(table if len(terms) > 1 else table.head(1))
+    return pl.concat(tables)
+
+
+def finite(table: pl.DataFrame) -> pl.DataFrame:
+    """Make what is undefined or infinite null."""
+    floats = pl.selectors.float().as_expr()
+    return table.with_columns(pl.when(floats.is_finite()).then(floats))
+
+
+def _finished(table: pl.DataFrame, population: Population, people: People | None) -> pl.DataFrame:
+    n_tested = pl.lit(None if people is None else len(people), pl.Int64)
+    return finite(table).with_columns(**population.labels(), n_tested=n_tested)
+
+
+def homogeneity(
+    frame: AnyFrame,
+    by: Columns,
+    *,
+    distance: Columns | None = None,
+    permutations: int = 999,
+    squared: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Test whether the sequences of some groups are more spread out than those of others.
+
+    Returns ``distance, term, levene, p_value, bartlett, p_value_bartlett`` for each distance.
+    Levene's statistic is the F of the distances to the groups' centres, and the safer of the two.
+    `by` is one column; the other parameters and columns are those of `discrepancy`.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(300, periods=24).seq.om()
+    >>> careers.seq.homogeneity("career_type", permutations=99)["p_value"].to_list()
+    [0.01]
+    """
+    check_choice("squared", squared, (True, False))
+    permutations = whole_number("permutations", permutations, minimum=0)
+    by = one_column(frame, "by", by)
+    population = load_population(frame, distance, [by], sample=sample, seed=seed)
+    variable_of(population.groups[by].levels, categorical=True)
+    people, rows = population.to_permute() if permutations else None, []
+    for name, view in population.views.items():
+        found = compare(view, population.groups[by].codes, population.weight, squared=squared)
+        levene, bartlett = found.dispersion()
+        tests: Array = np.full(2, np.nan)
+        if people is not None:
+            tests = dispersion_p_values(found, people, permutations=permutations, seed=seed)
+        rows.append((name, by, levene, tests[0], bartlett, tests[1]))
+    names = ["distance", "term", "levene", "p_value", "bartlett", "p_value_bartlett"]
+    return _finished(pl.DataFrame(rows, names, orient="row"), population, people)
+
+
+def group_discrepancy(
+    frame: AnyFrame,
+    by: Columns | None = None,
+    *,
+    distance: Columns | None = None,
+    squared: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Return each group's discrepancy: half the mean distance among its members.
+
+    The columns are ``distance, group``; ``n``, the group's weight; ``discrepancy``; its
+    ``sum_of_squares``; its ``ratio`` to that of everyone; and ``sampled``. Without `by`, everyone
+    is one group. The other parameters are those of `discrepancy`.
+
+    Examples
+    --------
+    >>> distances = [[0, 4, 9], [4, 0, 9], [9, 9, 0]]
+    >>> people = pl.DataFrame({"sex": list("ffm")}).seq.with_matrix(distances)
+    >>> people.seq.group_discrepancy("sex").select("group", "n", "discrepancy").rows()
+    [('f', 2.0, 1.0), ('m', 1.0, 0.0)]
+    """
+    check_choice("squared", squared, (True, False))
+    columns = [] if by is None else [one_column(frame, "by", by)]
+    population = load_population(frame, distance, columns, sample=sample, seed=seed)
+    codes, levels = np.zeros(len(population.units), dtype=np.int64), pl.Series(["all"])
+    if columns:
+        codes, levels = population.groups[columns[0]].codes, population.groups[columns[0]].levels
+    tables = []
+    for name, view in population.views.items():
+        found = compare(view, codes, population.weight, squared=squared)
+        numbers = {
+            "n": found.sizes,
+            "discrepancy": found.discrepancies,
+            "sum_of_squares": found.within,
+            "ratio": quotient(found.discrepancies, found.overall_discrepancy),
+        }
+        tables.append(pl.DataFrame({"distance": name, "group": levels, **numbers}))
+    return finite(pl.concat(tables)).with_columns(sampled=population.labels()["sampled"])
+
+
+def center_distances(
+    frame: Frame,
+    by: Columns | None = None,
+    *,
+    distance: Columns | None = None,
+    squared: bool = False,
+    name: str = "center_distance",
+    overwrite: bool = False,
+) -> Frame:
+    """Add each row's distance to the virtual centre of its group, or without `by` of everyone.
+
+    It is the mean distance to the group less the group's discrepancy, and is negative where the
+    distances break the triangle inequality. Several distances give ``{distance}_{name}`` each.
+
+    Examples
+    --------
+    >>> people = pl.DataFrame({"id": [1, 2]}).seq.with_matrix([[0, 4], [4, 0]])
+    >>> people.seq.center_distances()["center_distance"].to_list()
+    [1.0, 1.0]
+    """
+    check_choice("squared", squared, (True, False))
+    columns = [] if by is None else [one_column(frame, "by", by)]
+    distances = resolve_distances(frame, distance)
+    names = [name] if len(distances) == 1 else [f"{each}_{name}" for each in distances]
+    check_free(frame, names, overwrite=overwrite)
+    cases = load_aligned(frame, distances, groups=columns)
+    codes = cases.groups[columns[0]].codes if columns else np.zeros(len(cases), dtype=np.int64)
+    results = []
+    for own_name, view in zip(names, cases.views.values(), strict=True):
+        found = compare(view, codes, cases.weight, squared=squared)
+        results.append(cases.per_unit(own_name, found.to_center[found.grouping.entry]))
+    return add_columns(frame, results, inputs=cases.inputs, overwrite=overwrite)

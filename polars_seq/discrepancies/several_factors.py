@@ -1,0 +1,108 @@
+"""The share of the discrepancy that each term of a linear model adds to the others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polars_seq.core.config import settings
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.discrepancies.one_factor import f_ratio, quotient
+from polars_seq.discrepancies.pair_sums import distinct_view, quadratic_form
+from polars_seq.discrepancies.population import PeopleMatrix, p_values
+from polars_seq.matrices.view import View
+from polars_seq.regressions.design import Design, span_of
+from polars_seq.regressions.formula import Term
+from polars_seq.stats.permutations import People
+
+_COLLINEAR = 1e-7
+_VECTORS_IN_A_BATCH = 256
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """A design without its intercept, as orthonormal directions."""
+
+    coordinates: Floats
+    """Directions by units."""
+    reduced: list[Floats]
+    """For each term, the directions that remain without it; last, none, for the whole model."""
+
+    @classmethod
+    def of(cls, design: Design, terms: list[Term], matrix: Floats, weight: Floats) -> LinearModel:
+        share = weight / weight.sum()
+        span = span_of(matrix, share)
+        white = span.whitening.T @ matrix
+        columns = (white * share) @ matrix.T / span.scale
+        beyond_intercept = np.linalg.svd(columns[:, :1])[0][:, 1:].T
+        columns, reduced = beyond_intercept @ columns, []
+        for term in terms:
+            others = [column.term != term for column in design.columns]
+            directions, strength, _ = np.linalg.svd(columns[:, others], full_matrices=False)
+            reduced.append(directions[:, strength > _COLLINEAR])
+        return cls(beyond_intercept @ white, [*reduced, np.zeros((len(columns), 0))])
+
+    @property
+    def degrees_of_freedom(self) -> Integers:
+        return np.array([len(self.coordinates) - each.shape[1] for each in self.reduced])
+
+    def statistics(self, gower: Floats, inner: Floats, total: float, weight: float) -> Floats:
+        """Return F and R² by terms, from the directions' products or from a stack of them."""
+
+        def explained(directions: Floats) -> Floats:
+            inverse = np.linalg.pinv(directions.T @ inner @ directions, 1e-12, hermitian=True)
+            return np.asarray((inverse * (directions.T @ gower @ directions)).sum(axis=(-2, -1)))
+
+        rank, df = len(self.coordinates), self.degrees_of_freedom
+        whole = explained(np.eye(rank))[..., None]
+        added = whole - np.stack([explained(each) for each in self.reduced], axis=-1)
+        added = np.where(df > 0, added, np.nan)
+        pseudo_f = f_ratio(added, df, total - whole, weight - rank - 1)
+        return np.stack([pseudo_f, quotient(added, total)])
+
+    def observed(self, view: View, weight: Floats, *, squared: bool) -> Floats:
+        """Return F and R² by terms, in one pass."""
+        distinct, sequence = distinct_view(view)
+        weighted = self.coordinates * weight
+        vectors = np.array([np.bincount(sequence, each) for each in [weight, *weighted]], float)
+        form = quadratic_form(distinct, vectors, squared=squared)
+        size = float(weight.sum())
+        # The directions are centred, which does the double centring of the distances.
+        inner = weighted @ self.coordinates.T
+        return self.statistics(-form[1:, 1:] / 2, inner, form[0, 0] / (2 * size), size)
+
+    def p_values(
+        self, view: View, people: People, *, squared: bool, permutations: int, seed: int
+    ) -> Floats:
+        """Test each term's F, by dealing whole rows of covariates out to people at random."""
+        own, weight, size = self.coordinates[:, people.unit], people.weight, len(people)
+        room = settings().memory_limit // (128 * settings().threads * size)
+        batch = max(1, min(_VECTORS_IN_A_BATCH, room) // max(len(own), 1))
+        matrix = PeopleMatrix(view, people, permutations / batch + 2)
+        total = _upper_forms(matrix, weight[None, None], squared).item() / size
+
+        def statistic(orders: Integers) -> Floats:
+            dealt = np.ascontiguousarray(own[:, orders].swapaxes(0, 1))
+            dealt -= (dealt @ weight / size)[..., None]
+            vectors = dealt * weight
+            upper = _upper_forms(matrix, vectors, squared)
+            gower, inner = -(upper + upper.mT) / 2, vectors @ dealt.mT
+            return np.asarray(np.arctan(self.statistics(gower, inner, total, size)[0]))
+
+        return p_values(statistic, people, permutations, seed, batch)
+
+
+def _upper_forms(matrix: PeopleMatrix, vectors: Array, squared: bool) -> Floats:
+    """Return U D Uᵀ over the pairs above the diagonal, for each U of a stack."""
+    n_draws, rank, size = vectors.shape
+    flat, forms = vectors.reshape(n_draws * rank, size), np.zeros((n_draws, rank, rank))
+    for start, panel in matrix.upper_panels():
+        height = len(panel)
+        distances = panel[:, start:].astype(np.float64)
+        distances[:, :height] = np.triu(distances[:, :height])
+        if squared:
+            distances *= distances
+        products = (flat[:, start:] @ distances.T).reshape(n_draws, rank, height)
+        forms += vectors[..., start : start + height] @ products.mT
+    return forms

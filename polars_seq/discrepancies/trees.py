@@ -1,0 +1,289 @@
+"""Regression trees of sequences: groups that covariates define, as unlike each other as can be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.errors import SeqError, check_choice, listing, real_number, warn, whole_number
+from polars_seq.core.frames import column_names, schema_of
+from polars_seq.core.typing import AnyFrame, Array, Columns, Frame, Integers
+from polars_seq.discrepancies.discrepancy import finite
+from polars_seq.discrepancies.one_factor import between_p_values, quotient
+from polars_seq.discrepancies.pair_sums import Grouping, distinct_view, pair_sums
+from polars_seq.discrepancies.population import Population, load_population
+from polars_seq.discrepancies.splits import MOST_LEVELS_TO_ENUMERATE, Split, best_split
+from polars_seq.matrices.registry import resolve_distance
+from polars_seq.regressions.design import categorical_columns, labels_of, variable_of
+from polars_seq.regressions.formula import Factor, Formula
+
+MAX_LEVELS = 500
+MAX_DEPTH = 12
+
+
+def tree(
+    frame: Frame,
+    by: Columns,
+    *,
+    distance: str | None = None,
+    min_size: float = 0.05,
+    max_depth: int = 5,
+    squared: bool = False,
+    permutations: int = 0,
+    alpha: float = 0.01,
+    sample: int | None = None,
+    seed: int = 0,
+    name: str = "leaf",
+    overwrite: bool = False,
+) -> Frame:
+    """Split people on covariates, again and again, into groups with similar sequences.
+
+    Adds ``leaf``, the way from the root (``"LR"`` is left, then right), and ``leaf_rules``, the
+    conditions along it. A row with a null covariate gets nulls. `tree_nodes` lists the nodes and
+    judges them on any distance, and ``plot.tree`` draws them.
+
+    Parameters
+    ----------
+    by
+        The covariates. Numbers are split at a threshold, and anything else into two sets.
+    min_size
+        Each side of a split must weigh more than this; below 1, it is a share of everyone.
+    max_depth
+        The root has depth 1.
+    squared
+        Whether to square the distances.
+    permutations, alpha
+        With permutations, a split is kept only if its p-value is at most `alpha`. That ignores
+        the search for the best split, so `alpha` should be small.
+    sample
+        Grow the tree on so many people, drawn at random. Everyone still gets a leaf.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(500, periods=24).seq.om()
+    >>> grown = careers.seq.tree(["education", "siblings"], max_depth=2)
+    >>> grown.select("leaf", "leaf_rules").unique().sort("leaf").rows()
+    [('L', ['education=secondary']), ('R', ['education=tertiary'])]
+    """
+    check_free(frame, [name, f"{name}_rules"], overwrite=overwrite)
+    check_choice("squared", squared, (True, False))
+    columns, min_size = column_names(frame, by), real_number("min_size", min_size)
+    permutations = whole_number("permutations", permutations, minimum=0)
+    alpha = real_number("alpha", alpha, maximum=1.0, positive=True)
+    if permutations and alpha * (permutations + 1) < 1:
+        raise SeqError(f"{permutations} permutations cannot reach alpha={alpha:g}. Use more.")
+    if whole_number("max_depth", max_depth) > MAX_DEPTH:
+        raise SeqError(
+            f"max_depth={max_depth} is past the limit of {MAX_DEPTH}. Use a smaller one."
+        )
+    distance = resolve_distance(frame, distance)
+    population = load_population(frame, distance, columns, sample=sample, seed=seed)
+    cases = population.cases
+    scale = population.weight.sum() / (1 if min_size < 1 else cases.weight.sum())
+    grower = _Grower(
+        population,
+        _categorical(frame, population),
+        min_size * scale,
+        max_depth,
+        squared,
+        permutations,
+        alpha,
+    )
+    leaves = list(grower.leaves(np.arange(len(cases)), "", []))
+    leaf = np.empty(len(cases), dtype=np.int64)
+    for number, (_, _, units) in enumerate(leaves):
+        leaf[units] = number
+    paths = [path for path, _, _ in leaves]
+    results = {
+        name: pl.Series(paths, dtype=pl.Enum(paths)),
+        f"{name}_rules": pl.Series([rules for _, rules, _ in leaves], dtype=pl.List(pl.String)),
+    }
+    added = [cases.per_unit(own, values.gather(leaf)) for own, values in results.items()]
+    return add_columns(frame, added, inputs=cases.inputs, overwrite=overwrite)
+
+
+def _categorical(frame: AnyFrame, population: Population) -> set[str]:
+    groups, schema = population.groups, schema_of(frame)
+    formula = Formula(None, tuple((Factor(name),) for name in groups))
+    names = {
+        n for n in categorical_columns(frame, formula, ["cluster"]) if not schema[n].is_temporal()
+    }
+    for name, each in groups.items():
+        if name not in names and schema[name].is_numeric():
+            variable_of(each.levels, categorical=False)
+        if name in names and len(each) > MAX_LEVELS:
+            raise SeqError(
+                f"Column {name!r} has {len(each):,} categories, and the limit is {MAX_LEVELS}. "
+                "If it holds numbers stored as text, cast them; otherwise merge its categories."
+            )
+    if many := [name for name in sorted(names) if len(groups[name]) > MOST_LEVELS_TO_ENUMERATE]:
+        warn(
+            f"With over {MOST_LEVELS_TO_ENUMERATE} categories, not every split of {listing(many)} "
+            "can be tried, so a local search is used. Merge categories for the very best split."
+        )
+    return names
+
+
+@dataclass(frozen=True, eq=False)
+class _Grower:
+    population: Population
+    categorical: set[str]
+    min_size: float
+    max_depth: int
+    squared: bool
+    permutations: int
+    alpha: float
+
+    def leaves(
+        self, units: Integers, path: str, rules: list[str]
+    ) -> Iterator[tuple[str, list[str], Integers]]:
+        """Yield the leaves below a node, from left to right. Units of weight 0 only follow."""
+        split = self._split(units) if len(path) + 1 < self.max_depth else None
+        if split is None:
+            yield path, rules, units
+            return
+        goes_left, conditions = self._apply(split, units)
+        for side, chosen, condition in zip("LR", (goes_left, ~goes_left), conditions, strict=True):
+            yield from self.leaves(units[chosen], path + side, [*rules, condition])
+
+    def _split(self, units: Integers) -> Split | None:
+        population = self.population
+        counted = np.flatnonzero(np.isin(population.units, units))
+        (view,), own = population.views.values(), population.units[counted]
+        weight = population.weight[counted]
+        if weight.sum() <= 2 * self.min_size:
+            return None
+        codes = {name: groups.codes[own] for name, groups in population.cases.groups.items()}
+        split = best_split(
+            view.subset(counted),
+            weight,
+            codes,
+            self.categorical,
+            min_size=self.min_size,
+            squared=self.squared,
+        )
+        if split is None or not self.permutations:
+            return split
+        side = np.zeros(len(view), dtype=np.int64)
+        side[counted] = np.isin(codes[split.variable], split.left)
+        p_value, _ = between_p_values(
+            view,
+            side,
+            population.to_permute(counted),
+            squared=self.squared,
+            permutations=self.permutations,
+            seed=population.seed,
+        )
+        return split if p_value <= self.alpha else None
+
+    def _apply(self, split: Split, units: Integers) -> tuple[Array, list[str]]:
+        """Return which units go left, and each side's condition."""
+        name, groups = split.variable, self.population.cases.groups[split.variable]
+        codes = groups.codes[units]
+        if name not in self.categorical:
+            limit = labels_of(groups.levels.gather(split.left[-1:]))[0].removesuffix(".0")
+            return codes <= split.left[-1], [f"{name} ≤ {limit}", f"{name} > {limit}"]
+        goes_left, conditions = np.isin(codes, split.left), []
+        for side in (goes_left, ~goes_left):
+            labels = labels_of(groups.levels.gather(np.unique(codes[side])))
+            conditions.append(f"{name}={' | '.join(labels)}")
+        return goes_left, conditions
+
+
+def node_rules(table: pl.DataFrame, leaf: str) -> dict[str, list[str]]:
+    """Return the conditions that lead to each node that has a row, in pre-order."""
+    leaves = (
+        table.select(path=table[leaf], rules=table[f"{leaf}_rules"]).drop_nulls("path").unique()
+    )
+    if leaves["path"].is_duplicated().any() or any(
+        len(path) != len(rules or []) for path, rules in leaves.rows()
+    ):
+        raise SeqError(f"{leaf!r} and its rules no longer agree. Grow the tree again.")
+    nodes = {
+        path[:depth]: rules[:depth]
+        for path, rules in leaves.rows()
+        for depth in range(len(path) + 1)
+    }
+    return dict(sorted(nodes.items()))
+
+
+def leaf_columns(frame: AnyFrame, leaf: str) -> list[str]:
+    """Return the two columns that `tree` added, which the frame must have."""
+    schema = schema_of(frame)
+    if (
+        not isinstance(leaf, str)
+        or leaf not in schema
+        or schema.get(f"{leaf}_rules") != pl.List(pl.String)
+    ):
+        raise SeqError(
+            f"The frame has no tree in {leaf!r} and '{leaf}_rules'. Grow one with tree(), and pass "
+            "its name= here."
+        )
+    return [leaf, f"{leaf}_rules"]
+
+
+def tree_nodes(
+    frame: AnyFrame,
+    leaf: str = "leaf",
+    *,
+    distance: Columns | None = None,
+    squared: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """List a tree's nodes, and judge them on each distance, whichever one it was grown on.
+
+    Returns ``distance, node, rule, is_leaf``; the node's weight ``n`` and ``discrepancy``;
+    ``split_r2``, the share of its discrepancy that its own split explains; ``pseudo_r2``, the
+    share that all the leaves below it explain, so the root's is the tree's; and ``sampled``.
+
+    Parameters
+    ----------
+    leaf
+        The column that `tree` added.
+    distance, squared, sample
+        As in `discrepancy`.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(500, periods=24).seq.om()
+    >>> careers.seq.tree("education").seq.tree_nodes().select("node", "rule").rows()
+    [('', 'all'), ('L', 'education=secondary'), ('R', 'education=tertiary')]
+    """
+    check_choice("squared", squared, (True, False))
+    columns = leaf_columns(frame, leaf)
+    population = load_population(frame, distance, [leaf], also=columns, sample=sample, seed=seed)
+    groups = population.groups[leaf]
+    paths = groups.levels.cast(pl.String).to_list()
+    every_node = node_rules(population.cases.table, leaf)
+    nodes = [node for node in every_node if any(path.startswith(node) for path in paths)]
+    below = np.array([[path.startswith(node) for path in paths] for node in nodes], dtype=float)
+    is_leaf = [node in paths for node in nodes]
+    keys = {
+        "node": nodes,
+        "rule": [" & ".join(every_node[node]) or "all" for node in nodes],
+        "is_leaf": is_leaf,
+    }
+    tables = []
+    for name, view in population.views.items():
+        distinct, sequence = distinct_view(view)
+        grouping = Grouping.of(sequence, groups.codes, population.weight)
+        (pairs,) = pair_sums(distinct, [grouping], crossed=[True], squared=squared)
+        sizes = below @ grouping.by_group()
+        squares = ((below @ pairs) * below).sum(axis=1) / (2 * sizes)
+        own = dict(zip(nodes, squares, strict=True))
+        in_children = np.array([own.get(f"{node}L", 0) + own.get(f"{node}R", 0) for node in nodes])
+        in_leaves = below @ np.array([own[path] for path in paths])
+        of_parents = np.where(is_leaf, np.nan, squares)
+        numbers = {
+            "n": sizes,
+            "discrepancy": squares / sizes,
+            "split_r2": 1 - quotient(in_children, of_parents),
+            "pseudo_r2": 1 - quotient(in_leaves, of_parents),
+        }
+        tables.append(pl.DataFrame({"distance": name, **keys, **numbers}))
+    return finite(pl.concat(tables)).with_columns(sampled=population.labels()["sampled"])

@@ -1,0 +1,158 @@
+"""When groups differ: a discrepancy analysis of a window that moves along the time axis."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.arguments import one_column
+from polars_seq.core.errors import SeqError, check_choice
+from polars_seq.core.frames import read_columns
+from polars_seq.core.groups import distinct_tuples, group_sums, groups_of
+from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
+from polars_seq.discrepancies.discrepancy import finite
+from polars_seq.discrepancies.one_factor import compare
+from polars_seq.matrices.matrix import Matrix
+from polars_seq.matrices.tasks import progress_bar
+from polars_seq.matrices.view import View
+from polars_seq.measures.catalogue import find_measure
+from polars_seq.regressions.design import present_levels, variable_of
+from polars_seq.sequences.columns import resolve_sequence, time_axis, with_time_axis
+from polars_seq.sequences.encoding import Sequences, distinct_rows, encode
+from polars_seq.sequences.weights import read_weights, weight_columns
+
+_STATISTICS = ("overall_discrepancy", "pseudo_f", "pseudo_fbf", "pseudo_r2", "levene", "bartlett")
+
+
+def discrepancy_over_time(
+    frame: AnyFrame,
+    by: Columns,
+    *,
+    sequence: str | None = None,
+    window: tuple[int, int] = (0, 1),
+    measure: str = "lcs",
+    missing: Literal["skip", "state"] = "skip",
+    **parameters: Any,
+) -> pl.DataFrame:
+    """Compare groups on a short window around each period, to see when they differ.
+
+    Returns a row for each ``period`` whose window fits and each ``group``, with the group's weight
+    ``n`` and ``discrepancy``; then the period's ``overall_discrepancy, pseudo_f, pseudo_fbf,
+    pseudo_r2, levene, bartlett``. A person counts in the windows that their sequence covers.
+
+    Parameters
+    ----------
+    by
+        The column of groups.
+    window
+        Its first and last period, counted from the one reported: ``(-2, 2)`` is centred.
+    measure, **parameters
+        As in `distance`. Costs from a method are estimated in each window.
+    missing
+        ``"skip"`` leaves a person out of the windows that hold a missing state of theirs;
+        ``"state"`` makes missing one more state.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(300, periods=24)
+    >>> table = careers.seq.discrepancy_over_time("education", window=(0, 3))
+    >>> table["period"].n_unique(), table.height
+    (21, 42)
+    """
+    check_choice("missing", missing, ("skip", "state"))
+    prepare = find_measure(
+        measure.lower() if isinstance(measure, str) else measure, parameters
+    ).prepare
+    by, sequence = one_column(frame, "by", by), resolve_sequence(frame, sequence)
+    table = read_columns(frame, [*with_time_axis(frame, sequence), by, *weight_columns(frame)])
+    lives, labels, levels = _lives(table, sequence, by)
+    before, after = _checked_window(window, len(labels))
+    periods = np.arange(max(0, -before), len(labels) - max(0, after))
+    by_group = np.full((2, len(periods), len(levels)), np.nan)
+    by_group[0] = 0
+    by_period = np.full((len(periods), len(_STATISTICS)), np.nan)
+    with progress_bar("Windows", len(periods)) as advance:
+        for place, period in enumerate(periods):
+            if cut := lives.window(int(period) + before, after - before + 1, missing):
+                sequences, group, weight = cut
+                view = View(Matrix(prepare(sequences, **parameters).recipe), sequences.rows)
+                found = compare(view, group, weight, squared=False)
+                by_group[:, place, : len(found.sizes)] = found.sizes, found.discrepancies
+                by_period[place] = found.overall_discrepancy, *found.between(), *found.dispersion()
+            advance(1)
+    at, group = np.indices(by_group.shape[1:]).reshape(2, -1)
+    columns = {
+        "period": pl.Series(labels, dtype=pl.Enum(labels)).gather(periods[at]),
+        "group": levels.gather(group),
+        "n": by_group[0].ravel(),
+        "discrepancy": by_group[1].ravel(),
+    }
+    return finite(pl.DataFrame(columns | dict(zip(_STATISTICS, by_period[at].T, strict=True))))
+
+
+def _checked_window(window: Any, n_periods: int) -> tuple[int, int]:
+    is_pair = isinstance(window, tuple | list) and len(window) == 2
+    if not (is_pair and all(isinstance(end, numbers.Integral) for end in window)) or (
+        window[0] > window[1]
+    ):
+        raise SeqError(f"window is a first and a last period, such as (-2, 2), not {window!r}.")
+    if max(window[1], 0) - min(window[0], 0) >= n_periods:
+        raise SeqError(f"window={window!r} does not fit in {n_periods} periods. Use a shorter one.")
+    return int(window[0]), int(window[1])
+
+
+@dataclass(frozen=True, eq=False)
+class _Lives:
+    """Units of people who share a sequence, its first period, and a group."""
+
+    sequences: Sequences
+    row: Integers
+    start: Integers
+    group: Integers
+    weight: Floats
+    people: Floats | None
+    """With sampling weights, each unit's number of rows."""
+
+    def window(
+        self, first: int, width: int, missing: str
+    ) -> tuple[Sequences, Integers, Floats] | None:
+        """Return the distinct slices of those who cover a window, with their groups and weights."""
+        whole, offset = self.sequences, first - self.start
+        units = np.flatnonzero((offset >= 0) & (offset + width <= whole.lengths[self.row]))
+        cells = whole.codes[self.row[units, None], offset[units, None] + np.arange(width)]
+        states = tuple(state for state in whole.states if state is not None)
+        has_gap = (cells == len(states)).any(axis=1)
+        if missing == "skip":
+            units, cells = units[~has_gap], cells[~has_gap]
+        if not len(units):
+            return None
+        weight = self.weight[units]
+        if self.people is not None:
+            weight = weight * (self.people[units].sum() / weight.sum())
+        rows, codes, lengths = distinct_rows(cells.ravel(), np.full(len(units), width))
+        alphabet = (*states, None) if missing == "state" and has_gap.any() else states
+        totals = np.bincount(rows, weight).astype(np.float64)
+        sequences = Sequences(whole.name, alphabet, codes, lengths, totals, rows)
+        return sequences, self.group[units], weight
+
+
+def _lives(table: pl.DataFrame, sequence: str, by: str) -> tuple[_Lives, list[str], pl.Series]:
+    sequences, axis = encode(table, sequence, "state"), time_axis(table, sequence)
+    groups = groups_of(table.get_column(by))
+    analysed = (sequences.rows >= 0) & (groups.codes >= 0) & (read_weights(table).values > 0)
+    if not analysed.any():
+        raise SeqError(
+            f"No weighted row has both a sequence in {sequence!r} and a value in {by!r}."
+        )
+    groups, weights = present_levels(groups, analysed), read_weights(table, analysed)
+    variable_of(groups.levels, categorical=True)
+    keys = [sequences.rows[analysed], axis.starts[analysed], groups.codes]
+    unit, first = distinct_tuples(keys)
+    row, start, group = (key[first] for key in keys)
+    people = np.bincount(unit).astype(np.float64) if weights.kind == "sampling" else None
+    weight = group_sums(unit, weights.values, len(first))
+    return _Lives(sequences, row, start, group, weight, people), list(axis.labels), groups.levels

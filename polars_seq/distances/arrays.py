@@ -1,0 +1,116 @@
+"""To and from square NumPy arrays."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.config import settings
+from polars_seq.core.errors import SeqError
+from polars_seq.core.typing import AnyFrame, Floats, Frame
+from polars_seq.matrices.matrix import matrix_for
+from polars_seq.matrices.registry import Entry
+from polars_seq.matrices.scratch import create_mapped, scratch_path
+from polars_seq.matrices.store import store_matrix
+from polars_seq.matrices.tasks import run_tasks
+from polars_seq.matrices.view import panels
+from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.stats.cases import load_cases
+
+
+def matrix(frame: AnyFrame, distance: str | None = None) -> Floats:
+    """Return the square matrix of distances in row order, for SciPy or scikit-learn.
+
+    A row without data is NaN. The array must fit ``Config(memory_limit=)``.
+
+    Examples
+    --------
+    >>> ps.datasets.careers(30, periods=24).seq.om().seq.matrix().shape
+    (30, 30)
+    """
+    cases = load_cases(frame, distance)
+    n = cases.table.height
+    if 8 * n * n > settings().memory_limit:
+        raise SeqError(
+            f"A square array of {n:,} rows needs {8e-9 * n * n:,.3g} GB, above the memory limit. "
+            "Filter or sample the rows first, or raise ps.Config(memory_limit=...)."
+        )
+    view, present = cases.view.subset(cases.unit), np.flatnonzero(cases.analysed)
+    square = np.empty((n, n)) if len(view) == n else np.full((n, n), np.nan)
+
+    def copy(start: int, stop: int) -> None:
+        if view.matrix.recipe.engine == "given":  # Give back the user's own digits.
+            block = view.matrix.compute(view.index[start:stop], view.index, np.float64)
+        else:
+            block = view.block(slice(start, stop))
+        square[slice(start, stop) if len(view) == n else np.ix_(present[start:stop], present)] = (
+            block
+        )
+
+    run_tasks([partial(copy, *panel) for panel in panels(view)], "Distances")
+    return square
+
+
+def with_matrix(
+    frame: Frame, array: ArrayLike, *, name: str = "distance", overwrite: bool = False
+) -> Frame:
+    """Add a distance column from a square array in row order, which is copied.
+
+    A LazyFrame is collected, since only that fixes the order of its rows.
+
+    Examples
+    --------
+    >>> people = pl.DataFrame({"id": [1, 2, 3]}).seq.with_matrix([[0, 1, 5], [1, 0, 4], [5, 4, 0]])
+    >>> people.filter(pl.col("id") != 2).seq.matrix().tolist()
+    [[0.0, 5.0], [5.0, 0.0]]
+    """
+    if isinstance(frame, pl.LazyFrame):
+        return with_matrix(frame.collect(), array, name=name, overwrite=overwrite).lazy()
+    check_free(frame, [name], overwrite=overwrite)
+    recipe = Recipe("given", frame.height, {"values": _checked_copy(array, frame.height)})
+    entry = Entry("given", matrix_for(recipe))
+    store_matrix(entry.matrix, "auto")
+    handles = entry.handles(name, np.arange(frame.height))
+    return add_columns(frame, [handles], inputs=pl.DataFrame(), overwrite=overwrite)
+
+
+def _checked_copy(array: ArrayLike, n: int) -> Floats:
+    """Copy a symmetric matrix into a scratch file, a band of rows at a time."""
+    try:
+        given = np.asarray(array)
+    except ValueError as error:
+        raise SeqError(f"The matrix must be a square array of numbers: {error}") from error
+    if given.shape != (n, n) or given.dtype.kind not in "fiub":
+        raise SeqError(
+            f"The frame has {n:,} rows, so the matrix must be {n:,} by {n:,} numbers, not "
+            f"{given.dtype} of shape {given.shape}. Expand a condensed one with SciPy's squareform."
+        )
+    try:
+        copy = create_mapped(scratch_path(".given"), (n, n), np.float64)
+    except OSError as error:
+        raise SeqError(
+            f"The matrix cannot be copied to the scratch folder: {error.strerror}. "
+            "Free some space, or set ps.Config(scratch=...)."
+        ) from error
+    rounding = 1e-6 if given.dtype == np.float32 else 1e-9
+    for start in range(0, n, 256):
+        band = given[start : start + 256].astype(np.float64)
+        mirror = given[:, start : start + 256].T.astype(np.float64)
+        problems = {
+            "finite and not negative": ~((band >= 0) & (band <= np.finfo(np.float32).max)),
+            "0 on the diagonal": np.eye(len(band), n, start, dtype=bool) & (band != 0),
+            "symmetric": ~np.isclose(band, mirror, rtol=rounding, atol=0),
+        }
+        for rule, broken in problems.items():
+            if broken.any():
+                i, j = np.argwhere(broken)[0]
+                raise SeqError(
+                    f"Distances must be {rule}, but entry [{start + i}, {j}] is {band[i, j]:g} "
+                    f"and [{j}, {start + i}] is {mirror[i, j]:g}. Correct the matrix."
+                )
+        copy[start : start + 256] = (band + mirror) / 2
+    return copy

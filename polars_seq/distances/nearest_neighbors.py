@@ -1,0 +1,156 @@
+"""Each person's nearest neighbours, in one pass over the distances."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.config import settings
+from polars_seq.core.errors import SeqError, counted, whole_number
+from polars_seq.core.frames import id_column
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import Array, Block, Frame, Integers
+from polars_seq.distances.distance_to import measured_cases
+from polars_seq.matrices.tasks import run_tasks
+from polars_seq.matrices.view import View, panels
+
+
+def nearest_neighbors(
+    frame: Frame,
+    k: int = 5,
+    *,
+    distance: str | None = None,
+    measure: str | None = None,
+    among: pl.Expr | None = None,
+    id: str | None = None,
+    name: str = "nearest",
+    overwrite: bool = False,
+    **parameters: Any,
+) -> Frame:
+    """Add each row's `k` nearest other people, as the lists ``nearest`` and ``nearest_distance``.
+
+    Identical sequences count, at distance 0. Ties go to the first sequence in the order of the
+    alphabet, then to the lowest id. A frequency weight counts as that many people with one id.
+
+    Parameters
+    ----------
+    distance, measure, **parameters
+        A distance column, or else a measure and its parameters, as in `distance_to`.
+    among
+        A condition on who may be a neighbour, such as ``~pl.col("treated")``.
+    id
+        The column that names people. By default the one called ``id``, or else rows count from 0.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"id": ["x", "y", "z"], "t1": list("aab"), "t2": list("abb")})
+    >>> near = lives.seq.from_wide(["t1", "t2"]).seq.nearest_neighbors(2, measure="ham")
+    >>> near.select("nearest", "nearest_distance").row(0)
+    (['y', 'z'], [1.0, 2.0])
+    """
+    k = whole_number("k", k)
+    check_free(frame, [name, f"{name}_distance"], overwrite=overwrite)
+    id = id_column(frame) if id is None else id
+    columns = [] if id is None else [id]
+    cases, eligible = measured_cases(
+        frame, distance, measure, parameters, condition=among, columns=columns
+    )
+    cases.row_weights.require_whole("nearest_neighbors")
+    ids = pl.Series(np.arange(cases.table.height)) if id is None else cases.table[id]
+    ids = ids.filter(pl.Series(cases.analysed))
+    people = (np.minimum(cases.row_weights.people, k + 1) * eligible).astype(np.int64)
+    _check_size(k, people)
+
+    # Each unit's candidates, by id. One more than k is kept, in case it is the person themselves.
+    by_id = ids.arg_sort(nulls_last=True).to_numpy().astype(np.int64)
+    members = by_id[np.argsort(cases.unit[by_id], kind="stable")]
+    members = members[people[members] > 0]
+    units, firsts = np.unique(cases.unit[members], return_index=True)
+    nearest, distances = _nearest_units(cases.view, units, min(k + 1, len(units)))
+    found = np.empty((len(people), k), dtype=np.int64)
+    apart = np.empty((len(people), k))
+    candidates = np.append(firsts, len(members)), members, people
+    _list_people(cases.unit, nearest, distances, candidates, found, apart)
+
+    lists = {name: ids.gather(found.ravel()), f"{name}_distance": pl.Series(apart.ravel())}
+    results = [
+        cases.per_row(column, values.reshape((len(people), k)).arr.to_list())
+        for column, values in lists.items()
+    ]
+    return add_columns(frame, results, inputs=cases.inputs, overwrite=overwrite)
+
+
+def _check_size(k: int, people: Integers) -> None:
+    # Candidates are not their own neighbours, so there must be one to spare.
+    if people.sum() <= k:
+        raise SeqError(
+            f"{counted(k, 'neighbour')} for everyone need {k + 1:,} people who may be one, but "
+            f"there are {people.sum():,}. Lower k, or widen among=."
+        )
+    if 48 * k * len(people) > settings().memory_limit:
+        raise SeqError(
+            f"Lists of {k:,} neighbours for {counted(len(people), 'row')} do not fit the "
+            "memory limit. Lower k, or raise ps.Config(memory_limit=...)."
+        )
+
+
+def _nearest_units(view: View, candidates: Integers, k: int) -> tuple[Integers, Block]:
+    """Return each unit's nearest candidates, as places among them, and their distances."""
+    view.require_passes(len(candidates) / len(view), "Finding nearest neighbours")
+    nearest = np.empty((len(view), k), dtype=np.int64)
+    distances = np.full((len(view), k), np.inf, dtype=np.float32)
+    columns = slice(None) if len(candidates) == len(view) else candidates
+
+    def search(start: int, stop: int) -> None:
+        rows = slice(start, stop)
+        _keep_least(view.block(rows, columns), nearest[rows], distances[rows])
+
+    # Fewer columns leave room for more rows.
+    starts = [start for start, _ in panels(view)][:: len(view) // len(candidates)]
+    bands = zip(starts, [*starts[1:], len(view)], strict=True)
+    run_tasks([partial(search, *band) for band in bands], "Nearest neighbours")
+    return nearest, distances
+
+
+@kernel
+def _keep_least(block: Block, nearest: Integers, distances: Block) -> None:
+    last = nearest.shape[1] - 1
+    for i in range(len(block)):
+        worst = distances[i, last]
+        for j in range(block.shape[1]):
+            if block[i, j] < worst:
+                place = last
+                while place and distances[i, place - 1] > block[i, j]:
+                    nearest[i, place] = nearest[i, place - 1]
+                    distances[i, place] = distances[i, place - 1]
+                    place -= 1
+                nearest[i, place], distances[i, place] = j, block[i, j]
+                worst = distances[i, last]
+
+
+@kernel
+def _list_people(
+    units: Integers,
+    nearest: Integers,
+    distances: Block,
+    candidates: tuple[Integers, Integers, Integers],
+    found: Integers,
+    apart: Array,
+) -> None:
+    offsets, members, people = candidates
+    k = found.shape[1]
+    for row in range(len(units)):
+        listed = 0
+        for rank in range(nearest.shape[1]):
+            other = nearest[units[row], rank]
+            for place in range(offsets[other], offsets[other + 1]):
+                if listed == k:
+                    break
+                member = members[place]
+                for _ in range(min(people[member] - (member == row), k - listed)):
+                    found[row, listed], apart[row, listed] = member, distances[units[row], rank]
+                    listed += 1

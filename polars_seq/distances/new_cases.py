@@ -1,0 +1,122 @@
+"""Measuring new sequences against an existing matrix, with its own costs and parameters."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.config import settings
+from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.typing import Array, Block, Integers
+from polars_seq.distances.distance import first_period
+from polars_seq.matrices.matrix import Matrix
+from polars_seq.matrices.registry import Entry, Source
+from polars_seq.matrices.tasks import run_tasks
+from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.sequences.columns import start_column
+from polars_seq.sequences.encoding import cells_of, distinct_rows, has_data
+
+_TASK_SEQUENCES = 8192
+
+
+def distances_to_rows(
+    entry: Entry, rows: Integers, new_column: pl.Series, start: pl.Series | None = None
+) -> Block:
+    """Return the distances of new sequences (rows of the result) to some rows of a matrix.
+
+    States are matched by label, and nothing is estimated again. A person without data gets NaN.
+    `start` is the new column's time axis, which measures that compare periods check.
+    """
+    recipe = entry.matrix.recipe
+    if len(entry.sources) != 1 or (measured := _with_codes(recipe)) is None:
+        raise SeqError(
+            f"New sequences cannot be measured against a {entry.measure!r} distance: it was not "
+            "computed from one sequence column. Add their rows, and compute it again."
+        )
+    if "first_period" in recipe.settings:
+        _check_periods(entry, new_column, start)
+    present = has_data(new_column)
+    new_codes, new_lengths = _matched(new_column.filter(pl.Series(present)), entry.sources[0])
+    old_codes, old_lengths = measured.arrays["codes"][rows], measured.arrays["lengths"][rows]
+    old_codes = old_codes[np.arange(old_codes.shape[1]) < old_lengths[:, None]]
+    number, codes, lengths = distinct_rows(
+        np.concatenate([old_codes.astype(new_codes.dtype), new_codes]),
+        np.concatenate([old_lengths, new_lengths]),
+    )
+    # The width sets the fixed-point scale: keeping it gives a known sequence its known distances.
+    spare = max(0, measured.arrays["codes"].shape[1] - codes.shape[1])
+    codes = np.pad(codes.astype(np.uint16, copy=False), ((0, 0), (0, spare)))
+    distinct, position = np.unique(number[len(rows) :], return_inverse=True)
+    matrix = Matrix(_replaced(recipe, codes, lengths))
+    result = np.full((len(new_column), len(rows)), np.nan, dtype=np.float32)
+    result[present] = to_references(matrix, distinct, number[: len(rows)])[position]
+    return result
+
+
+def to_references(matrix: Matrix, rows: Integers, references: Integers) -> Block:
+    """Return some rows by others, in tasks that split whichever are more."""
+    if len(references) > len(rows):
+        return to_references(matrix, references, rows).T
+    if matrix.values is None:
+        _ = matrix.engine  # Built once, before the threads share it.
+    memory = settings().memory_limit // (64 * settings().threads * max(len(references), 1))
+    height = max(1, min(_TASK_SEQUENCES, memory))
+    bands = np.split(rows, range(height, len(rows), height))
+    tasks = [partial(matrix.block, band, references) for band in bands]
+    return np.concatenate(run_tasks(tasks, "Distances"))
+
+
+def _with_codes(recipe: Recipe) -> Recipe | None:
+    """Return the recipe that holds the sequences: this one, or the one that it normalises."""
+    if recipe.engine == "normalised":
+        return _with_codes(recipe.parts[0])
+    return recipe if "codes" in recipe.arrays and not recipe.parts else None
+
+
+def _replaced(recipe: Recipe, codes: Array, lengths: Integers) -> Recipe:
+    """Put other sequences in a recipe. Only `codes` and `lengths` have an entry for each."""
+    new = {"codes": codes, "lengths": lengths}
+    arrays = {name: new.get(name, array) for name, array in recipe.arrays.items()}
+    parts = tuple(_replaced(part, codes, lengths) for part in recipe.parts)
+    return Recipe(recipe.engine, len(lengths), arrays, recipe.settings, parts)
+
+
+def _matched(column: pl.Series, source: Source) -> tuple[Array, Integers]:
+    """Return a column's flat codes in the source's alphabet, and its lengths."""
+    cells = cells_of(column.list.drop_nulls() if source.drops_missing else column)
+    labels = (*cells.states, None)
+    place = {state: code for code, state in enumerate(source.states)}
+    stranger = len(place)
+    table = [place.get(label, stranger) for label in labels]
+    codes = np.array(table, dtype=np.uint8 if stranger < 255 else np.uint16)[cells.codes]
+    unknown = [labels[code] for code in np.unique(cells.codes[codes == stranger]).tolist()]
+    if unknown == [None]:
+        raise SeqError(
+            f"The sequences in {column.name!r} have missing states, but those that the distance "
+            "was computed from had none, so no cost is known for them. Fill them, or compute the "
+            "distance again with missing='drop', or on all the rows with missing='state'."
+        )
+    if unknown:
+        raise SeqError(
+            f"The sequences in {column.name!r} have the states {listing(unknown)}, but the "
+            f"distance knows only {listing(source.states, 20)}. Correct or recode them, or "
+            "compute the distance again on all the rows."
+        )
+    return codes, cells.lengths
+
+
+def _check_periods(entry: Entry, column: pl.Series, start: pl.Series | None) -> None:
+    table = column.to_frame()
+    if start is not None:
+        table = table.with_columns(start.alias(start_column(column.name)))
+    drops = entry.sources[0].drops_missing
+    new = first_period(table, column.name, entry.measure, drops_missing=drops)
+    old = entry.matrix.recipe.settings["first_period"]
+    if None not in (new, old) and new != old:
+        raise SeqError(
+            f"{entry.measure!r} compares the same periods, but the new sequences start in {new!r} "
+            f"and the measured ones in {old!r}. Cut them with window(), or drop "
+            f"{start_column(column.name)!r} to align them by their starts."
+        )

@@ -1,0 +1,142 @@
+"""CSV and TSV files, plain or gzipped, in any common encoding and dialect."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import gzip
+import io
+import re
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from polars_seq.core.errors import SeqError, warn
+from polars_seq.io.cell_text import tidy_rows
+from polars_seq.io.cells import Conventions, typed_table
+from polars_seq.io.headers import SAMPLE_ROWS, find_header
+from polars_seq.io.options import Options
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+_SEPARATORS = (",", ";", "\t", "|")
+# Larger files are streamed, and their encoding and layout are judged on this many bytes.
+HEAD_BYTES = 16_000_000
+_SAMPLE_CHARACTERS = 1_000_000
+_DIALECT_CHARACTERS = 20_000
+# A few words cannot tell the Latin code pages apart, so only the commonest is a candidate.
+_EXPECTED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_OTHERS = ("cp1251", "gb18030", "cp932", "cp949")
+_NON_LATIN_WORD = re.compile(rb"[\x80-\xff]{4}")
+_GZIP = b"\x1f\x8b"
+
+
+def scan_delimited(path: Path, options: Options) -> pl.LazyFrame:
+    """Scan a text file. Only a small one, or one that polars cannot parse as it is, is held."""
+    source = repr(path.name)
+    head = _bytes(path, HEAD_BYTES)
+    is_whole = len(head) < HEAD_BYTES
+    encoding = options.encoding or _encoding(head, source)
+    start = head[: 4 * _SAMPLE_CHARACTERS + 4]  # No character takes more than four bytes.
+    sample = _decoded(start, encoding, source, final=False)[:_SAMPLE_CHARACTERS]
+    separator = options.separator or _separator(sample)
+    data: Path | bytes = head if is_whole else path
+    is_utf8 = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
+    if not is_utf8 or _plain(sample, separator) != sample:
+        data = _plain(_decoded(_bytes(path), encoding, source), separator).encode()
+    limit = SAMPLE_ROWS + (options.header_row or 0)
+    rows = tidy_rows(islice(_rows(sample, separator), limit))
+    if len(sample) == _SAMPLE_CHARACTERS and 1 < len(rows) < limit:
+        rows.pop()  # It may be cut short.
+    header = find_header(rows, options.header_row, source, quoted='"' in sample)
+    width = max(len(header.names), *map(len, rows[header.row :]))
+    above = _rows(sample, separator)
+    list(islice(above, header.row + 1))
+    cells = pl.scan_csv(
+        data,
+        has_header=False,
+        separator=separator,
+        skip_lines=above.line_num,
+        # One spare column catches a row that is too long, so that the message can quote it.
+        schema={str(place): pl.String for place in range(width + 1)},
+        missing_columns="insert",
+        raise_if_empty=False,
+        glob=False,
+    )
+    # R quotes its text but not its NA.
+    edge = re.escape(separator)
+    by_r = sample.startswith('"') and bool(re.search(rf"{edge}NA({edge}|\r?$)", sample, re.M))
+    conventions = Conventions(source, options, separator, by_r)
+    try:
+        return typed_table(
+            cells.collect() if is_whole or options.hold else cells, header, conventions
+        )
+    except pl.exceptions.PolarsError as error:
+        raise SeqError(
+            f"{source} is not a well-formed table, separated by {separator!r} and encoded as "
+            f'{encoding}. Look for a quote (") that is not closed and for a row with more cells '
+            f"than the header, or pass separator= or encoding=. ({str(error).splitlines()[0]:.200})"
+        ) from error
+
+
+def _bytes(path: Path, size: int = -1) -> bytes:
+    with path.open("rb") as file:
+        is_gzipped = file.read(2) == _GZIP
+    with gzip.open(path) if is_gzipped else path.open("rb") as file:
+        return file.read(size)
+
+
+def _encoding(head: bytes, source: str) -> str:
+    if head.isascii():
+        return "utf-8"
+    import chardet
+
+    candidates = _EXPECTED + (_OTHERS if _NON_LATIN_WORD.search(head) else ())
+    guess = chardet.detect(head, max_bytes=len(head), include_encodings=candidates)
+    encoding = codecs.lookup(guess["encoding"] or "utf-8").name
+    if encoding not in _EXPECTED:
+        warn(f"{source} is read as {encoding}. If its letters look wrong, pass encoding=.")
+    return encoding
+
+
+def _decoded(data: bytes, encoding: str, source: str, *, final: bool = True) -> str:
+    try:
+        return codecs.getincrementaldecoder(encoding)().decode(data, final).removeprefix("\ufeff")
+    except LookupError as error:
+        raise SeqError(f"encoding={encoding!r} is not known. Use one such as 'cp1252'.") from error
+    except UnicodeError as error:
+        raise SeqError(
+            f"{source} is not text encoded as {encoding}. Pass encoding=, or give the file the "
+            "extension of its format, such as .xlsx, .dta, .sav or .parquet."
+        ) from error
+
+
+def _separator(sample: str) -> str:
+    if declared := re.match(r"sep=(.)\r?\n", sample):  # Excel's hint.
+        return declared[1]
+    present = [separator for separator in _SEPARATORS if separator in sample]
+    if len(present) < 2:  # Nothing to choose, so the detector's slow import is saved.
+        return present[0] if present else ","
+    import clevercsv
+
+    lines = sample[: sample.find("\n", _DIALECT_CHARACTERS) + 1 or None]
+    dialect = clevercsv.Detector().detect(lines.replace("\0", ""), delimiters=present)
+    return (dialect and dialect.delimiter) or present[0]
+
+
+def _rows(text: str, separator: str) -> Reader:
+    return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+
+def _plain(text: str, separator: str) -> str:
+    """Remove what polars cannot parse: lines that end in CR alone, and spaces around quotes."""
+    if "\r" in text:
+        text = re.sub(r"\r(?!\n|\Z)", "\n", text)
+    if '"' not in text or (' "' not in text and '" ' not in text):
+        return text
+    edge = re.escape(separator)
+    quoted = rf'(^|{edge}) *+("(?:[^"]++|"")*+") *+(?={edge}|\r?$)'
+    return re.sub(quoted, r"\1\2", text, flags=re.MULTILINE)

@@ -1,0 +1,157 @@
+"""Rows below the header that are not people: notes, units, totals, and the header again."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_seq.io.cell_text import MARKERS, PADDING, tidy_cells, tidy_rows
+
+EDGE_ROWS = 40
+_MOST_COLUMNS = 16
+_FENCE = "```"
+_NOTE = (
+    r"(?i)^((sources?|not[ae]s?|legend|quelle|anmerkung(en)?|hinweis|fuente|fonte|bron) ?:"
+    r"|[#*©]+ ?\w+ \w|\(\d+ rows)"
+)
+_SUMMARY = re.compile(
+    r"((grand |sub)?totals?|sum|summe|(ins)?gesamt|total[ei]|totaal|mean|average|count|合计):?"
+)
+_UNITS = frozenset(
+    {"state", "status", "code", "label", "text", "string", "character", "factor", "category"}
+    | {"number", "numeric", "integer", "<chr>", "<fct>", "<dbl>", "<int>"}
+)
+_NO_VALUE = frozenset({"", "NA", *MARKERS})
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?%?")
+
+
+def rows_without_data(
+    batch: pl.DataFrame, names: dict[str, str]
+) -> tuple[list[int], dict[int, str]]:
+    """Return the rows that are empty or the header again, and the notes with their text."""
+    keys = list(names)
+    n_leading = next((place for place, key in enumerate(keys) if names[key]), 0) + 1
+    name = names[keys[n_leading - 1]].lower()
+    rest = [key for key in keys[n_leading:] if names[key]]
+    first = pl.coalesce(pl.col(keys[:n_leading]).str.strip_chars(PADDING).replace("", None))
+    lead = pl.col("lead")
+    rows = batch.with_row_index("row").with_columns(lead=first.fill_null(""))
+    is_short = tidy_cells(pl.col(rest[-1])).fill_null("") == "" if rest else pl.lit(False)
+    # Few rows pass this test of two cells, so that the others are never looked at in full.
+    suspects = rows.filter(
+        lead.str.to_lowercase().is_in(["", name, _FENCE])
+        | lead.str.contains(_NOTE)
+        | (is_short & lead.str.contains(r"\p{L}{2}"))
+    )
+    if suspects.is_empty():
+        return [], {}
+    cells = {key: tidy_cells(pl.col(key)).fill_null("") for key in keys}
+    filled = pl.sum_horizontal(~cell.is_in(["", _FENCE]) for cell in cells.values())
+    again = pl.all_horizontal(cells[key].str.to_lowercase() == names[key].lower() for key in keys)
+    # A header such as 1, 2, 3 or A, B may also be somebody's states.
+    again &= bool(rest) and any(re.search(r"[^\W\d]\w", each) for each in names.values())
+    found = suspects.select("row", "lead", filled=filled, again=again)
+    is_void = (pl.col("filled") == 0) | pl.col("again")
+    is_note = lead.str.contains(_NOTE)
+    if rest and len(alone := found.filter(pl.col("filled") <= 1)):
+        gone = pl.concat([alone["row"], found.filter(is_void | is_note)["row"]])
+        others = rows.select("row", "lead", last=rest[-1]).filter(
+            ~pl.col("row").is_in(gone.implode())
+        )
+        is_note |= (pl.col("filled") == 1) & _is_prose(lead, others["lead"], others["last"])
+    notes = found.filter(is_note & ~is_void).select("row", "lead")
+    return found.filter(is_void)["row"].to_list(), dict(notes.rows())
+
+
+def _is_prose(lead: pl.Expr, others: pl.Series, last: pl.Series) -> pl.Expr:
+    """Tell a note from the id of a person without data, by the first cells of the fuller rows."""
+    if others.is_empty():
+        return pl.lit(False)
+    gaps, most = lead.str.count_matches(" "), others.str.count_matches(" ").max()
+    are_states = (others.is_in(last.implode()) & others.str.contains(r"\p{L}")).any()
+    if most == 0 and others.str.contains(r"\d").all() and not are_states:
+        return ((gaps > 0) | ~lead.str.contains(r"\d")) & ~lead.is_in(list(_NO_VALUE))
+    return gaps >= pl.lit(most) + 3
+
+
+def inner_totals(data: pl.DataFrame) -> dict[int, list[str]]:
+    """Return the rows called a total among numbered people, as where tables were stacked."""
+    first = next((column for column in data.head(1).drop("row") if column.count()), None)
+    if first is None or not re.search(r"\d", first[0]):
+        return {}
+    is_total = data[first.name].str.contains(rf"(?i)^\s*(?:{_SUMMARY.pattern})\s*$")
+    totals = data.filter(is_total).rows() if is_total.any() else []
+    return {row: tidy_rows([cells])[0] for row, *cells in totals}
+
+
+def odd_edge_rows(edges: pl.DataFrame, names: dict[str, str]) -> dict[int, list[str]]:
+    """Return those of the first and last rows that are unlike the rows between, such as totals.
+
+    `edges` holds the top and the bottom of a table, with each row's number in ``row``.
+    """
+    used = [key for key in names if edges[key].null_count() < edges.height]
+    half = _MOST_COLUMNS // 2
+    keys = [*used[:half], *used[half :: max(1, len(used) // half)]]
+    rows = tidy_rows(edges.select(keys).rows())
+    top, bottom = (2, 4) if len(rows) >= 12 else (1, 1)
+    columns = [_Column(cells) for cells in zip(*rows[top:-bottom], strict=True)]
+    odd = {}
+    for place in sorted({*range(len(rows))[:top], *range(len(rows))[-bottom:]}):
+        row = rows[place]
+        if len(row) < 2 or (row[0] and row[0] in names.values()):  # A table of costs.
+            continue
+        is_unlike = len(rows) > 3 and _is_unlike(row, columns)
+        if is_unlike or _is_named(row, rows[:place] + rows[place + 1 :]):
+            odd[edges["row"][place]] = row
+    return odd
+
+
+def _is_named(row: list[str], others: list[list[str]]) -> bool:
+    """Recognise a total or units by words that no other row has."""
+    words = {cell for cell in row[1:] if cell}
+    if _SUMMARY.fullmatch(row[0].casefold()) and any(map(_NUMBER.fullmatch, words)):
+        words = {row[0]}
+    elif 2 * sum(cell.casefold() in _UNITS for cell in row) <= len(row):
+        return False
+    return bool(others) and all(map(words.isdisjoint, others))
+
+
+class _Column:
+    """What one column holds in the rows that are taken to be people."""
+
+    def __init__(self, cells: Sequence[str]) -> None:
+        filled = [cell for cell in cells if cell not in _NO_VALUE]
+        self.cells, self.values = cells, set(filled)
+        self.repeats = len(filled) >= 2 * len(self.values) > 0
+        self.is_numeric = bool(filled) and all(map(_NUMBER.fullmatch, self.values))
+
+    def is_new(self, cell: str, columns: list[_Column]) -> bool | None:
+        """Tell whether a cell is foreign to the table; None if this column cannot show it."""
+        if cell in _NO_VALUE:
+            return None
+        if self.is_numeric and not _NUMBER.fullmatch(cell):
+            return True
+        if any(cell in other.values and self._is_like(other) for other in columns):
+            return False
+        return True if self.repeats and len(self.values) > 1 else None
+
+    def _is_like(self, other: _Column) -> bool:
+        """Tell whether another column draws on the same few values, as periods do."""
+        return other.repeats and 3 * len(self.values & other.values) >= len(other.values)
+
+
+def _is_unlike(row: list[str], columns: list[_Column]) -> bool:
+    """Ask for two signs, since one person may have an unusual id, or a state of their own."""
+    verdicts = [column.is_new(cell, columns) for column, cell in zip(columns, row, strict=True)]
+    new = [cell for cell, verdict in zip(row[1:], verdicts[1:], strict=True) if verdict]
+    if not new:
+        return False
+    if _shape(row[0]) not in set(map(_shape, set(columns[0].cells))):
+        return len(new) >= verdicts.count(False) + 1
+    return columns[0].repeats and False not in verdicts and len({row[0], *new}) >= 3
+
+
+def _shape(cell: str) -> str:
+    return "#" if _NUMBER.fullmatch(cell) else re.sub(r"\d+", "#", re.sub(r"[^\W\d]+", "a", cell))

@@ -1,0 +1,1 @@
+"""Measures of distance: from distinct sequences and parameters to a recipe, and its blocks."""

@@ -1,0 +1,1 @@
+"""Substitution and indel costs: given by the user, or estimated from the sequences."""

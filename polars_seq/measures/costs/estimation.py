@@ -1,0 +1,158 @@
+"""Substitution and indel costs by a named method."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
+from polars_seq.core.typing import Floats
+from polars_seq.measures.costs.rates import row_shares, transition_counts
+from polars_seq.measures.costs.tables import positions_of
+from polars_seq.sequences.encoding import Sequences
+
+METHODS = ("trate", "constant", "indels", "indelslog", "future", "features")
+
+
+@dataclass(frozen=True)
+class CostOptions:
+    """The parameters of the methods; `costs` explains each."""
+
+    cval: float | None = None
+    lag: int = 1
+    miss_cost: float | None = None
+    miss_cost_fixed: bool | None = None
+    time_varying: bool = False
+    transition: str = "both"
+    state_features: pl.DataFrame | None = None
+    feature_weights: Sequence[float] | Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Costs in the order of the states. Time-varying substitutions have positions first."""
+
+    substitution: Floats
+    indel: Floats
+
+
+def estimate(
+    sequences: Sequences,
+    method: str,
+    options: CostOptions | None = None,
+    *,
+    skip_missing: bool = False,
+) -> Estimate:
+    """Estimate costs. `skip_missing` leaves the missing state out, without bridging its gaps."""
+    options = options or CostOptions()
+    method = method.lower() if isinstance(method, str) else method
+    check_choice("The cost method", method, METHODS)
+    check_choice("transition", options.transition, ("both", "previous", "next"))
+    if options.time_varying and method != "trate":
+        raise SeqError(f"Only method='trate' can vary with time, not {method!r}.")
+    usual_cval = 4.0 if options.time_varying and options.transition == "both" else 2.0
+    cval = usual_cval if options.cval is None else real_number("cval", options.cval)
+    states = sequences.states[:-1] if skip_missing and sequences.has_missing else sequences.states
+    n = len(states)
+
+    indel = None
+    if method == "constant":
+        substitution, indel = np.full((n, n), cval), np.ones(n)
+    elif method in ("indels", "indelslog"):
+        indel = _frequency_indels(sequences, n, method)
+        substitution = indel[:, None] + indel
+    elif method == "features":
+        substitution = _gower(states, options, cval)
+    else:
+        lag = whole_number("lag", options.lag)
+        counts = transition_counts(sequences, lag=lag, by_position=options.time_varying)
+        rates = row_shares(counts[..., :n, :n])
+        if method == "future":
+            substitution = _chi_square(rates)
+        elif options.time_varying:
+            substitution = _time_varying(
+                rates, sequences.codes.shape[1], lag, options.transition, cval
+            )
+            indel = np.ones(n)
+        else:
+            substitution = np.maximum(cval - (rates + rates.T), 0)
+
+    substitution[..., range(n), range(n)] = 0
+    if indel is None:
+        indel = np.full(n, substitution.max(initial=0) / 2)
+    fixed = options.miss_cost_fixed
+    if fixed is None:
+        fixed = options.miss_cost is not None or method not in ("indels", "indelslog")
+    if fixed and None in states:
+        cost = cval if options.miss_cost is None else real_number("miss_cost", options.miss_cost)
+        substitution[..., -1, :-1] = substitution[..., :-1, -1] = cost
+    return Estimate(substitution, indel)
+
+
+def _frequency_indels(sequences: Sequences, n_states: int, method: str) -> Floats:
+    shares = row_shares(transition_counts(sequences, lag=0).diagonal()[:n_states].copy())
+    if method == "indelslog":
+        return np.log(2 / (1 + shares))
+    # A state that never occurs would cost infinitely much; it gets the rarest state's cost.
+    rarest = shares[shares > 0].min(initial=1)
+    return np.asarray(1 / np.maximum(shares, rarest))
+
+
+def _chi_square(rates: Floats) -> Floats:
+    totals = rates.sum(axis=0)
+    scaled = rates[:, totals > 0] / np.sqrt(totals[totals > 0])
+    return np.array([np.sqrt(((scaled - row) ** 2).sum(axis=1)) for row in scaled])
+
+
+def _time_varying(rates: Floats, n_periods: int, lag: int, transition: str, cval: float) -> Floats:
+    exchange = rates + rates.transpose(0, 2, 1)
+    previous, following = np.zeros((2, n_periods, *rates.shape[1:]))
+    previous[lag:], following[: len(rates)] = exchange, exchange
+    if transition == "both":
+        flow = previous + following
+        # At either end only one neighbour exists, which then counts twice.
+        flow[:lag] *= 2
+        flow[len(rates) :] *= 2
+    else:
+        flow = previous if transition == "previous" else following
+    return np.asarray(np.maximum(cval - flow, 0))
+
+
+def _gower(states: Sequence[str | None], options: CostOptions, missing_cost: float) -> Floats:
+    table, weights = options.state_features, options.feature_weights
+    if not isinstance(table, pl.DataFrame) or table.width < 2:
+        raise SeqError(
+            "method='features' needs state_features=: a DataFrame with the states in its first "
+            "column and a column for each feature. Pass the result of costs() on to om()."
+        )
+    real = [state for state in states if state is not None]
+    features = table[
+        np.argsort(positions_of(table.to_series(), real, "state_features", once=True)), 1:
+    ]
+    if isinstance(weights, Mapping):
+        weights = (
+            [weights[name] for name in features.columns]
+            if set(weights) == set(features.columns)
+            else []
+        )
+    weights = [1.0] * features.width if weights is None else weights
+    if len(weights) != features.width or any(column.has_nulls() for column in features):
+        raise SeqError(
+            f"Each of the features {listing(features.columns)} needs one weight in "
+            "feature_weights, and a value for every state."
+        )
+    shares = row_shares(np.array([real_number("feature_weights", weight) for weight in weights]))
+    costs = np.full((len(states), len(states)), missing_cost)
+    gower = np.zeros((len(real), len(real)))
+    for feature, share in zip(features, shares, strict=True):
+        if feature.dtype.is_numeric():
+            values = feature.cast(pl.Float64).to_numpy()
+            gower += share * np.abs(values[:, None] - values) / (np.ptp(values) or 1)
+        else:
+            values = feature.cast(pl.String).to_numpy()
+            gower += share * (values[:, None] != values)
+    costs[: len(real), : len(real)] = gower
+    return costs

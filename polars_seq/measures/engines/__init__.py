@@ -1,0 +1,1 @@
+"""Engines, which compute any block of a recipe's matrix."""

@@ -1,0 +1,146 @@
+"""Hamming distances, which add up a cost for each period: HAM and DHD."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError, check_choice
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.measures.costs.arguments import CostsArgument, resolve_costs
+from polars_seq.measures.costs.estimation import CostOptions, estimate
+from polars_seq.measures.costs.tables import substitution_by_period
+from polars_seq.measures.engines.precision import precise
+from polars_seq.measures.kernels.vectors import (
+    add,
+    aligned_vectors,
+    lanes_of,
+    load,
+    store,
+    subtract,
+    zeros,
+)
+from polars_seq.measures.normalising import normalised, resolve_norm
+from polars_seq.measures.optimal_matching import Measured
+from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.spells import spells_of
+from polars_seq.sequences.encoding import Sequences
+
+
+def hamming(
+    sequences: Sequences, *, costs: CostsArgument = 1.0, norm: str | None = None
+) -> Measured:
+    """Resolve HAM's arguments into a recipe."""
+    norm = resolve_norm(norm, auto="maxlength")
+    n_periods = _common_length(sequences.lengths)
+    if isinstance(costs, pl.DataFrame | pl.LazyFrame) and "period" in costs.collect_schema():
+        table = substitution_by_period(costs.lazy().collect(), sequences.states, n_periods)
+        return Measured(_normalised_hamming(sequences, table, norm))
+    if isinstance(costs, str) and costs.lower() == "constant":
+        costs = 1.0  # With no indels to weigh it against, the constant just counts differences.
+    resolved = resolve_costs(sequences, costs, 1.0)
+    return Measured(_normalised_hamming(sequences, resolved.substitution, norm), resolved.estimated)
+
+
+def dynamic_hamming(
+    sequences: Sequences, *, costs: str | pl.DataFrame = "trate", norm: str | None = None
+) -> Measured:
+    """Resolve DHD's arguments into a recipe: HAM, with transition rates for each period."""
+    if not isinstance(costs, str):
+        return hamming(sequences, costs=costs, norm=norm)
+    check_choice("costs", costs.lower(), ("trate",))
+    norm = resolve_norm(norm, auto="maxlength")
+    _common_length(sequences.lengths)
+    table = estimate(sequences, "trate", CostOptions(time_varying=True)).substitution
+    return Measured(_normalised_hamming(sequences, table, norm), estimated=True)
+
+
+def _normalised_hamming(sequences: Sequences, substitution: Floats, norm: str | None) -> Recipe:
+    raw = hamming_recipe(sequences.codes, sequences.lengths, substitution)
+    largest = substitution.max(axis=(-2, -1), initial=0)
+    mean = float(largest.mean()) if largest.size else 0.0
+    return normalised(raw, norm, sequences.lengths, per_gap=mean, per_match=mean)
+
+
+def hamming_recipe(codes: Array, lengths: Integers, substitution: Floats) -> Recipe:
+    """Describe HAM, with costs that are states by states, or periods by states by states."""
+    arrays = {"codes": codes, "lengths": lengths, "substitution_0": substitution}
+    return Recipe("ham", len(lengths), arrays)
+
+
+def _common_length(lengths: Integers) -> int:
+    if len(lengths) and lengths.min() != lengths.max():
+        raise SeqError(
+            "Hamming distances compare the same periods, but the sequences have lengths from "
+            f"{lengths.min():,} to {lengths.max():,}. Cut them to common periods with window(), "
+            "keep the unobserved ones with missing='state', or use om()."
+        )
+    return int(lengths.max(initial=0))
+
+
+class HammingEngine:
+    """Keeps running totals of each state's cost against a target, so a spell is one difference."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._codes, lengths = recipe.arrays["codes"], recipe.arrays["lengths"]
+        n_periods = _common_length(lengths)
+        costs = recipe.arrays["substitution_0"]
+        costs = costs[None] if costs.ndim == 2 else costs
+        largest = costs.max(axis=(1, 2), initial=0)
+        self._fixed = precise(costs.ravel(), largest.sum() * n_periods / max(len(costs), 1))
+        self._costs = self._fixed.units(costs).astype(self._fixed.dtype)
+        spells = spells_of(self._codes, lengths)
+        self._offsets = spells.offsets
+        self._starts = spells.states * (n_periods + 1) + spells.starts
+        self._ends = self._starts + spells.durations
+        per_sequence = len(self._starts) / max(recipe.size, 1)
+        self.seconds_per_pair = 2e-9 + 1e-9 * per_sequence / lanes_of(self._fixed.dtype)
+
+    def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
+        dtype = self._fixed.dtype
+        totals = aligned_vectors(self._costs.shape[1] * (self._codes.shape[1] + 1), dtype)
+        sums = aligned_vectors(1, dtype)
+        needed = (
+            np.searchsorted(rows, columns, "right") if upper else np.full_like(columns, len(rows))
+        )
+        spells = (self._offsets, self._starts, self._ends)
+        targets = self._codes[columns]
+        _fill(totals, sums, self._costs, spells, rows, targets, needed, self._fixed.scale, out)
+
+
+@kernel
+def _fill(
+    totals: Array,
+    sums: Array,
+    costs: Array,
+    spells: tuple[Integers, Integers, Integers],
+    rows: Integers,
+    targets: Array,
+    needed: Integers,
+    scale: float,
+    out: Array,
+) -> None:
+    offsets, starts, ends = spells
+    lanes, n_periods = len(sums), targets.shape[1]
+    for first in range(0, len(targets), lanes):
+        n_lanes = min(lanes, len(targets) - first)
+        for state in range(costs.shape[1]):
+            origin = state * (n_periods + 1)
+            for period in range(n_periods):
+                table, cell = period if len(costs) > 1 else 0, (origin + period + 1) * lanes
+                for lane in range(n_lanes):
+                    totals[cell + lane] = costs[table, state, targets[first + lane, period]]
+            total = zeros(totals)
+            store(totals, origin, total)
+            for index in range(origin + 1, origin + n_periods + 1):
+                total = add(total, load(totals, index))
+                store(totals, index, total)
+        for query in range(needed[first + n_lanes - 1]):
+            total = zeros(totals)
+            for spell in range(offsets[rows[query]], offsets[rows[query] + 1]):
+                total = add(total, subtract(load(totals, ends[spell]), load(totals, starts[spell])))
+            store(sums, 0, total)
+            distances = out[query, first:]
+            for lane in range(n_lanes):
+                distances[lane] = sums[lane] / scale

@@ -1,0 +1,1 @@
+"""The recurrences of the distances, and all explicit vector code."""

@@ -1,0 +1,202 @@
+"""The edit recurrence whose costs depend on context, on vectors of fixed-point costs.
+
+A cell is the least of ``above + deletion``, ``left + insertion`` and ``diagonal + substitution +
+band``, where the band prices the distance from the main diagonal. Measures differ only in the
+rule that writes the three rows of costs, which is done once for each *step* of the query: a run of
+positions with the same costs.
+
+Each lane holds another target. One array of vectors holds rows of `stride` columns: the cells,
+the rows named below, then for each state its entries in two tables against the targets' states.
+Column 0 stands for the start of a target. Cells past a target's end hold rubbish that none reads.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.measures.kernels.lane_arithmetic import inlined, least, spread
+from polars_seq.measures.kernels.vectors import add, load, store, subtract, zeros
+
+LOCAL, WARPING, SPELLS, MEAN_LENGTHS, GMEAN_LENGTHS = range(5)
+_DELETIONS, _INSERTIONS, _SUBSTITUTIONS, _SIZES, FIRST_PROFILE = range(1, 6)
+# The columns of a table of steps.
+STATE, PREVIOUS, REPEATS, GAP, SIZE = range(5)
+
+
+@inlined
+def _cell(diagonal: Any, above: Any, left: Any, costs: Any, band: Any) -> Any:
+    deletion, insertion, substitution = costs
+    best = least(add(diagonal, add(substitution, band)), add(above, deletion))
+    return least(best, add(left, insertion))
+
+
+@kernel
+def _advance(
+    work: Array, bands: Array, band: int, repeats: int, subs: int, stride: int, width: int
+) -> None:
+    """Advance by `repeats` rows with the same costs; `band` is the first row's at column 0."""
+    deletions, insertions = _DELETIONS * stride, _INSERTIONS * stride
+    while repeats >= 4:  # Four rows in registers share their loads, and overlap their latencies.
+        edge, diagonal = load(work, deletions), load(work, 0)
+        one = add(diagonal, edge)
+        two = add(one, edge)
+        three = add(two, edge)
+        four = add(three, edge)
+        store(work, 0, four)
+        near, middle = spread(work, bands[band]), spread(work, bands[band - 1])
+        far = spread(work, bands[band - 2])
+        for j in range(1, width + 1):
+            costs = load(work, deletions + j), load(work, insertions + j), load(work, subs + j)
+            above, own = load(work, j), spread(work, bands[np.uint64(band + j)])
+            first = _cell(diagonal, above, one, costs, own)
+            second = _cell(one, first, two, costs, near)
+            third = _cell(two, second, three, costs, middle)
+            four = _cell(three, third, four, costs, far)
+            store(work, j, four)
+            diagonal, one, two, three = above, first, second, third
+            near, middle, far = own, near, middle
+        repeats, band = repeats - 4, band - 4
+    for row in range(repeats):
+        diagonal = load(work, 0)
+        left = add(diagonal, load(work, deletions))
+        store(work, 0, left)
+        for j in range(1, width + 1):
+            costs = load(work, deletions + j), load(work, insertions + j), load(work, subs + j)
+            above, own = load(work, j), spread(work, bands[np.uint64(band - row + j)])
+            left = _cell(diagonal, above, left, costs, own)
+            store(work, j, left)
+            diagonal = above
+
+
+@kernel
+def _write_costs(
+    work: Array, rule: int, step: tuple[int, int, int], stride: int, width: int
+) -> int:
+    """Write a step's rows of costs, and return where its substitutions are."""
+    state, previous, gap_units = step
+    own, before = (FIRST_PROFILE + 2 * state) * stride, (FIRST_PROFILE + 2 * previous) * stride
+    deletions, subs, gap = _DELETIONS * stride, _SUBSTITUTIONS * stride, spread(work, gap_units)
+    if rule == LOCAL:  # The second table is half the cost of a neighbour's difference.
+        left = load(work, own + stride)
+        for j in range(width + 1):
+            here = load(work, own + stride + j)
+            shared = add(gap, here)
+            store(work, deletions + j, add(shared, left))
+            store(work, _INSERTIONS * stride + j, add(shared, load(work, before + stride + j)))
+            left = here
+        return own
+    for j in range(width + 1):
+        store(work, deletions + j, gap)
+    if rule == WARPING:
+        for j in range(1, width + 1):
+            store(work, subs + j, add(load(work, own + j), load(work, before + j - 1)))
+    return subs
+
+
+@inlined
+def _advance_spell(work: Array, state: int, gap: int, size: int, stride: int, width: int) -> None:
+    """Advance by a spell. It is a single row, so its costs are used as they are found."""
+    own = (FIRST_PROFILE + 2 * state) * stride
+    deletion, ours, diagonal = spread(work, gap), spread(work, size), load(work, 0)
+    left = add(diagonal, deletion)
+    store(work, 0, left)
+    for j in range(1, width + 1):
+        above, theirs = load(work, j), load(work, _SIZES * stride + j)
+        # The second table is 0 for another state, and caps nothing for the same one.
+        shared = least(least(ours, theirs), load(work, own + stride + j))
+        unshared = add(subtract(ours, shared), subtract(theirs, shared))
+        costs = deletion, load(work, _INSERTIONS * stride + j), add(load(work, own + j), unshared)
+        left = _cell(diagonal, above, left, costs, zeros(work))
+        store(work, j, left)
+        diagonal = above
+
+
+@kernel
+def _scale_costs(costs: Array, factors: Floats, factor: float, rule: int, scaled: Array) -> None:
+    """Weigh substitutions by both spells' factors, which come ready to add or to multiply."""
+    if rule == MEAN_LENGTHS:
+        for cell in range(len(costs)):
+            scaled[cell] = costs[cell] * (factor + factors[cell])
+    else:
+        for cell in range(len(costs)):
+            scaled[cell] = costs[cell] * (factor * factors[cell])
+
+
+@kernel
+def edit_distances(
+    rule: int,
+    tables: Array,
+    bands: Array,
+    sequences: tuple[Integers, Integers, Integers, Integers, Floats],
+    rows: Integers,
+    targets: tuple[Integers, Integers, Integers],
+    buffers: tuple[Array, Array, Floats, Array],
+    scale: float,
+    out: Array,
+) -> None:
+    """Fill `out` for `rows`, against targets given as their rows, places in `out` and queries."""
+    offsets, origins, lengths, steps, step_factors = sequences
+    columns, places, needed = targets
+    work, states, factors, outlets = buffers  # Outlets: where each lane's result is, and goes.
+    stride, lanes = states.shape
+    padding = tables.shape[1] - 1
+    for first in range(0, len(columns), lanes):
+        n_lanes = min(lanes, len(columns) - first)
+        width, n_queries = 0, 0
+        for lane in range(n_lanes):
+            length = lengths[columns[first + lane]]
+            outlets[0, lane], outlets[1, lane] = length * lanes + lane, places[first + lane]
+            width = max(width, length)
+            n_queries = max(n_queries, needed[first + lane])
+        for lane in range(lanes):
+            j = 0
+            if lane < n_lanes:
+                target = columns[first + lane]
+                states[0, lane], j = origins[target], 1
+                for step in range(offsets[target], offsets[target + 1]):
+                    for _ in range(steps[step, REPEATS]):
+                        states[j, lane] = steps[step, STATE]
+                        factors[j * lanes + lane] = step_factors[step]
+                        work[(_INSERTIONS * stride + j) * lanes + lane] = steps[step, GAP]
+                        work[(_SIZES * stride + j) * lanes + lane] = steps[step, SIZE]
+                        j += 1
+            for beyond in range(j, width + 1):
+                states[beyond, lane] = padding
+        flat, n_cells = states.ravel(), (width + 1) * lanes
+        for table in range(len(tables)):
+            for state in range(padding + 1):
+                entries = tables[table, state]
+                profile = work[(FIRST_PROFILE + 2 * state + table) * stride * lanes :]
+                for cell in range(n_cells):
+                    profile[cell] = entries[flat[cell]]
+
+        for query in range(n_queries):
+            row = rows[query]
+            origin, total, band = origins[row], zeros(work), len(bands) // 2 - 1
+            if rule == LOCAL:  # Its gap is the same in every step.
+                _write_costs(work, rule, (origin, origin, steps[0, GAP]), stride, width)
+            elif rule == WARPING:
+                total = load(work, (FIRST_PROFILE + 2 * origin) * stride)
+            store(work, 0, total)
+            for j in range(1, width + 1):
+                total = add(total, load(work, _INSERTIONS * stride + j))
+                store(work, j, total)
+            for step in range(offsets[row], offsets[row + 1]):
+                state, repeats = steps[step, STATE], steps[step, REPEATS]
+                if rule == SPELLS:
+                    _advance_spell(work, state, steps[step, GAP], steps[step, SIZE], stride, width)
+                    continue
+                own = state, steps[step, PREVIOUS], steps[step, GAP]
+                subs = _write_costs(work, rule, own, stride, width)
+                if rule >= MEAN_LENGTHS:
+                    start = (FIRST_PROFILE + 2 * state) * stride * lanes
+                    costs = work[start : start + n_cells]
+                    _scale_costs(costs, factors, step_factors[step], rule, work[subs * lanes :])
+                _advance(work, bands, band, repeats, subs, stride, width)
+                band -= repeats
+            for lane in range(n_lanes):
+                out[query, outlets[1, lane]] = work[outlets[0, lane]] / scale

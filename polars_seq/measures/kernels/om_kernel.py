@@ -1,0 +1,257 @@
+"""The optimal matching recurrence, on vectors of fixed-point scores.
+
+A match of a with b scores ``indel(a) + indel(b) - substitution(a, b)``, floored at 0, and a gap
+scores 0. The distance is then both sequences' total indel cost less the best total score, a cell
+is ``max(diagonal + score, above, left)``, and padding that scores 0 handles unequal lengths.
+
+Each lane holds another target sequence. One array of vectors holds rows of ``width + 1``:
+a profile row for each state (its score at each position of the targets, from index 1) and the
+rows of the recurrence. Rows are passed as offsets into that array. The profile is read with a
+``direction`` of 1, or of -1 to align the reversed sequences.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from polars_seq.core.jit import intrinsic, kernel
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.measures.kernels.vectors import (
+    Memory,
+    add,
+    emit_max,
+    load,
+    maximum,
+    store,
+    subtract,
+    zeros,
+)
+
+ROWS_AT_ONCE = 8
+# From this length on, `_spell` is cheaper than the plain recurrence.
+LONG_SPELL = 12
+
+
+def _emit_sweep(
+    builder: Any, memory: Memory, height: Any, span: Any, profile: Any, gaps: bool
+) -> None:
+    """Emit a loop for each height that keeps that many rows in registers across the columns."""
+    source, target, first, last, direction = span
+    one = ir.Constant(first.type, 1)
+    done = builder.append_basic_block()
+    heights = builder.switch(height, done)
+    for rows in range(1, ROWS_AT_ONCE + 1):
+        heights.add_case(ir.Constant(height.type, rows), block := builder.append_basic_block())
+        builder.position_at_end(block)
+        profiles = [profile(row) for row in range(rows)]
+        edge = memory.load(builder.add(source, builder.sub(first, one)))
+        before = [cgutils.alloca_once_value(builder, edge) for _ in range(rows + 1)]
+        with cgutils.for_range(builder, builder.add(last, one), start=first) as loop:
+            shift = builder.mul(loop.index, direction)
+            left = [builder.load(cell) for cell in before]
+            cell = memory.load(builder.add(source, loop.index))
+            builder.store(cell, before[0])
+            for row in range(rows):
+                matched = builder.add(left[row], memory.load(builder.add(profiles[row], shift)))
+                best = emit_max(builder, matched, cell) if gaps else matched
+                cell = emit_max(builder, best, left[row + 1])
+                builder.store(cell, before[row + 1])
+            memory.store(builder.add(target, loop.index), cell)
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+@intrinsic
+def _sweep(typing_context: Any, work: Any, profiles: Any, height: Any, span: Any) -> Any:
+    """Advance the recurrence by `height` rows, each with its own profile."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        offsets = context.make_array(profiles)(context, builder, arguments[1]).data
+        _emit_sweep(
+            builder,
+            Memory(context, builder, work, arguments[0]),
+            arguments[2],
+            cgutils.unpack_tuple(builder, arguments[3]),
+            lambda row: builder.load(cgutils.gep(builder, offsets, row)),
+            gaps=True,
+        )
+
+    return types.void(work, profiles, types.intp, types.UniTuple(types.intp, 5)), emit
+
+
+@intrinsic
+def _sweep_matching(typing_context: Any, work: Any, profile: Any, height: Any, span: Any) -> Any:
+    """Advance by `height` rows of one profile, none of which may be skipped."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        memory = Memory(context, builder, work, arguments[0])
+        span = cgutils.unpack_tuple(builder, arguments[3])
+        _emit_sweep(builder, memory, arguments[2], span, lambda row: arguments[1], gaps=False)
+
+    return types.void(work, types.intp, types.intp, types.UniTuple(types.intp, 5)), emit
+
+
+@kernel
+def _spell(
+    work: Array,
+    source: int,
+    target: int,
+    spare: int,
+    profile: int,
+    direction: int,
+    duration: int,
+    width: int,
+) -> None:
+    """Advance the recurrence over a whole spell of the query.
+
+    Scores are not negative, so a best alignment never skips both an element of the spell and a
+    target position within its span: it could match the two. Either the whole spell is matched,
+    which needs one maximum a cell and only a band of the columns, or every position in the span
+    is, which is a maximum over a sliding window (van Herk's method, in blocks of `duration`).
+    """
+    if duration <= width:
+        for done in range(0, duration, ROWS_AT_ONCE):
+            height = min(ROWS_AT_ONCE, duration - done)
+            last = width - duration + done + height
+            span = (target if done else source, target, done + 1, last, direction)
+            _sweep_matching(work, profile, height, span)
+
+    total = zeros(work)
+    best = load(work, source)
+    for column in range(1, min(duration, width + 1)):
+        total = add(total, load(work, profile + direction * column))
+        best = maximum(best, subtract(load(work, source + column), total))
+        store(work, target + column, add(best, total))
+    for start in range(duration, width + 1, duration):
+        # The best start in the block before, for each first column that the window still covers.
+        total = zeros(work)
+        best = total
+        for back in range(duration - 1, -1, -1):
+            column = start - duration + back
+            total = add(total, load(work, profile + direction * (column + 1)))
+            best = maximum(best, add(load(work, source + column), total))
+            store(work, spare + back, best)
+        total = zeros(work)
+        best = load(work, source + start)
+        store(
+            work,
+            target + start,
+            maximum(maximum(best, load(work, spare)), load(work, target + start)),
+        )
+        for column in range(start + 1, min(start + duration, width + 1)):
+            total = add(total, load(work, profile + direction * column))
+            best = maximum(best, subtract(load(work, source + column), total))
+            window = add(maximum(best, load(work, spare + column - start)), total)
+            store(work, target + column, maximum(window, load(work, target + column)))
+
+
+@kernel
+def _fill_profiles(
+    work: Array,
+    first_profile: int,
+    stride: int,
+    targets: Array,
+    lengths: Integers,
+    tokens: Array,
+    profiles: Integers,
+    scores: Array,
+    states: Array,
+) -> int:
+    """Put a target in each lane, and return the length of the longest.
+
+    A row of `profiles` is a domain, then a row of `scores` whose last column is for padding.
+    """
+    lanes, width, domain = len(states) // stride, 0, -1
+    for length in lengths:
+        width = max(width, length)
+    for number in range(len(profiles)):
+        if profiles[number, 0] != domain:
+            domain = profiles[number, 0]
+            for cell in range(width * lanes):
+                states[cell] = scores.shape[1] - 1
+            for lane in range(len(lengths)):
+                for position in range(lengths[lane]):
+                    states[position * lanes + lane] = tokens[targets[lane, position], domain]
+        profile = work[(first_profile + number * stride + 1) * lanes :]
+        of_state = scores[profiles[number, 1]]
+        for cell in range(width * lanes):
+            profile[cell] = of_state[states[cell]]
+    return width
+
+
+@kernel
+def _summed_profile(work: Array, parts: Integers, target: int, width: int) -> None:
+    """Add up the domains' profiles of one token; only the sum is floored at 0."""
+    for column in range(1, width + 1):
+        score = load(work, parts[0] + column)
+        for domain in range(1, len(parts)):
+            score = add(score, load(work, parts[domain] + column))
+        store(work, target + column, maximum(score, zeros(work)))
+
+
+@kernel
+def align(
+    plan: tuple[Integers, int, Array, Array, Floats],
+    columns: tuple[Array, Integers, Floats, Integers],
+    costs: tuple[Array, Integers, Array, Integers, Integers, Integers, float],
+    memory: tuple[Array, Array, Integers, int, int, int, int, int],
+    out: Array,
+) -> None:
+    """Carry out a plan (see `om_plan`) for each vector of targets, and write the distances.
+
+    Totals are indel costs in whole units. A target needs only the first ``wanted`` queries.
+    ``token_profiles[token]`` holds the offsets of the profiles that add up to a token's, and
+    ``ready[token]`` that of the sum, if it is kept (or 0). Those of `presummed` are added up first.
+    """
+    steps, n_backward, ends, queries, query_totals = plan
+    targets, lengths, totals, wanted = columns
+    tokens, profiles, scores, token_profiles, ready, presummed, scale = costs
+    work, states, offsets, stride, spare, first_sum, first_result, first_profile = memory
+    lanes = len(states) // stride
+    for left in range(0, len(targets), lanes):
+        right = min(left + lanes, len(targets))
+        group, group_lengths = targets[left:right], lengths[left:right]
+        width = _fill_profiles(
+            work, first_profile, stride, group, group_lengths, tokens, profiles, scores, states
+        )
+        for token in presummed:
+            _summed_profile(work, token_profiles[token], ready[token], width)
+        n_queries = wanted[right - 1]
+        for step in range(len(steps)):
+            if steps[step, 0] >= n_queries:
+                continue
+            item, start, stop = steps[step, 1], steps[step, 2], steps[step, 3]
+            source, target = steps[step, 4] * stride, steps[step, 5] * stride
+            if stop < start:  # The query is complete: join its two halves, at the best column.
+                best = load(work, source + width)
+                for column in range(width if target else 0):
+                    halves = add(load(work, source + column), load(work, target + width - column))
+                    best = maximum(best, halves)
+                store(work, first_result + item, best)
+                continue
+            direction, origin = (-1, width + 1) if step < n_backward else (1, 0)
+            is_spell, previous = stop - start > ROWS_AT_ONCE, -1
+            for row in range(1 if is_spell else stop - start):
+                token = ends[item, start + row] if step < n_backward else queries[item, start + row]
+                if ready[token]:
+                    offsets[row] = ready[token] + origin
+                elif token == previous:
+                    offsets[row] = offsets[row - 1]
+                else:
+                    _summed_profile(work, token_profiles[token], first_sum + row * stride, width)
+                    offsets[row] = first_sum + row * stride + origin
+                previous = token
+            store(work, target, zeros(work))
+            if is_spell:
+                _spell(work, source, target, spare, offsets[0], direction, stop - start, width)
+            else:
+                _sweep(work, offsets, stop - start, (source, target, 1, width, direction))
+        of_targets = totals[left:right]
+        for query in range(n_queries):
+            found, distances = work[(first_result + query) * lanes :], out[query, left:]
+            for lane in range(right - left):
+                distances[lane] = (query_totals[query] + of_targets[lane] - found[lane]) / scale

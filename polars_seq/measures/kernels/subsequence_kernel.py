@@ -1,0 +1,134 @@
+"""Sums over the pairs of matching subsequences of two sequences, with a target in each lane.
+
+A pair that ends at items i and j extends one that ends before both. So each *sum* has a running
+total over the two prefixes, and a cell's new term comes from the totals at its diagonal. A total
+grows by its row's terms plus its column's: nothing is subtracted, and exchanging the two sequences
+exchanges only the operands of one addition, so results are exactly symmetric.
+
+`COUNT` keeps one sum, of 1 for each pair. `SHARED_TIME` adds the sum of the time that the pair
+shares. `DURATIONS` adds the sums of either side's duration, and of their product. Each length of
+subsequence has its own *level* of sums, which extends the level below; level 0 holds the empty
+subsequence. If all lengths count alike, level 0 extends itself and is the only one.
+
+One array of vectors holds rows of `stride` columns: the targets' sizes, each level's and
+sum's totals and column sums, and each state's matches with the targets' states.
+`add_item` also runs uncompiled, on a list of decimals, for the pairs that need more digits.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.measures.kernels.lane_arithmetic import inlined, least, read, spread, write
+
+COUNT, SHARED_TIME, DURATIONS = 1, 2, 4  # Each rule's number of sums.
+FIRST_TOTAL = 1
+
+
+@inlined
+def _grow(work: Any, cell: int, below: int, stride: int, term: Any, carried: Any) -> Any:
+    """Add a term to a sum. `carried` is the extended diagonal, the own one and the row's sum."""
+    _, diagonal, in_row = carried
+    extended, above = read(work, cell - below), read(work, cell)
+    in_column = read(work, cell + stride)
+    write(work, cell, diagonal + ((in_row + in_column) + term))
+    write(work, cell + stride, in_column + term)
+    return extended, above, in_row + term
+
+
+@inlined
+def add_item(
+    work: Any, rule: int, top_level: int, matches: int, size: Any, stride: int, width: int
+) -> None:
+    """Extend the query by an item of this size, whose row of matches starts at `matches`."""
+    own, zero, gap = spread(work, size), spread(work, 0), 2 * stride
+    below = rule * gap if top_level else 0
+    for level in range(top_level, 0 if top_level else -1, -1):
+        start = FIRST_TOTAL * stride + level * rule * gap
+        counts = read(work, start - below), read(work, start), zero
+        ours = theirs = both = zero, zero, zero
+        for j in range(1, width + 1):
+            match, count, cell = read(work, matches + j), counts[0], start + j
+            counts = _grow(work, cell, below, stride, match * count, counts)
+            if rule == SHARED_TIME:
+                term = match * (both[0] + count * least(own, read(work, j)))
+                both = _grow(work, cell + gap, below, stride, term, both)
+            elif rule == DURATIONS:
+                other = read(work, j)
+                growth = (own * theirs[0] + other * ours[0]) + (own * other) * count
+                ours = _grow(work, cell + gap, below, stride, match * (ours[0] + own * count), ours)
+                term = match * (theirs[0] + other * count)
+                theirs = _grow(work, cell + 2 * gap, below, stride, term, theirs)
+                both = _grow(work, cell + 3 * gap, below, stride, match * (both[0] + growth), both)
+
+
+@kernel
+def products(
+    rule: int,
+    level_weights: Floats,
+    proximities: Floats,
+    sequences: tuple[Integers, Integers, Floats],
+    rows: Integers,
+    targets: tuple[Integers, Integers, Integers],
+    only_own: bool,
+    buffers: tuple[Floats, Array, Array],
+    out: Floats,
+) -> None:
+    """Fill `out` for `rows`, against targets given as their rows, places in `out` and queries.
+
+    With `only_own`, rows and targets are the same, and `out` is one row of each with itself.
+    """
+    offsets, item_states, sizes = sequences
+    columns, places, needed = targets
+    work, states, outlets = buffers  # Outlets: where each lane's result is at level 0, and goes.
+    stride, lanes = states.shape
+    top_level, padding = len(level_weights) - 1, len(proximities) - 1
+    span = 2 * rule * stride * lanes
+    first_match = FIRST_TOTAL + 2 * rule * len(level_weights)
+    for first in range(0, len(columns), lanes):
+        n_lanes = min(lanes, len(columns) - first)
+        width, n_queries = 0, 0
+        for lane in range(n_lanes):
+            length = offsets[columns[first + lane] + 1] - offsets[columns[first + lane]]
+            outlets[0, lane] = ((FIRST_TOTAL + 2 * (rule - 1)) * stride + length) * lanes + lane
+            outlets[1, lane], width = places[first + lane], max(width, length)
+            n_queries = max(n_queries, needed[first + lane])
+        for lane in range(lanes):
+            for j in range(width + 1):
+                states[j, lane] = padding
+            if lane < n_lanes:
+                start = offsets[columns[first + lane]] - 1
+                for j in range(1, offsets[columns[first + lane] + 1] - start):
+                    states[j, lane], work[j * lanes + lane] = (
+                        item_states[start + j],
+                        sizes[start + j],
+                    )
+        flat = states.ravel()
+        for state in range(padding):
+            entries, matches = proximities[state], work[(first_match + state) * stride * lanes :]
+            for cell in range((width + 1) * lanes):
+                matches[cell] = entries[flat[cell]]
+
+        for query in range(first if only_own else 0, first + n_lanes if only_own else n_queries):
+            for row in range(FIRST_TOTAL, first_match):
+                initial = spread(work, 1.0 if row == FIRST_TOTAL else 0.0)
+                for j in range(width + 1):
+                    write(work, row * stride + j, initial)
+            start = offsets[rows[query]]
+            for item in range(start, offsets[rows[query] + 1]):
+                own = (first_match + item_states[item]) * stride
+                add_item(
+                    work, rule, min(top_level, item - start + 1), own, sizes[item], stride, width
+                )
+            for lane in range(n_lanes):
+                total = 0.0
+                for level in range(top_level + 1):
+                    total += level_weights[level] * work[outlets[0, lane] + np.uint64(level * span)]
+                if not only_own:
+                    out[query, outlets[1, lane]] = total
+                elif query == first + lane:
+                    out[0, outlets[1, lane]] = total

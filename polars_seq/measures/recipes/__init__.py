@@ -1,0 +1,1 @@
+"""A matrix as plain data."""

@@ -1,1 +1,0 @@
-"""Explaining sequences: regression on clusters, discrepancy analysis and regression trees."""

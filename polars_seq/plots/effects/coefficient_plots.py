@@ -1,0 +1,157 @@
+"""Estimates and their intervals, with the samples side by side."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from polars_seq.core.errors import SeqError, whole_number
+from polars_seq.core.frames import schema_of
+from polars_seq.core.typing import AnyFrame
+from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline
+from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
+from polars_seq.plots.parts.panels import name_lines
+from polars_seq.regressions.changes import read_estimates
+
+_SAMPLE_COLORS = ("#222222", *PALETTE[1:3], *PALETTE[4:])
+_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
+_PIXELS_PER_ESTIMATE = 9
+
+
+def coefficients(
+    frame: AnyFrame,
+    *,
+    odds_ratios: bool = False,
+    intercept: bool = False,
+    per_row: int = 4,
+    colors: Colors = None,
+    title: str | None = None,
+) -> Figure:
+    """Draw a regression's table: a panel for each outcome, and the samples side by side.
+
+    A mark is filled if its estimate is significant. A term that cannot be estimated is
+    marked ``n.e.``, and takes no part in the scale.
+
+    Parameters
+    ----------
+    frame
+        From `multinomial`, `regression`, `regression_sensitivity` or `marginal_effects`.
+    odds_ratios
+        Draw odds ratios, on a logarithmic axis.
+    intercept
+        Whether to draw the intercept.
+    per_row
+        Panels in a row.
+    colors
+        For the samples.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(400, periods=24).seq.om().seq.pam(3)
+    >>> careers.seq.multinomial("cluster ~ region").seq.plot.coefficients().save("model.png")
+    """
+    is_logit = "reference" in schema_of(frame)
+    if odds_ratios and not is_logit:
+        raise SeqError("Only the coefficients of a logit have odds ratios. Leave odds_ratios out.")
+    extra = [name for name in ("n", "n_missing", "reference") if name in schema_of(frame)]
+    table = read_estimates(frame, ["estimate", "conf_low", "conf_high", *extra])
+    others = table.filter(pl.col("term") != "Intercept")
+    table = table if intercept or others.is_empty() else others
+    table = table.with_columns(pl.col("sample", "term").cast(pl.String))
+    samples, terms = (table[name].unique(maintain_order=True) for name in ("sample", "term"))
+
+    neutral = 1 if odds_ratios else 0
+    values = pl.col("estimate", "conf_low", "conf_high")
+    label = pl.col("sample").str.replace_all("_", " ")
+    if "n" in extra:
+        sizes = table.group_by("sample").agg(pl.col("n").first()).iter_rows()
+        label += pl.col("sample").replace_strict({name: f" (n = {n:,.0f})" for name, n in sizes})
+    panel = pl.col("outcome").cast(pl.String)
+    drawn = table.select(
+        values.clip(-700, 700).exp() if odds_ratios else values,
+        term="term",
+        sample=label,
+        outcome=pl.format("{} vs {}", panel, pl.col("reference")) if is_logit else panel,
+        clear=((pl.col("conf_low") > 0) | (pl.col("conf_high") < 0)).fill_null(False),
+        neutral=pl.lit(neutral),
+    )
+    labels = drawn["sample"].unique(maintain_order=True).to_list()
+    if colors is None and len(samples) <= len(_SAMPLE_COLORS):
+        colors = _SAMPLE_COLORS
+    scale = alt.Scale(domain=labels, range=list(palette_for(samples.to_list(), colors).colors))
+    axis_title = "Odds ratio" if odds_ratios else "Log odds" if is_logit else "Estimate"
+    layers = _layers(terms.to_list(), labels, scale, axis_title, logarithmic=odds_ratios)
+    row_height = _PIXELS_PER_ESTIMATE * len(samples) + 16
+    outcomes = drawn["outcome"].unique(maintain_order=True).to_list()
+    drawn = drawn.with_columns(panel=pl.col("outcome").cast(pl.Enum(outcomes)).to_physical())
+    lines = [_heading(outcome) for outcome in outcomes]
+    header = alt.Header(labelExpr=f"{json.dumps(lines)}[datum.value]", labelLimit=230)
+    panels = (
+        alt.layer(*layers, data=inline(drawn))
+        .properties(width=230, height=row_height * len(terms))
+        .facet(
+            alt.Facet("panel:O", title=None, header=header),
+            columns=whole_number("per_row", per_row),
+        )
+        .resolve_axis(x="independent")
+    )
+    return figure(panels, title=title or "Estimates and intervals", subtitle=_notes(table))
+
+
+def _heading(outcome: str) -> list[str]:
+    """Break a long heading between the two outcomes that it compares, not within one."""
+    lines = name_lines(outcome, 230)
+    first, _, second = outcome.partition(" vs ")
+    if len(lines) == 1 or not second:
+        return lines
+    return [*name_lines(first, 230), *name_lines(f"vs {second}", 230)]
+
+
+def _layers(
+    terms: list[str], samples: list[str], colors: alt.Scale, title: str, *, logarithmic: bool
+) -> list[Any]:
+    scale = alt.Scale(type="log" if logarithmic else "linear", nice=not logarithmic, padding=8)
+    axis = alt.Axis(title=title, tickCount=5, grid=False, format="~g")
+    legend = alt.Legend(title=None, orient="bottom", columns=2) if len(samples) > 1 else None
+    shapes = alt.Scale(domain=samples, range=list(_SHAPES))
+
+    def x(field: str) -> alt.X:
+        return alt.X(f"{field}:Q", scale=scale, axis=axis)
+
+    rows = alt.Chart().encode(
+        y=alt.Y(
+            "term:N",
+            title=None,
+            scale=alt.Scale(domain=terms, padding=0),
+            axis=alt.Axis(grid=True, tickBand="extent", ticks=False, domain=False, labelPadding=6),
+        ),
+        yOffset=alt.YOffset("sample:N", scale=alt.Scale(domain=samples, paddingOuter=0.8)),
+        color=alt.Color("sample:N", scale=colors, legend=legend),
+    )
+    estimated = rows.transform_filter("isValid(datum.estimate)")
+    points = estimated.encode(
+        x("estimate"),
+        shape=alt.Shape("sample:N", scale=shapes, legend=legend),
+        tooltip=["sample:N", "term:N", "estimate:Q", "conf_low:Q", "conf_high:Q"],
+    )
+    return [
+        alt.Chart().mark_rule(color=MUTED, strokeWidth=0.7).encode(x("min(neutral)")),
+        estimated.mark_rule(strokeWidth=1.4).encode(x("conf_low"), x2="conf_high:Q"),
+        points.mark_point(size=36, opacity=1, fill="white", strokeWidth=1.3),
+        points.transform_filter("datum.clear").mark_point(size=36, opacity=1, filled=True),
+        rows.transform_filter("!isValid(datum.estimate)")
+        .mark_text(text="n.e.", align="left", dx=4, fontSize=9)
+        .encode(x("neutral")),
+    ]
+
+
+def _notes(table: pl.DataFrame) -> str:
+    notes = ["Filled marks are significant."]
+    if table["estimate"].has_nulls():
+        notes.append("n.e.: not estimable.")
+    if "n_missing" in table.columns and (lost := table["n_missing"][0]):
+        notes.append(f"Left out for a missing value: {lost:,.0f}.")
+    return " ".join(notes)

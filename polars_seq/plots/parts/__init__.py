@@ -1,0 +1,1 @@
+"""What charts are built from: the shared look, colours, panels and axes."""

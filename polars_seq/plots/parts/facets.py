@@ -1,0 +1,87 @@
+"""A panel for each group of a described sample."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from polars_seq.core.errors import SeqError
+from polars_seq.describe.sample import Sample
+from polars_seq.plots.parts.chart import Figure, figure, inline
+from polars_seq.plots.parts.colors import Colors, Palette, palette_for
+from polars_seq.plots.parts.panels import (
+    check_panels,
+    name_lines,
+    panel_name,
+    panels_across,
+    people_note,
+)
+
+MAX_MARKS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Facets:
+    """The panels' headings, each a list of lines, and their layout in pixels."""
+
+    headings: list[list[str]]
+    columns: int
+    width: int
+    height: int
+
+    def draw(self, panel: Any, table: pl.DataFrame, title: str | None, **resolve: Any) -> Figure:
+        """Repeat a chart without data for each value of the table's ``panel``, a group's number."""
+        if table.height > MAX_MARKS:
+            raise SeqError(
+                f"The chart would draw {table.height:,} values, and the limit is {MAX_MARKS:,}. "
+                "Use fewer groups in by=, fewer states or coarser periods."
+            )
+        # A JSON array is a valid expression whatever its strings hold, so labels stay text.
+        header = {"labelExpr": f"{json.dumps(self.headings)}[datum.value]", "labelPadding": 6}
+        grid = alt.FacetChart(
+            data=alt.NamedData("described"),
+            facet={"field": "panel", "type": "ordinal", "title": None, "header": header},
+            spec=panel,
+            columns=self.columns,
+            spacing={"row": 16, "column": 22},
+            resolve={"axis": {"x": "independent"}, **resolve},
+        )
+        # As a named data set, the values are spared Altair's slow check of each row.
+        return figure(grid, title=title, datasets={"described": inline(table)["values"]})
+
+
+def facets_of(sample: Sample) -> Facets:
+    """Head each group's panel with its values and its number of people."""
+    if not sample.n_groups:
+        raise SeqError(f"There is nothing to draw: no row has data in {sample.sequence!r}.")
+    check_panels(sample.n_groups, [key.name for key in sample.keys])
+    people = sample.group_totals(sample.weights.people)
+    width, height = (480, 260) if sample.n_groups == 1 else (250, 170)
+    names = [
+        panel_name({key.name: key[group] for key in sample.keys}) for group in range(len(people))
+    ]
+    headings = [
+        [*name_lines(name or "", width), people_note(n)]
+        for name, n in zip(names, people, strict=True)
+    ]
+    return Facets(headings, _n_columns(sample), width, height)
+
+
+def state_palette(sample: Sample, colors: Colors) -> Palette:
+    """Colour a sample's states; its labels are in the order of the states' codes."""
+    return palette_for(sample.spells.alphabet, colors, missing=None in sample.states)
+
+
+def _n_columns(sample: Sample) -> int:
+    """Give the last of several crossed columns a row of panels; otherwise make a compact grid."""
+    n = sample.n_groups
+    if len(sample.keys) > 1:
+        across = sample.keys[-1].n_unique()
+        if 1 < across <= 6 and n == math.prod(key.n_unique() for key in sample.keys):
+            return across
+    return panels_across(n)

@@ -1,0 +1,173 @@
+"""Charts that show a few sequences for many: representative sets, and relative frequencies."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from polars_seq.core.frames import column_names
+from polars_seq.core.typing import AnyFrame, Columns, Integers
+from polars_seq.describe.similarity import relative_frequency as frequency_groups
+from polars_seq.describe.similarity import representatives as representative_sets
+from polars_seq.matrices.registry import sequence_behind
+from polars_seq.plots.parts.chart import INK, Figure, figure, inline
+from polars_seq.plots.parts.colors import Colors
+from polars_seq.plots.parts.index_panels import IndexPainter, grid
+from polars_seq.plots.parts.index_rows import Stack
+from polars_seq.plots.parts.panels import (
+    check_panels,
+    heading,
+    panel_name,
+    panels_across,
+    people_note,
+)
+
+_MOST_DIVIDED = 40
+
+
+def representatives(
+    frame: AnyFrame,
+    criterion: representative_sets.Criterion = "density",
+    *,
+    distance: str | None = None,
+    sequence: str | None = None,
+    by: Columns | None = None,
+    k: int | None = None,
+    coverage: float = 0.25,
+    radius: float = 0.1,
+    sample: int | None = None,
+    seed: int = 0,
+    colors: Colors = None,
+    title: str | None = None,
+) -> Figure:
+    """Draw representative sequences, best first, each as tall as the weight assigned to it.
+
+    That share labels it, and the heading says how much of the group lies within the radius of a
+    representative. The parameters are those of `polars_seq.representatives`.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(200, periods=36).seq.om().seq.pam(2)
+    >>> careers.seq.plot.representatives(by="cluster").save("representatives.png")
+    """
+    sequence = sequence_behind(frame, sequence, distance)
+    table = representative_sets.representatives(
+        frame,
+        criterion,
+        distance=distance,
+        by=by,
+        k=k,
+        coverage=coverage,
+        radius=radius,
+        sample=sample,
+        seed=seed,
+    )
+    painter, groups = IndexPainter(table, sequence, colors), _groups(frame, table, by, "rank")
+    width, panels = 260 if len(groups) > 1 else 520, []
+    for name, rows in groups:
+        chosen = table[rows]
+        shares = chosen["share"].to_numpy()
+        stack = Stack(rows, shares, float(chosen["n"].sum()), [f"{share:.0%}" for share in shares])
+        panel = painter.panel(stack, width=width, height=170, show_n=False)
+        note = f"{people_note(stack.n)}; {chosen['coverage'].sum():.0%} covered"
+        note += "; from a sample" * ("sampled" in table.columns)
+        dividers = [_dividers(stack)] if 1 < len(rows) <= _MOST_DIVIDED else []
+        panels.append(alt.layer(panel, *dividers, title=heading(name, note, width)))
+    return figure(
+        grid(panels, panels_across(len(groups))), painter.legend(), title=title, spacing=0
+    )
+
+
+def relative_frequency(
+    frame: AnyFrame,
+    k: int | None = None,
+    *,
+    distance: str | None = None,
+    sequence: str | None = None,
+    by: Columns | None = None,
+    sort: str | None = None,
+    whole_rows: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
+    colors: Colors = None,
+    title: str | None = None,
+) -> Figure:
+    """Draw the medoids of k equal parts, each beside a box plot of its part's distances to it.
+
+    The first part is on top. Whiskers reach the extremes. The parameters are those of
+    `polars_seq.relative_frequency`.
+
+    Examples
+    --------
+    >>> ps.datasets.careers(200, periods=36).seq.om().seq.plot.relative_frequency().save("rf.png")
+    """
+    sequence = sequence_behind(frame, sequence, distance)
+    table = frequency_groups.relative_frequency(
+        frame,
+        k,
+        distance=distance,
+        by=by,
+        sort=sort,
+        whole_rows=whole_rows,
+        sample=sample,
+        seed=seed,
+    )
+    painter, groups = IndexPainter(table, sequence, colors), _groups(frame, table, by, "part")
+    width, height = (250, 260) if len(groups) > 1 else (440, 400)
+    largest, panels = float(table["maximum"].to_numpy().max()) or 1.0, []
+    for name, rows in groups:
+        parts = table[rows]
+        weight, r2 = parts["n"].to_numpy(), parts["pseudo_r2"][0]
+        stack = Stack(rows, weight / weight.sum(), float(weight.sum()), None)
+        note = f"{people_note(stack.n)}; {len(rows)} medoids"
+        note += "" if r2 is None else f"; pseudo R² = {r2:.2f}"
+        note += "; from a sample" * ("sampled" in table.columns)
+        panel = painter.panel(stack, width=width, height=height, show_n=False)
+        panels += [
+            panel.properties(title=heading(name, note, width)),
+            _boxes(parts, stack, largest).properties(width=width * 2 // 5, height=height),
+        ]
+    columns = 2 if len(groups) == 1 else 4
+    return figure(grid(panels, columns), painter.legend(), title=title, spacing=0)
+
+
+def _groups(
+    frame: AnyFrame, table: pl.DataFrame, by: Columns | None, number: str
+) -> list[tuple[str | None, Integers]]:
+    """Return each group's name and rows; a group starts where the column `number` is 1."""
+    names = [] if by is None else column_names(frame, by)
+    starts = (table[number] == 1).arg_true().to_list()
+    check_panels(len(starts), names)
+    titles = [panel_name({name: table.get_column(name)[row] for name in names}) for row in starts]
+    members = np.split(np.arange(table.height), starts[1:])
+    return list(zip(titles, members, strict=True))
+
+
+def _dividers(stack: Stack) -> Any:
+    edges = pl.DataFrame({"top": np.cumsum(stack.shares)[:-1]})
+    return alt.Chart(inline(edges)).mark_rule(color="white", strokeWidth=2).encode(y="top:Q")
+
+
+def _boxes(parts: pl.DataFrame, stack: Stack, largest: float) -> Any:
+    middle, half = np.cumsum(stack.shares) - stack.shares / 2, 0.36 * stack.shares
+    table = parts.select("part", *frequency_groups.SPREAD).with_columns(
+        middle=middle, top=middle - half, bottom=middle + half
+    )
+
+    def at(x: str, y: str) -> Any:
+        return alt.Chart().encode(
+            x=alt.X(f"{x}:Q")
+            .scale(domain=[0, largest])
+            .axis(title="Distance to medoid", tickCount=4),
+            y=alt.Y(f"{y}:Q").scale(domain=[0, 1], reverse=True, nice=False).axis(None),
+        )
+
+    return alt.layer(
+        at("minimum", "middle").mark_rule(color="#999999", strokeWidth=0.6).encode(x2="maximum:Q"),
+        at("q1", "top").mark_rect(color="#9db7cc").encode(x2="q3:Q", y2="bottom:Q"),
+        at("median", "top").mark_rule(color=INK, strokeWidth=1.4).encode(y2="bottom:Q"),
+        data=inline(table),
+    )

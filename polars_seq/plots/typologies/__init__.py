@@ -1,0 +1,1 @@
+"""Charts that judge and describe clusters, in one domain or several."""

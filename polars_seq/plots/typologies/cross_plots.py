@@ -1,0 +1,226 @@
+"""Charts of clusters against other columns: a shaded table, and stacked bars of covariates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError, listing, whole_number
+from polars_seq.core.frames import column_names, read_columns, schema_of
+from polars_seq.core.groups import Groups, distinct_tuples, groups_of
+from polars_seq.core.typing import AnyFrame, Columns, Floats
+from polars_seq.plots.parts.chart import INK, Figure, figure, inline
+from polars_seq.plots.parts.colors import Colors, Palette, palette_for
+from polars_seq.sequences.cross_tables import CrossTable, cross_table, read_cross_table
+from polars_seq.sequences.weights import read_weights, weight_columns
+
+_MOST_LEVELS = 100
+_MOST_NUMBERS = 8
+
+
+def crosstab(
+    frame: AnyFrame, rows: str, *, columns: str = "cluster", title: str | None = None
+) -> Figure:
+    """Draw the weighted counts of `polars_seq.crosstab`, shaded by their share of the row.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(200, periods=36).seq.om().seq.pam(3)
+    >>> careers.seq.plot.crosstab("career_type").save("crosstab.png")
+    """
+    counted = read_cross_table(frame, rows, columns)
+    row_labels, column_labels = _labels(counted.rows), _labels(counted.columns)
+    table = CrossTable(row_labels, column_labels, counted.counts).tidy("row", "column")
+    plain: dict[str, Any] = {"domain": False, "ticks": False}
+    slanted = max(map(len, column_labels)) > 6
+    base = alt.Chart(inline(table)).encode(
+        x=alt.X("column:N")
+        .scale(domain=column_labels.to_list())
+        .axis(
+            title=columns,
+            orient="top",
+            labelAngle=-35 if slanted else 0,
+            labelAlign="left" if slanted else "center",
+            **plain,
+        ),
+        y=alt.Y("row:N").scale(domain=row_labels.to_list()).axis(title=rows, **plain),
+    )
+    cells = base.mark_rect(stroke="white").encode(
+        color=alt.Color("row_share:Q")
+        .scale(domain=[0, 1], range=["#f7fbff", "#08519c"], interpolate="lab")
+        .legend(title="Share of row", format="%"),
+        tooltip=["row:N", "column:N", "n:Q", alt.Tooltip("row_share:Q", format=".1%")],
+    )
+    dark = alt.when(alt.datum.row_share > 0.55)
+    figures = (
+        base.transform_filter("datum.n > 0")
+        .mark_text(fontSize=11)
+        .encode(
+            text=alt.Text("n:Q", format=",.1~f"),
+            color=dark.then(alt.value("white")).otherwise(alt.value(INK)),
+        )
+    )
+    size = {"width": 58 * len(column_labels), "height": 22 * len(row_labels)}
+    return figure(alt.layer(cells, figures, **size), title=title)
+
+
+def covariates(
+    frame: AnyFrame,
+    variables: Columns,
+    *,
+    by: str = "cluster",
+    colors: Colors = None,
+    per_row: int = 4,
+    title: str | None = None,
+) -> Figure:
+    """Draw each covariate's weighted distribution in each group, as stacked bars.
+
+    The top bar is everyone. A number with more than eight values is cut at its quartiles, and
+    nulls are shown in grey.
+
+    Parameters
+    ----------
+    variables
+        Columns, and interactions: ``"region:sex"`` combines the two, and ``"region*sex"`` also
+        shows each alone.
+    by
+        The groups, such as the clusters or the subtypes of `refine`.
+    colors
+        Colours in order, or a mapping from any of the covariates' values to colours.
+    per_row
+        Panels in a row.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(200, periods=36).seq.om().seq.pam(3)
+    >>> careers.seq.plot.covariates(["siblings", "region*cohort"]).save("covariates.png")
+    """
+    terms, per_row = _terms(frame, variables), whole_number("per_row", per_row)
+    names = list(dict.fromkeys(name for term in terms for name in term))
+    table = read_columns(frame, [by, *names, *weight_columns(frame)])
+    groups = groups_of(table.get_column(by))
+    bars = _labels(groups.levels).to_list()
+    everyone = "All"
+    while everyone in bars:
+        everyone = f"({everyone})"
+    known = groups.codes >= 0
+    weight = np.zeros(table.height)
+    weight[known] = read_weights(table, known).values
+    factors = {name: _categories(table.get_column(name), weight) for name in names}
+    values = [_combined([factors[name] for name in term], ":".join(term)) for term in terms]
+
+    panels = []
+    for position, (value, palette) in enumerate(
+        zip(values, _palettes(values, colors), strict=True)
+    ):
+        codes = np.where(value.codes < 0, len(value), value.codes)
+        counts = cross_table(table, groups, Groups(codes, pl.Series(palette.labels))).counts
+        shares = CrossTable(
+            pl.Series([everyone, *bars]),
+            pl.Series(palette.labels),
+            np.vstack([counts.sum(0), counts]),
+        ).tidy("group", "value")
+        heading = " × ".join(terms[position])
+        panels.append(_stacked_bars(shares, palette, heading, None if position % per_row else by))
+    layout = alt.concat(*panels, columns=per_row, spacing=18).resolve_scale(color="independent")
+    return figure(layout, title=title)
+
+
+def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str | None) -> Any:
+    groups = shares["group"].unique(maintain_order=True).to_list()
+    end = pl.col("row_share").cum_sum().over("group")
+    table = shares.drop("column_share").with_columns(start=end - pl.col("row_share"), end=end)
+    axis: dict[str, Any] = {"title": by, "labels": by is not None, "ticks": False, "domain": False}
+    return (
+        alt.Chart(
+            inline(table.filter(pl.col("n") > 0)),
+            title=alt.Title(heading, fontSize=12, frame="group"),
+        )
+        .mark_bar()
+        .encode(
+            x=alt.X("start:Q")
+            .scale(domain=[0, 1])
+            .axis(title=None, format="%", values=[0, 0.5, 1]),
+            x2="end:Q",
+            y=alt.Y("group:N").scale(domain=groups, paddingInner=0.15).axis(**axis),
+            color=palette.encoding("value", orient="bottom", direction="vertical"),
+            tooltip=["group:N", "value:N", "n:Q", alt.Tooltip("row_share:Q", format=".1%")],
+        )
+        .properties(width=170, height=20 * len(groups))
+    )
+
+
+def _terms(frame: AnyFrame, variables: Columns) -> list[tuple[str, ...]]:
+    if isinstance(variables, str):
+        variables = [variables]
+    if not isinstance(variables, Sequence) or not variables:
+        return [(name,) for name in column_names(frame, variables)]
+    schema, terms = schema_of(frame), []
+    for term in variables:
+        if not isinstance(term, str) or term in schema:
+            terms.append(tuple(column_names(frame, [term])))
+            continue
+        parts = column_names(frame, [part.strip() for part in term.replace("*", ":").split(":")])
+        terms += [*((part,) for part in parts if "*" in term), tuple(parts)]
+    return list(dict.fromkeys(terms))
+
+
+def _categories(column: pl.Series, weight: Floats) -> Groups:
+    """Group a column by its values or, if it is an amount, by its quartiles."""
+    groups = groups_of(column)
+    known = groups.codes >= 0
+    if not column.dtype.is_numeric() or len(groups) <= _MOST_NUMBERS:
+        return groups
+    running = np.cumsum(np.bincount(groups.codes[known], weight[known]))
+    ends = np.searchsorted(running, running[-1] * (np.array([0.25, 0.5, 0.75]) - 1e-12))
+    ends = np.unique([*ends, len(groups) - 1])
+    values = groups.levels.cast(pl.Float64).to_numpy()
+    bounds = values[[0, *(ends[:-1] + 1)]], values[ends]
+    distinct = len(np.unique(bounds))
+    digits = next(
+        n for n in range(6, 18) if len({f"{x:.{n}g}" for x in np.ravel(bounds)}) == distinct
+    )
+    labels = [
+        f"{low:.{digits}g}" + (f" to {high:.{digits}g}" if high > low else "")
+        for low, high in zip(*bounds, strict=True)
+    ]
+    return Groups(np.where(known, np.searchsorted(ends, groups.codes), -1), pl.Series(labels))
+
+
+def _combined(factors: list[Groups], name: str) -> Groups:
+    """Group rows by the combinations that occur, with text for levels."""
+    known = np.logical_and.reduce([factor.codes >= 0 for factor in factors])
+    codes = np.full(len(known), -1)
+    codes[known], examples = distinct_tuples([factor.codes[known] for factor in factors])
+    parts = [
+        factor.levels.cast(pl.String).gather(factor.codes[known][examples]) for factor in factors
+    ]
+    labels = pl.Series(name, list(map(" × ".join, zip(*parts, strict=True))), dtype=pl.String)
+    return Groups(codes, _labels(labels))
+
+
+def _palettes(values: list[Groups], colors: Colors) -> list[Palette]:
+    """Colour each panel's values, from one mapping for all of them or from one list."""
+    if colors is not None and not isinstance(colors, Sequence):
+        every = list(dict.fromkeys(label for value in values for label in value.levels))
+        palette_for(every, colors)  # Refuses a value that no panel has.
+    palettes = []
+    for value in values:
+        labels, own = value.levels.to_list(), colors
+        if own is not None and not isinstance(own, Sequence):
+            own = {label: color for label, color in own.items() if str(label) in labels}
+        palettes.append(palette_for(labels, own, missing=bool((value.codes < 0).any()), offset=1))
+    return palettes
+
+
+def _labels(levels: pl.Series) -> pl.Series:
+    if not 0 < len(levels) <= _MOST_LEVELS:
+        raise SeqError(
+            f"{listing([levels.name])} has {len(levels):,} values, and a chart shows 1 to "
+            f"{_MOST_LEVELS}. Use a column with a few groups."
+        )
+    return levels.cast(pl.String)

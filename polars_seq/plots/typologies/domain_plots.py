@@ -1,0 +1,265 @@
+"""Charts of the tables of a joint analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from polars_seq.core.errors import SeqError, listing, whole_number
+from polars_seq.core.frames import schema_of
+from polars_seq.core.typing import AnyFrame
+from polars_seq.plots.parts.chart import INK, MUTED, Figure, figure, inline
+from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, palette_for
+from polars_seq.plots.parts.panels import check_panels, panel_name
+
+_BLUE, _ORANGE, _PALE = "#0072b2", "#d55e00", "#f7f7f7"
+_DASHES = [4, 3]
+
+
+def mantel(frame: AnyFrame, *, title: str | None = None) -> Figure:
+    """Draw the table of `mantel` as a heat map of the correlations.
+
+    Examples
+    --------
+    >>> lives = ps.datasets.domains(6, n=60).seq.om(["d1", "d2", "d3"])
+    >>> lives.seq.mantel().seq.plot.mantel().save("mantel.png")
+    """
+    panels = []
+    for heading, table in _subgroups(frame, ["a", "b", "r"], "mantel"):
+        names = _levels(pl.concat([table["a"], table["b"]]))
+        pairs = table.select(row="b", column="a", value="r")
+        cells = pl.concat([pairs, table.select(row="a", column="b", value="r")])
+        panels.append(_heat_map(cells, names, names, heading, "Correlation", (-1, 0, 1)))
+    return _arranged(panels, title)
+
+
+def joint_fit(frame: AnyFrame, *, title: str | None = None) -> Figure:
+    """Draw the table of `joint_fit`: each domain's correlation with each run's joint distance.
+
+    Examples
+    --------
+    >>> lives = ps.datasets.domains(6, n=60).seq.om(["d1", "d2", "d3"]).seq.joint()
+    >>> lives.seq.joint_fit().seq.plot.joint_fit().save("fit.png")
+    """
+    panels = []
+    for heading, table in _subgroups(frame, ["without", "domain", "r"], "joint_fit"):
+        cells = table.select(row=_run_label(), column="domain", value="r")
+        rows, columns = _levels(cells["row"]), _levels(cells["column"])
+        panels.append(_heat_map(cells, rows, columns, heading, "Correlation", (-1, 0, 1)))
+    return _arranged(panels, title)
+
+
+def dispersion(frame: AnyFrame, *, title: str | None = None) -> Figure:
+    """Draw the ratios of `dispersion`: blue clusters are tight, and orange ones looser than all.
+
+    Examples
+    --------
+    >>> lives = ps.datasets.domains(6, n=60).seq.om(["d1", "d3"]).seq.pam(3, distance="d1_om")
+    >>> lives.seq.dispersion().seq.plot.dispersion().save("dispersion.png")
+    """
+    panels = []
+    for heading, table in _subgroups(frame, ["cluster", "distance", "ratio"], "dispersion"):
+        cells = table.select(
+            row="distance", column=pl.col("cluster").cast(pl.String), value="ratio"
+        )
+        rows, columns = _levels(cells["row"]), _levels(cells["column"])
+        legend = "Dispersion ratio"
+        panels.append(_heat_map(cells, rows, columns, heading, legend, (2, 1, 0), "Cluster"))
+    return _arranged(panels, title)
+
+
+def scree(frame: AnyFrame, *, title: str | None = None) -> Figure:
+    """Draw the eigenvalues of `domain_pca` against 1 and, after a test, their 95% null quantiles.
+
+    Examples
+    --------
+    >>> lives = ps.datasets.domains(6, n=60).seq.om(["d1", "d2", "d3"])
+    >>> lives.seq.domain_pca().seq.plot.scree().save("scree.png")
+    """
+    panels = []
+    for heading, table in _subgroups(frame, ["component", "eigenvalue"], "domain_pca"):
+        series = {"eigenvalue": "Observed", "null_95": "95% limit by chance"}
+        series = {column: label for column, label in series.items() if column in table.columns}
+        components = table.unique("component", maintain_order=True)
+        points = pl.concat(
+            components.select("component", value=column, series=pl.lit(label))
+            for column, label in series.items()
+        )
+        palette = Palette(tuple(series.values()), (_BLUE, _ORANGE)[: len(series)])
+        line = alt.Chart(inline(points)).mark_line(point=True)
+        line = line.encode(
+            x=alt.X("component:O", title="Component", axis={"labelAngle": 0}),
+            y=alt.Y("value:Q", title="Eigenvalue"),
+            color=palette.encoding("series", symbolType="circle"),
+            tooltip=["component:O", "series:N", alt.Tooltip("value:Q", format=".3f")],
+        )
+        one = (
+            alt.Chart({"values": [{"value": 1}]})
+            .mark_rule(strokeDash=_DASHES, color=MUTED)
+            .encode(y="value:Q")
+        )
+        panels.append(alt.layer(one, line, width=280, height=200, title=_heading(heading)))
+    return _arranged(panels, title)
+
+
+def loadings(frame: AnyFrame, *, components: int | None = None, title: str | None = None) -> Figure:
+    """Draw each domain's loadings in `domain_pca`, with a panel for each component.
+
+    Parameters
+    ----------
+    components
+        How many to draw. By default, those with an eigenvalue above 1, and at least two.
+
+    Examples
+    --------
+    >>> lives = ps.datasets.domains(6, n=60).seq.om(["d1", "d2", "d3"])
+    >>> lives.seq.domain_pca().seq.plot.loadings().save("loadings.png")
+    """
+    groups = _subgroups(frame, ["component", "eigenvalue", "domain", "loading"], "domain_pca")
+    if components is None:
+        above = [table.filter(pl.col("eigenvalue") > 1)["component"] for _, table in groups]
+        components = max([2, *pl.concat(above)])
+    last, rows = whole_number("components", components), []
+    for heading, table in groups:
+        names = _levels(table["domain"])
+        panels: list[alt.Chart] = []
+        for own in table.filter(pl.col("component") <= last).partition_by("component"):
+            bars = alt.Chart(
+                inline(own.select("domain", "loading")), width=190, height=alt.Step(24)
+            )
+            bars = bars.mark_bar().encode(
+                x=alt.X("loading:Q", title="Loading", scale={"domain": [-1, 1]}),
+                y=alt.Y("domain:N", title=None, sort=names, axis=None if panels else {}),
+                color=alt.when(alt.datum.loading < 0)
+                .then(alt.value(_ORANGE))
+                .otherwise(alt.value(_BLUE)),
+                tooltip=["domain:N", alt.Tooltip("loading:Q", format=".3f")],
+            )
+            name = f"Component {own['component'][0]} (eigenvalue {own['eigenvalue'][0]:.2f})"
+            panels.append(bars.properties(title=_heading(name)))
+        rows.append(alt.hconcat(*panels, title=_heading(heading)))
+    return figure(*rows, title=title)
+
+
+def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | None = None) -> Figure:
+    """Draw R² and the silhouette of `joint_partitions` by k, with a line for each distance.
+
+    Each run gets a row of panels; filter on ``without`` to draw fewer. A dashed line is the
+    domain's ceiling, the R² of its own partition.
+
+    Examples
+    --------
+    >>> lives = ps.datasets.domains(6, n=60).seq.om(["d1", "d3"]).seq.joint()
+    >>> scores = lives.seq.joint_partitions(range(2, 8), without=[])
+    >>> scores.seq.plot.joint_partitions().save("partitions.png")
+    """
+    needed = ["without", "distance", "pseudo_r2_sq", "silhouette", "k", "ceiling"]
+    groups = _subgroups(frame, needed, "joint_partitions")
+    names = _levels(pl.concat([table["distance"] for _, table in groups]))
+    palette = palette_for(names, colors)
+    if colors is None and len(names) < len(PALETTE):  # Yellow lines are faint; the joint is last.
+        palette = Palette(palette.labels, (*PALETTE[1 : len(names)], INK))
+    rows = []
+    for heading, table in groups:
+        for run in table.with_columns(run=_run_label()).partition_by("run"):
+            lines = alt.Chart(inline(run.select(needed[1:])), width=290, height=200).encode(
+                x=alt.X("k:O", title="Number of clusters", axis={"labelAngle": 0}),
+                color=palette.encoding("distance", "Scored on", symbolType="circle"),
+                tooltip=["distance:N", "k:O", *(f"{name}:Q" for name in needed[2:4]), "ceiling:Q"],
+            )
+            r2: dict[str, Any] = {
+                "title": "R² (dashed: ceiling)",
+                "scale": {"domain": [0, 1]},
+            }
+            ceilings = lines.mark_line(strokeDash=_DASHES, strokeWidth=1, opacity=0.7)
+            solid = lines.mark_line(point=True)
+            panels = (
+                ceilings.encode(y=alt.Y("ceiling:Q", **r2))
+                + solid.encode(y=alt.Y("pseudo_r2_sq:Q", **r2)),
+                solid.encode(y=alt.Y("silhouette:Q", title="Average silhouette width")),
+            )
+            label = f"Clusters from {run['run'][0]}" + (f" ({heading})" if heading else "")
+            rows.append(alt.hconcat(*panels, title=_heading(label)))
+    return figure(*rows, title=title)
+
+
+def _run_label() -> pl.Expr:
+    without = pl.lit("all but ") + pl.col("without").cast(pl.String)
+    return without.fill_null("all domains")
+
+
+def _subgroups(
+    frame: AnyFrame, needed: Sequence[str], method: str
+) -> list[tuple[str | None, pl.DataFrame]]:
+    """Split a result table by the columns of ``by=``, which stand before its own."""
+    names = schema_of(frame).names()
+    if absent := [name for name in needed if name not in names]:
+        raise SeqError(
+            f"This chart draws the table that {method}() returns, but the frame lacks "
+            f"{listing(absent)}. Call .seq.{method}() first."
+        )
+    table = frame.lazy().collect()
+    if table.is_empty():
+        raise SeqError(f"The table of {method}() has no rows, so there is nothing to draw.")
+    by = names[: min(map(names.index, needed))]
+    if not by:
+        return [(None, table)]
+    parts = table.partition_by(pl.selectors.by_name(by))
+    check_panels(len(parts), by)
+    return [(panel_name({name: part[name][0] for name in by}), part) for part in parts]
+
+
+def _levels(column: pl.Series) -> list[str]:
+    return column.cast(pl.String).unique(maintain_order=True).to_list()
+
+
+def _heading(text: str | None) -> Any:
+    return alt.Undefined if text is None else alt.Title(text, fontSize=12)
+
+
+def _arranged(panels: list[Any], title: str | None) -> Figure:
+    return figure(alt.ConcatChart(concat=panels, columns=3, spacing=24), title=title)
+
+
+def _heat_map(
+    cells: pl.DataFrame,
+    rows: list[str],
+    columns: list[str],
+    heading: str | None,
+    legend: str,
+    ends: tuple[float, float, float],
+    across: str | None = None,
+) -> Any:
+    """Draw ``row, column, value`` with the values written in: `ends` are orange, pale and blue."""
+    slanted = max(map(len, columns)) > 7
+    base = alt.Chart(inline(cells.drop_nulls())).encode(
+        x=alt.X(
+            "column:N",
+            title=across,
+            scale={"domain": columns},
+            axis={"labelAngle": -35 * slanted, "domain": False, "ticks": False},
+        ),
+        y=alt.Y(
+            "row:N", title=None, scale={"domain": rows}, axis={"domain": False, "ticks": False}
+        ),
+    )
+    stops = sorted(zip(ends, (_ORANGE, _PALE, _BLUE), strict=True))
+    scale = {"domain": [v for v, _ in stops], "range": [c for _, c in stops], "clamp": True}
+    tiles = base.mark_rect(stroke="white").encode(
+        color=alt.Color(
+            "value:Q",
+            title=legend,
+            scale={**scale, "interpolate": "lab"},
+            legend={"gradientLength": 110},
+        )
+    )
+    is_dark = abs(alt.datum.value - ends[1]) > 0.7
+    numbers = base.mark_text(fontSize=11).encode(
+        text=alt.Text("value:Q", format=".2f"),
+        color=alt.when(is_dark).then(alt.value("white")).otherwise(alt.value(INK)),
+    )
+    size = {"width": max(50 * len(columns), 280), "height": max(32 * len(rows), 130)}
+    return alt.layer(tiles, numbers, title=_heading(heading), **size)

@@ -1,0 +1,219 @@
+"""Charts of the quality of partitions: the criteria across k, and the silhouettes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from polars_seq.clustering.choosing import METHOD_LABELS, is_best, is_sampled, long_criteria
+from polars_seq.clustering.criteria import CRITERIA
+from polars_seq.clustering.quality import unit_silhouettes
+from polars_seq.core.errors import SeqError, check_choice, counted
+from polars_seq.core.frames import schema_of
+from polars_seq.core.typing import AnyFrame, Floats
+from polars_seq.plots.parts.chart import INK, Figure, figure, inline
+from polars_seq.plots.parts.colors import Colors, palette_for
+
+_USUAL = ("point_biserial", "hubert_gamma", "hubert_c", "silhouette", "pseudo_r2", "pseudo_f")
+_STEPS = 150
+_MOST_CLUSTERS = 200
+
+
+def quality(
+    frame: AnyFrame,
+    criteria: str | Sequence[str] | None = None,
+    *,
+    colors: Colors = None,
+    title: str | None = "Quality of the partitions",
+) -> Figure:
+    """Draw each criterion against k, from the table of `compare_partitions` or `quality`.
+
+    There is a line for each method and distance, and a ring marks its best k: the highest value,
+    or the lowest for Hubert's C.
+
+    Parameters
+    ----------
+    criteria
+        The columns to draw, or ``"all"``. By default, the point-biserial correlation, Hubert's
+        gamma and C, the silhouette, and pseudo R² and F.
+    colors
+        For the methods or, in a table with several distances, for those.
+
+    Examples
+    --------
+    >>> table = ps.datasets.careers(60, periods=24).seq.om().seq.compare_partitions(range(2, 6))
+    >>> table.seq.plot.quality().save("quality.png")
+    """
+    values = long_criteria(frame)
+    names = _criteria_to_draw(values, criteria)
+    one_at_each_k = not values.select("k", "distance", "criterion").is_duplicated().any()
+    if "method" not in schema_of(frame) and one_at_each_k:
+        values = values.with_columns(method=pl.lit(""))  # Cluster columns, as points of one line.
+    values = values.filter(pl.col("criterion").is_in(names)).with_columns(
+        best=is_best("criterion", "method", "distance")
+    )
+    methods, distances = (
+        values[name].unique(maintain_order=True).to_list() for name in ("method", "distance")
+    )
+    hue, levels = ("distance", distances) if len(distances) > 1 else ("method", methods)
+    palette = palette_for(levels, colors, offset=1)
+    legend = {"title": None, "orient": "bottom", "symbolType": "stroke", "symbolStrokeWidth": 2}
+    method_legend = {**legend, "labelExpr": f"{METHOD_LABELS}[datum.label]"}
+    if not set(methods) <= set(METHOD_LABELS):
+        method_legend = legend
+    color = alt.Color(
+        f"{hue}:N",
+        scale=alt.Scale(domain=list(palette.labels), range=list(palette.colors)),
+        legend=None if levels == [""] else method_legend if hue == "method" else legend,
+    )
+    dashes: dict[str, Any] = {}
+    if hue == "distance" and len(methods) > 1:
+        dashes["strokeDash"] = alt.StrokeDash("method:N", sort=methods, legend=method_legend)
+
+    ks = values["k"].unique().sort().to_list()
+    x = alt.X(
+        "k:Q",
+        title="Number of clusters",
+        scale=alt.Scale(domain=[ks[0] - 0.5, ks[-1] + 0.5], nice=False, zero=False),
+        axis=alt.Axis(values=ks, format="d", grid=False, labelOverlap=True, labelSeparation=2),
+    )
+    y = alt.Y("value:Q", title=None, scale=alt.Scale(zero=False, padding=10), axis={"tickCount": 5})
+    tooltip = [alt.Tooltip(field) for field in ("method:N", "distance:N", "k:Q", "value:Q")]
+
+    base = alt.Chart().encode(x, y, color)
+    layers = [
+        base.mark_line(strokeWidth=1.6).encode(**dashes),
+        base.mark_circle(size=18, opacity=1).encode(tooltip=tooltip),
+        base.mark_point(size=150, strokeWidth=1.8, opacity=1).transform_filter("datum.best"),
+    ]
+    panels = [
+        alt.LayerChart(
+            layer=layers,
+            title=_panel_title(name),
+            transform=[{"filter": {"field": "criterion", "equal": name}}],
+            width=240,
+            height=160,
+        )
+        for name in names
+    ]
+    grid = alt.ConcatChart(concat=panels, columns=2 if len(names) == 4 else 3)
+    subtitle = "A ring marks each line's best number of clusters."
+    if is_sampled(frame):
+        subtitle += " Estimated from a sample."
+    return figure(grid, title=title, subtitle=subtitle, data=inline(values.drop("merit")))
+
+
+def _criteria_to_draw(values: pl.DataFrame, criteria: str | Sequence[str] | None) -> list[str]:
+    counts = dict(values["criterion"].value_counts().iter_rows())
+    present = [name for name in CRITERIA if name in counts]
+    if not present:
+        raise SeqError("The table has no criterion to draw: it is empty, or every value is null.")
+    if criteria is None:
+        usual = list(_USUAL)
+        if counts.get("silhouette_weighted", 0) > counts.get("silhouette", 0):
+            usual[usual.index("silhouette")] = "silhouette_weighted"
+        return [name for name in usual if name in counts] if len(present) > len(usual) else present
+    if isinstance(criteria, str):
+        criteria = present if criteria == "all" else [criteria]
+    if not isinstance(criteria, Sequence) or not criteria:
+        raise SeqError(f"criteria must be a column's name, a list or 'all', not {criteria!r}.")
+    for name in criteria:
+        check_choice("criteria", name, present)
+    return list(dict.fromkeys(criteria))
+
+
+def _panel_title(name: str) -> dict[str, Any]:
+    criterion = CRITERIA[name]
+    reading = "lower is better" if criterion.is_minimised else "higher is better"
+    return {
+        "text": criterion.label,
+        "subtitle": "rises with k: look for the elbow" if criterion.always_rises else reading,
+        "fontSize": 12,
+        "subtitleFontSize": 10,
+        "frame": "group",
+    }
+
+
+def silhouettes(
+    frame: AnyFrame,
+    cluster: str = "cluster",
+    *,
+    distance: str | None = None,
+    weighted: bool = False,
+    colors: Colors = None,
+    title: str | None = "Silhouettes",
+) -> Figure:
+    """Draw each cluster's silhouettes from the widest down, each as thick as its weight.
+
+    Cases left of 0 are nearer to another cluster than to their own. A cluster with many distinct
+    cases is drawn by its quantiles, the two extremes among them.
+
+    Parameters
+    ----------
+    weighted
+        As for the method `silhouettes`.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(60, periods=24).seq.om().seq.pam(3)
+    >>> careers.seq.plot.silhouettes().save("silhouettes.png")
+    """
+    cases, widths = unit_silhouettes(frame, cluster, distance, weighted=weighted)
+    (groups,) = cases.groups.values()
+    weight, has_weight = cases.weight, cases.weight > 0
+    if np.isnan(widths[has_weight]).any():
+        raise SeqError(
+            "A cluster weighs less than 1, so its silhouettes are undefined. Pass weighted=True."
+        )
+    if len(groups) > _MOST_CLUSTERS:
+        raise SeqError(
+            f"There are {counted(len(groups), 'cluster')}, and a chart can show "
+            f"{_MOST_CLUSTERS}. Check that the right column was given, or filter the rows."
+        )
+    names = groups.levels.cast(pl.String).to_list()
+    height = max(380, 26 * len(groups))
+    gap, top = 14 / height, 0.0  # Room for a label, however small the cluster.
+    outlines, labels = [], []
+    for name, members in zip(names, groups.members(), strict=True):
+        units = members[has_weight[members]]
+        if not len(units):
+            continue
+        share = weight[units] / weight.sum()
+        depth, width = _outline(widths[units], share)
+        outlines.append(pl.DataFrame({"cluster": name, "depth": top + depth, "silhouette": width}))
+        mean = np.average(widths[units], weights=share)
+        label = f"{name}  ({share.sum():.0%}, mean {mean:.2f})"
+        labels.append({"label": label, "depth": top + share.sum() / 2})
+        top += share.sum() + gap
+
+    least = min(-0.1, float(widths[has_weight].min()))
+    x = alt.X("silhouette:Q", title="Silhouette width", scale={"domain": [least, 1]}, stack=None)
+    y = alt.Y("depth:Q", axis=None, scale=alt.Scale(domain=[top, -gap], nice=False))
+    color = palette_for(names, colors, offset=1).encoding("cluster").legend(None)
+    average = float(np.average(widths[has_weight], weights=weight[has_weight]))
+    layers = alt.layer(
+        alt.Chart(inline(pl.concat(outlines)))
+        .mark_area(orient="horizontal", interpolate="linear", opacity=1)
+        .encode(x, y, color),
+        alt.Chart(inline(pl.DataFrame(labels)))
+        .mark_text(align="right", x=-8, color=INK, limit=260)
+        .encode(y, text="label:N"),
+        alt.Chart(inline(pl.DataFrame({"silhouette": [average]})))
+        .mark_rule(strokeDash=[4, 3], color=INK)
+        .encode(x),
+    ).properties(width=440, height=height)
+    return figure(layers, title=title, subtitle=f"The dashed line is the average, {average:.2f}.")
+
+
+def _outline(widths: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """Return points down the edge of a cluster's silhouette: depths, and the widths there."""
+    order = np.argsort(-widths, kind="stable")
+    widths, ends = widths[order], np.cumsum(shares[order])
+    if len(widths) <= _STEPS:
+        return np.repeat(np.append(0, ends), 2)[1:-1], np.repeat(widths, 2)
+    depths = np.linspace(0, ends[-1], 2 * _STEPS)
+    return depths, widths[np.searchsorted(ends, depths)]

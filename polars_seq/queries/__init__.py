@@ -1,0 +1,1 @@
+"""SQL over frames and their distances."""

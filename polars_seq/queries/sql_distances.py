@@ -1,0 +1,148 @@
+"""Distances in SQL: the function ``seq_distance``, and each table's view of pairs."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from polars_seq.core.errors import SeqError
+from polars_seq.core.frames import read_columns
+from polars_seq.core.handles import handle_keys
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import AnyFrame, Array, Integers
+from polars_seq.matrices.registry import Entry, checked_lookup, lookup
+from polars_seq.queries.sql_text import PAIRS_SUFFIX, identifier
+from polars_seq.sequences.columns import sequence_columns
+from polars_seq.sequences.weights import weight_columns
+
+_BRIEFLY = "seq_distance() takes two handles of one distance column"
+
+
+class DistanceFunctions:
+    """Defines one connection's functions, which check a table's handles before first using them."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, frames: Mapping[str, AnyFrame]):
+        self.failure: Exception | None = None
+        """What a function raised, of which DuckDB passes on only the text."""
+        self._connection = connection
+        self._frames = frames
+        self._checked: dict[tuple[str, str], tuple[Entry, Integers]] = {}
+        self._met: dict[str, tuple[Entry, Array]] = {}
+        self._lock = threading.RLock()
+
+    def define_seq_distance(self) -> None:
+        self._define("seq_distance", self._between_handles, "VARCHAR")
+
+    def define_pairs(self, name: str, numbered: str, columns: list[str]) -> None:
+        """Define the view of a table's pairs, given its rows with their positions as a last column.
+
+        DuckDB applies filters on the two sides before the cross join, and calls a function only
+        for the distance columns that a query uses.
+        """
+        *named, position = columns
+        outputs = []
+        for side in "ab":
+            outputs.append(f"{side}.{identifier(position)} AS row_{side}")
+            outputs += [f"{side}.{identifier(c)} AS {identifier(f'{side}_{c}')}" for c in named]
+        for number, column in enumerate(handle_keys(self._frames[name])):
+            function = f"_pairs_{list(self._frames).index(name)}_{number}"
+            self._define(function, functools.partial(self._between_rows, name, column), "BIGINT")
+            sides = f"a.{identifier(position)}, b.{identifier(position)}"
+            outputs.append(f"{function}({sides}) AS {identifier(column)}")
+        self._connection.execute(
+            f"CREATE TEMP VIEW {identifier(name + PAIRS_SUFFIX)} AS "
+            f"SELECT {', '.join(outputs)} FROM ({numbered}) a, ({numbered}) b"
+        )
+
+    def _define(self, name: str, function: Callable[[Any, Any], Any], argument: str) -> None:
+        def call(left: Any, right: Any) -> Any:
+            try:
+                return function(left, right)
+            except Exception as error:
+                self.failure = self.failure or error
+                raise
+
+        options: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
+        self._connection.create_function(name, call, [argument] * 2, "DOUBLE", **options)
+
+    def _between_rows(self, name: str, column: str, left: Any, right: Any) -> Any:
+        entry, rows = self._check(name, column)
+        return _distances(entry, rows[_integers(left)], rows[_integers(right)])
+
+    def _between_handles(self, left: Any, right: Any) -> Any:
+        both = pa.concat_arrays([*left.chunks, *right.chunks]).cast(pa.large_string())
+        if both.null_count == len(both):
+            return pa.nulls(len(left), pa.float64())
+        entry, rows = self._parse(both)
+        return _distances(entry, rows[: len(left)], rows[len(left) :])
+
+    def _parse(self, handles: Any) -> tuple[Entry, Integers]:
+        """Read handles: quickly if all are of a matrix met before, and otherwise with checks."""
+        if not handles.null_count:
+            _, offsets, text = handles.buffers()
+            starts = np.frombuffer(offsets, np.int64, len(handles) + 1, 8 * handles.offset).copy()
+            letters, rows = np.frombuffer(text, np.uint8).copy(), np.empty(len(handles), np.int64)
+            for entry, prefix in list(self._met.values()):
+                if _read_rows(letters, starts, prefix, len(entry.matrix), rows):
+                    return entry, rows
+        try:
+            entry, rows = lookup(pl.Series("seq_distance(...)", handles))
+        except SeqError as error:
+            raise SeqError(f"{_BRIEFLY}. {error}") from error
+        with self._lock:
+            if entry.key not in self._met:
+                for name, frame in self._frames.items():
+                    for column, key in handle_keys(frame).items():
+                        if key == entry.key:
+                            self._check(name, column)
+                self._met[entry.key] = entry, np.array(list(f"{entry.key}#".encode()), np.uint8)
+        return entry, rows
+
+    def _check(self, name: str, column: str) -> tuple[Entry, Integers]:
+        with self._lock:
+            if (name, column) not in self._checked:
+                frame = self._frames[name]
+                needed = [column, *sequence_columns(frame), *weight_columns(frame)]
+                self._checked[name, column] = checked_lookup(read_columns(frame, needed), column)
+            return self._checked[name, column]
+
+
+def _integers(array: Any) -> Integers:
+    return np.concatenate([chunk.to_numpy() for chunk in array.chunks])
+
+
+def _distances(entry: Entry, left: Integers, right: Integers) -> Any:
+    """Return each pair's distance, and a null where either person has no data."""
+    present = (left | right) >= 0
+    if present.all():
+        return pa.array(entry.matrix.pairs(left, right).astype(np.float64))
+    distances = np.zeros(len(left))
+    distances[present] = entry.matrix.pairs(left[present], right[present])
+    return pa.array(distances, mask=~present)
+
+
+@kernel
+def _read_rows(letters: Array, starts: Integers, prefix: Array, size: int, rows: Integers) -> bool:
+    """Read the number after the prefix in each text; False unless all are rows of the matrix."""
+    for i in range(len(rows)):
+        handle = letters[starts[i] : starts[i + 1]]
+        if not len(prefix) < len(handle) <= len(prefix) + 10:
+            return False
+        differences, row = 0, 0
+        for place in range(len(prefix)):
+            differences |= handle[place] ^ prefix[place]
+        for place in range(len(prefix), len(handle)):
+            if not ord("0") <= handle[place] <= ord("9"):
+                return False
+            row = 10 * row + handle[place] - ord("0")
+        if differences or row >= size:
+            return False
+        rows[i] = row
+    return True

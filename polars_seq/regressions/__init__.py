@@ -1,0 +1,1 @@
+"""Regression of clusters on covariates, and of outcomes on clusters."""

@@ -1,0 +1,227 @@
+"""From a formula and its variables to a design matrix with readable column names."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.adding import derived_from
+from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.frames import schema_of
+from polars_seq.core.groups import Groups
+from polars_seq.core.handles import handle_keys
+from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
+from polars_seq.regressions.formula import Factor, Formula, Term
+
+MAX_COEFFICIENTS = 2_000
+INTERCEPT = "Intercept"
+_CHUNK = 2048
+# As in R's lm(), a direction this much weaker than the strongest counts as collinear.
+_RANK_TOLERANCE = 1e-7
+
+
+def categorical_columns(frame: AnyFrame, formula: Formula, also: Iterable[str] = ()) -> set[str]:
+    """Return the columns to take as categories: all but numbers, and numbered clusters too."""
+    schema = schema_of(frame)
+    factors = [factor for term in formula.terms for factor in term]
+    factors += [formula.outcome] if formula.outcome else []
+    names = {factor.column for factor in factors}
+    chosen = {name for name in names if not schema[name].is_numeric()} | names.intersection(also)
+    chosen |= {factor.column for factor in factors if factor.function == "C"}
+    if integers := {name for name in names - chosen if schema[name].is_integer()}:
+        chosen |= integers & derived_from(frame, handle_keys(frame))
+    for factor in factors:
+        if factor.column in chosen and factor.function not in (None, "C"):
+            raise SeqError(
+                f"{factor.label} needs numbers, but {factor.column!r} holds categories. "
+                "Cast it to a number, and leave it out of reference=."
+            )
+    return chosen
+
+
+def labels_of(levels: pl.Series) -> list[str]:
+    """Spell out values, for the names of terms and rules."""
+    is_plain = not levels.dtype.is_temporal() and levels.dtype != pl.Binary
+    return [str(level) for level in (levels.cast(pl.String) if is_plain else levels)]
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A column's distinct values in order and, if they are categories, the base level's place."""
+
+    levels: pl.Series
+    base: int | None
+
+    @property
+    def labels(self) -> list[str]:
+        return labels_of(self.levels)
+
+    def values(self, codes: Integers) -> Array:
+        """Return what a design is built from: the codes of categories, or else the numbers."""
+        if self.base is not None:
+            return codes
+        return np.asarray(self.levels.cast(pl.Float64).to_numpy()[codes])
+
+
+def variable_of(levels: pl.Series, *, categorical: bool, reference: object = None) -> Variable:
+    """Check a column's distinct values, and find the base level, by default the first."""
+    if not categorical:
+        if not levels.cast(pl.Float64).is_finite().all():
+            raise SeqError(f"Column {levels.name!r} has infinite values. Replace them with nulls.")
+        return Variable(levels, None)
+    if len(levels) < 2:
+        raise SeqError(
+            f"Column {levels.name!r} is {listing(levels)} in every analysed row, so there is "
+            "nothing to compare. Leave it out, or keep rows with another value."
+        )
+    if reference is None:
+        return Variable(levels, 0)
+    for place, (level, label) in enumerate(zip(levels, labels_of(levels), strict=True)):
+        if level == reference or str(reference) in (label, str(level)):
+            return Variable(levels, place)
+    # name_clusters() keeps each cluster's number before its name.
+    numbered = [p for p, label in enumerate(labels_of(levels)) if label.startswith(f"{reference} ")]
+    if str(reference).isdecimal() and len(numbered) == 1:
+        return Variable(levels, numbered[0])
+    raise SeqError(
+        f"reference gives {reference!r} for {levels.name!r}, but its values in the analysed rows "
+        f"are {listing(levels, 20)}."
+    )
+
+
+def present_levels(groups: Groups, kept: Array) -> Groups:
+    """Return the codes of the kept items, numbered among the levels that they have."""
+    codes = groups.codes[kept]
+    present = np.bincount(codes, minlength=len(groups)) > 0
+    return Groups((np.cumsum(present) - 1)[codes], groups.levels.filter(pl.Series(present)))
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a design: a product of numbers, and of indicators of one level each."""
+
+    name: str
+    term: Term
+    levels: tuple[int | None, ...]
+
+
+class Design:
+    """Treatment coding, with R's order of columns."""
+
+    def __init__(self, terms: Iterable[Term], variables: Mapping[str, Variable]) -> None:
+        self.variables = dict(variables)
+        self.columns: list[Column] = []
+        self._labels = {
+            name: each.labels for name, each in variables.items() if each.base is not None
+        }
+        spanned: set[frozenset[str]] = set()
+        for term in terms:
+            self._add(term, spanned)
+        if not self.columns:
+            raise SeqError("The formula has no term. Add a covariate.")
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def _add(self, term: Term, spanned: set[frozenset[str]]) -> None:
+        whole = frozenset(factor.label for factor in term)
+        choices: list[list[int | None]] = []
+        in_full = set()
+        for factor in term:
+            base = self.variables[factor.column].base
+            if base is None:
+                choices.append([None])
+                continue
+            # A base level needs its own column unless an earlier term stands for it.
+            if whole - {factor.label} not in spanned:
+                in_full.add(factor.label)
+            levels = range(len(self._labels[factor.column]))
+            choices.append([level for level in levels if factor.label in in_full or level != base])
+        if len(self.columns) + math.prod(map(len, choices)) > MAX_COEFFICIENTS:
+            raise SeqError(
+                f"The term {' × '.join(sorted(whole))!r} takes the model past its limit of "
+                f"{MAX_COEFFICIENTS:,} coefficients. If it holds numbers stored as text, cast "
+                "them; otherwise merge its categories."
+            )
+        bases = tuple(self.variables[factor.column].base for factor in term)
+        base_is_spanned = bool(in_full) and whole - in_full in spanned
+        for reverse in itertools.product(*reversed(choices)):
+            cell = reverse[::-1]
+            at_base = all(
+                level == base
+                for factor, level, base in zip(term, cell, bases, strict=True)
+                if factor.label in in_full
+            )
+            if not (at_base and base_is_spanned):
+                self.columns.append(Column(self._name(term, cell), term, cell))
+        spanned.update([whole, whole - in_full, *(whole - {label} for label in in_full)])
+
+    def _name(self, term: Term, cell: tuple[int | None, ...]) -> str:
+        parts = [
+            factor.label if level is None else self.level_name(factor.column, level)
+            for factor, level in zip(term, cell, strict=True)
+        ]
+        return " × ".join(parts) or INTERCEPT
+
+    def level_name(self, column: str, level: int) -> str:
+        return f"{column}={self._labels[column][level]}"
+
+    def matrix(self, values: Mapping[str, Array], size: int) -> Array:
+        """Return the design as columns by items, from each variable's `Variable.values`."""
+        matrix = np.ones((len(self.columns), size), np.result_type(float, *values.values()))
+        for row, column in zip(matrix, self.columns, strict=True):
+            for factor, level in zip(column.term, column.levels, strict=True):
+                own = values[factor.column]
+                row *= transformed(factor, own) if level is None else own == level
+        return matrix
+
+
+def transformed(factor: Factor, values: Array) -> Array:
+    """Apply a factor's function, refusing numbers for which it is not defined."""
+    with np.errstate(all="ignore"):
+        result = factor.transform(values)
+    if factor.function is not None and not np.isfinite(result).all():
+        undefined = np.unique(values[~np.isfinite(result)]).tolist()
+        raise SeqError(
+            f"{factor.label} is not defined for {listing(undefined, 3)}. "
+            "Filter those rows out, or shift the column."
+        )
+    return result
+
+
+def chunks(size: int) -> Iterator[slice]:
+    """Split items into runs whose temporary arrays stay in the cache."""
+    return (slice(start, start + _CHUNK) for start in range(0, size, _CHUNK))
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The directions of a design that its items can tell apart, and those that they cannot."""
+
+    whitening: Floats
+    """Columns by rank: it turns the design into one with orthonormal columns."""
+    collinear: Floats
+    """Columns by deficiency: changes of the coefficients that change no prediction."""
+    scale: Floats
+    """Each column's root mean square, or 1 for a column of zeros."""
+
+
+def span_of(matrix: Floats, share: Floats) -> Span:
+    """Analyse a design of columns by items, under weights that sum to 1."""
+    # QR, not the cross-product, which would lose half the digits on a year and its square.
+    triangle = np.zeros((len(matrix), len(matrix)))
+    for items in chunks(len(share)):
+        rows = (matrix[:, items] * np.sqrt(share[items])).T
+        triangle[:] = np.linalg.qr(np.vstack([triangle, rows]), mode="r")
+    scale = np.linalg.norm(triangle, axis=0)
+    scale[scale == 0] = 1.0
+    _, strength, directions = np.linalg.svd(triangle / scale)
+    rank = int(np.count_nonzero(strength > _RANK_TOLERANCE * strength[0]))
+    directions = directions.T / scale[:, None]
+    return Span(directions[:, :rank] / strength[:rank], directions[:, rank:], scale)

@@ -1,0 +1,1 @@
+"""Sequence columns to and from wide, long, spell and text layouts."""

@@ -1,0 +1,78 @@
+"""Giving each period one state, from runs that need not begin or end with a period."""
+
+from __future__ import annotations
+
+from typing import Literal, Protocol
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.sequences.reshape.grids import Runs
+from polars_seq.sequences.time.axis import just_before
+
+Rule = Literal["longest", "first", "last"]
+RULES = ("longest", "first", "last")
+
+
+class Ruler(Protocol):
+    """Periods laid over instants."""
+
+    def locate(self, instants: Floats, person: Integers) -> Integers:
+        """Return the period of each instant."""
+
+    def edge(self, periods: Integers, person: Integers) -> Floats:
+        """Return the instant at which each period begins."""
+
+
+def paint(grid: Array, missing: int, runs: Runs, ruler: Ruler, rule: Rule) -> Runs:
+    """Write runs into their people's empty rows, and return those that no period shows.
+
+    The runs lie within the grid's periods, and do not overlap.
+    """
+    if not len(runs):
+        return runs
+    flat, row = grid.ravel(), runs.person * grid.shape[1]
+    first = ruler.locate(runs.start, runs.person)
+    last = np.maximum(ruler.locate(just_before(runs.stop), runs.person), first)
+    starts_late = runs.start > ruler.edge(first, runs.person)
+    stops_early = runs.stop < ruler.edge(last + 1, runs.person)
+    begin = row + first + (starts_late & (rule != "last"))
+    end = row + last + 1 - (stops_early & (rule != "first"))
+    whole = begin < end
+    _fill(flat, missing, begin[whole], end[whole], runs.code[whole])
+    if rule == "longest":
+        head = starts_late | (stops_early & (first == last))
+        tail = stops_early & (first < last)
+        heads, tails = runs[head], runs[tail]
+        head_stops = np.minimum(heads.stop, ruler.edge(first[head] + 1, heads.person))
+        tail_starts = ruler.edge(last[tail], tails.person)
+        _vote(
+            flat,
+            cell=np.concatenate([(row + first)[head], (row + last)[tail]]),
+            code=np.concatenate([heads.code, tails.code]),
+            start=np.concatenate([heads.start, tail_starts]),
+            stop=np.concatenate([head_stops, tails.stop]),
+        )
+    return runs[~(whole | (flat[row + first] == runs.code) | (flat[row + last] == runs.code))]
+
+
+def _fill(flat: Array, missing: int, begin: Integers, end: Integers, code: Array) -> None:
+    """Fill ranges that are in order and apart, and the gaps between them with the missing state."""
+    if len(begin):
+        values = np.full(2 * len(begin) - 1, missing, dtype=flat.dtype)
+        values[::2] = code
+        flat[begin[0] : end[-1]] = np.repeat(values, np.diff(np.column_stack([begin, end]).ravel()))
+
+
+def _vote(flat: Array, **pieces: Array) -> None:
+    """Give each shared period the state that lasts longest in it; of equals, the earliest."""
+    lengths = (pl.col("stop") - pl.col("start")).round(6)
+    winners = (
+        pl.DataFrame(pieces)
+        .group_by("cell", "code")
+        .agg(length=lengths.sum().round(6), start=pl.col("start").min())
+        .filter(pl.col("length") == pl.col("length").max().over("cell"))
+        .filter(pl.col("start") == pl.col("start").min().over("cell"))
+    )
+    flat[winners["cell"].to_numpy()] = winners["code"].to_numpy()

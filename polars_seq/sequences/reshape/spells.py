@@ -1,0 +1,170 @@
+"""Sequences from a row for each episode, and back."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import check_choice
+from polars_seq.core.frames import schema_of
+from polars_seq.core.typing import Frame
+from polars_seq.sequences.columns import alphabet, resolve_sequence, with_time_axis
+from polars_seq.sequences.reshape.episodes import Episodes, Overlap
+from polars_seq.sequences.reshape.grids import (
+    Ends,
+    Layout,
+    check_ends,
+    labelled,
+    period_labels,
+    runs_of,
+    with_row_results,
+)
+from polars_seq.sequences.reshape.painting import RULES, Rule
+from polars_seq.sequences.reshape.people import (
+    People,
+    check_name,
+    origin_summary,
+    origins_of,
+    require_times,
+    role_columns,
+)
+from polars_seq.sequences.reshape.rows import listed_by_person, ready_for_rows, unnested
+from polars_seq.sequences.states import States, find_states
+from polars_seq.sequences.time.axis import Window, just_before, make_axis
+from polars_seq.sequences.time.steps import given_step, inferred_step
+from polars_seq.sequences.time.times import read_times
+
+
+def from_spells(
+    frame: Frame,
+    state: str,
+    *,
+    id: str = "id",
+    start: str = "start",
+    end: str = "end",
+    name: str = "seq",
+    every: float | str | None = None,
+    closed: Literal["both", "left"] = "both",
+    overlap: Overlap = "error",
+    rule: Rule = "longest",
+    open_end: Literal["error", "extend"] = "error",
+    origin: str | None = None,
+    first: Any = None,
+    last: Any = None,
+    states: States = None,
+    null_values: Any = (),
+    leading: Ends = "keep",
+    trailing: Ends = "keep",
+    day_first: bool | None = None,
+    overwrite: bool = False,
+) -> Frame:
+    """Make a row for each id, with its sequence on one shared time axis, from episodes.
+
+    Time that no spell covers is missing. A warning counts the spells that no period shows.
+    Otherwise as `from_long`, whose other parameters apply here too.
+
+    Parameters
+    ----------
+    state, id, start, end
+        Columns.
+    every
+        The length of a period, such as ``"1mo"``. Dates need one; whole numbers count by 1.
+    closed
+        ``"both"``: a spell includes its end. ``"left"``: it stops just before.
+    overlap
+        Which spell counts where different states overlap: that with the ``"later_start"`` or
+        the ``"earlier_start"`` (then the shorter one, then the earlier state), the
+        ``"last_row"``, or a list of states, of which the earlier wins (then the later start).
+    rule
+        The state of a period that spells share: the ``"longest"`` in it (of equals, the
+        earliest), or that at its ``"first"`` or ``"last"`` moment.
+    open_end
+        ``"extend"`` runs a spell without an end to the last period.
+
+    Examples
+    --------
+    >>> spells = pl.DataFrame(
+    ...     {"id": 1, "start": ["2024-01-01", "2024-02-10"], "end": ["2024-02-09", "2024-03-31"]}
+    ... ).with_columns(job=pl.Series(["school", "work"]))
+    >>> spells.seq.from_spells("job", every="1mo").rows()
+    [(1, ['school', 'work', 'work'], '2024-01')]
+    """
+    check_ends(leading, trailing)
+    check_choice("closed", closed, ("both", "left"))
+    check_choice("rule", rule, RULES)
+    check_choice("open_end", open_end, ("error", "extend"))
+    state, id, start, end = role_columns(frame, state=state, id=id, start=start, end=end)
+    origin = origin and role_columns(frame, origin=origin, start=start, end=end)[0]
+    check_name(name, id)
+    times = read_times(frame, [start, end], day_first=day_first, enums=every is None and not origin)
+    require_times(times)
+    step = inferred_step(times, spells=True) if every is None else given_step(every, times)
+    coding = find_states(frame, [state], states, null_values)
+    begins, ends = times.instants[start], times.instants[end]
+    still_open = pl.when(ends.is_null()).then(begins)
+    summaries = {"earliest": begins.min(), "latest": ends.max(), "open": still_open.max()}
+    origins = origin_summary(frame, origin, times, day_first)
+    people = People(frame, id, [state, start, end], summaries | origins)
+    episodes = Episodes(people, times, coding.dtype.categories.to_list(), closed, open_end)
+    spells = episodes.read(start=begins, end=ends, state=coding.states_of(state))
+    if origin:
+        people.require_constant(origin, "The origin")
+    earliest, latest, last_opened = (people.table[each].to_numpy() for each in summaries)
+    extent = earliest, np.fmax(just_before(episodes.stops(latest)), last_opened)
+    axis = make_axis(
+        times, step, Window(first, last, day_first), extent, origins_of(people, origin)
+    )
+    layout = Layout(name, coding.dtype, axis.labels, leading, trailing)
+    grid = episodes.lay_out(spells, layout, axis, overlap, rule)
+    return people.with_sequences(frame, layout.from_grid(grid), overwrite=overwrite)
+
+
+def to_spells(
+    frame: Frame,
+    sequence: str | None = None,
+    *,
+    state: str = "state",
+    start: str = "start",
+    end: str = "end",
+    duration: str = "duration",
+) -> Frame:
+    """Make a row for each spell, repeating the other columns.
+
+    A stretch of missing states is a spell with a null state. People without data or without an
+    ``id`` column are treated as in `to_long`.
+
+    Parameters
+    ----------
+    sequence
+        The sequence column, if the frame has several.
+    state, start, end, duration
+        Names for the new columns: the state, the labels of its first and last period (Enums, in
+        time order), and the number of periods.
+
+    Examples
+    --------
+    >>> pl.DataFrame({"text": ["A-A-B"]}).seq.from_text("text").seq.to_spells().rows()
+    [(1, 'A', '1', '2', 2), (1, 'B', '3', '3', 1)]
+    """
+    sequence = resolve_sequence(frame, sequence)
+    names = [state, start, end, duration]
+    frame = ready_for_rows(frame, sequence, names)
+    periods = pl.Enum(period_labels(frame, sequence))
+    states = pl.Enum(alphabet(schema_of(frame)[sequence]))
+
+    def spells(table: pl.DataFrame) -> pl.DataFrame:
+        runs = runs_of(table, sequence)
+        columns = [
+            labelled(runs.code, states),
+            labelled(runs.start, periods),
+            labelled(runs.stop - 1, periods),
+            pl.Series(runs.stop - runs.start),
+        ]
+        return listed_by_person(dict(zip(names, columns, strict=True)), runs.person, table.height)
+
+    dtypes = map(pl.List, (states, periods, periods, pl.Int64()))
+    schema = pl.Schema(zip(names, dtypes, strict=True))
+    listed = with_row_results(frame, with_time_axis(frame, sequence), spells, schema)
+    return unnested(listed, sequence, names)

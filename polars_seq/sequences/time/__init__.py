@@ -1,0 +1,1 @@
+"""Time: dates, steps, the names of periods, and the axis that they form."""

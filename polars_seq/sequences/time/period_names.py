@@ -1,0 +1,149 @@
+"""What the names of period columns say: their labels, and their order in time."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from polars_seq.core.errors import SeqError, listing
+from polars_seq.sequences.time.calendar import (
+    MONTH_PATTERN,
+    MONTHS,
+    full_years,
+    is_date,
+    read_dates,
+)
+
+_DIGITS = re.compile(r"\d{1,30}", re.ASCII)
+_NUMBER = re.compile(r"-?\d{1,30}(?:\.\d+)?", re.ASCII)
+_MONTH = re.compile(rf"(?<![a-z])(?:{MONTH_PATTERN})(?![a-z])")
+_SEPARATORS = "_.-: /"
+
+
+def labels_of(names: Sequence[str]) -> list[str]:
+    """Return the periods' labels: their columns' names without a text prefix that all share."""
+    prefix = shared_prefix(names)
+    labels = [name.removeprefix(prefix) for name in names]
+    if all(label.endswith(".0") for label in labels):  # Whole numbers that were saved as floats.
+        return [label.removesuffix(".0") for label in labels]
+    return labels
+
+
+def shared_prefix(names: Sequence[str]) -> str:
+    """Return the text before the time in each name: ``work_`` in ``work_1`` and ``work_Jul.93``."""
+    common = os.path.commonprefix(list(names))  # noqa: RUF071 (names, not paths)
+    if not common[:1].isalpha() or all(map(is_date, names)):
+        return ""
+    cuts = [
+        cut
+        for cut in range(1, len(common) + 1)
+        if not common[cut - 1].isdigit() and all(_starts_label(name, cut) for name in names)
+    ]
+    # A date keeps its year, and a number its decimals, even where all the names share them.
+    whole = (
+        cut
+        for cut in cuts
+        if all(is_date(name[cut:]) for name in names)
+        or all(_NUMBER.fullmatch(name[cut:]) and name[cut] != "-" for name in names)
+    )
+    return common[: next(whole, cuts[-1] if cuts else 0)]
+
+
+def _starts_label(name: str, cut: int) -> bool:
+    rest = name[cut:]
+    if _NUMBER.match(rest):
+        return True
+    return rest[:1].isalnum() and (name[cut - 1] in _SEPARATORS or is_date(rest))
+
+
+def shape_of(name: str) -> str:
+    """Return a name with its numbers and months blanked, which a series of periods shares."""
+    blanked = _DIGITS.sub("#", _MONTH.sub("@", name.casefold()))
+    return re.sub(r"(?<![#@])-#", "#", blanked)
+
+
+def in_time_order(names: Sequence[str]) -> list[str]:
+    """Sort period columns by the times in their names. Names without any keep their order."""
+    keys = time_keys(names)
+    if keys is None:
+        _refuse_strays(names)
+        return list(names)
+    ordered = sorted(zip(keys, names, strict=True))
+    for (key, name), (next_key, next_name) in pairwise(ordered):
+        if key == next_key:
+            raise SeqError(
+                f"The columns {name!r} and {next_name!r} name the same period. Keep one, or "
+                "give the period columns as a list in time order."
+            )
+    return [name for _, name in ordered]
+
+
+def time_keys(names: Sequence[str]) -> list[Any] | None:
+    """Return a sortable time for each name, or None if the names do not show one."""
+    labels = [label.lower() for label in labels_of([name.casefold() for name in names])]
+    if dates := _dates(labels):
+        return dates
+    if all(_NUMBER.fullmatch(label) for label in labels):
+        return _numbers(labels)
+    if all(label in MONTHS for label in labels):
+        months = [MONTHS[label] for label in labels]
+        runs_on = all((after - before) % 12 == 1 for before, after in pairwise(months))
+        return list(range(len(months))) if runs_on else months  # A school year starts in autumn.
+    if len({_DIGITS.sub("#", label) for label in labels}) == 1:
+        return _several_numbers(names, [_DIGITS.findall(label) for label in labels])
+    return None
+
+
+def _dates(labels: list[str]) -> list[Any] | None:
+    try:
+        dates = read_dates(labels)
+    except SeqError:
+        # Day or month first: the columns' own order settles it if one reading keeps that order.
+        for day_first in (True, False):
+            dates = read_dates(labels, day_first=day_first)
+            if dates and dates.moments == sorted(dates.moments):
+                break
+        else:
+            raise
+    return dates.moments if dates else None
+
+
+def _numbers(labels: Sequence[str]) -> list[float]:
+    values = [float(label) for label in labels]
+    if all(len(label) == 2 and label.isdigit() for label in labels):
+        short = sorted(map(int, labels))
+        if short[-1] >= 90 and any(after - before > 40 for before, after in pairwise(short)):
+            years = full_years(short)
+            return [years[int(value)] for value in values]
+    return values
+
+
+def _several_numbers(names: Sequence[str], numbers: list[list[str]]) -> list[Any] | None:
+    """Order names such as ``y1_m2``, in which either number may be the one that counts first."""
+    varying = [_numbers(place) for place in zip(*numbers, strict=True) if len(set(place)) > 1]
+    if not varying:
+        return None
+    forwards, backwards = (list(zip(*each, strict=True)) for each in (varying, varying[::-1]))
+    for keys in (forwards, backwards):
+        if len(varying) == 1 or keys == sorted(keys):
+            return keys
+    raise SeqError(
+        f"The period columns {listing(names)} are not in time order, and their names hold "
+        "several numbers. Give them as a list in time order."
+    )
+
+
+def _refuse_strays(names: Sequence[str]) -> None:
+    """Refuse a selection that is one series of periods plus a few other columns."""
+    shape, times = Counter(map(shape_of, names)).most_common(1)[0]
+    if len(names) / 2 < times < len(names) and "#" in shape:
+        strays = [name for name in names if shape_of(name) != shape]
+        example = next(name for name in names if shape_of(name) == shape)
+        raise SeqError(
+            f"The selector picks {listing(strays)} beside periods such as {example!r}, so the "
+            "order in time is not known. Narrow it, or give the columns as a list in time order."
+        )

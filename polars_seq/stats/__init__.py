@@ -1,0 +1,1 @@
+"""What analyses share: who is analysed, permutation tests, and sums over pairs."""

@@ -1,1 +1,0 @@
-"""Users' files and tables, as polars frames."""

@@ -1,0 +1,1 @@
+"""Whether a typology and its flags survive other samples and other choices."""
