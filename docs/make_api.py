@@ -37,17 +37,20 @@ These parameters mean the same everywhere, so most entries leave them out:
 """
 # A heading for each subpackage that has public names, in the page's order.
 TOPICS = {
-    "study.reading": "Reading files",
+    "io": "Reading files",
     "sequences": "Sequence columns",
     "describe": "Descriptions",
+    "measures": "Distances",
     "distances": "Distances",
-    "matrices": "Distances",
     "clustering": "Clusters",
     "deviance": "Deviant cases",
     "domains": "Joint analysis",
-    "models": "Models",
+    "validation": "Validation",
+    "regressions": "Regression",
+    "discrepancies": "Discrepancy analysis",
     "reports": "Reports",
     "study": "Studies and SQL",
+    "queries": "Studies and SQL",
     "core": "Settings and errors",
 }
 SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)

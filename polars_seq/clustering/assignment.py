@@ -7,8 +7,7 @@ import polars as pl
 
 from polars_seq.clustering.medoids import find_medoids
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.arguments import one_column
-from polars_seq.core.frames import read_columns
+from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.distances.new_cases import distances_to_rows
 from polars_seq.sequences.columns import resolve_sequence, with_time_axis

@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_seq.core.arguments import one_column
-from polars_seq.core.frames import id_column
+from polars_seq.core.frames import id_column, one_column
 from polars_seq.core.groups import Groups
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import AnyFrame, Block, Floats, Integers

@@ -10,12 +10,11 @@ from typing import Any
 import polars as pl
 
 from polars_seq.clustering.medoids import medoids
-from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import col, read_columns
+from polars_seq.core.frames import col, one_column, read_columns
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame, Frame
-from polars_seq.matrices.registry import resolve_distance, sequence_behind
+from polars_seq.matrices.handles import resolve_distance, sequence_behind
 
 _MAIN_SHARE = 0.15
 _MOST_STATES = 3

@@ -11,12 +11,12 @@ import polars as pl
 from polars_seq.clustering.criteria import criteria_table
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.arguments import listed, one_column
+from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, check_choice, whole_number
-from polars_seq.core.frames import column_names, only_column, read_columns
+from polars_seq.core.frames import column_names, one_column, only_column, read_columns
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Frame
-from polars_seq.matrices.registry import resolve_distance
+from polars_seq.matrices.handles import resolve_distance
 from polars_seq.matrices.view import View
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns

@@ -1,33 +1,36 @@
-"""Checks of the arguments that the analyses of clusters share."""
+"""Reading the arguments that many methods share: one value or several, a column, a seed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any
 
-from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import column_names
-from polars_seq.core.typing import AnyFrame, Columns
+import numpy as np
+
+from polars_seq.core.errors import SeqError, whole_number
 
 
-def one_column(frame: AnyFrame, parameter: str, given: Columns) -> str:
-    """Return the one column that a name, a list or a selector stands for."""
-    names = column_names(frame, given)
-    if len(names) > 1:
-        raise SeqError(
-            f"{parameter} must be one column, not {listing(names)}. Choose one, or combine them "
-            "with pl.concat_str() first."
-        )
-    return names[0]
+def is_several(value: object) -> bool:
+    """Tell a list, tuple, range, array or the like from one value, which may be text."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def as_list(values: Any) -> list[Any]:
+    """Return one value or several as a list."""
+    return list(values) if is_several(values) else [values]
 
 
 def listed(parameter: str, values: Any) -> list[Any]:
-    """Return one value or several as a list without repeats."""
-    several = isinstance(values, Iterable) and not isinstance(values, str)
+    """Return one value or several as a list without repeats, refusing an empty one."""
     distinct: list[Any] = []
-    for value in values if several else [values]:
+    for value in as_list(values):
         if value not in distinct:
             distinct.append(value)
     if not distinct:
         raise SeqError(f"{parameter} is empty. Give at least one value.")
     return distinct
+
+
+def random_generator(seed: int, *stream: int) -> np.random.Generator:
+    """Return a seed's generator or, for work that runs in any order, one of its streams."""
+    return np.random.default_rng([whole_number("seed", seed, minimum=0), *stream])

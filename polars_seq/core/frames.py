@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.typing import AnyFrame, Columns
 
@@ -45,8 +46,7 @@ def column_names(frame: AnyFrame, columns: Columns) -> list[str]:
         except pl.exceptions.PolarsError as error:
             raise SeqError(f"The selector {columns} does not fit the frame: {error}") from error
     else:
-        several = isinstance(columns, Iterable) and not isinstance(columns, str)
-        names = list(columns) if several else [columns]  # type: ignore[list-item]
+        names = as_list(columns)
     require_columns(frame, names)
     if not names:
         raise SeqError(f"No column was selected. The frame has {listing(schema, 20)}.")
@@ -54,6 +54,22 @@ def column_names(frame: AnyFrame, columns: Columns) -> list[str]:
         repeated = sorted({name for name in names if names.count(name) > 1})
         raise SeqError(f"Columns {listing(repeated)} are given twice. Name each once.")
     return names
+
+
+def optional_columns(frame: AnyFrame, columns: Columns | None) -> list[str]:
+    """Like `column_names`, for an argument such as ``by=`` that may be left out."""
+    return [] if columns is None else column_names(frame, columns)
+
+
+def one_column(frame: AnyFrame, parameter: str, given: Columns) -> str:
+    """Return the one column that a name, a list or a selector stands for."""
+    names = column_names(frame, given)
+    if len(names) > 1:
+        raise SeqError(
+            f"{parameter} must be one column, not {listing(names)}. Choose one, or combine them "
+            "with pl.concat_str() first."
+        )
+    return names[0]
 
 
 def only_column(candidates: Sequence[str], kind: str, remedy: str) -> str:

@@ -28,10 +28,26 @@ class Groups:
         """Return the codes with a null as one more group, after the others."""
         return self.codes % (len(self) + 1)
 
+    def with_null_level(self) -> Groups:
+        """Return the groups with the nulls, if there are any, as one more after the others."""
+        if self.codes.min(initial=0) >= 0:
+            return self
+        return Groups(self.nulls_last(), self.levels.extend_constant(None, 1))
+
+    def among(self, items: Integers) -> Groups:
+        """Return the groups of some items, none of them null, with only the levels they have."""
+        codes, examples = distinct_tuples([self.codes[items]])
+        return Groups(codes, self.levels.gather(self.codes[items[examples]]))
+
     def members(self) -> list[Integers]:
         """Return the positions of each group's items, in increasing order."""
-        order = np.argsort(self.codes, kind="stable")
-        return np.split(order, np.searchsorted(self.codes[order], np.arange(len(self))))[1:]
+        return members_of(self.codes, len(self))
+
+
+def members_of(codes: Integers, n_groups: int) -> list[Integers]:
+    """Return the positions that hold each code from 0 up, in increasing order."""
+    order = np.argsort(codes, kind="stable")
+    return np.split(order, np.searchsorted(codes[order], np.arange(n_groups)))[1:]
 
 
 def natural_key(text: str) -> tuple[list[str | float], str]:

@@ -1,4 +1,7 @@
-"""Comparing float32 distances with a cut-off, which is often exactly one of them."""
+"""The rule for ties: values that differ only by rounding are equal, and the first of them wins.
+
+Things are kept in canonical order, so "the first" never depends on the order of the rows.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +9,32 @@ import numpy as np
 
 from polars_seq.core.typing import Array
 
-# Values within one rounding step (1.2e-7) of the cut-off are ties.
-_TIE = 1.5e-7
+DISTANCE_TIE = 1.5e-7
+"""The relative difference within which two float32 distances, or sums of them, are equal.
+
+One rounding step is 1.2e-7.
+"""
+
+SUM_TIE = 1e-10
+"""The same for float64 sums of the same terms in another order: weights, shares, statistics."""
 
 
 def exceeds(values: Array, cutoff: float) -> Array:
-    """Mark the values above a cut-off by more than rounding. NaN, on either side, never is."""
-    return np.asarray(values > np.float64(cutoff * (1 + _TIE)))
+    """Mark the distances above a cut-off by more than rounding. NaN, on either side, never is."""
+    return np.asarray(values > np.float64(cutoff * (1 + DISTANCE_TIE)))
 
 
 def just_below(cutoff: float) -> float:
     """Return the largest distance that is below a cut-off by more than rounding."""
-    return cutoff * (1 - _TIE)
+    return cutoff * (1 - DISTANCE_TIE)
+
+
+def first_least(values: Array, tie: float = SUM_TIE) -> int:
+    """Return the first position whose value ties with the least."""
+    least = values.min()
+    return int(np.argmax(values <= least + tie * abs(least)))
+
+
+def first_greatest(values: Array, tie: float = SUM_TIE) -> int:
+    """Return the first position whose value ties with the greatest."""
+    return first_least(-values, tie)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice, listing
-from polars_seq.core.frames import column_names, id_column, read_columns
+from polars_seq.core.frames import id_column, optional_columns, read_columns
 from polars_seq.core.groups import distinct_tuples, groups_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
 from polars_seq.describe.spells import Spells, spells_of
@@ -92,7 +92,7 @@ def load_sample(frame: AnyFrame, sequence: str | None, by: Columns | None, missi
     """Read what a summary needs. A null in a ``by`` column is a value, and sorts last."""
     check_choice("missing", missing, MISSING_CHOICES)
     sequence = resolve_sequence(frame, sequence)
-    grouping = [] if by is None else column_names(frame, by)
+    grouping = optional_columns(frame, by)
     timed, weight = with_time_axis(frame, sequence), weight_columns(frame)
     person = id_column(frame) if weight else None  # To name the rows of bad weights.
     table = read_columns(frame, [*timed, *grouping, *weight, *([person] if person else [])])

@@ -8,9 +8,9 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from polars_seq.core.arguments import listed, one_column
+from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, real_number, whole_number
-from polars_seq.core.frames import read_columns
+from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.groups import group_sums, groups_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.deviance.criteria import NOISE, Criteria, members_of

@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, listing, whole_number
-from polars_seq.core.frames import read_columns
+from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.ties import exceeds
 from polars_seq.core.typing import Array, Floats, Frame, Integers
 from polars_seq.deviance.differences import DIFFERENCES, differences
 from polars_seq.deviance.flags import flag_columns, prefixed
-from polars_seq.matrices.registry import resolve_distance, sequence_behind
+from polars_seq.matrices.handles import resolve_distance, sequence_behind
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, panels
 from polars_seq.sequences.columns import sequence_columns, with_time_axis

@@ -9,9 +9,8 @@ from itertools import chain
 import polars as pl
 
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, listing, real_number, whole_number
-from polars_seq.core.frames import schema_of
+from polars_seq.core.frames import one_column, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Frame
 from polars_seq.deviance.criteria import DENSITIES, NOISE, Criteria, Density, members_of
 from polars_seq.deviance.thresholds import Threshold

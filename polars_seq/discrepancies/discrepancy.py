@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
-from polars_seq.core.frames import column_names, require_columns, schema_of
+from polars_seq.core.frames import column_names, one_column, require_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Frame
 from polars_seq.discrepancies.one_factor import (
     between_p_values,
@@ -18,7 +17,7 @@ from polars_seq.discrepancies.one_factor import (
 )
 from polars_seq.discrepancies.population import Population, load_population
 from polars_seq.discrepancies.several_factors import LinearModel
-from polars_seq.matrices.registry import resolve_distances
+from polars_seq.matrices.handles import resolve_distances
 from polars_seq.regressions.design import Design, categorical_columns, variable_of
 from polars_seq.regressions.formula import Factor, Formula, parse_formula
 from polars_seq.stats.cases import load_aligned

@@ -12,7 +12,7 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.groups import Groups
 from polars_seq.core.typing import AnyFrame, Array, Block, Columns, Floats, Integers
-from polars_seq.matrices.registry import resolve_distances
+from polars_seq.matrices.handles import resolve_distances
 from polars_seq.matrices.view import View
 from polars_seq.regressions.design import present_levels
 from polars_seq.stats.cases import Cases, load_aligned

@@ -17,7 +17,7 @@ from polars_seq.discrepancies.one_factor import between_p_values, quotient
 from polars_seq.discrepancies.pair_sums import Grouping, distinct_view, pair_sums
 from polars_seq.discrepancies.population import Population, load_population
 from polars_seq.discrepancies.splits import MOST_LEVELS_TO_ENUMERATE, Split, best_split
-from polars_seq.matrices.registry import resolve_distance
+from polars_seq.matrices.handles import resolve_distance
 from polars_seq.regressions.design import categorical_columns, labels_of, variable_of
 from polars_seq.regressions.formula import Factor, Formula
 

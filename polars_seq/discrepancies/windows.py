@@ -9,9 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, check_choice
-from polars_seq.core.frames import read_columns
+from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.groups import distinct_tuples, group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.discrepancies.discrepancy import finite

@@ -12,8 +12,8 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import AnyFrame, Floats, Frame
+from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.matrices.registry import Entry
 from polars_seq.matrices.scratch import create_mapped, scratch_path
 from polars_seq.matrices.store import store_matrix
 from polars_seq.matrices.tasks import run_tasks

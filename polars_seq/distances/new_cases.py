@@ -11,8 +11,8 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.distances.distance import first_period
+from polars_seq.matrices.handles import Entry, Source
 from polars_seq.matrices.matrix import Matrix
-from polars_seq.matrices.registry import Entry, Source
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.sequences.columns import start_column

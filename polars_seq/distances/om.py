@@ -12,8 +12,8 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn
 from polars_seq.core.frames import column_names, read_columns
 from polars_seq.core.typing import Columns, Frame
+from polars_seq.matrices.handles import Entry, Source
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.matrices.registry import Entry, Source
 from polars_seq.matrices.store import Store, store_matrix
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
 from polars_seq.measures.optimal_matching import Measured, optimal_matching

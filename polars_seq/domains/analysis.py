@@ -33,7 +33,7 @@ from polars_seq.domains.joining import joint
 from polars_seq.domains.loading import domain_columns
 from polars_seq.domains.moments import Method
 from polars_seq.domains.typologies import cluster_counts, dispersion, joint_partitions
-from polars_seq.matrices.registry import lookup
+from polars_seq.matrices.handles import lookup
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.stats.cases import load_cases
 

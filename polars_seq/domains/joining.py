@@ -22,8 +22,8 @@ from polars_seq.domains.alignment import (
 )
 from polars_seq.domains.design import Design, How, Joint
 from polars_seq.domains.loading import domain_columns, load_domains, sequence_of
+from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.matrices.registry import Entry
 from polars_seq.matrices.store import Store, store_matrix
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
 from polars_seq.measures.engines.om_engine import om_recipe

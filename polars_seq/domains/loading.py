@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, counted, listing, warn
-from polars_seq.core.frames import column_names, id_column, only_column
+from polars_seq.core.frames import column_names, id_column, only_column, optional_columns
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns, Integers
 from polars_seq.domains.alignment import name_people
 from polars_seq.domains.design import Joint
+from polars_seq.matrices.handles import lookup, source_column
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.matrices.registry import lookup, source_column
 from polars_seq.matrices.store import store_matrix
 from polars_seq.matrices.view import View
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
@@ -56,7 +56,7 @@ def joint_columns(frame: AnyFrame) -> list[str]:
 
 def grouping_columns(frame: AnyFrame, by: Columns | None) -> list[str]:
     """Return the columns of ``by=``."""
-    return [] if by is None else column_names(frame, by)
+    return optional_columns(frame, by)
 
 
 def load_domains(

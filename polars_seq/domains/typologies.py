@@ -17,7 +17,7 @@ from polars_seq.domains.association import columns_of_test, require_variation
 from polars_seq.domains.loading import Run, Without, grouping_columns, load_domains, load_joint
 from polars_seq.domains.nulls import rebuilding_test
 from polars_seq.domains.subgroups import Subgroup, subgroups
-from polars_seq.matrices.registry import resolve_distances
+from polars_seq.matrices.handles import resolve_distances
 from polars_seq.matrices.view import View
 from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError
+from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.remote import computing_threads, iter_on_cluster
@@ -49,6 +50,15 @@ class View:
     def subset(self, positions: Positions | Array) -> View:
         """Return the view of some of these positions."""
         return View(self.matrix, self.index[positions])
+
+    def distinct(self, *keys: Integers) -> tuple[View, Integers, Integers]:
+        """Collapse the positions that share a matrix row and every key, in canonical order.
+
+        Returns the collapsed view, where each old position went, and one old position for each
+        new one.
+        """
+        position, example = distinct_tuples([self.index, *keys])
+        return self.subset(example), position, example
 
     def block(self, rows: Positions = slice(None), columns: Positions = slice(None)) -> Block:
         """Return these rows by these columns; by default, all."""

@@ -17,7 +17,7 @@ from polars_seq.core.frames import read_columns
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import AnyFrame, Array, Integers
-from polars_seq.matrices.registry import Entry, checked_lookup, lookup
+from polars_seq.matrices.handles import Entry, checked_lookup, lookup
 from polars_seq.queries.sql_text import PAIRS_SUFFIX, identifier
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns

@@ -9,10 +9,9 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.arguments import one_column
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, listing
-from polars_seq.core.frames import read_columns, require_columns, schema_of
+from polars_seq.core.frames import one_column, read_columns, require_columns, schema_of
 from polars_seq.core.groups import Groups, distinct_tuples, group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.flags import flag_columns

@@ -23,7 +23,7 @@ from polars_seq.deviance.explaining import explain_deviant
 from polars_seq.deviance.flags import flag_deviant
 from polars_seq.deviance.subtypes import refine
 from polars_seq.distances.om import om
-from polars_seq.matrices.registry import resolve_distance, sequence_behind
+from polars_seq.matrices.handles import resolve_distance, sequence_behind
 from polars_seq.regressions.formula import parse_formula
 from polars_seq.regressions.regression import regression_sensitivity
 from polars_seq.reports import deviant_sections as sections

@@ -73,6 +73,11 @@ class Weights:
         """How many people each row stands for: its frequency weight, or else 1."""
         return self.values if self.kind == "frequency" else np.ones(len(self.values))
 
+    @property
+    def per_person(self) -> Floats:
+        """The weight of one of a row's people: its sampling weight, or else 1."""
+        return self.values if self.kind == "sampling" else np.ones(len(self.values))
+
     def require_whole(self, purpose: str) -> None:
         """Refuse fractional frequency weights, in a method that counts or permutes people."""
         fractions = self.people[self.people % 1 != 0]

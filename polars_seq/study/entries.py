@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from polars_seq.matrices.handles import Entry, Source
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.matrices.registry import Entry, Source
 from polars_seq.measures.recipes.checks import is_sound
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.study.files import damaged, read_array, write_array

@@ -11,7 +11,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.frames import column_names, id_column
 from polars_seq.core.typing import AnyFrame, Columns
-from polars_seq.matrices.registry import resolve_distances
+from polars_seq.matrices.handles import resolve_distances
 from polars_seq.queries.sql import sql
 from polars_seq.queries.sql_text import identifier, literal
 from polars_seq.sequences.weights import weight_columns

@@ -9,8 +9,8 @@ import polars as pl
 
 from polars_seq.core.handles import format_handles, parse_handles
 from polars_seq.core.typing import Array, Block, Integers
+from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import Matrix, matrix_for
-from polars_seq.matrices.registry import Entry
 from polars_seq.matrices.scratch import working_array
 from polars_seq.measures.recipes.recipe import Recipe
 

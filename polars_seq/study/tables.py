@@ -14,7 +14,7 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, read_columns, schema_of
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array
-from polars_seq.matrices.registry import Entry, lookup, register
+from polars_seq.matrices.handles import Entry, lookup, register
 from polars_seq.matrices.store import load_later
 from polars_seq.queries.sql_text import enums_of
 from polars_seq.study.entries import read_entry, write_entry

@@ -9,9 +9,8 @@ import polars as pl
 
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, check_choice, whole_number
-from polars_seq.core.frames import schema_of
+from polars_seq.core.frames import one_column, schema_of
 from polars_seq.core.groups import Groups
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.criteria import Criteria, Members, members_of

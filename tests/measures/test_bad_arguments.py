@@ -6,7 +6,7 @@ import pytest
 
 import polars_seq as ps
 from polars_seq.distances.new_cases import distances_to_rows
-from polars_seq.matrices.registry import lookup
+from polars_seq.matrices.handles import lookup
 from tests.support import lives, square_costs
 
 FRAME = lives("AABC", "ABBC", "CCAA")

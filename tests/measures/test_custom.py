@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import polars_seq as ps
-from polars_seq.matrices.registry import lookup
+from polars_seq.matrices.handles import lookup
 from polars_seq.measures import custom
 from polars_seq.measures.catalogue import MEASURES
 from tests.support import lives

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import polars_seq as ps
 from polars_seq.distances.new_cases import distances_to_rows
-from polars_seq.matrices.registry import lookup
+from polars_seq.matrices.handles import lookup
 from tests.measures import naive
 from tests.support import lives
 

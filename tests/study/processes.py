@@ -6,7 +6,8 @@ import textwrap
 from pathlib import Path
 
 from polars_seq.core import adding
-from polars_seq.matrices import matrix, registry, store
+from polars_seq.matrices import handles as registry
+from polars_seq.matrices import matrix, store
 
 _START = "import os, sys, polars as pl, polars_seq as ps\nps.Config(progress=False)\n"
 

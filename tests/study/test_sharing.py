@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
+from polars_seq.matrices.handles import Entry, lookup
 from polars_seq.matrices.matrix import Matrix
-from polars_seq.matrices.registry import Entry, lookup
 from polars_seq.measures.catalogue import MEASURES
 from polars_seq.measures.recipes.checks import is_sound
 from polars_seq.measures.recipes.recipe import Recipe

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from polars_seq.clustering.medoids import find_medoids, total_sums
-from polars_seq.core.arguments import one_column
 from polars_seq.core.errors import SeqError, check_choice, counted, whole_number
+from polars_seq.core.frames import one_column
 from polars_seq.core.groups import Groups
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.describe.similarity.mds import mds_points

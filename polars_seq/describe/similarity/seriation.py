@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice
-from polars_seq.core.frames import column_names
+from polars_seq.core.frames import optional_columns
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.typing import Columns, Floats, Frame, Integers
 from polars_seq.describe.similarity.paths import path_through
@@ -48,7 +48,7 @@ def seriate(
     """
     check_choice("method", method, SERIATIONS)
     check_free(frame, [name], overwrite=overwrite)
-    cases = load_cases(frame, distance, groups=[] if by is None else column_names(frame, by))
+    cases = load_cases(frame, distance, groups=optional_columns(frame, by))
     keys = [group.codes for group in cases.groups.values()] or [
         np.zeros(len(cases), dtype=np.int64)
     ]

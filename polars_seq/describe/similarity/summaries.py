@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, counted, listing
-from polars_seq.core.frames import column_names, id_column, read_columns
+from polars_seq.core.frames import id_column, optional_columns, read_columns
 from polars_seq.core.groups import Groups, distinct_tuples, groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
@@ -43,7 +43,7 @@ class Grouped:
         seed: int,
     ) -> Grouped:
         """Read a frame. Units also agree in the columns `keys`."""
-        names = [] if by is None else column_names(frame, by)
+        names = optional_columns(frame, by)
         shown = [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
         person = id_column(frame)
         columns = shown if person is None else [*shown, person]

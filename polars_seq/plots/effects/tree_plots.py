@@ -14,7 +14,7 @@ from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.describe.over_time import shares_of, state_counts
 from polars_seq.describe.sample import Missing, load_sample
 from polars_seq.discrepancies.trees import leaf_columns, node_rules, tree_nodes
-from polars_seq.matrices.registry import resolve_distance
+from polars_seq.matrices.handles import resolve_distance
 from polars_seq.plots.parts.chart import INK, MUTED, Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors
 from polars_seq.plots.parts.facets import state_palette

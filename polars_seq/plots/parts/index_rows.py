@@ -14,7 +14,7 @@ from polars_seq.core.groups import group_sums, groups_of
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.describe.similarity.seriation import SERIATIONS, ordering
-from polars_seq.matrices.registry import checked_lookup, lookup, resolve_distance, source_column
+from polars_seq.matrices.handles import checked_lookup, lookup, resolve_distance, source_column
 from polars_seq.matrices.view import View
 from polars_seq.plots.parts.panels import MOST_NAMED, names_people
 from polars_seq.sequences.columns import sequence_columns, with_time_axis

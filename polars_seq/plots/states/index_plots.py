@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
-from polars_seq.core.frames import column_names, read_columns, schema_of
+from polars_seq.core.frames import optional_columns, read_columns, schema_of
 from polars_seq.core.groups import distinct_tuples, groups_of
 from polars_seq.core.typing import AnyFrame, Array, Columns
-from polars_seq.matrices.registry import sequence_behind
+from polars_seq.matrices.handles import sequence_behind
 from polars_seq.plots.parts.chart import Figure, figure
 from polars_seq.plots.parts.colors import Colors
 from polars_seq.plots.parts.index_panels import IndexPainter, grid
@@ -66,7 +66,7 @@ def index(
     """
     sequence, groupings = (
         sequence_behind(frame, sequence, distance),
-        [] if by is None else column_names(frame, by),
+        optional_columns(frame, by),
     )
     people = People(frame, [sequence], sort=sort, distance=distance, columns=groupings, ids=ids)
     painter, groups = IndexPainter(people.table, sequence, colors), panel_groups(people, groupings)

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from altair import Chart
 
 from polars_seq.core.errors import SeqError, listing, whole_number
-from polars_seq.core.frames import column_names, read_columns, schema_of
+from polars_seq.core.frames import column_names, optional_columns, read_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.domains.loading import joint_columns
-from polars_seq.matrices.registry import lookup, source_column
+from polars_seq.matrices.handles import lookup, source_column
 from polars_seq.plots.parts.chart import Figure, figure
 from polars_seq.plots.parts.colors import Colors
 from polars_seq.plots.parts.index_panels import IndexPainter, grid
@@ -70,7 +70,7 @@ def joint_index(
     width, height = whole_number("width", width), whole_number("height", height)
     if by is None and cluster is not None and (cluster != "cluster" or cluster in schema_of(frame)):
         by = cluster
-    groupings = [] if by is None else column_names(frame, by)
+    groupings = optional_columns(frame, by)
     joints = joint_columns(frame)
     if distance is None and len(joints) > 1:
         raise SeqError(

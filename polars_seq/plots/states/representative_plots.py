@@ -8,11 +8,11 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_seq.core.frames import column_names
+from polars_seq.core.frames import optional_columns
 from polars_seq.core.typing import AnyFrame, Columns, Integers
 from polars_seq.describe.similarity import relative_frequency as frequency_groups
 from polars_seq.describe.similarity import representatives as representative_sets
-from polars_seq.matrices.registry import sequence_behind
+from polars_seq.matrices.handles import sequence_behind
 from polars_seq.plots.parts.chart import INK, Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors
 from polars_seq.plots.parts.index_panels import IndexPainter, grid
@@ -138,7 +138,7 @@ def _groups(
     frame: AnyFrame, table: pl.DataFrame, by: Columns | None, number: str
 ) -> list[tuple[str | None, Integers]]:
     """Return each group's name and rows; a group starts where the column `number` is 1."""
-    names = [] if by is None else column_names(frame, by)
+    names = optional_columns(frame, by)
     starts = (table[number] == 1).arg_true().to_list()
     check_panels(len(starts), names)
     titles = [panel_name({name: table.get_column(name)[row] for name in names}) for row in starts]

@@ -14,7 +14,7 @@ from polars_seq.core.errors import SeqError, counted, whole_number
 from polars_seq.core.frames import id_column, read_columns, schema_of
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
-from polars_seq.matrices.registry import resolve_distance
+from polars_seq.matrices.handles import resolve_distance
 from polars_seq.plots.parts.chart import INK, MUTED, Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.plots.parts.panels import names_people

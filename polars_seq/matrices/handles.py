@@ -124,7 +124,7 @@ def source_column(table: pl.DataFrame, source: Source, rows: Integers, distance:
     return None
 
 
-def resolve_distance(frame: AnyFrame, distance: str | None) -> str:
+def resolve_distance(frame: AnyFrame, distance: str | None, *, of: Sequence[str] = ()) -> str:
     """Return the distance column that an argument names or, if it is None, the only one."""
     candidates = list(handle_keys(frame)) if distance is None else column_names(frame, distance)
     if not candidates and frame.lazy().head(1).collect().is_empty():
@@ -132,7 +132,9 @@ def resolve_distance(frame: AnyFrame, distance: str | None) -> str:
     return only_column(candidates, "distance", _NO_DISTANCE)
 
 
-def resolve_distances(frame: AnyFrame, distances: Columns | None) -> list[str]:
+def resolve_distances(
+    frame: AnyFrame, distances: Columns | None, *, of: Sequence[str] = ()
+) -> list[str]:
     """Return the distance columns that an argument names or, if it is None, all of them."""
     if distances is not None:
         return column_names(frame, distances)
