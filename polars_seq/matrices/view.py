@@ -14,6 +14,7 @@ from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.remote import computing_threads, iter_on_cluster
+from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.tasks import iter_tasks, run_tasks
 
 Result = TypeVar("Result")
@@ -82,14 +83,19 @@ class View:
 
     def in_memory(self, share: float = 0.5) -> Block | None:
         """Return the whole square if it is mapped already or fits a share of the memory limit."""
-        if self.is_stored and self.is_whole:
+        is_mapped = self.is_stored and self.is_whole
+        fits = 4 * len(self) ** 2 <= share * settings().memory_limit
+        return self.square() if is_mapped or fits else None
+
+    def square(self, convert: Callable[[Block], Block] | None = None) -> Block:
+        """Return the whole square, or what `convert` makes of its blocks; if large, in a file."""
+        if self.is_stored and self.is_whole and convert is None:
             return self.block()
-        if 4 * len(self) ** 2 > share * settings().memory_limit:
-            return None
-        square = np.empty((len(self), len(self)), dtype=np.float32)
+        square = working_array((len(self), len(self)), np.float32)
 
         def copy(start: int, stop: int) -> None:
-            square[start:stop] = self.block(slice(start, stop))
+            block = self.block(slice(start, stop))
+            square[start:stop] = block if convert is None else convert(block)
 
         run_tasks([partial(copy, *panel) for panel in panels(self)], "Distances")
         return _frozen(square)
