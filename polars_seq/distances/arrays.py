@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
@@ -16,8 +14,6 @@ from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.scratch import create_mapped, scratch_path
 from polars_seq.matrices.store import store_matrix
-from polars_seq.matrices.tasks import run_tasks
-from polars_seq.matrices.view import panels
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.stats.cases import load_cases
 
@@ -39,19 +35,11 @@ def matrix(frame: AnyFrame, distance: str | None = None) -> Floats:
             f"A square array of {n:,} rows needs {8e-9 * n * n:,.3g} GB, above the memory limit. "
             "Filter or sample the rows first, or raise ps.Config(memory_limit=...)."
         )
-    view, present = cases.view.subset(cases.unit), np.flatnonzero(cases.analysed)
-    square = np.empty((n, n)) if len(view) == n else np.full((n, n), np.nan)
-
-    def copy(start: int, stop: int) -> None:
-        if view.matrix.recipe.engine == "given":  # Give back the user's own digits.
-            block = view.matrix.compute(view.index[start:stop], view.index, np.float64)
-        else:
-            block = view.block(slice(start, stop))
-        square[slice(start, stop) if len(view) == n else np.ix_(present[start:stop], present)] = (
-            block
-        )
-
-    run_tasks([partial(copy, *panel) for panel in panels(view)], "Distances")
+    units = np.zeros(n, dtype=np.int64)  # Rows without data borrow the first unit's distances.
+    units[cases.analysed] = cases.unit
+    square = cases.view.subset(units).copy_into(np.empty((n, n)))
+    square[~cases.analysed] = np.nan
+    square[:, ~cases.analysed] = np.nan
     return square
 
 
@@ -71,7 +59,7 @@ def with_matrix(
     if isinstance(frame, pl.LazyFrame):
         return with_matrix(frame.collect(), array, name=name, overwrite=overwrite).lazy()
     check_free(frame, [name], overwrite=overwrite)
-    recipe = Recipe("given", frame.height, {"values": _checked_copy(array, frame.height)})
+    recipe = Recipe.given(_checked_copy(array, frame.height))
     entry = Entry("given", matrix_for(recipe))
     store_matrix(entry.matrix, "auto")
     handles = entry.handles(name, np.arange(frame.height))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 import polars as pl
@@ -65,16 +64,10 @@ def distance(
     found = find_measure(measure, parameters)
 
     def prepare(sequences: Sequences, /, **chosen: Any) -> Measured:
-        start = {}
         if found.by_period:
-            drops = missing == "drop"
-            start["first_period"] = first_period(
-                frame, sequences.name, measure, drops_missing=drops
-            )
+            start = first_period(frame, sequences.name, measure, drops_missing=missing == "drop")
         measured = found.prepare(sequences, **chosen)
-        recipe = dataclasses.replace(
-            measured.recipe, settings={**measured.recipe.settings, **start}
-        )
+        recipe = measured.recipe.starting_in(start) if found.by_period else measured.recipe
         if recipe.size:  # An engine refuses what it cannot measure: let it do so now.
             _ = matrix_for(recipe).engine
         return Measured(recipe, measured.estimated)

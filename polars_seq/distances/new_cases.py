@@ -14,7 +14,6 @@ from polars_seq.distances.distance import first_period
 from polars_seq.matrices.handles import Entry, Source
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import run_tasks
-from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.sequences.columns import start_column
 from polars_seq.sequences.encoding import cells_of, distinct_rows, has_data
 
@@ -30,26 +29,28 @@ def distances_to_rows(
     `start` is the new column's time axis, which measures that compare periods check.
     """
     recipe = entry.matrix.recipe
-    if len(entry.sources) != 1 or (measured := _with_codes(recipe)) is None:
+    if len(entry.sources) != 1 or recipe.sequences is None:
         raise SeqError(
             f"New sequences cannot be measured against a {entry.measure!r} distance: it was not "
             "computed from one sequence column. Add their rows, and compute it again."
         )
-    if "first_period" in recipe.settings:
+    if recipe.compares_periods:
         _check_periods(entry, new_column, start)
     present = has_data(new_column)
     new_codes, new_lengths = _matched(new_column.filter(pl.Series(present)), entry.sources[0])
-    old_codes, old_lengths = measured.arrays["codes"][rows], measured.arrays["lengths"][rows]
-    old_codes = old_codes[np.arange(old_codes.shape[1]) < old_lengths[:, None]]
+    all_codes, all_lengths = recipe.sequences
+    width = all_codes.shape[1]
+    old_lengths = all_lengths[rows]
+    old_codes = all_codes[rows][np.arange(width) < old_lengths[:, None]]
     number, codes, lengths = distinct_rows(
         np.concatenate([old_codes.astype(new_codes.dtype), new_codes]),
         np.concatenate([old_lengths, new_lengths]),
     )
     # The width sets the fixed-point scale: keeping it gives a known sequence its known distances.
-    spare = max(0, measured.arrays["codes"].shape[1] - codes.shape[1])
+    spare = max(0, width - codes.shape[1])
     codes = np.pad(codes.astype(np.uint16, copy=False), ((0, 0), (0, spare)))
     distinct, position = np.unique(number[len(rows) :], return_inverse=True)
-    matrix = Matrix(_replaced(recipe, codes, lengths))
+    matrix = Matrix(recipe.with_sequences(codes, lengths))
     result = np.full((len(new_column), len(rows)), np.nan, dtype=np.float32)
     result[present] = to_references(matrix, distinct, number[: len(rows)])[position]
     return result
@@ -66,21 +67,6 @@ def to_references(matrix: Matrix, rows: Integers, references: Integers) -> Block
     bands = np.split(rows, range(height, len(rows), height))
     tasks = [partial(matrix.block, band, references) for band in bands]
     return np.concatenate(run_tasks(tasks, "Distances"))
-
-
-def _with_codes(recipe: Recipe) -> Recipe | None:
-    """Return the recipe that holds the sequences: this one, or the one that it normalises."""
-    if recipe.engine == "normalised":
-        return _with_codes(recipe.parts[0])
-    return recipe if "codes" in recipe.arrays and not recipe.parts else None
-
-
-def _replaced(recipe: Recipe, codes: Array, lengths: Integers) -> Recipe:
-    """Put other sequences in a recipe. Only `codes` and `lengths` have an entry for each."""
-    new = {"codes": codes, "lengths": lengths}
-    arrays = {name: new.get(name, array) for name, array in recipe.arrays.items()}
-    parts = tuple(_replaced(part, codes, lengths) for part in recipe.parts)
-    return Recipe(recipe.engine, len(lengths), arrays, recipe.settings, parts)
 
 
 def _matched(column: pl.Series, source: Source) -> tuple[Array, Integers]:
@@ -113,7 +99,7 @@ def _check_periods(entry: Entry, column: pl.Series, start: pl.Series | None) -> 
         table = table.with_columns(start.alias(start_column(column.name)))
     drops = entry.sources[0].drops_missing
     new = first_period(table, column.name, entry.measure, drops_missing=drops)
-    old = entry.matrix.recipe.settings["first_period"]
+    old = entry.matrix.recipe.first_period
     if None not in (new, old) and new != old:
         raise SeqError(
             f"{entry.measure!r} compares the same periods, but the new sequences start in {new!r} "

@@ -26,7 +26,6 @@ from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.distances.om import om
 from polars_seq.domains.alignment import Align
 from polars_seq.domains.association import associations, check_options
-from polars_seq.domains.design import How
 from polars_seq.domains.findings import Verdict, group_domains
 from polars_seq.domains.fit import joint_fit
 from polars_seq.domains.joining import joint
@@ -34,6 +33,7 @@ from polars_seq.domains.loading import domain_columns
 from polars_seq.domains.moments import Method
 from polars_seq.domains.typologies import cluster_counts, dispersion, joint_partitions
 from polars_seq.matrices.handles import lookup
+from polars_seq.measures.recipes.joint import How
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.stats.cases import load_cases
 

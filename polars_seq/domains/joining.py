@@ -20,7 +20,6 @@ from polars_seq.domains.alignment import (
     check_same_axis,
     check_same_gaps,
 )
-from polars_seq.domains.design import Design, How, Joint
 from polars_seq.domains.loading import domain_columns, load_domains, sequence_of
 from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import matrix_for
@@ -28,6 +27,7 @@ from polars_seq.matrices.store import Store, store_matrix
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
 from polars_seq.measures.engines.om_engine import om_recipe
 from polars_seq.measures.normalising import resolve_norm
+from polars_seq.measures.recipes.joint import Design, How, Joint
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.sequences.encoding import cells_of, padded
 from polars_seq.sequences.weights import weight_columns
@@ -183,10 +183,7 @@ def _aligned(design: Design, cases: Cases, align: Align, norm: str | None) -> De
     check_same_gaps(cases.table, sequences, dropped, cases.analysed)
 
     measures = {entry.measure for entry in entries}
-    norms = {
-        recipe.settings["norm"] if recipe.engine == "normalised" else None
-        for recipe in design.domains
-    }
+    norms = {recipe.norm for recipe in design.domains}
     if design.how == "costs" and measures <= set(_POSITION_MEASURES) and norms == {None}:
         # Without indels every domain is aligned alike, and adding costs is adding distances.
         return replace(design, how="distances")
@@ -212,9 +209,8 @@ def _channel(cases: Cases, distance: str, sequence: str) -> Recipe:
     """Return a domain as plain OM. Another measure's sequences get the costs of LCS."""
     entry = cases.entries[distance]
     recipe, source = entry.matrix.recipe, entry.sources[0]
-    raw = recipe.parts[0] if recipe.engine == "normalised" else recipe
-    if entry.measure in _EDIT_MEASURES and raw.engine == "om":
-        return raw
+    if entry.measure in _EDIT_MEASURES and recipe.unnormalised.is_plain_om:
+        return recipe.unnormalised
     used, first = np.unique(cases.views[distance].index[cases.unit], return_index=True)
     column = cases.table.get_column(sequence).gather(np.flatnonzero(cases.analysed)[first])
     cells = cells_of(column.list.drop_nulls() if source.drops_missing else column)

@@ -14,11 +14,11 @@ from polars_seq.core.frames import column_names, id_column, only_column, optiona
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns, Integers
 from polars_seq.domains.alignment import name_people
-from polars_seq.domains.design import Joint
 from polars_seq.matrices.handles import lookup, source_column
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.store import store_matrix
 from polars_seq.matrices.view import View
+from polars_seq.measures.recipes.joint import Joint
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
 from polars_seq.stats.cases import Cases, load_aligned, load_cases
 
@@ -170,7 +170,7 @@ def load_joint(frame: AnyFrame, joint: str | None, *, groups: Sequence[str] = ()
     name, keys = only_column(candidates, "joint", "Add one with joint()."), handle_keys(frame)
     cases = load_cases(frame, name, groups=groups, columns=list(keys))
     recipe = cases.view.matrix.recipe
-    if recipe.engine != "joint":
+    if not recipe.is_joint:
         raise SeqError(f"{name!r} is the distance of one domain. Make a joint one with joint().")
     found = Joint.of(recipe)
     domains: list[str] = []

@@ -91,9 +91,7 @@ def rebuilding_test(
     design = replace(
         design,
         domains=[matrix.recipe for matrix in domains],
-        channels=[
-            _rows_of(channel, own) for channel, own in zip(design.channels, used, strict=False)
-        ],
+        channels=[channel.take(own) for channel, own in zip(design.channels, used, strict=False)],
     )
     trial, _ = design.combine(np.column_stack(local), people.weight)
     View(Matrix(trial), np.zeros(n, dtype=np.int64)).require_passes(
@@ -152,14 +150,9 @@ def _square(view: View, weight: Floats, method: Method) -> Block:
 
 
 def _held(square: Block) -> Matrix:
-    matrix = Matrix(Recipe("given", len(square), {"values": square}))
+    matrix = Matrix(Recipe.given(square))
     matrix.stored = Stored(square)
     return matrix
-
-
-def _rows_of(channel: Recipe, rows: Integers) -> Recipe:
-    chosen = {name: channel.arrays[name][rows] for name in ("codes", "lengths")}
-    return Recipe(channel.engine, len(rows), {**channel.arrays, **chosen})
 
 
 @intrinsic

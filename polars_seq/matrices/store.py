@@ -19,7 +19,6 @@ from polars_seq.core.errors import SeqError, check_choice, warn
 from polars_seq.core.machine import after_fork
 from polars_seq.matrices.matrix import Matrix, Stored
 from polars_seq.matrices.matrix_file import MatrixFile, is_unfinished
-from polars_seq.matrices.remote import computing_threads
 from polars_seq.matrices.scratch import (
     create_mapped,
     file_lock,
@@ -27,6 +26,7 @@ from polars_seq.matrices.scratch import (
     scratch_path,
     stays_cached,
 )
+from polars_seq.matrices.tasks import computing_threads
 from polars_seq.matrices.tiles import fill_square
 
 Store = bool | Literal["auto"]

@@ -1,24 +1,35 @@
-"""Running tasks on this machine's threads, with a progress bar."""
+"""The task runner: work on this machine's threads or on a dask cluster, with a progress bar."""
 
 from __future__ import annotations
 
 import sys
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from polars_seq.core.config import settings
-from polars_seq.core.machine import after_fork
+from polars_seq.core.errors import SeqError
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 _SECONDS_BEFORE_A_BAR = 2.0
+_RESULTS_PER_THREAD = 3
 
-# Starting threads costs more than a small job, so pools are kept, by size, between calls.
-_idle_pools: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
-after_fork(_idle_pools.clear)
+
+def computing_threads() -> int:
+    """Return how many threads compute distances: the cluster's, or else this machine's."""
+    client = settings().scheduler
+    if client is None:
+        return settings().threads
+    if client.status != "running":
+        raise SeqError(
+            "The dask client in ps.Config(scheduler=...) is closed. Give a running one, or "
+            "scheduler='threads'."
+        )
+    return max(1, sum(client.nthreads().values()))
 
 
 def run_tasks(
@@ -30,30 +41,27 @@ def run_tasks(
     """
     sizes = sizes or [1.0] * len(tasks)
     results: dict[int, Result] = {}
-    waiting = list(range(len(tasks)))[::-1]
+    waiting = deque(range(len(tasks)))
 
-    def work(advance: Callable[[float], object]) -> None:
-        # Workers draw from one list: that keeps the order, and costs far less than a dask task.
-        try:
-            while True:
-                try:
-                    number = waiting.pop()
-                except IndexError:
-                    return
-                results[number] = tasks[number]()
-                advance(sizes[number])
-        finally:
-            waiting.clear()
+    def work() -> None:
+        # Workers draw from one queue: that keeps the order, and costs far less than a dask task.
+        while True:
+            try:
+                number = waiting.popleft()
+            except IndexError:
+                return
+            results[number] = tasks[number]()
+            advance(sizes[number])
 
     n_workers = min(settings().threads, len(tasks))
     with progress_bar(description, sum(sizes)) as advance:
         if n_workers <= 1:
-            work(advance)
+            work()
         else:
             from dask.threaded import get
 
-            graph = {("worker", worker): (partial(work, advance),) for worker in range(n_workers)}
-            with _pool() as pool:
+            graph = {("worker", worker): (work,) for worker in range(n_workers)}
+            with _threads(n_workers) as pool:
                 try:
                     get(graph, list(graph), pool=pool)
                 finally:
@@ -61,40 +69,61 @@ def run_tasks(
     return [results[number] for number in range(len(tasks))]
 
 
-def iter_tasks(tasks: Sequence[Callable[[], Result]], description: str) -> Iterator[Result]:
-    """Yield results in order, holding only a few at a time: for results too large to keep."""
-    threads = settings().threads
-    with progress_bar(description, len(tasks)) as advance:
-        if min(threads, len(tasks)) <= 1:
-            for task in tasks:
-                yield task()
+def stream_tasks(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    description: str,
+    *,
+    remote: bool = False,
+) -> Iterator[Result]:
+    """Yield ``function(item)`` for each item in order, holding only a few results at a time.
+
+    With `remote`, the function runs on the cluster in force, and so must change nothing here.
+    """
+    n_threads = computing_threads() if remote else settings().threads
+    with (
+        progress_bar(description, len(items)) as advance,
+        _starter(function, min(n_threads, len(items)), remote) as start,
+    ):
+        n_ahead = _RESULTS_PER_THREAD * n_threads
+        started = deque(map(start, items[:n_ahead]))
+        try:
+            for number in range(len(items)):
+                if number + n_ahead < len(items):
+                    started.append(start(items[number + n_ahead]))
+                yield started.popleft()()
                 advance(1)
-            return
-        with _pool() as pool:
-            ahead = deque(pool.submit(task) for task in tasks[: 3 * threads])
-            for number in range(len(ahead), len(ahead) + len(tasks)):
-                if number < len(tasks):
-                    ahead.append(pool.submit(tasks[number]))
-                yield ahead.popleft().result()
-                advance(1)
+        finally:
+            started.clear()  # A cluster drops the tasks that no future refers to.
 
 
 @contextmanager
-def _pool() -> Iterator[ThreadPoolExecutor]:
-    """Lend a pool to one call, so that nested and concurrent calls never wait for each other."""
-    threads = settings().threads
-    try:
-        pool = _idle_pools[threads].pop()
-    except IndexError:
-        pool = ThreadPoolExecutor(threads, thread_name_prefix="polars_seq")
+def _starter(
+    function: Callable[[Any], Any], n_workers: int, remote: bool
+) -> Iterator[Callable[[Any], Callable[[], Any]]]:
+    """Yield a function that starts ``function(item)``, and returns a way to await its result."""
+    if remote:
+        from polars_seq.matrices.cluster import on_cluster
+
+        with on_cluster(settings().scheduler, function) as start:
+            yield start
+    elif n_workers <= 1:
+        yield lambda item: partial(function, item)
+    else:
+        with _threads(n_workers) as pool:
+            yield lambda item: pool.submit(function, item).result
+
+
+@contextmanager
+def _threads(n_workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Give one call its own threads, so that nested and concurrent calls wait for no others."""
+    pool = ThreadPoolExecutor(n_workers, thread_name_prefix="polars_seq")
     try:
         yield pool
-    except BaseException as error:
+    finally:
         # Running tasks end first, so that none still writes after an interrupt. An abandoned
         # generator does not wait: the garbage collector may close it on one of these threads.
-        pool.shutdown(wait=not isinstance(error, GeneratorExit), cancel_futures=True)
-        raise
-    _idle_pools[threads].append(pool)
+        pool.shutdown(wait=not isinstance(sys.exception(), GeneratorExit), cancel_futures=True)
 
 
 @contextmanager

@@ -14,8 +14,7 @@ from polars_seq.core.config import settings
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Block
 from polars_seq.matrices.matrix import Matrix
-from polars_seq.matrices.remote import computing_threads, iter_on_cluster
-from polars_seq.matrices.tasks import run_tasks
+from polars_seq.matrices.tasks import computing_threads, run_tasks, stream_tasks
 
 _TILE_ROWS = 8192
 _TILE_COLUMNS = 1056
@@ -81,7 +80,7 @@ def _whole_vectors(width: float) -> int:
     return columns if columns % 256 else columns + 32
 
 
-def compute_tile(tile: Tile, matrix: Matrix, out: Block | None = None) -> Block:
+def compute_tile(matrix: Matrix, tile: Tile, out: Block | None = None) -> Block:
     """Return a tile, of which the cells on and above the matrix's diagonal are set."""
     block = np.zeros(tile.shape, dtype=np.float32) if out is None else out
     rows, columns = np.arange(tile.top, tile.bottom), np.arange(tile.left, tile.right)
@@ -94,7 +93,7 @@ def compute_tiles(
 ) -> None:
     """Compute tiles, here or on a cluster, and lend each block to `keep` on this machine."""
     if settings().scheduler is not None:
-        blocks = iter_on_cluster(compute_tile, [matrix], tiles, "Distances")
+        blocks = stream_tasks(partial(compute_tile, matrix), tiles, "Distances", remote=True)
         for tile, block in zip(tiles, blocks, strict=True):
             keep(tile, np.require(block, requirements=["C", "W"]))
         return
@@ -105,7 +104,7 @@ def compute_tiles(
         if not hasattr(own, "buffer"):
             own.buffer = np.zeros(most_cells, dtype=np.float32)
         out = own.buffer[: math.prod(tile.shape)].reshape(tile.shape)
-        keep(tile, compute_tile(tile, matrix, out))
+        keep(tile, compute_tile(matrix, tile, out))
 
     tasks = [partial(compute, tile) for tile in tiles]
     run_tasks(tasks, "Distances", sizes=[tile.n_pairs for tile in tiles])

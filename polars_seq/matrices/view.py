@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -13,16 +13,16 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.matrices.matrix import Matrix
-from polars_seq.matrices.remote import computing_threads, iter_on_cluster
 from polars_seq.matrices.scratch import working_array
-from polars_seq.matrices.tasks import iter_tasks, run_tasks
+from polars_seq.matrices.tasks import computing_threads, run_tasks, stream_tasks
 
 Result = TypeVar("Result")
 Positions = slice | Integers
 _STORED_PANEL_CELLS = 1_000_000
 _COMPUTED_PANEL_CELLS = 64_000_000
 # An interrupt waits for running tasks, but engines share work among a panel's rows.
-_TASK_SECONDS, _FEW_ROWS = 2.0, 64
+_TASK_SECONDS = 2.0
+_FEW_ROWS = 64
 
 
 class View:
@@ -91,14 +91,21 @@ class View:
         """Return the whole square, or what `convert` makes of its blocks; if large, in a file."""
         if self.is_stored and self.is_whole and convert is None:
             return self.block()
-        square = working_array((len(self), len(self)), np.float32)
+        return _frozen(self.copy_into(working_array((len(self), len(self)), np.float32), convert))
+
+    def copy_into(self, square: Array, convert: Callable[[Block], Block] | None = None) -> Array:
+        """Fill a square array, and return it. In float64, a user's own matrix keeps its digits."""
+        keeps_digits = square.dtype == np.float64 and self.matrix.recipe.is_given
 
         def copy(start: int, stop: int) -> None:
-            block = self.block(slice(start, stop))
+            if keeps_digits:
+                block = self.matrix.compute(self.index[start:stop], self.index, np.float64)
+            else:
+                block = self.block(slice(start, stop))
             square[start:stop] = block if convert is None else convert(block)
 
         run_tasks([partial(copy, *panel) for panel in panels(self)], "Distances")
-        return _frozen(square)
+        return square
 
     def seconds_per_pass(self) -> float:
         """Estimate the time that recomputing every row takes; 0 for a stored matrix."""
@@ -143,31 +150,32 @@ def map_panels(
     changes nothing else. If it returns a value for each row, and those are combined afterwards,
     neither the panels' size nor the threads can change a result.
     """
-    return _map(iter_tasks, reducer, views, description, upper)
+    _require_a_pass(views, description, upper)
+    reduce = partial(_reduce, reducer, views, upper)
+    return stream_tasks(reduce, panels(*views), description, remote=_is_remote(views))
 
 
 def map_rows(
     reducer: Callable[..., Array], *views: View, description: str, upper: bool = False
 ) -> Array:
     """Like `map_panels`, for a reducer that returns an array with an entry for each row."""
-    return np.concatenate(list(_map(run_tasks, reducer, views, description, upper)))
+    if _is_remote(views):
+        parts = list(map_panels(reducer, *views, description=description, upper=upper))
+    else:  # All the results are kept, so no thread need wait for an earlier one.
+        _require_a_pass(views, description, upper)
+        tasks = [partial(_reduce, reducer, views, upper, panel) for panel in panels(*views)]
+        parts = run_tasks(tasks, description)
+    return np.concatenate(parts)
 
 
-def _map(
-    run_here: Callable[[list[Callable[[], Result]], str], Iterable[Result]],
-    reducer: Callable[..., Result],
-    views: tuple[View, ...],
-    description: str,
-    upper: bool,
-) -> Iterator[Result]:
-    """Reduce stored panels here, where their values are, and others on the cluster, if any."""
+def _is_remote(views: Sequence[View]) -> bool:
+    """Stored panels are reduced here, where their values are; others on the cluster, if any."""
+    return settings().scheduler is not None and not all(view.is_stored for view in views)
+
+
+def _require_a_pass(views: Sequence[View], description: str, upper: bool) -> None:
     for view in views:
         view.require_passes(0.5 if upper else 1, description)
-    if settings().scheduler is None or all(view.is_stored for view in views):
-        tasks = [partial(_reduce, reducer, views, upper, panel) for panel in panels(*views)]
-        return iter(run_here(list(tasks), description))
-    job = partial(_reduce_remotely, reducer, [view.index for view in views], upper)
-    return iter_on_cluster(job, [view.matrix for view in views], panels(*views), description)
 
 
 def _reduce(
@@ -175,17 +183,6 @@ def _reduce(
 ) -> Result:
     blocks = (view.upper_panel(*panel) if upper else view.block(slice(*panel)) for view in views)
     return reducer(panel[0], *blocks)
-
-
-def _reduce_remotely(
-    reducer: Callable[..., Result],
-    indexes: list[Integers],
-    upper: bool,
-    panel: tuple[int, int],
-    *matrices: Matrix,
-) -> Result:
-    views = [View(matrix, index) for matrix, index in zip(matrices, indexes, strict=True)]
-    return _reduce(reducer, views, upper, panel)
 
 
 def _frozen(block: Block) -> Block:

@@ -17,9 +17,9 @@ from polars_seq.distances.om import om
 from polars_seq.domains.alignment import Align
 from polars_seq.domains.analysis import JointAnalysis, joint_analysis
 from polars_seq.domains.association import mantel
-from polars_seq.domains.design import How
 from polars_seq.domains.moments import Method
 from polars_seq.domains.typologies import joint_partitions
+from polars_seq.measures.recipes.joint import How
 from polars_seq.reports import wording
 from polars_seq.reports.document import Exhibit, Report, Section
 from polars_seq.reports.files import output_folder, write_report

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from polars_seq.core.errors import SeqError
 from polars_seq.matrices.handles import Entry, Source
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.measures.recipes.checks import is_sound
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.study.files import damaged, read_array, write_array
 from polars_seq.study.manifest import MANIFEST, Record
@@ -80,6 +80,8 @@ def _read_recipe(folder: Path, recipe_id: str, records: Record) -> Recipe:
     )
     if recipe.id != recipe_id:
         raise damaged(folder / MANIFEST, f"recipe {recipe_id} does not match its hash")
-    if not is_sound(recipe):
-        raise damaged(folder / MANIFEST, f"the arrays of recipe {recipe_id} do not fit together")
+    try:
+        recipe.validate()
+    except SeqError as error:
+        raise damaged(folder / MANIFEST, str(error)) from None
     return recipe

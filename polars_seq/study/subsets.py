@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,8 @@ from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import Matrix, matrix_for
 from polars_seq.matrices.scratch import working_array
+from polars_seq.matrices.view import View
 from polars_seq.measures.recipes.recipe import Recipe
-
-# The arrays that have an item for each row. All others hold costs or parameters.
-_BY_ROW = ("codes", "lengths", "rows", "weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class Subset:
 
     @classmethod
     def of(cls, whole: Entry, rows: Integers) -> Subset:
-        recipe = _restricted(whole.matrix.recipe, rows)
+        recipe = whole.matrix.recipe.take(rows, _square_of)
         if recipe is whole.matrix.recipe:
             return cls(whole, rows, whole)
         sources = tuple(replace(s, fingerprints=s.fingerprints[rows]) for s in whole.sources)
@@ -50,45 +49,11 @@ class Subset:
     def values(self) -> Block | None:
         """Return the saved matrix's values, if those of the whole are stored."""
         values = self.whole.matrix.values
-        return _square(values, self.rows) if self.is_cut and values is not None else values
+        if not self.is_cut or values is None:
+            return values
+        return View(self.whole.matrix, self.rows).square()
 
 
-def _restricted(recipe: Recipe, rows: Integers) -> Recipe:
-    """Keep some rows, given in increasing order, and of the recipe's parts what they need.
-
-    Costs stay, and so does the width of the codes, which sets the fixed-point scale.
-    """
-    needed = [rows] * len(recipe.parts)
-    places = []
-    if "rows" in recipe.arrays:  # Of a joint distance: each row's place in each domain.
-        found = [np.unique(own, return_inverse=True) for own in recipe.arrays["rows"][rows].T]
-        used, places = [own for own, _ in found], [place for _, place in found]
-        # A joint recipe's parts are the combined distance, the domains, and maybe their channels.
-        needed = used if recipe.engine == "summed" else [rows, *used, *used]
-    parts = tuple(_restricted(part, own) for part, own in zip(recipe.parts, needed, strict=False))
-    if len(rows) == recipe.size and parts == recipe.parts:
-        return recipe
-    arrays = {name: a[rows] if name in _BY_ROW else a for name, a in recipe.arrays.items()}
-    if places:
-        arrays["rows"] = np.column_stack(places)
-    if recipe.engine == "given":
-        arrays["values"] = _square(arrays["values"], rows)
-    if recipe.engine == "custom":
-        arrays |= _probes(recipe, rows)
-    return Recipe(recipe.engine, len(rows), arrays, recipe.settings, parts)
-
-
-def _probes(recipe: Recipe, rows: Integers) -> dict[str, Array]:
-    """Choose, among the rows that stay, the sequences by which a user's function is known again."""
-    n_probes = min(len(recipe.arrays["probe_lengths"]), len(rows))
-    probes = rows[np.linspace(0, len(rows) - 1, n_probes, dtype=int)]
-    distances = np.triu(matrix_for(recipe).block(probes, probes)).astype(np.float64)
-    sequences = {f"probe_{name}": recipe.arrays[name][probes] for name in ("codes", "lengths")}
-    return sequences | {"probe_distances": distances}
-
-
-def _square(values: Array, rows: Integers) -> Array:
-    square = working_array((len(rows), len(rows)), values.dtype)
-    for place, row in enumerate(rows):
-        square[place] = values[row, rows]
-    return square
+def _square_of(recipe: Recipe, rows: Integers, dtype: Any) -> Array:
+    """Use stored distances, if any: a user's measure may not be registered in this process."""
+    return View(matrix_for(recipe), rows).copy_into(working_array((len(rows), len(rows)), dtype))

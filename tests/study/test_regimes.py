@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import time
 from functools import partial
 
@@ -11,7 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_seq as ps
-from polars_seq.matrices import remote, store
+from polars_seq.matrices import store
 from polars_seq.matrices.view import View, map_rows
 from polars_seq.measures.engines.om_engine import OmEngine
 from tests.study.processes import forget_everything, matrix_of
@@ -120,12 +121,13 @@ def view(restart):
 
 
 def test_a_recipe_is_sent_once(client, view, monkeypatch):
-    sent, scatter = [], remote._scatter
-    monkeypatch.setattr(remote, "_scatter", lambda c, p: sent.append(p.value) or scatter(c, p))
+    sent = []
+    submit = client.submit
+    monkeypatch.setattr(client, "submit", lambda f, *a, **k: sent.append(f) or submit(f, *a, **k))
     with ps.Config(scheduler=client, memory_limit="100kB"):
         for _ in range(2):
             where = map_rows(lambda start, block: np.array([os.getpid()]), view, description="")
-    assert sent.count(view.matrix) == 1
+    assert sent.count(pickle.loads) == 1
     assert os.getpid() not in where
 
 
@@ -153,6 +155,50 @@ def test_workers_killed_midway_change_nothing(client, view, tmp_path):
         found = map_rows(partial(sums, markers), view, description="")
     assert any(marker.exists() for marker in markers.values())
     np.testing.assert_array_equal(found, view.block().sum(axis=1))
+
+
+class Fatal:
+    """Kills the first worker that receives it."""
+
+    def __init__(self, marker):
+        self.marker = marker
+
+    def __reduce__(self):
+        def arrive(marker):
+            with contextlib.suppress(FileExistsError):
+                marker.touch(exist_ok=False)
+                os._exit(1)
+
+        return arrive, (self.marker,)
+
+
+def test_a_worker_that_dies_on_receiving_the_work_changes_nothing(client, view, tmp_path):
+    sums = partial(lambda fatal, start, block: block.sum(axis=1), Fatal(tmp_path / "died"))
+    with ps.Config(scheduler=client, memory_limit="100kB"):
+        found = map_rows(sums, view, description="")
+    assert (tmp_path / "died").exists()
+    np.testing.assert_array_equal(found, view.block().sum(axis=1))
+
+
+def test_a_broken_connection_is_not_taken_for_a_full_disk(client, restart, monkeypatch):
+    def broken(*arguments, **options):
+        raise distributed.comm.CommClosedError
+
+    monkeypatch.setattr(client, "submit", broken)
+    with ps.Config(scheduler=client), pytest.raises(ps.SeqError, match="cluster broke off"):
+        ps.datasets.careers(50, periods=12, seed=7).seq.om(store=True)
+
+
+def test_a_cluster_without_workers_is_refused(view, monkeypatch):
+    monkeypatch.setattr("polars_seq.matrices.cluster._SECONDS_FOR_A_WORKER", 0.1)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=0, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        ps.Config(scheduler=client),
+        pytest.raises(ps.SeqError, match="no worker"),
+    ):
+        map_rows(lambda start, block: block[:, 0], view, description="")
 
 
 def test_a_closed_client_is_refused(client, view):

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import polars_seq as ps
 from polars_seq.matrices import scratch, store, tiles
 from polars_seq.matrices.matrix import Matrix
-from polars_seq.matrices.tasks import iter_tasks, run_tasks
+from polars_seq.matrices.tasks import run_tasks, stream_tasks
 from polars_seq.measures.engines.om_engine import OmEngine
 from polars_seq.measures.recipes.recipe import Recipe
 from tests.study.processes import matrix_of, names_in, run, start
@@ -133,8 +133,12 @@ def test_threads_share_one_computation(restart, monkeypatch):
         np.testing.assert_array_equal(square, squares[i % 2])
 
 
+def streamed(tasks, description):
+    return stream_tasks(lambda task: task(), tasks, description)
+
+
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("runner", [run_tasks, iter_tasks])
+@pytest.mark.parametrize("runner", [run_tasks, streamed])
 def test_tasks_keep_their_order_nest_and_pass_errors_on(runner, threads):
     def inner(number):
         return sum(runner([partial(int, number)] * 4, "Inner"))
@@ -146,10 +150,10 @@ def test_tasks_keep_their_order_nest_and_pass_errors_on(runner, threads):
             list(runner([int, lambda: 1 / 0, int], ""))
 
 
-def test_iter_tasks_runs_only_a_little_ahead():
+def test_a_stream_runs_only_a_little_ahead():
     begun = []
     with ps.Config(threads=2):
-        results = iter_tasks([partial(begun.append, i) for i in range(100)], "")
+        results = stream_tasks(begun.append, range(100), "")
         next(results)
         threading.Event().wait(0.02)
         results.close()

@@ -6,18 +6,12 @@ import numpy as np
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Engine, Recipe
 
 
-class JointEngine:
-    """Computes a recipe's first part. The other parts are the domains that it was made from."""
-
-    def __init__(self, recipe: Recipe) -> None:
-        self._inner = recipe.parts[0].build()
-        self.seconds_per_pair = self._inner.seconds_per_pair
-
-    def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
-        self._inner.fill(rows, columns, out, upper)
+def joint_engine(recipe: Recipe) -> Engine:
+    """Return the first part's engine. The other parts are the domains that it was made from."""
+    return recipe.parts[0].build()
 
 
 class SummedEngine:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from polars_seq.core.typing import Array
-from polars_seq.measures.recipes.recipe import Recipe
+
+if TYPE_CHECKING:
+    from polars_seq.measures.recipes.recipe import Recipe
 
 
 def is_sound(recipe: Recipe) -> bool:

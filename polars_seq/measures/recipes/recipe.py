@@ -1,12 +1,15 @@
-"""A matrix's recipe, and the table of the engines that turn a recipe into distances."""
+"""A matrix's recipe, and the table of the engines that turn a recipe into distances.
+
+Only `measures` knows a recipe's keys. Saved studies hold them, so none ever changes its meaning.
+"""
 
 from __future__ import annotations
 
 import hashlib
-import importlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -14,7 +17,27 @@ import numpy as np
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Integers
-from polars_seq.measures.engines.table import ENGINES
+from polars_seq.measures.recipes.checks import is_sound
+
+ENGINES = {
+    "custom": "custom:CustomEngine",
+    "edit": "engines.edit_engine:EditEngine",
+    "given": "engines.given:GivenEngine",
+    "ham": "hamming:HammingEngine",
+    "joint": "engines.joint_engines:joint_engine",
+    "normalised": "normalising:NormalisedEngine",
+    "om": "engines.om_engine:OmEngine",
+    "omstran": "transition_matching:transition_engine",
+    "prefix": "prefixes:PrefixEngine",
+    "shares": "state_shares:SharesEngine",
+    "subsequences": "subsequences:SubsequenceEngine",
+    "summed": "engines.joint_engines:SummedEngine",
+}
+# The arrays that have an item for each row. All others hold costs or parameters.
+_BY_ROW = ("codes", "lengths", "rows", "weight")
+
+SquareOf = Callable[["Recipe", Integers, Any], Array]
+"""Returns the distances among some rows of a recipe, in a NumPy type."""
 
 
 class Engine(Protocol):
@@ -31,6 +54,12 @@ class Engine(Protocol):
         """
 
 
+def _computed_square(recipe: Recipe, rows: Integers, dtype: Any) -> Array:
+    square = np.zeros((len(rows), len(rows)), dtype=dtype)
+    recipe.build().fill(rows, rows, square)
+    return square
+
+
 @dataclass(frozen=True, eq=False)
 class Recipe:
     """All that a matrix depends on: distinct sequences and resolved parameters, as plain data."""
@@ -43,6 +72,11 @@ class Recipe:
     """Anything that JSON can hold."""
     parts: tuple[Recipe, ...] = ()
     """The recipes that this one is built on."""
+
+    @classmethod
+    def given(cls, values: Array) -> Recipe:
+        """Describe a square array of distances that were computed elsewhere."""
+        return cls("given", len(values), {"values": values})
 
     @cached_property
     def id(self) -> str:
@@ -58,6 +92,88 @@ class Recipe:
         """Return the engine that computes this recipe's blocks."""
         if self.engine not in ENGINES:
             raise SeqError(f"The distance engine {self.engine!r} is not known. Upgrade polars_seq.")
-        module, name = ENGINES[self.engine].split(":")
-        engine: Engine = getattr(importlib.import_module(module), name)(self)
+        engine: Engine = pkgutil.resolve_name(f"polars_seq.measures.{ENGINES[self.engine]}")(self)
         return engine
+
+    def validate(self) -> None:
+        """Refuse arrays that do not fit together, as a file's may: kernels check no index."""
+        if not is_sound(self):
+            raise SeqError(f"the arrays of recipe {self.id} do not fit together")
+
+    @property
+    def is_given(self) -> bool:
+        return self.engine == "given"
+
+    @property
+    def is_joint(self) -> bool:
+        return self.engine == "joint"
+
+    @property
+    def is_plain_om(self) -> bool:
+        return self.engine == "om"
+
+    @property
+    def norm(self) -> str | None:
+        return self.settings["norm"] if self.engine == "normalised" else None
+
+    @property
+    def unnormalised(self) -> Recipe:
+        return self.parts[0] if self.engine == "normalised" else self
+
+    @property
+    def sequences(self) -> tuple[Array, Integers] | None:
+        """The padded codes and the lengths, if this measures one set of sequences."""
+        arrays = self.unnormalised.arrays
+        return (arrays["codes"], arrays["lengths"]) if "codes" in arrays else None
+
+    @property
+    def compares_periods(self) -> bool:
+        return "first_period" in self.settings
+
+    @property
+    def first_period(self) -> str | None:
+        """The period in which compared sequences start, if they have a time axis."""
+        return self.settings.get("first_period")
+
+    def starting_in(self, first_period: str | None) -> Recipe:
+        """Record that this compares period with period, and from which on."""
+        return replace(self, settings={**self.settings, "first_period": first_period})
+
+    def with_sequences(self, codes: Array, lengths: Integers) -> Recipe:
+        """Put other sequences in the place of `sequences`, keeping costs and parameters."""
+        new = {"codes": codes, "lengths": lengths}
+        arrays = {name: new.get(name, array) for name, array in self.arrays.items()}
+        parts = tuple(part.with_sequences(codes, lengths) for part in self.parts)
+        return replace(self, size=len(lengths), arrays=arrays, parts=parts)
+
+    def take(self, rows: Integers, square_of: SquareOf = _computed_square) -> Recipe:
+        """Keep some rows, given in increasing order, and of the parts what those need.
+
+        Costs stay, and so does the width of the codes, which sets the fixed-point scale. A recipe
+        that holds distances gets them from `square_of`, which may have them stored.
+        """
+        needed = [rows]
+        places = []
+        if "rows" in self.arrays:  # Each row's place in each domain.
+            domains = [np.unique(own, return_inverse=True) for own in self.arrays["rows"][rows].T]
+            needed = [used for used, _ in domains]
+            places = [place for _, place in domains]
+        if self.is_joint:  # The combined distance, the domains, and maybe their channels.
+            needed = [rows, *needed, *needed]
+        pairs = zip(self.parts, needed, strict=False)
+        parts = tuple(part.take(own, square_of) for part, own in pairs)
+        if len(rows) == self.size and parts == self.parts:
+            return self
+        arrays = {name: a[rows] if name in _BY_ROW else a for name, a in self.arrays.items()}
+        if places:
+            arrays["rows"] = np.column_stack(places)
+        if self.is_given:
+            arrays["values"] = square_of(self, rows, arrays["values"].dtype)
+        if self.engine == "custom":  # The sequences by which its function is known again.
+            n_probes = min(len(arrays["probe_lengths"]), len(rows))
+            probes = np.linspace(0, len(rows) - 1, n_probes, dtype=int)
+            distances = square_of(self, rows[probes], np.float32)
+            arrays["probe_codes"] = arrays["codes"][probes]
+            arrays["probe_lengths"] = arrays["lengths"][probes]
+            arrays["probe_distances"] = np.triu(distances).astype(np.float64)
+        return replace(self, size=len(rows), arrays=arrays, parts=parts)
