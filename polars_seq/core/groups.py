@@ -81,6 +81,8 @@ def distinct_tuples(keys: list[Integers]) -> tuple[Integers, Integers]:
     number, size = np.zeros(len(keys[0]), dtype=np.int64), 1
     for key in keys:
         span = int(key.max(initial=0)) + 1
+        if span == 1:
+            continue
         combined = number * span + key
         if size * span <= 8 * len(key):  # Marking a small range beats sorting.
             present = np.zeros(size * span, dtype=np.bool_)
@@ -89,6 +91,8 @@ def distinct_tuples(keys: list[Integers]) -> tuple[Integers, Integers]:
         else:
             number = np.unique(combined, return_inverse=True)[1]
         size = int(number.max(initial=-1)) + 1
+    if size == 1:
+        return number, np.zeros(min(len(number), 1), dtype=np.int64)
     example = np.empty(size, dtype=np.int64)
     example[number[::-1]] = np.arange(len(number))[::-1]
     return number, example
@@ -96,7 +100,7 @@ def distinct_tuples(keys: list[Integers]) -> tuple[Integers, Integers]:
 
 def group_sums(codes: Integers, values: Array, n_groups: int) -> Floats:
     """Add up values by group. Sorting first keeps the rounding independent of row order."""
-    if len(values) and values.min() != values.max():
+    if (values[1:] < values[:-1]).any():
         order = np.argsort(values)
         codes, values = codes[order], values[order]
     return np.bincount(codes, weights=values, minlength=n_groups).astype(np.float64, copy=False)

@@ -9,9 +9,11 @@ import polars as pl
 
 from polars_seq.core.errors import whole_number
 from polars_seq.core.jit import kernel
+from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
-from polars_seq.describe.sample import Sample, load_sample
+from polars_seq.describe.timelines import Timelines, load_timelines, with_groups
 from polars_seq.sequences.columns import with_time_axis
+from polars_seq.stats.cases import Cases
 
 
 def frequent_sequences(
@@ -43,21 +45,21 @@ def frequent_sequences(
     >>> wide.seq.from_wide(["t1", "t2"]).seq.frequent_sequences().select("seq", "share").rows()
     [(['school', 'job'], 0.75), (['school', 'school'], 0.25)]
     """
-    sample = load_sample(frame, sequence, by, "state")
-    ranking = rank_sequences(sample, top)
-    names = with_time_axis(sample.table, sample.sequence)
+    cases, timelines = load_timelines(frame, sequence, by, "state")
+    ranking = rank_sequences(cases, timelines, top)
+    names = with_time_axis(cases.table, timelines.name)
     columns = [
         pl.Series("rank", ranking.ranks),
-        *(sample.table.get_column(name).gather(sample.rows[ranking.examples]) for name in names),
+        *(cases.table.get_column(name).gather(cases.rows[ranking.examples]) for name in names),
         pl.Series("count", ranking.counts),
         pl.Series("share", ranking.shares),
     ]
-    return sample.with_keys(sample.groups[ranking.examples], columns)
+    return with_groups(cases, cases.unit[ranking.examples], columns)
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Each group's commonest sequences, in order. `examples` index the sample's rows."""
+    """Each group's commonest sequences, in order. `examples` index the cases' rows."""
 
     examples: Integers
     ranks: Integers
@@ -65,27 +67,30 @@ class Ranking:
     shares: Floats
 
 
-def rank_sequences(sample: Sample, top: int | None) -> Ranking:
+def rank_sequences(cases: Cases, timelines: Timelines, top: int | None) -> Ranking:
     """Count the distinct sequences, and keep the `top` heaviest of each group."""
-    spells, n = sample.spells, len(sample.rows)
+    spells = timelines.spells
+    n = len(cases.rows)
     top = n if top is None else whole_number("top", top)
     slots = np.full(1 << (2 * n).bit_length(), -1, dtype=np.int32)
-    hashes, counts = np.empty(n, dtype=np.uint64), np.zeros(n)
+    hashes = np.empty(n, dtype=np.uint64)
+    counts = np.zeros(n)
     _count_distinct(
-        spells.states, spells.durations, spells.offsets,
-        sample.rows, sample.starts, sample.groups, sample.weights.values,
+        spells.states, spells.durations, spells.offsets, timelines.first_periods,
+        cases.rows, cases.unit, cases.row_weights.values,
         slots, hashes, counts,
     )  # fmt: skip
     least = 0.0
-    if sample.n_groups == 1 and top < n:  # Rank only those that may be kept.
+    if len(cases) == 1 and top < n:  # Rank only those that may be kept.
         least = np.sort(counts)[-top]  # With so many ties, quicker than a partition.
-    examples = np.flatnonzero(counts > least * (1 - 1e-9))
-    counts, groups = counts[examples], sample.groups[examples]
-    shares = counts / sample.group_totals(sample.weights.values)[groups]
-    # Rounding joins the ties that differ in the last bits of their sums.
-    distinct = pl.DataFrame({"group": groups, "rounded": shares.round(13)}).with_columns(
-        hash=hashes[examples], example=examples, count=counts, share=shares
-    )
+    examples = np.flatnonzero(counts > least * (1 - SUM_TIE))
+    groups = cases.unit[examples]
+    shares = counts[examples] / cases.weight[groups]
+    # Equal counts may differ in the last bits of their sums, which this rounding removes.
+    rounded = np.round(shares / SUM_TIE)
+    distinct = pl.DataFrame(
+        {"group": groups, "rounded": rounded, "example": examples}
+    ).with_columns(hash=hashes[examples], count=counts[examples], share=shares)
     kept = (
         distinct.sort("group", "rounded", "hash", descending=[False, True, True])
         .with_columns(rank=pl.int_range(1, pl.len() + 1).over("group"))
@@ -94,13 +99,15 @@ def rank_sequences(sample: Sample, top: int | None) -> Ranking:
     return Ranking(*(kept[name].to_numpy() for name in ("example", "rank", "count", "share")))
 
 
+# Grouping in polars instead makes a whole `frequent_sequences` 1.3 times as slow or more on packed
+# spells, and 5 times on the lists.
 @kernel
 def _count_distinct(
     states: Array,
     durations: Array,
     offsets: Integers,
-    rows: Integers,
     first_periods: Integers,
+    rows: Integers,
     groups: Integers,
     weights: Floats,
     slots: Array,
@@ -108,10 +115,13 @@ def _count_distinct(
     counts: Floats,
 ) -> None:
     """Add each row's weight to the first row like it, found in a hash table with open slots."""
-    multiplier, half, mask = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), len(slots) - 1
-    for i in range(len(rows)):
-        first, end = offsets[rows[i]], offsets[rows[i] + 1]
-        mixed = np.uint64(first_periods[i] + 1) * multiplier
+    multiplier = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: Fibonacci hashing.
+    half = np.uint64(32)
+    mask = len(slots) - 1
+    for i, row in enumerate(rows):
+        first = offsets[row]
+        end = offsets[row + 1]
+        mixed = np.uint64(first_periods[row] + 1) * multiplier
         for spell in range(first, end):
             mixed = (mixed ^ np.uint64(durations[spell] * 65536 + states[spell])) * multiplier
             mixed ^= mixed >> half
@@ -121,7 +131,7 @@ def _count_distinct(
             other = slots[slot]
             shift = offsets[rows[other]] - first
             same = hashes[other] == mixed and groups[other] == groups[i]
-            same = same and first_periods[other] == first_periods[i]
+            same = same and first_periods[rows[other]] == first_periods[row]
             if same and offsets[rows[other] + 1] == end + shift:
                 for spell in range(first, end):
                     same &= states[spell] == states[spell + shift]

@@ -13,7 +13,7 @@ from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.typing import Array, Floats, Frame
 from polars_seq.describe.profile import Profile, State, States
-from polars_seq.describe.sample import MISSING_CHOICES, Missing
+from polars_seq.describe.timelines import MISSING_CHOICES, Missing
 from polars_seq.sequences.columns import resolve_sequence
 from polars_seq.sequences.weights import read_weights, weight_columns
 

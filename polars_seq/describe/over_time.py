@@ -8,8 +8,16 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.jit import kernel
+from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
-from polars_seq.describe.sample import Missing, Sample, load_sample, ratio
+from polars_seq.describe.timelines import (
+    Missing,
+    Timelines,
+    load_timelines,
+    ratio,
+    tidy,
+)
+from polars_seq.stats.cases import Cases
 
 
 def state_distribution(
@@ -42,10 +50,10 @@ def state_distribution(
     >>> wide.seq.from_wide(["t1", "t2"]).seq.state_distribution()["share"].to_list()
     [0.0, 1.0, 0.5, 0.5]
     """
-    sample = load_sample(frame, sequence, by, missing)
-    counts = state_counts(sample)
-    axes = [sample.period_axis(), sample.state_axis()]
-    return sample.tidy(axes, count=counts, share=shares_of(counts))
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    counts = state_counts(cases, timelines)
+    axes = [timelines.period_axis(), timelines.state_axis()]
+    return tidy(cases, axes, count=counts, share=shares_of(counts))
 
 
 def entropy_over_time(
@@ -70,9 +78,11 @@ def entropy_over_time(
     >>> wide.seq.from_wide(["t1", "t2"]).seq.entropy_over_time()["entropy"].to_list()
     [0.0, 1.0]
     """
-    sample = load_sample(frame, sequence, by, missing)
-    counts = state_counts(sample)
-    return sample.tidy([sample.period_axis()], count=counts.sum(axis=2), entropy=entropy_of(counts))
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    counts = state_counts(cases, timelines)
+    return tidy(
+        cases, [timelines.period_axis()], count=counts.sum(axis=2), entropy=entropy_of(counts)
+    )
 
 
 def modal_states(
@@ -96,22 +106,28 @@ def modal_states(
     >>> wide.seq.from_wide(["t1", "t2"]).seq.modal_states()["state"].to_list()
     ['school', 'job']
     """
-    sample = load_sample(frame, sequence, by, missing)
-    modes, shares = modes_of(state_counts(sample))
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    modes, shares = modes_of(state_counts(cases, timelines))
     known = pl.Series(np.where(np.isnan(shares), np.nan, modes).ravel(), nan_to_null=True)
-    states = sample.state_axis().gather(known.cast(pl.UInt32))
-    return sample.tidy([sample.period_axis()], state=states, share=shares)
+    states = timelines.state_axis().gather(known.cast(pl.UInt32))
+    return tidy(cases, [timelines.period_axis()], state=states, share=shares)
 
 
-def state_counts(sample: Sample) -> Floats:
+def state_counts(cases: Cases, timelines: Timelines) -> Floats:
     """Return weighted counts, as groups by periods by states."""
+    spells = timelines.spells
+    weights = cases.row_weights.values
+    # Whole weights add exactly, so marking where spells start and end is enough. With fractions,
+    # the running sum would not come back to 0.
+    ends_only = bool((weights == np.floor(weights)).all() and weights.sum() < 2.0**53)
     # One period more, in which the last spells end.
-    counts, spells = sample.zeros(len(sample.states), len(sample.periods) + 1), sample.spells
+    counts = timelines.zeros(len(cases), len(timelines.states), len(timelines.periods) + 1)
     _count_states(
-        spells.states, spells.durations, spells.offsets,
-        sample.rows, sample.starts, sample.groups, sample.weights.values,
-        counts,
+        spells.states, spells.durations, spells.offsets, timelines.first_periods,
+        cases.rows, cases.unit, weights, ends_only, counts,
     )  # fmt: skip
+    if ends_only:
+        counts.cumsum(axis=2, out=counts)
     return counts[..., :-1].transpose(0, 2, 1)
 
 
@@ -133,8 +149,7 @@ def modes_of(counts: Floats) -> tuple[Integers, Floats]:
     if not shares.size:
         return np.zeros(shares.shape[:2], dtype=np.int64), np.zeros(shares.shape[:2])
     largest = shares.max(axis=2, keepdims=True)
-    # Weights that tie may differ in the last bits of their sums.
-    return np.argmax(shares >= largest - 1e-12, axis=2), largest[..., 0]
+    return np.argmax(shares >= largest * (1 - SUM_TIE), axis=2), largest[..., 0]
 
 
 @kernel
@@ -142,32 +157,26 @@ def _count_states(
     states: Array,
     durations: Array,
     offsets: Integers,
-    rows: Integers,
     first_periods: Integers,
+    rows: Integers,
     groups: Integers,
     weights: Floats,
+    ends_only: bool,
     counts: Floats,
 ) -> None:
-    # Whole weights add exactly, so marking where spells start and end is enough. With fractions,
-    # the running sum would not come back to 0.
-    whole, total = True, 0.0
-    for weight in weights:
-        whole, total = whole and weight == np.floor(weight), total + weight
-    whole = whole and total < 2.0**53
-    n_states, n_periods = counts.shape[1:]
+    n_states = counts.shape[1]
     for i in range(len(rows)):
         # Unsigned indices spare numba's test for negative ones.
-        group, weight, first = np.uint64(groups[i]), weights[i], np.uint64(first_periods[i])
+        group = np.uint64(groups[i])
+        first = np.uint64(first_periods[rows[i]])
+        weight = weights[i]
         for spell in range(np.uint64(offsets[rows[i]]), np.uint64(offsets[rows[i] + 1])):
-            state, end = states[spell], first + np.uint64(durations[spell])
-            if state < n_states and whole:
+            state = states[spell]
+            end = first + np.uint64(durations[spell])
+            if state < n_states and ends_only:
                 counts[group, state, first] += weight
                 counts[group, state, end] -= weight
             elif state < n_states:
                 for period in range(first, end):
                     counts[group, state, period] += weight
             first = end
-    if whole:
-        for line in counts.reshape(-1, n_periods):
-            for period in range(1, n_periods):
-                line[period] += line[period - 1]

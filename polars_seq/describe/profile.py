@@ -15,10 +15,11 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.groups import group_sums
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.describe import profile_kernels
-from polars_seq.describe.sample import ratio
-from polars_seq.describe.spells import spells_of
+from polars_seq.describe.timelines import ratio
 from polars_seq.measures.costs.rates import row_shares
 from polars_seq.sequences.columns import resolve_sequence
+from polars_seq.sequences.encoding import cells_of
+from polars_seq.sequences.spells import spells_of
 
 State: TypeAlias = str | int | None
 States: TypeAlias = State | Sequence[State]
@@ -32,9 +33,12 @@ class Profile:
 
     def __init__(self, column: pl.Series, missing: str) -> None:
         resolve_sequence(column.to_frame(), column.name)
-        self.column, self.keeps_missing = column, missing == "state"
-        self.spells = spells_of(column, "keep" if self.keeps_missing else "close")
-        self.n_states = len(self.spells.alphabet) + self.keeps_missing
+        cells = cells_of(column)
+        self.column = column
+        self.alphabet = cells.states
+        self.keeps_missing = missing == "state"
+        self.spells = spells_of(cells, close_gaps=not self.keeps_missing)
+        self.n_states = len(self.alphabet) + self.keeps_missing
         self.length = self.spells.lengths if self.keeps_missing else self.spells.observed
         self.n_spells: Integers = np.diff(self.spells.offsets)
 
@@ -53,11 +57,11 @@ class Profile:
         several = isinstance(states, Iterable) and not isinstance(states, str)
         given = list(states) if several else [states]  # type: ignore[arg-type]
         if not given:
-            raise SeqError(f"No state was given. Name some of {listing(self.spells.alphabet, 20)}.")
+            raise SeqError(f"No state was given. Name some of {listing(self.alphabet, 20)}.")
         return [self._code(state) for state in given]
 
     def _code(self, state: object) -> int:
-        alphabet = self.spells.alphabet
+        alphabet = self.alphabet
         if state is None and not self.keeps_missing:
             raise SeqError("None names the missing state, so it needs missing='state'.")
         if state is None:
@@ -89,11 +93,6 @@ class Profile:
     def longest(self) -> int:
         """The length of the longest sequence."""
         return int(self.length.max(initial=0))
-
-    @cached_property
-    def rows(self) -> Integers:
-        """Each spell's row."""
-        return np.repeat(np.arange(len(self.column)), self.n_spells)
 
     # Spells and states
 
@@ -216,7 +215,7 @@ class Profile:
     def _position_sums(self) -> Floats:
         durations = self.spells.durations
         row_starts = np.cumsum(self.length) - self.length
-        ends = np.cumsum(durations, dtype=np.int64) - row_starts.take(self.rows)
+        ends = np.cumsum(durations, dtype=np.int64) - row_starts.take(self.spells.owners)
         return np.asarray(durations * (2 * ends - durations + 1) / 2)
 
     @cached_property
@@ -240,7 +239,7 @@ class Profile:
         """Return each spell's place in `order`, from 0 for the best state to 1 for the worst."""
         codes = self.codes(order)
         if sorted(codes) != list(range(self.n_states)):
-            states = (*self.spells.alphabet, None)[: self.n_states]
+            states = (*self.alphabet, None)[: self.n_states]
             wrong = [state for code, state in enumerate(states) if codes.count(code) != 1]
             raise SeqError(
                 f"order lacks or repeats {listing(wrong)}. List each state of "
@@ -267,7 +266,7 @@ class Profile:
         if weights is None:
             counts = np.bincount(pairs, changes, size**2).astype(np.float64)
         else:
-            counts = group_sums(pairs, changes * weights.take(self.rows), size**2)
+            counts = group_sums(pairs, changes * weights.take(self.spells.owners), size**2)
         rates = row_shares(counts.reshape(size, size))
         rarity = (1 - rates * (0.9 if rates.max(initial=0) > 0.99 else 1)).take(pairs)
         decline = np.nan_to_num(ratio(self.total(direction * rarity), self.total(changes * rarity)))

@@ -7,7 +7,14 @@ import polars as pl
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
-from polars_seq.describe.sample import Missing, Sample, load_sample, ratio
+from polars_seq.describe.timelines import (
+    Missing,
+    Timelines,
+    load_timelines,
+    ratio,
+    tidy,
+)
+from polars_seq.stats.cases import Cases
 
 
 def mean_time(
@@ -23,9 +30,9 @@ def mean_time(
 
     Returns
     -------
-    ``state, mean, sd, std_error, share, n``. `share` is the mean share of a person's own time,
-    and `n` counts people. With sampling weights, `std_error` is a sandwich error. It and `sd` are
-    null for a single person.
+    ``state, mean, sd, std_error, share, n, weight``. `share` is the mean share of a person's own
+    time, `n` counts people and `weight` is their total weight. With sampling weights, `std_error`
+    is a sandwich error. It and `sd` are null for a single person.
 
     Examples
     --------
@@ -33,25 +40,27 @@ def mean_time(
     >>> wide.seq.from_wide(["t1", "t2"]).seq.mean_time().select("state", "mean").rows()
     [('job', 0.5), ('school', 1.5)]
     """
-    sample = load_sample(frame, sequence, by, missing)
-    return sample.tidy([sample.state_axis()], **time_statistics(sample))
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    return tidy(cases, [timelines.state_axis()], **time_statistics(cases, timelines))
 
 
-def time_statistics(sample: Sample) -> dict[str, Floats]:
+def time_statistics(cases: Cases, timelines: Timelines) -> dict[str, Floats]:
     """Return the columns of `mean_time`, each as groups by states."""
-    spells, weights = sample.spells, sample.weights.values
-    sums = sample.zeros(len(sample.states), 4)
-    total, people = sample.group_totals(weights), sample.group_totals(sample.weights.people)
+    spells = timelines.spells
+    sums = timelines.zeros(len(cases), len(timelines.states), 4)
     _sum_times(
         spells.states, spells.durations, spells.offsets,
-        spells.lengths if None in sample.states else spells.observed,
-        sample.rows, sample.groups, weights, total,
-        np.zeros(len(spells.alphabet) + 1), sums,
+        spells.lengths if None in timelines.states else spells.observed,
+        cases.rows, cases.unit, cases.row_weights.values, cases.weight,
+        np.zeros(len(timelines.alphabet) + 1), sums,
     )  # fmt: skip
     mean, shares, squares, weighted_squares = np.moveaxis(sums, 2, 0)
-    total, people = total[:, None], people[:, None]
-    if sample.weights.kind == "sampling":
-        variance = ratio(squares * total, total**2 - sample.group_totals(weights**2)[:, None])
+    total = cases.weight[:, None]
+    people = cases.people[:, None]
+    if cases.row_weights.kind == "sampling":
+        # With d a person's deviation from the mean and W = Σw, the unbiased variance is
+        # Σwd² / (W - Σw²/W), and the mean's sandwich variance is n / (n - 1) Σ(wd)² / W².
+        variance = ratio(squares * total, total**2 - cases.self_weight[:, None])
         error = ratio(weighted_squares * people, (people - 1) * total**2)
     else:
         variance = ratio(squares, total - 1)
@@ -62,6 +71,7 @@ def time_statistics(sample: Sample) -> dict[str, Floats]:
         "std_error": np.sqrt(error),
         "share": shares / total,
         "n": np.broadcast_to(people, mean.shape),
+        "weight": np.broadcast_to(total, mean.shape),
     }
 
 
@@ -78,24 +88,26 @@ def _sum_times(
     times: Floats,
     sums: Floats,
 ) -> None:
-    n_groups, n_states = sums.shape[:2]
-    for i in range(len(rows)):
-        row, group, weight = rows[i], groups[i], weights[i]
-        each_period = weight / lengths[row]
+    """Sum, by group and state: the mean time, the weighted shares, w d² and (w d)²."""
+    n_states = sums.shape[1]
+    for i, row in enumerate(rows):
+        own = sums[groups[i]]
+        each_period = weights[i] / lengths[row]
         for spell in range(offsets[row], offsets[row + 1]):
             if states[spell] < n_states:
-                sums[group, states[spell], 0] += weight * durations[spell]
-                sums[group, states[spell], 1] += each_period * durations[spell]
-    for group in range(n_groups):
+                own[states[spell], 0] += weights[i] * durations[spell]
+                own[states[spell], 1] += each_period * durations[spell]
+    for group, total in enumerate(totals):
         for state in range(n_states):
-            sums[group, state, 0] /= totals[group]
+            sums[group, state, 0] /= total
     # Squares are taken about the means, in a second pass, so that no precision is lost.
-    for i in range(len(rows)):
-        row, group, weight = rows[i], groups[i], weights[i]
+    for i, row in enumerate(rows):
+        own = sums[groups[i]]
+        weight = weights[i]
         for spell in range(offsets[row], offsets[row + 1]):
             times[states[spell]] += durations[spell]
         for state in range(n_states):
-            square = weight * (times[state] - sums[group, state, 0]) ** 2
-            sums[group, state, 2] += square
-            sums[group, state, 3] += weight * square
+            square = weight * (times[state] - own[state, 0]) ** 2
+            own[state, 2] += square
+            own[state, 3] += weight * square
             times[state] = 0

@@ -5,10 +5,11 @@ from __future__ import annotations
 import polars as pl
 
 from polars_seq.core.errors import SeqError, counted, whole_number
-from polars_seq.core.jit import kernel
-from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
-from polars_seq.describe.sample import Missing, Sample, load_sample
+from polars_seq.core.typing import AnyFrame, Columns, Floats
+from polars_seq.describe.timelines import Missing, Timelines, load_timelines, tidy
 from polars_seq.measures.costs.rates import row_shares
+from polars_seq.sequences.transitions import add_transitions
+from polars_seq.stats.cases import Cases
 
 
 def transition_rates(
@@ -49,65 +50,35 @@ def transition_rates(
     >>> rates.filter(from_state="school").select("to_state", "rate").rows()
     [('job', 0.5), ('school', 0.5)]
     """
-    sample = load_sample(frame, sequence, by, missing)
-    counts = pair_counts(sample, lag, by_period=by_period, changes_only=changes_only)
-    axes = [sample.state_axis("from_state"), sample.state_axis("to_state")]
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    counts = pair_counts(cases, timelines, lag, by_period=by_period, changes_only=changes_only)
+    axes = [timelines.state_axis("from_state"), timelines.state_axis("to_state")]
     if by_period:
-        axes.insert(0, sample.period_axis().head(counts.shape[1]))
-    return sample.tidy(axes, count=counts, rate=row_shares(counts))
+        axes.insert(0, timelines.period_axis().head(counts.shape[1]))
+    return tidy(cases, axes, count=counts, rate=row_shares(counts))
 
 
-def pair_counts(sample: Sample, lag: int, *, by_period: bool, changes_only: bool) -> Floats:
+def pair_counts(
+    cases: Cases, timelines: Timelines, lag: int, *, by_period: bool, changes_only: bool
+) -> Floats:
     """Return weighted counts, as groups by periods (one, if pooled) by from-state by to-state."""
-    lag, n_periods = whole_number("lag", lag), len(sample.periods)
+    lag = whole_number("lag", lag)
+    n_periods = len(timelines.periods)
     if lag >= max(n_periods, 2):
         raise SeqError(
-            f"lag={lag} leaves no transition, as {sample.sequence!r} has "
+            f"lag={lag} leaves no transition, as {timelines.name!r} has "
             f"{counted(n_periods, 'period')}. Use a smaller lag."
         )
-    n_states, spells = len(sample.states), sample.spells
-    counts = sample.zeros(n_states, n_states, max(n_periods - lag, 0) if by_period else 1)
-    _count_pairs(
-        spells.states, spells.starts, spells.durations, spells.offsets,
-        sample.rows, sample.starts, sample.groups, sample.weights.values,
+    n_states = len(timelines.states)
+    spells = timelines.spells
+    counts = timelines.zeros(
+        len(cases), n_states, n_states, max(n_periods - lag, 0) if by_period else 1
+    )
+    add_transitions(
+        spells.states, spells.starts, spells.durations, spells.offsets, timelines.first_periods,
+        cases.rows, cases.unit, cases.row_weights.values,
         lag, bool(by_period), counts,
     )  # fmt: skip
     if changes_only:
         counts[:, range(n_states), range(n_states)] = 0
     return counts.transpose(0, 3, 1, 2)
-
-
-@kernel
-def _count_pairs(
-    states: Array,
-    starts: Array,
-    durations: Array,
-    offsets: Integers,
-    rows: Integers,
-    first_periods: Integers,
-    groups: Integers,
-    weights: Floats,
-    lag: int,
-    by_period: bool,
-    counts: Floats,
-) -> None:
-    n_states = counts.shape[1]
-    for i in range(len(rows)):
-        group, weight, end = groups[i], weights[i], offsets[rows[i] + 1]
-        # Walk the row's spells twice, `lag` apart: the pair is the same until either spell ends.
-        origin = target = offsets[rows[i]]
-        position = 0
-        while target < end:
-            origin_end = starts[origin] + durations[origin]
-            target_end = starts[target] + durations[target] - lag
-            stop = min(origin_end, target_end)
-            a, b = states[origin], states[target]
-            if stop > position and a < n_states and b < n_states:
-                if by_period:
-                    for period in range(first_periods[i] + position, first_periods[i] + stop):
-                        counts[group, a, b, period] += weight
-                else:
-                    counts[group, a, b, 0] += weight * (stop - position)
-            position = max(position, stop)
-            origin += origin_end == stop
-            target += target_end == stop

@@ -24,8 +24,8 @@ from polars_seq.measures.kernels.vectors import (
 from polars_seq.measures.normalising import normalised, resolve_norm
 from polars_seq.measures.optimal_matching import Measured
 from polars_seq.measures.recipes.recipe import Recipe
-from polars_seq.measures.spells import spells_of
 from polars_seq.sequences.encoding import Sequences
+from polars_seq.sequences.spells import spells_of_rows
 
 
 def hamming(
@@ -90,7 +90,7 @@ class HammingEngine:
         largest = costs.max(axis=(1, 2), initial=0)
         self._fixed = precise(costs.ravel(), largest.sum() * n_periods / max(len(costs), 1))
         self._costs = self._fixed.units(costs).astype(self._fixed.dtype)
-        spells = spells_of(self._codes, lengths)
+        spells = spells_of_rows(self._codes, lengths)
         self._offsets = spells.offsets
         self._starts = spells.states * (n_periods + 1) + spells.starts
         self._ends = self._starts + spells.durations

@@ -26,8 +26,8 @@ from polars_seq.measures.kernels.subsequence_kernel import (
 from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of
 from polars_seq.measures.optimal_matching import Measured
 from polars_seq.measures.recipes.recipe import Recipe
-from polars_seq.measures.spells import spells_of
 from polars_seq.sequences.encoding import Sequences
+from polars_seq.sequences.spells import spells_of_rows
 
 _RULES = {"nms": COUNT, "nmsmst": SHARED_TIME, "svrspell": DURATIONS}
 _DIGITS = 60
@@ -106,7 +106,7 @@ class SubsequenceEngine:
             states = codes[np.arange(codes.shape[1]) < lengths[:, None]].astype(np.int64)
             self._items = np.append(0, np.cumsum(lengths)), states, np.ones(len(states))
         else:
-            spells = spells_of(codes, lengths)
+            spells = spells_of_rows(codes, lengths)
             with np.errstate(over="ignore"):
                 sizes = spells.durations.astype(np.float64) ** recipe.settings["tpow"]
             self._items = spells.offsets, spells.states, sizes

@@ -217,8 +217,12 @@ def load_aligned(
     groups: Sequence[str] = (),
     by: Sequence[str] = (),
     columns: Sequence[str] = (),
+    among: Array | None = None,
 ) -> Cases:
-    """Like `load_cases`, for any number of distance columns, whose views share their units."""
+    """Like `load_cases`, for any number of distance columns, whose views share their units.
+
+    `among` is a mask of the rows that may be analysed; with it, there may be no cases at all.
+    """
     needed = [*names, *by, *groups, *columns, *weight_columns(frame)]
     table = read_columns(frame, [*needed, *(sequence_columns(frame) if names else [])])
     found = {name: checked_lookup(table, name) for name in names}
@@ -227,8 +231,10 @@ def load_aligned(
     keys = [index for _, index in found.values()] + [group.codes for group in grouped.values()]
     keys = keys or [np.zeros(table.height, dtype=np.int64)]
     analysed = np.logical_and.reduce([key >= 0 for key in keys])
+    if among is not None:
+        analysed &= among
     rows = np.flatnonzero(analysed)
-    if not len(rows):
+    if not len(rows) and among is None:
         raise SeqError(f"No row has a value in each of {listing([*names, *groups])}.")
     unit, example = distinct_tuples([key[rows] for key in keys])
     example = rows[example]

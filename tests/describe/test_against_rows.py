@@ -74,13 +74,15 @@ def test_an_occurrence_as_a_period(lives):
 @pytest.mark.parametrize("kind", ["sampling", "frequency"])
 def test_mean_time(lives, kind):
     found = lives.seq.weighted("w", kind=kind).seq.mean_time(by="g")
-    for g, state, mean, sd, error, share, n in found.rows():
+    for g, state, mean, sd, error, share, n, weight in found.rows():
         own = lives.drop_nulls("seq").filter(pl.col("w") > 0, g=g)
         rows, w = own["seq"].to_list(), own["w"].to_numpy()
         times = np.array([row.count(state) for row in rows])
         observed = np.array([len(row) - row.count(None) for row in rows])
         assert mean == pytest.approx(np.average(times, weights=w))
         assert share == pytest.approx(np.average(times / observed, weights=w))
+        scale = 1 if kind == "frequency" else lives.drop_nulls("seq")["w"].mean()
+        assert weight == pytest.approx(w.sum() / scale)
         if kind == "frequency":
             repeated = np.repeat(times, w)
             spread = repeated.std(ddof=1)

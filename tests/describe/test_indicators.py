@@ -249,7 +249,7 @@ def test_expressions_stream_and_work_in_every_context(monkeypatch):
     batches, spells_of = [], profile.spells_of
     monkeypatch.setattr(
         "polars_seq.describe.profile.spells_of",
-        lambda column, gaps: batches.append(len(column)) or spells_of(column, gaps),
+        lambda cells, **how: batches.append(len(cells.lengths)) or spells_of(cells, **how),
     )
     assert_frame_equal(
         frame.group_by("id").agg(e=SEQ.entropy().mean()).sort("id"), known["id", "e"].sort("id")

@@ -156,7 +156,7 @@ def test_mean_time_and_frequencies_follow_their_definitions(rows, missing):
         mean, n = np.average(times, axis=0, weights=weights), weights.sum()
         sd = np.sqrt(weights @ (times - mean) ** 2 / (n - 1)) if n > 1 else mean * np.nan
         share = np.average(times / times.sum(axis=1, keepdims=True), axis=0, weights=weights)
-        expected += zip(mean, sd, sd / math.sqrt(n), share, [n] * len(states), strict=True)
+        expected += zip(mean, sd, sd / math.sqrt(n), share, *[[n] * len(states)] * 2, strict=True)
         for text, start, weight in members:
             frequencies[group, text, PERIODS[start]] += weight
 
@@ -195,8 +195,8 @@ def test_groups_equal_filtered_frames_and_the_unit_of_weights_is_irrelevant(summ
     chosen = {"region": "south", "cohort": "late"}
     alone = summary(frame.filter(**chosen).with_columns(pl.col("w") * 1e3).seq.weighted("w"))
     assert_frame_equal(
-        grouped.filter(**chosen).drop(*chosen, "count", strict=False),
-        alone.drop("count", strict=False),
+        grouped.filter(**chosen).drop(*chosen, "count", "weight", strict=False),
+        alone.drop("count", "weight", strict=False),
     )
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.typing import Array
 from polars_seq.describe.profile import Profile
-from polars_seq.describe.sample import MISSING_CHOICES
+from polars_seq.describe.timelines import MISSING_CHOICES
 
 
 def indicator(

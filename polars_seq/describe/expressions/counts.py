@@ -8,7 +8,7 @@ import polars as pl
 from polars_seq.core.typing import Array
 from polars_seq.describe.expressions.batches import check_arguments, indicator
 from polars_seq.describe.profile import Profile, States
-from polars_seq.describe.sample import Missing
+from polars_seq.describe.timelines import Missing
 
 
 def length(sequence: pl.Expr) -> pl.Expr:
@@ -122,7 +122,7 @@ def longest_spell(
     def longest(rows: Profile) -> Array:
         counted = rows.spells.durations * (1 if states is None else rows.among(states))
         result = np.zeros(len(rows.column), dtype=np.int64)
-        np.maximum.at(result, rows.rows, counted.astype(np.int64))
+        np.maximum.at(result, rows.spells.owners, counted.astype(np.int64))
         return result
 
     return indicator(sequence, longest, missing, pl.Int64)
@@ -197,7 +197,7 @@ def _spells(rows: Profile) -> pl.Series:
 
 
 def _as_state(rows: Profile, code: pl.Expr) -> pl.Expr:
-    alphabet = rows.spells.alphabet
+    alphabet = rows.alphabet
     return pl.when(code < len(alphabet)).then(code).cat.to(pl.Enum(alphabet))
 
 

@@ -13,7 +13,7 @@ from polars_seq.core.typing import Array
 from polars_seq.describe import profile_kernels
 from polars_seq.describe.expressions.batches import indicator
 from polars_seq.describe.profile import Profile, State, States
-from polars_seq.describe.sample import Missing
+from polars_seq.describe.timelines import Missing
 
 
 def time_in(sequence: pl.Expr, states: States, *, missing: Missing = "skip") -> pl.Expr:
@@ -151,10 +151,10 @@ def _occurrence(
 ) -> pl.Expr:
     def position(rows: Profile) -> pl.Series:
         spells, hits = rows.spells, np.flatnonzero(rows.among(states))
-        edge = np.diff(rows.rows[hits], prepend=-1, append=-1) != 0
+        edge = np.diff(spells.owners[hits], prepend=-1, append=-1) != 0
         hits = hits[edge[1:] if last else edge[:-1]]
         result = np.full(len(rows.column), np.nan)
-        result[rows.rows[hits]] = spells.starts[hits] + (spells.durations[hits] if last else 1)
+        result[spells.owners[hits]] = spells.starts[hits] + (spells.durations[hits] if last else 1)
         return pl.Series(result, nan_to_null=True).cast(pl.Int64)
 
     positions = indicator(sequence, position, "state", pl.Int64)

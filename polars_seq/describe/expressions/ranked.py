@@ -10,7 +10,7 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import col
 from polars_seq.describe.expressions.batches import check_arguments, indicator
 from polars_seq.describe.profile import Profile, State, States
-from polars_seq.describe.sample import Missing
+from polars_seq.describe.timelines import Missing
 from polars_seq.sequences.weights import WEIGHT_COLUMNS, read_weights
 
 

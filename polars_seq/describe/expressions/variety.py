@@ -9,7 +9,7 @@ from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Array
 from polars_seq.describe.expressions.batches import indicator
 from polars_seq.describe.profile import Profile, States
-from polars_seq.describe.sample import Missing
+from polars_seq.describe.timelines import Missing
 
 
 def entropy(sequence: pl.Expr, *, normalize: bool = True, missing: Missing = "skip") -> pl.Expr:

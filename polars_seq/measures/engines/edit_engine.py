@@ -13,7 +13,7 @@ from polars_seq.measures.engines.precision import precise
 from polars_seq.measures.kernels import edit_kernel
 from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of
 from polars_seq.measures.recipes.recipe import Recipe
-from polars_seq.measures.spells import Spells, spells_of
+from polars_seq.sequences.spells import Spells, spells_of_rows
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class EditEngine:
     """Runs the edit kernel over blocks: rows are its queries, and columns its lanes."""
 
     def __init__(self, recipe: Recipe) -> None:
-        spells = spells_of(recipe.arrays["codes"], recipe.arrays["lengths"])
+        spells = spells_of_rows(recipe.arrays["codes"], recipe.arrays["lengths"])
         prices = _PRICING[recipe.settings["measure"]](recipe, spells)
         steps, dtype = prices.steps, prices.fixed.dtype
         self._rule, self._fixed = prices.rule, prices.fixed

@@ -12,7 +12,7 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import read_columns
 from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.describe.over_time import shares_of, state_counts
-from polars_seq.describe.sample import Missing, load_sample
+from polars_seq.describe.timelines import Missing, load_timelines
 from polars_seq.discrepancies.trees import leaf_columns, node_rules, tree_nodes
 from polars_seq.matrices.handles import resolve_distance
 from polars_seq.plots.parts.chart import INK, MUTED, Figure, figure, inline
@@ -53,13 +53,13 @@ def tree(
     >>> careers.seq.tree(["education", "region"]).seq.plot.tree().save("tree.svg")
     """
     rules = node_rules(read_columns(frame, leaf_columns(frame, leaf)), leaf)
-    sample = load_sample(frame, sequence, leaf, missing)
-    paths = sample.keys[0].cast(pl.String).to_list()
+    cases, timelines = load_timelines(frame, sequence, leaf, missing)
+    paths = cases.groups[leaf].levels.cast(pl.String).to_list()
     nodes = [node for node in rules if any(_is_below(path, node) for path in paths)]
-    if not nodes or not sample.periods:
+    if not nodes or not timelines.periods:
         raise SeqError(f"No row has both a sequence and a leaf in {leaf!r}. Keep some that do.")
     below = np.array([[_is_below(path, node) for path in paths] for node in nodes], dtype=float)
-    sizes = below @ sample.group_totals(sample.weights.values)
+    sizes = below @ cases.weight
     explained: dict[str, float] = {}
     if distance is not None:
         judged = tree_nodes(frame, leaf, distance=resolve_distance(frame, distance))
@@ -78,8 +78,8 @@ def tree(
             ],
         }
     )
-    palette = state_palette(sample, colors)
-    areas = _areas(boxes, np.tensordot(below, state_counts(sample), 1), palette.labels)
+    palette = state_palette(timelines, colors)
+    areas = _areas(boxes, np.tensordot(below, state_counts(cases, timelines), 1), palette.labels)
     width = _COLUMN * max(map(len, nodes)) + _BOX_WIDTH
     height = max(top.values()) + _BOX_HEIGHT
 
@@ -100,8 +100,10 @@ def tree(
         .encode(text="rule:N", tooltip="rule:N"),
         placed(boxes).mark_text(dy=-3, fontSize=10, color=MUTED, **text).encode(text="size:N"),
     ).properties(width=width, height=height)
-    span = f"The share of each state, from period {sample.periods[0]} to {sample.periods[-1]}."
-    return figure(picture, title=title or f"Regression tree: {sample.sequence}", subtitle=span)
+    span = (
+        f"The share of each state, from period {timelines.periods[0]} to {timelines.periods[-1]}."
+    )
+    return figure(picture, title=title or f"Regression tree: {timelines.name}", subtitle=span)
 
 
 def _is_below(path: str | None, node: str) -> bool:

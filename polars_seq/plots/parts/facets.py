@@ -1,4 +1,4 @@
-"""A panel for each group of a described sample."""
+"""A panel for each group of the described cases."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import altair as alt
+import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError
-from polars_seq.describe.sample import Sample
+from polars_seq.describe.timelines import Timelines
 from polars_seq.plots.parts.chart import Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors, Palette, palette_for
 from polars_seq.plots.parts.panels import (
@@ -21,6 +22,7 @@ from polars_seq.plots.parts.panels import (
     panels_across,
     people_note,
 )
+from polars_seq.stats.cases import Cases
 
 MAX_MARKS = 2_000_000
 
@@ -55,33 +57,31 @@ class Facets:
         return figure(grid, title=title, datasets={"described": inline(table)["values"]})
 
 
-def facets_of(sample: Sample) -> Facets:
+def facets_of(cases: Cases, timelines: Timelines) -> Facets:
     """Head each group's panel with its values and its number of people."""
-    if not sample.n_groups:
-        raise SeqError(f"There is nothing to draw: no row has data in {sample.sequence!r}.")
-    check_panels(sample.n_groups, [key.name for key in sample.keys])
-    people = sample.group_totals(sample.weights.people)
-    width, height = (480, 260) if sample.n_groups == 1 else (250, 170)
-    names = [
-        panel_name({key.name: key[group] for key in sample.keys}) for group in range(len(people))
-    ]
+    if not len(cases):
+        raise SeqError(f"There is nothing to draw: no row has data in {timelines.name!r}.")
+    check_panels(len(cases), list(cases.groups))
+    keys = cases.labels(list(cases.groups), np.arange(len(cases)))
+    people = cases.people
+    width, height = (480, 260) if len(cases) == 1 else (250, 170)
+    names = [panel_name({key.name: key[group] for key in keys}) for group in range(len(people))]
     headings = [
         [*name_lines(name or "", width), people_note(n)]
         for name, n in zip(names, people, strict=True)
     ]
-    return Facets(headings, _n_columns(sample), width, height)
+    return Facets(headings, _n_columns(keys, len(cases)), width, height)
 
 
-def state_palette(sample: Sample, colors: Colors) -> Palette:
-    """Colour a sample's states; its labels are in the order of the states' codes."""
-    return palette_for(sample.spells.alphabet, colors, missing=None in sample.states)
+def state_palette(timelines: Timelines, colors: Colors) -> Palette:
+    """Colour the states; its labels are in the order of the states' codes."""
+    return palette_for(timelines.alphabet, colors, missing=None in timelines.states)
 
 
-def _n_columns(sample: Sample) -> int:
+def _n_columns(keys: list[pl.Series], n: int) -> int:
     """Give the last of several crossed columns a row of panels; otherwise make a compact grid."""
-    n = sample.n_groups
-    if len(sample.keys) > 1:
-        across = sample.keys[-1].n_unique()
-        if 1 < across <= 6 and n == math.prod(key.n_unique() for key in sample.keys):
+    if len(keys) > 1:
+        across = keys[-1].n_unique()
+        if 1 < across <= 6 and n == math.prod(key.n_unique() for key in keys):
             return across
     return panels_across(n)

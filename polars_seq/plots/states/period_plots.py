@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_seq.core.typing import AnyFrame, Columns, Floats
 from polars_seq.describe.over_time import entropy_of, modes_of, shares_of, state_counts
-from polars_seq.describe.sample import Missing, Sample, load_sample
+from polars_seq.describe.timelines import Missing, Timelines, load_timelines
 from polars_seq.plots.parts.chart import Figure
 from polars_seq.plots.parts.colors import PALETTE, Colors
 from polars_seq.plots.parts.facets import Facets, facets_of, state_palette
@@ -44,11 +44,11 @@ def distribution(
     >>> careers = ps.datasets.careers(100, periods=24)
     >>> careers.seq.plot.distribution(by="region").save("distribution.svg")
     """
-    sample = load_sample(frame, sequence, by, missing)
-    facets = facets_of(sample)
-    shares = np.nan_to_num(shares_of(state_counts(sample)))
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    facets = facets_of(cases, timelines)
+    shares = np.nan_to_num(shares_of(state_counts(cases, timelines)))
     tops = np.where(shares > 0, shares.cumsum(axis=2), 0)
-    return _state_areas(sample, facets, shares, tops, "Share", colors, title)
+    return _state_areas(timelines, facets, shares, tops, "Share", colors, title)
 
 
 def modal_states(
@@ -68,12 +68,14 @@ def modal_states(
     --------
     >>> ps.datasets.careers(100, periods=24).seq.plot.modal_states().save("modal.svg")
     """
-    sample = load_sample(frame, sequence, by, missing)
-    facets = facets_of(sample)
-    modes, largest = modes_of(state_counts(sample))
-    is_mode = modes[..., None] == np.arange(len(sample.states))
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    facets = facets_of(cases, timelines)
+    modes, largest = modes_of(state_counts(cases, timelines))
+    is_mode = modes[..., None] == np.arange(len(timelines.states))
     shares = np.nan_to_num(largest)[..., None] * is_mode
-    return _state_areas(sample, facets, shares, shares, "Share in the modal state", colors, title)
+    return _state_areas(
+        timelines, facets, shares, shares, "Share in the modal state", colors, title
+    )
 
 
 def entropy(
@@ -92,33 +94,33 @@ def entropy(
     --------
     >>> ps.datasets.careers(100, periods=24).seq.plot.entropy(by="cohort").save("entropy.svg")
     """
-    sample = load_sample(frame, sequence, by, missing)
-    facets = facets_of(sample)
-    values = entropy_of(state_counts(sample))
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    facets = facets_of(cases, timelines)
+    values = entropy_of(state_counts(cases, timelines))
     panel, period = np.indices(values.shape).reshape(2, -1)
     table = pl.DataFrame(
         {"panel": panel, "time": period + 0.5, "entropy": values.ravel()}, nan_to_null=True
     )
     # A period between two gaps has no line, so it needs its point.
-    points = len(sample.periods) <= 30 or table["entropy"].has_nulls()
+    points = len(timelines.periods) <= 30 or table["entropy"].has_nulls()
     line = alt.Chart(width=facets.width, height=facets.height).mark_line(
         color=PALETTE[1],
         strokeWidth=1.8,
         strokeJoin="round",
         invalid="break-paths-show-domains",
-        point={"color": PALETTE[1], "size": 18 if len(sample.periods) <= 30 else 5}
+        point={"color": PALETTE[1], "size": 18 if len(timelines.periods) <= 30 else 5}
         if points
         else False,
     )
     chart = line.encode(
-        x=time_encoding("time", sample.periods, facets.width),
+        x=time_encoding("time", timelines.periods, facets.width),
         y=alt.Y("entropy:Q").scale(domain=[0, 1]).axis(title="Entropy", tickCount=5),
     )
     return facets.draw(chart, table, title)
 
 
 def _state_areas(
-    sample: Sample,
+    timelines: Timelines,
     facets: Facets,
     shares: Floats,
     tops: Floats,
@@ -130,7 +132,7 @@ def _state_areas(
 
     Areas that merely touch show seams. These all rise from 0, each in front of the higher ones.
     """
-    palette = state_palette(sample, colors)
+    palette = state_palette(timelines, colors)
     # A step is a row of data only where it changes; one more closes the last period.
     shares, tops = (
         np.concatenate([values, values[:, -1:]], axis=1).round(5).transpose(0, 2, 1)[:, ::-1]
@@ -153,7 +155,7 @@ def _state_areas(
         interpolate="step-after", opacity=1, aria=False
     )
     chart = area.encode(
-        x=time_encoding("time", sample.periods, facets.width),
+        x=time_encoding("time", timelines.periods, facets.width),
         y=alt.Y("top:Q")
         .stack(None)
         .scale(domain=[0, 1])

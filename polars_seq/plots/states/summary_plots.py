@@ -8,8 +8,8 @@ import polars as pl
 
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.describe.frequent import rank_sequences
-from polars_seq.describe.sample import Missing, load_sample
 from polars_seq.describe.time_in_states import time_statistics
+from polars_seq.describe.timelines import Missing, load_timelines
 from polars_seq.describe.transitions import pair_counts
 from polars_seq.measures.costs.rates import row_shares
 from polars_seq.plots.parts.chart import INK, Figure
@@ -38,9 +38,9 @@ def mean_time(
     --------
     >>> ps.datasets.careers(100, periods=24).seq.plot.mean_time(by="region").save("time.svg")
     """
-    sample = load_sample(frame, sequence, by, missing)
-    facets, palette = facets_of(sample), state_palette(sample, colors)
-    statistics = time_statistics(sample)
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    facets, palette = facets_of(cases, timelines), state_palette(timelines, colors)
+    statistics = time_statistics(cases, timelines)
     panel, state = np.indices(statistics["mean"].shape).reshape(2, -1)
     mean, margin = statistics["mean"].ravel(), _NORMAL_QUANTILE * statistics["std_error"].ravel()
     table = pl.DataFrame(
@@ -83,9 +83,11 @@ def transition_rates(
     --------
     >>> ps.datasets.careers(100, periods=24).seq.plot.transition_rates(lag=6).save("rates.svg")
     """
-    sample = load_sample(frame, sequence, by, missing)
-    facets, labels = facets_of(sample), state_palette(sample, None).labels
-    rates = row_shares(pair_counts(sample, lag, by_period=False, changes_only=changes_only)[:, 0])
+    cases, timelines = load_timelines(frame, sequence, by, missing)
+    facets, labels = facets_of(cases, timelines), state_palette(timelines, None).labels
+    rates = row_shares(
+        pair_counts(cases, timelines, lag, by_period=False, changes_only=changes_only)[:, 0]
+    )
     panel, origin, target = np.indices(rates.shape).reshape(3, -1)
     table = pl.DataFrame(
         {
@@ -146,13 +148,18 @@ def frequent_sequences(
     --------
     >>> ps.datasets.careers(200, periods=12).seq.plot.frequent_sequences().save("frequent.svg")
     """
-    sample = load_sample(frame, sequence, by, "state")
-    facets, ranking, spells = facets_of(sample), rank_sequences(sample, top), sample.spells
-    rows, starts = sample.rows[ranking.examples], sample.starts[ranking.examples]
+    cases, timelines = load_timelines(frame, sequence, by, "state")
+    facets, ranking, spells = (
+        facets_of(cases, timelines),
+        rank_sequences(cases, timelines, top),
+        timelines.spells,
+    )
+    rows = cases.rows[ranking.examples]
+    starts = timelines.first_periods[rows]
     drawn = (
         pl.DataFrame(
             {
-                "panel": sample.groups[ranking.examples],
+                "panel": cases.unit[ranking.examples],
                 "rank": ranking.ranks,
                 "share": ranking.shares,
                 "start": starts,
@@ -167,7 +174,9 @@ def frequent_sequences(
     )
     spell = drawn["spell"].to_numpy()
     states = spells.states[spell]
-    palette = palette_for(spells.alphabet, colors, missing=states.max() == len(spells.alphabet))
+    palette = palette_for(
+        timelines.alphabet, colors, missing=states.max() == len(timelines.alphabet)
+    )
     table = drawn.drop("spell").with_columns(
         start=pl.col("start") + spells.starts[spell],
         state=pl.Series(palette.labels).gather(states),
@@ -178,7 +187,7 @@ def frequent_sequences(
         alt.Chart()
         .mark_rect(aria=False)
         .encode(
-            x=time_encoding("start", sample.periods, facets.width),
+            x=time_encoding("start", timelines.periods, facets.width),
             x2="last:Q",
             y=alt.Y("top:Q")
             .scale(nice=False, zero=True)

@@ -18,6 +18,7 @@ from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import AnyFrame, Array, Frame, Integers
 from polars_seq.sequences.columns import start_column, time_axis, with_time_axis
 from polars_seq.sequences.encoding import cells_of
+from polars_seq.sequences.spells import spells_of
 
 Ends = Literal["keep", "drop"]
 
@@ -144,16 +145,10 @@ class Runs:
 
 
 def runs_of(table: pl.DataFrame, sequence: str) -> Runs:
-    """Split a sequence column into its spells, those of the missing state among them."""
-    cells, first = cells_of(table.get_column(sequence)), time_axis(table, sequence).starts
-    offsets = cells.offsets
-    begins = np.ones(len(cells.codes) + 1, dtype=np.bool_)
-    begins[1:-1] = cells.codes[1:] != cells.codes[:-1]
-    begins[offsets] = True
-    edges = np.flatnonzero(begins)
-    person = np.repeat(np.arange(table.height), np.diff(np.searchsorted(edges, offsets)))
-    shift = (first - offsets[:-1])[person]
-    return Runs(person, edges[:-1] + shift, edges[1:] + shift, cells.codes[edges[:-1]])
+    """Lay a sequence column's spells, those of the missing state too, on its time axis."""
+    spells = spells_of(cells_of(table.get_column(sequence)))
+    start = time_axis(table, sequence).starts[spells.owners] + spells.starts
+    return Runs(spells.owners, start, start + spells.durations, spells.states)
 
 
 def period_labels(frame: AnyFrame, sequence: str) -> list[str]:

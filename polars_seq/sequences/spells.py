@@ -1,57 +1,72 @@
-"""A sequence column as flat arrays of spells, from which every description is computed."""
+"""Sequences as flat arrays of spells, on which descriptions and most distances are computed."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import polars as pl
 from llvmlite import ir
 from numba import types
 
 from polars_seq.core.jit import intrinsic, kernel
 from polars_seq.core.typing import Array, Integers
-from polars_seq.sequences.encoding import cells_of
+from polars_seq.sequences.encoding import Cells
 
 _CHUNK = 64
+_NO_CODE = -1
 
 
 @dataclass(frozen=True)
 class Spells:
-    """Row i's spells are those from ``offsets[i]`` to ``offsets[i + 1]``."""
+    """Maximal runs of one state. Row i's are those from ``offsets[i]`` to ``offsets[i + 1]``."""
 
-    alphabet: tuple[str, ...]
     states: Array
-    """uint16; a missing state has the code ``len(alphabet)``."""
+    """Each spell's code: uint16, unless made by `spells_of_rows`."""
     starts: Array
-    """int32: the position, from 0, of the spell's first cell."""
+    """The position, from 0, of the spell's first cell."""
     durations: Array
-    """int32."""
     offsets: Integers
     lengths: Integers
     """Each row's cells, missing ones included."""
     observed: Integers
     """Each row's cells that are not missing."""
 
+    @cached_property
+    def owners(self) -> Integers:
+        """The row that each spell belongs to."""
+        return np.repeat(np.arange(len(self.lengths)), np.diff(self.offsets))
 
-def spells_of(column: pl.Series, gaps: Literal["keep", "close"]) -> Spells:
+
+def spells_of(cells: Cells, *, close_gaps: bool = False) -> Spells:
     """Find the spells. Closing gaps deletes missing cells, so that A, missing, A is one spell."""
-    cells = cells_of(column)
+    return _spells(cells.codes, cells.lengths, len(cells.states), close_gaps, np.uint16, np.int32)
+
+
+def spells_of_rows(codes: Array, lengths: Integers) -> Spells:
+    """Find the spells of padded rows of codes, as int64 for the engines' index arithmetic."""
+    is_padded = lengths.sum() < codes.size
+    flat = codes[np.arange(codes.shape[1]) < lengths[:, None]] if is_padded else codes.ravel()
+    flat.flags.writeable = False  # As in `cells_of`, so that the kernel compiles once.
+    return _spells(flat, lengths.astype(np.int64), _NO_CODE, False, np.int64, np.int64)
+
+
+def _spells(
+    codes: Array, lengths: Integers, missing: int, close_gaps: bool, state: type, position: type
+) -> Spells:
     # Room for a spell in each cell; the pages that are never written take no memory.
-    states = np.empty(len(cells.codes), dtype=np.uint16)
-    starts, durations = (np.empty(len(cells.codes), dtype=np.int32) for _ in range(2))
-    offsets, observed = np.zeros(len(column) + 1, dtype=np.int64), cells.lengths.copy()
-    _find_spells(
-        cells.codes, cells.lengths, len(cells.states), gaps == "close",
-        states, starts, durations, offsets, observed,
-    )  # fmt: skip
+    states: Array = np.empty(len(codes), dtype=state)
+    starts, durations = np.empty((2, len(codes)), dtype=position)
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    observed = lengths.copy()
+    _find_spells(codes, lengths, missing, close_gaps, states, starts, durations, offsets, observed)
     n = offsets[-1]
-    return Spells(
-        cells.states, states[:n], starts[:n], durations[:n], offsets, cells.lengths, observed
-    )
+    return Spells(states[:n], starts[:n], durations[:n], offsets, lengths, observed)
 
 
+# Finding spells is most of a description's time. Without these two intrinsics, through NumPy's
+# comparison and `flatnonzero`, a whole `state_distribution` takes at least 1.6 times as long.
 @intrinsic
 def _changes(context: Any, codes: Any, first: Any) -> Any:
     """Set bit i if ``codes[first + i]`` differs from the next code, for `_CHUNK` codes at once."""
@@ -88,12 +103,17 @@ def _find_spells(
     observed: Integers,
 ) -> None:
     # Unsigned indices spare numba's test for negative ones.
-    first, n, one = 0, np.uint64(0), np.uint64(1)
+    n = np.uint64(0)
+    one = np.uint64(1)
+    first = 0
     for row in range(len(lengths)):
-        length, start, previous = lengths[row], 0, -1
+        length = lengths[row]
+        start = 0
+        previous = _NO_CODE
         for chunk in range(0, length, _CHUNK):
             # A bit for each cell that ends a run.
-            ends, left = 0, length - chunk
+            ends = 0
+            left = length - chunk
             if first + chunk + _CHUNK < len(codes):
                 ends = _changes(codes, first + chunk)
             else:
@@ -101,18 +121,21 @@ def _find_spells(
                     ends |= (codes[first + chunk + cell] != codes[first + chunk + cell + 1]) << cell
             if left <= _CHUNK:
                 last = 1 << (left - 1)
-                ends = ends & (last - 1) | last
+                ends = ends & (last - 1) | last  # The row's end, and nothing of the next row.
             while ends:
                 end = chunk + _lowest_bit(ends) + 1
-                ends &= ends - 1
+                ends &= ends - 1  # Clears that bit.
                 state = codes[np.uint64(first + start)]
                 if state == missing:
                     observed[row] -= end - start
                 if state == previous:
                     durations[n - one] += end - start
                 elif state != missing or not close_gaps:
-                    states[n], starts[n], durations[n] = state, start, end - start
-                    n, previous = n + one, state
+                    states[n] = state
+                    starts[n] = start
+                    durations[n] = end - start
+                    previous = state
+                    n += one
                 start = end
         first += length
         offsets[row + 1] = n
