@@ -1,4 +1,4 @@
-"""Write docs/api.md from the docstrings: ``python docs/make_api.py``."""
+"""Write docs/api.md, and the methods in core/chains.pyi: ``python docs/make_api.py``."""
 
 import ast
 import dataclasses
@@ -7,10 +7,14 @@ import re
 import textwrap
 from pathlib import Path
 
+import polars as pl
+
 import polars_seq as ps
-from polars_seq.describe import expressions
 
 PAGE = Path(__file__).with_name("api.md")
+STUB = Path(__file__).parents[1] / "polars_seq" / "core" / "chains.pyi"
+STUB_MARK = "# docs/make_api.py writes the rest, from the public functions.\n"
+DESCRIPTORS = {"Frame": "_Step", "pl.DataFrame": "_Table"}
 INTRODUCTION = """\
 # API reference
 
@@ -18,8 +22,9 @@ INTRODUCTION = """\
 <!-- fmt:off -->
 
 Each `df.seq.name(...)` is also the typed function `ps.name(df, ...)`, and each
-`df.seq.plot.name(...)` is `ps.plots.name(df, ...)`. The examples assume `import polars as pl`,
-`import polars.selectors as cs` and `import polars_seq as ps`.
+`df.seq.plot.name(...)` is `ps.plots.name(df, ...)`; `expr.seq.name(...)` is
+`ps.expressions.name(expr, ...)`. `ps.__version__` is the installed version. The examples assume
+`import polars as pl`, `import polars.selectors as cs` and `import polars_seq as ps`.
 
 These parameters mean the same everywhere, so most entries leave them out:
 
@@ -73,14 +78,14 @@ def public_names() -> dict[str, dict[str, object]]:
     """Return every public function and class by topic, under the way that it is called."""
     topics = {title: {} for title in TOPICS.values()}
     for name in sorted(ps.__all__, key=str.lower):
-        item = getattr(ps, name)
+        item = inspect.unwrap(getattr(ps, name))
         if not inspect.ismodule(item):
             module = item.__module__.removeprefix("polars_seq.")
             title = next(TOPICS[start] for start in TOPICS if module.startswith(f"{start}."))
             is_method = inspect.isfunction(item) and "frame" in inspect.signature(item).parameters
             topics[title][f"{'df.seq' if is_method else 'ps'}.{name}"] = item
     for title, owner, module in (
-        ("Expressions", "expr.seq", expressions),
+        ("Expressions", "expr.seq", ps.expressions),
         ("Charts", "df.seq.plot", ps.plots),
         ("Simulated data", "ps.datasets", ps.datasets),
     ):
@@ -149,5 +154,20 @@ def prose(text: str) -> str:
     return text.strip().replace("``", "`")
 
 
+def stub() -> str:
+    """Return core/chains.pyi, with a line for each method of a frame and each chart."""
+    namespace = pl.DataFrame().seq
+    lines = ["", "class FrameNamespace(Generic[_Frame]):", "    plot: PlotNamespace"]
+    for name in dir(namespace):
+        if name != "plot":
+            result = inspect.signature(getattr(ps, name)).return_annotation
+            lines.append(f"    {name} = {DESCRIPTORS.get(result, '_Method')}(ps.{name})")
+    lines += ["", "class PlotNamespace:"]
+    lines += [f"    {name} = _Method(ps.plots.{name})" for name in dir(namespace.plot)]
+    by_hand = STUB.read_text(encoding="utf-8").partition(STUB_MARK)[0]
+    return by_hand + STUB_MARK + "\n".join(lines) + "\n"
+
+
 if __name__ == "__main__":
+    STUB.write_text(stub(), encoding="utf-8", newline="\n")
     PAGE.write_text(page(), encoding="utf-8", newline="\n")

@@ -17,6 +17,7 @@ from .clustering.quality import silhouettes as silhouettes
 from .core.config import Config as Config
 from .core.errors import SeqError as SeqError
 from .core.errors import SeqWarning as SeqWarning
+from .describe import expressions as expressions
 from .describe.frequent import frequent_sequences as frequent_sequences
 from .describe.indicator_table import indicators as indicators
 from .describe.over_time import entropy_over_time as entropy_over_time
@@ -94,3 +95,5 @@ from .study.exporting import export_distances as export_distances
 from .study.folder import Study as Study
 from .validation.stability import Stability as Stability
 from .validation.stability import stability as stability
+
+__version__: str

@@ -1,56 +1,116 @@
-"""The ``.seq`` namespace: each public function, with the frame or expression filled in."""
+"""The ``.seq`` namespace: each public function, as a method of its frame or expression.
+
+Type checkers and editors read the same classes from ``core/chains.pyi``.
+"""
 
 from __future__ import annotations
 
 import functools
 import importlib
 import inspect
+from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import polars as pl
 
-_NOT_METHODS = frozenset({"datasets", "plots", "read", "register_measure", "scan", "sql"})
+from polars_seq.core.traminer_names import no_attribute, refusing_r_arguments
+
+_NOT_METHODS = (
+    "clear",
+    "datasets",
+    "expressions",
+    "plots",
+    "read",
+    "register_measure",
+    "scan",
+    "sql",
+)
 
 
 class Namespace:
-    """Exposes the public functions of a module as methods of their first argument."""
+    """Holds the frame or expression that its methods apply to."""
 
-    def __init__(self, subject: object, module: str) -> None:
+    _module: str
+
+    def __init__(self, subject: object) -> None:
         self._subject = subject
-        self._module = module
+        # Not at import: the list of expressions comes with their code.
+        _add_methods(type(self))  # type: ignore[arg-type]
 
     def __dir__(self) -> list[str]:
-        public = importlib.import_module(self._module).__all__
-        return [name for name in public if name.islower() and name not in _NOT_METHODS]
+        return [name for name in dir(type(self)) if not name.startswith("_")]
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self.__dir__():
-            raise AttributeError(f"The seq namespace has no method {name!r}.", name=name, obj=self)
-        function = getattr(importlib.import_module(self._module), name)
-        return _bound(function, self._subject)
+        raise no_attribute(self, "The seq namespace", name)
 
 
 class FrameNamespace(Namespace):
-    """``frame.seq``, for a DataFrame or a LazyFrame."""
+    """Sequence analysis of a DataFrame or a LazyFrame, as in ``df.seq.om().seq.pam(4)``.
 
-    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
-        super().__init__(frame, "polars_seq")
+    Each method is also a function that takes the frame first: ``ps.pam(df, 4)``.
+    """
+
+    _module = "polars_seq"
 
     @property
-    def plot(self) -> Namespace:
-        """The charts."""
-        return Namespace(self._subject, "polars_seq.plots")
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), "plot"]
+    def plot(self) -> PlotNamespace:
+        """The charts, as in ``df.seq.plot.index(by="cluster")``."""
+        return PlotNamespace(self._subject)
 
 
-def _bound(function: Any, subject: object) -> Any:
-    """Fill in the first argument, keeping the name, docstring and signature for ``help``."""
-    method = functools.partial(function, subject)
-    signature = inspect.signature(method)
-    functools.update_wrapper(method, function)
-    method.__signature__ = signature  # type: ignore[attr-defined]
+class PlotNamespace(Namespace):
+    """Charts of a frame, as in ``df.seq.plot.index(by="cluster").save("index.png")``.
+
+    Each method is also a function that takes the frame first: ``ps.plots.index(df)``.
+    """
+
+    _module = "polars_seq.plots"
+
+
+class ExpressionNamespace(Namespace):
+    """Indicators of each sequence, as in ``df.select(pl.col("work").seq.entropy())``.
+
+    Each method is also a function: ``ps.expressions.entropy(pl.col("work"))``.
+    """
+
+    _module = "polars_seq.describe.expressions"
+
+
+class _UnloadedMethod:
+    """Stands in a class until it is first looked up, so that a call imports only its own code."""
+
+    def __init__(self, module: ModuleType, name: str) -> None:
+        self._module = module
+        self._name = name
+
+    def __get__(self, namespace: Namespace | None, owner: type[Namespace]) -> Any:
+        method = _as_method(inspect.unwrap(getattr(self._module, self._name)))
+        method.__qualname__ = f"{owner.__name__}.{self._name}"
+        setattr(owner, self._name, method)
+        return method.__get__(namespace, owner)
+
+
+@functools.cache
+def _add_methods(owner: type[Namespace]) -> None:
+    module = importlib.import_module(owner._module)
+    for name in module.__all__:
+        if name.islower() and name not in _NOT_METHODS:
+            setattr(owner, name, _UnloadedMethod(module, name))
+
+
+def _as_method(function: Callable[..., Any]) -> Any:
+    """Put ``self`` in the place of the first argument, keeping the rest for ``help``."""
+    checked = refusing_r_arguments(function, __name__)
+
+    @functools.wraps(checked)
+    def method(self: Namespace, /, *arguments: Any, **options: Any) -> Any:
+        return checked(self._subject, *arguments, **options)
+
+    signature = inspect.signature(function)
+    first, *others = signature.parameters.values()
+    parameters = [first.replace(name="self", annotation=first.empty), *others]
+    method.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     return method
 
 
@@ -59,6 +119,4 @@ def register() -> None:
     # Plain properties: polars's registered accessor keeps each frame alive in a reference cycle.
     for frame_class in (pl.DataFrame, pl.LazyFrame):
         frame_class.seq = property(FrameNamespace)  # type: ignore[union-attr]
-    pl.Expr.seq = property(  # type: ignore[attr-defined]
-        lambda expression: Namespace(expression, "polars_seq.describe.expressions")
-    )
+    pl.Expr.seq = property(ExpressionNamespace)  # type: ignore[attr-defined]

@@ -121,7 +121,13 @@ def test_the_api_reference_is_up_to_date():
     assert read(DOCS / "api.md").splitlines() == current.splitlines(), "Run docs/make_api.py."
 
 
+def test_the_typed_namespace_is_up_to_date():
+    script = runpy.run_path(str(DOCS / "make_api.py"))
+    assert read(script["STUB"]) == script["stub"](), "Run docs/make_api.py."
+
+
 def test_the_citation_and_the_changelog_have_this_version():
     version = tomllib.loads(read(ROOT / "pyproject.toml"))["project"]["version"]
     assert f"\nversion: {version}\n" in read(ROOT / "CITATION.cff")
+    assert ps.__version__ == version
     assert f"\n## {version}" in read(ROOT / "CHANGELOG.md")

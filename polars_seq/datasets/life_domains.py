@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_seq.core.chains import SeqDataFrame
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Array, Integers
@@ -23,7 +24,7 @@ _TWO_TYPES = ("A1 B3", "A3 B1", "A1 B3", "A3 B1", "A3 B1")
 _PERMUTED_SHARE = {2: 0.3, 3: 0.5, 4: 0.8}
 
 
-def domains(simulation: int = 1, *, n: int = 500, periods: int = 36, seed: int = 0) -> pl.DataFrame:
+def domains(simulation: int = 1, *, n: int = 500, periods: int = 36, seed: int = 0) -> SeqDataFrame:
     """Simulate five life domains, each with five types of sequence whose durations vary.
 
     Returns ``id``, the planted ``group``, and the sequence columns ``d1`` to ``d5`` with their
@@ -63,7 +64,7 @@ def domains(simulation: int = 1, *, n: int = 500, periods: int = 36, seed: int =
         states = pl.Series(grid.ravel()).cat.to(pl.Enum(list(_STATES)))
         columns[f"d{number}"] = states.reshape((n, periods)).arr.to_list()
         columns[f"d{number}_start"] = pl.repeat("1", n, dtype=axis, eager=True)
-    return pl.DataFrame(columns)
+    return SeqDataFrame(columns)
 
 
 def _sequences(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_seq.core.chains import SeqDataFrame
 from polars_seq.core.errors import whole_number
 from polars_seq.core.limits import check_grid, check_states
 from polars_seq.core.typing import Array, Integers
@@ -51,7 +52,7 @@ _LOG_ODDS = np.array(
 )
 
 
-def careers(n: int = 1000, *, periods: int = 240, states: int = 10, seed: int = 0) -> pl.DataFrame:
+def careers(n: int = 1000, *, periods: int = 240, states: int = 10, seed: int = 0) -> SeqDataFrame:
     """Simulate working lives: school, then one of four common careers, or a rare or turbulent one.
 
     Returns ``id``; the covariates ``education``, ``cohort`` and ``region``, which bear on the
@@ -83,7 +84,7 @@ def careers(n: int = 1000, *, periods: int = 240, states: int = 10, seed: int = 
 
     labels = [*_STATES, *(f"other {number + 1}" for number in range(states - len(_STATES)))]
     work = _labelled(grid.ravel(), labels[:states]).reshape((n, periods)).arr.to_list()
-    return pl.DataFrame(
+    return SeqDataFrame(
         {
             "id": np.arange(1, n + 1),
             "education": _labelled(traits[:, 1], ["secondary", "tertiary"]),

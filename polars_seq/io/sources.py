@@ -8,15 +8,16 @@ import re
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
+from polars_seq.core.arguments import as_list
+from polars_seq.core.chains import SeqDataFrame, SeqLazyFrame
 from polars_seq.core.errors import SeqError
 from polars_seq.io.delimited import scan_delimited
 from polars_seq.io.options import OddRows, Options
 from polars_seq.io.tables import from_pandas, scan_database, scan_relation
-from polars_seq.sequences.states import as_list
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _UNSUPPORTED = {
@@ -37,7 +38,7 @@ def read(
     null_values: Any = None,
     labels: bool = True,
     odd_rows: OddRows = None,
-) -> pl.DataFrame:
+) -> SeqDataFrame:
     """Read a local file, or another library's table, into a DataFrame.
 
     The options are needed only where a file leaves doubt, and a message then names the one to use.
@@ -78,7 +79,7 @@ def read(
     )
     frame = _opened(source, replace(options, hold=True))
     try:
-        return frame.collect()
+        return cast(SeqDataFrame, frame.collect())
     except (pl.exceptions.PolarsError, OSError) as error:
         raise _unreadable(source, error) from error
 
@@ -94,7 +95,7 @@ def scan(
     null_values: Any = None,
     labels: bool = True,
     odd_rows: OddRows = None,
-) -> pl.LazyFrame:
+) -> SeqLazyFrame:
     """Open a file or table as a LazyFrame, for data too large to hold. The options are `read`'s.
 
     A text file is streamed once at the start, since its types are judged on all its rows.
@@ -109,7 +110,7 @@ def scan(
     options = Options(
         table, header_row, separator, encoding, decimal_comma, nulls, labels, odd_rows
     )
-    return _opened(source, options)
+    return cast(SeqLazyFrame, _opened(source, options))
 
 
 def _texts(values: Any) -> list[str] | None:

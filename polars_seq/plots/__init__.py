@@ -1,5 +1,5 @@
 """Charts: a tidy frame of what to draw, then its Altair chart."""
 
-import lazy_loader
+from polars_seq.core.exports import lazy_exports
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = lazy_exports(__name__, __file__)

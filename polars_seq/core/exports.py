@@ -1,0 +1,31 @@
+"""A package's public names: listed in its ``__init__.pyi``, and imported on first use."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import lazy_loader
+
+from polars_seq.core.traminer_names import no_attribute, refusing_r_arguments
+
+
+def lazy_exports(
+    package: str, file: str
+) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
+    """Return a package's ``__getattr__``, ``__dir__`` and ``__all__``."""
+    load, list_names, names = lazy_loader.attach_stub(package, file)
+
+    def attribute(name: str) -> Any:
+        module = sys.modules[package]
+        if name not in names:
+            raise no_attribute(module, f"Module {package!r}", name)
+        item = load(name)
+        if inspect.isfunction(item) and "frame" in inspect.signature(item).parameters:
+            item = refusing_r_arguments(item, package)
+            setattr(module, name, item)
+        return item
+
+    return attribute, list_names, names
