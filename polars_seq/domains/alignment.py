@@ -83,12 +83,14 @@ def check_same_axis(
     table: pl.DataFrame, sequences: Sequence[str], analysed: Array, align: Align
 ) -> None:
     """Refuse to add up distances over different time axes, where the longer would dominate."""
-    whole, used = {}, {}
+    whole = {}
+    used = {}
     for name in sequences:
         axis = time_axis(table, name)
         starts = axis.starts[analysed]
         whole[name] = axis.labels
         used[name] = axis.labels[starts.min() : (starts + _lengths(table, name)[analysed]).max()]
+    # Either the axes agree, or the parts of them that these people cover do.
     for spans in (whole, used):
         if len({span if align == "periods" else len(span) for span in spans.values()}) <= 1:
             return

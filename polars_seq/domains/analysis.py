@@ -22,16 +22,17 @@ from polars_seq.core.errors import (
 )
 from polars_seq.core.frames import column_names
 from polars_seq.core.handles import handle_keys
+from polars_seq.core.ties import first_greatest
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.distances.om import om
 from polars_seq.domains.alignment import Align
-from polars_seq.domains.association import associations, check_options
-from polars_seq.domains.findings import Verdict, group_domains
-from polars_seq.domains.fit import joint_fit
+from polars_seq.domains.association.mantel import associations
+from polars_seq.domains.findings import Verdict
+from polars_seq.domains.fit.correlations import joint_fit
+from polars_seq.domains.fit.partitions import cluster_counts, dispersion, joint_partitions
 from polars_seq.domains.joining import joint
 from polars_seq.domains.loading import domain_columns
-from polars_seq.domains.moments import Method
-from polars_seq.domains.typologies import cluster_counts, dispersion, joint_partitions
+from polars_seq.domains.moments import Method, check_options
 from polars_seq.matrices.handles import lookup
 from polars_seq.measures.recipes.joint import How
 from polars_seq.sequences.columns import sequence_columns
@@ -132,29 +133,29 @@ def joint_analysis(
     if name == cluster:
         raise SeqError(f"name and cluster are both {name!r}. Give the two columns different names.")
     table, names = _with_distances(frame, domains, overwrite)
-    options: dict[str, Any] = {"domain_weights": domain_weights, "align": align}
-    table = joint(table, names, how=how, name=name, overwrite=overwrite, **options)
+    design: dict[str, Any] = {"how": how, "domain_weights": domain_weights, "align": align}
+    table = joint(table, names, name=name, overwrite=overwrite, **design)
     cases = load_cases(table, name)
-    complete = table.filter(pl.Series(cases.analysed))
+    complete = table.filter(cases.analysed)
 
     (association,) = associations(complete, names, correlation, permutations, None, None, seed)
     most = int(np.count_nonzero(cases.weight))
     ks = ks or [each for each in _USUAL_KS if each <= most]
-    options = {"permutations": joint_permutations, "seed": seed}
-    partitions = joint_partitions(complete, ks, joint=name, method=method, **options)
-    fit = joint_fit(complete, name, method=correlation, **options)
+    tests: dict[str, Any] = {"permutations": joint_permutations, "seed": seed}
+    partitions = joint_partitions(complete, ks, joint=name, method=method, **tests)
+    fit = joint_fit(complete, name, method=correlation, **tests)
 
     whole = partitions.filter(pl.col("without").is_null())
     widths = whole.filter(pl.col("distance") == name)["silhouette"].fill_null(-np.inf)
-    chosen = ks[int(np.argmax(widths.to_numpy()))]
+    chosen = ks[first_greatest(widths.to_numpy())]
     codes = partition_codes(cases.view, cases.weight, method, [chosen], seed=seed)[0]
     labels = cases.per_unit(cluster, numbered_by_size(codes, cases.weight))
     table = add_columns(table, [labels], inputs=cases.inputs, overwrite=overwrite)
-    spread = dispersion(table.filter(pl.Series(cases.analysed)), cluster, distance=[*names, name])
+    spread = dispersion(table.filter(cases.analysed), cluster, distance=[*names, name])
 
     scores = whole.filter(pl.col("k") == chosen, pl.col("distance") != name)
-    groups = group_domains(association, min_correlation)
-    verdict = Verdict(association, groups, scores, min_described, _plain_names(table, names))
+    words = _plain_names(table, names)
+    verdict = Verdict(association, scores, min_correlation, min_described, words)
     size = counted(chosen, "cluster")
     if len(ks) > 1:
         size += f", which have the widest silhouette of k = {ks[0]} to {ks[-1]}"

@@ -4,33 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import counted
-from polars_seq.domains.association import Association, alphas, principal_components
+from polars_seq.core.ties import first_greatest
+from polars_seq.domains.association.mantel import Association, alphas, principal_components
 
 _SIGNIFICANT = 0.05
 # At this dispersion ratio a cluster is as varied as the whole sample.
 _LOOSE = 1.0
-
-
-def group_domains(association: Association, min_correlation: float) -> list[list[int]]:
-    """Merge domains while their mean correlation reaches a minimum, and exceeds chance."""
-    groups = [[p] for p in range(len(association.names))]
-    test = association.test
-    while len(groups) > 1:
-        pairs = list(combinations(groups, 2))
-        means = [association.r[np.ix_(*pair)].mean() for pair in pairs]
-        first, second = pairs[int(np.argmax(means))]
-        between = np.ix_(first, second)
-        by_chance = test is not None and test.p_value[between].min() > _SIGNIFICANT
-        if max(means) < min_correlation or by_chance:
-            break
-        groups = sorted([sorted(first + second), *(g for g in groups if g not in (first, second))])
-    return groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +27,36 @@ class Verdict:
     """
 
     association: Association
-    groups: list[list[int]]
     scores: pl.DataFrame
+    min_correlation: float
     min_described: float
     words: Mapping[str, str]
 
+    @cached_property
+    def groups(self) -> list[list[int]]:
+        """Domains by position, merged while their mean correlation is high and beyond chance."""
+        groups = [[p] for p in range(len(self.words))]
+        test = self.association.test
+        while len(groups) > 1:
+            pairs = list(combinations(groups, 2))
+            means = np.array([self.association.r[np.ix_(*pair)].mean() for pair in pairs])
+            first, second = pairs[first_greatest(means)]
+            between = np.ix_(first, second)
+            by_chance = test is not None and test.p_value[between].min() > _SIGNIFICANT
+            if means.max() < self.min_correlation or by_chance:
+                break
+            others = [group for group in groups if group not in (first, second)]
+            groups = sorted([sorted(first + second), *others])
+        return groups
+
     @property
     def blocks(self) -> list[list[str]]:
-        return [self._named(group) for group in self.groups if len(group) > 1]
+        names = self.association.names
+        return [[names[p] for p in group] for group in self.groups if len(group) > 1]
 
     @property
     def alone(self) -> list[str]:
-        return self._named([group[0] for group in self.groups if len(group) == 1])
+        return [self.association.names[group[0]] for group in self.groups if len(group) == 1]
 
     @property
     def undescribed(self) -> list[str]:
@@ -71,28 +75,27 @@ class Verdict:
             self._advice(),
         ]
 
-    def _named(self, positions: Sequence[int]) -> list[str]:
-        return [self.association.names[p] for p in positions]
-
     def _spoken(self, names: Sequence[str]) -> list[str]:
         return [self.words[name] for name in names]
 
     def _overall(self) -> str:
-        r, names = self.association.r, self._spoken(self.association.names)
-        alpha, *without = alphas(r)
-        eigenvalues = principal_components(r)[0]
+        names = self._spoken(self.association.names)
+        alpha, *without = alphas(self.association.r)
+        eigenvalues, _ = principal_components(self.association.r)
         text = f"Among {counted(self.association.group.n, 'person', 'people')} with "
         text += "both domains, " if len(names) == 2 else f"all {len(names)} domains, "
         text += f"Cronbach's alpha is {alpha:.2f}" if np.isfinite(alpha) else "alpha is undefined"
         if len(names) == 2:
             return text + "."
-        if (best := np.nan_to_num(without, nan=-np.inf)).max() > alpha + 0.005:
+        best = np.nan_to_num(without, nan=-np.inf)
+        if best.max() > alpha + 0.005:  # A smaller rise would not show in two decimals.
             text += f" ({best.max():.2f} without {names[best.argmax()]})"
         leading = _joined([f"{value:.2f}" for value in eigenvalues[:3]])
         return f"{text}; the largest eigenvalues are {leading}."
 
     def _about_group(self, group: list[int]) -> str:
-        r, test = self.association.r, self.association.test
+        r = self.association.r
+        test = self.association.test
         names = self._spoken(self.association.names)
         if len(group) > 1:
             within = [r[pair] for pair in combinations(group, 2)]
@@ -100,9 +103,8 @@ class Verdict:
             return f"{_joined([names[p] for p in group])} form a block (r = {' to '.join(span)})."
         (p,) = group
         q = max((q for q in range(len(names)) if q != p), key=lambda q: r[p, q])
-        text = (
-            f"{names[p]} stands alone: its strongest correlation is {r[p, q]:.2f}, with {names[q]}"
-        )
+        text = f"{names[p]} stands alone: its strongest correlation is {r[p, q]:.2f}"
+        text += f", with {names[q]}"
         if len(names) == 2:
             text = f"{_joined(names)} each stand alone: their correlation is {r[p, q]:.2f}"
         if test is None:
@@ -112,11 +114,10 @@ class Verdict:
         return f"{text}, which is {reading} chance (p = {p_value:.2g})."
 
     def _about_partition(self, k: str) -> list[str]:
+        scores = self.scores.select("distance", "pseudo_r2_sq", "ceiling")
         shown = {
             name: f"{self.words[name]} (R² {r2:.2f}; clustered alone, {ceiling:.2f})"
-            for name, r2, ceiling in self.scores.select(
-                "distance", "pseudo_r2_sq", "ceiling"
-            ).rows()
+            for name, r2, ceiling in scores.rows()
         }
         poor = [shown.pop(name) for name in self.undescribed]
         lines = [f"The joint partition has {k}."]

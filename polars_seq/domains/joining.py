@@ -94,7 +94,7 @@ def joint(
     check_free(frame, [name], overwrite=overwrite)
     _refuse_unused(how, domain_weights, link, costs, indel)
     weights = _domain_weights(domain_weights, names)
-    cases = load_domains(frame, names, time_axes=True)
+    cases = load_domains(frame, names)
     recipes = [entry.matrix.recipe for entry in cases.entries.values()]
     design = Design(how, names, recipes, weights, link)
     if how == "distances":

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, counted, listing, warn
 from polars_seq.core.frames import column_names, id_column, only_column, optional_columns
 from polars_seq.core.handles import handle_keys
@@ -23,20 +25,18 @@ from polars_seq.sequences.columns import sequence_columns, with_time_axis
 from polars_seq.stats.cases import Cases, load_aligned, load_cases
 
 Without: TypeAlias = Columns | Sequence[Columns] | None
-_JOINT_KEY = "joint-"
 
 
 def domain_columns(
     frame: AnyFrame, distances: Columns | None, *, joints: bool = False
 ) -> list[str]:
     """Return two or more distance columns; by default all, the joint ones only with `joints`."""
-    sequences = sequence_columns(frame)
     if distances is None:
-        keys = handle_keys(frame).items()
-        names = [name for name, key in keys if joints or not key.startswith(_JOINT_KEY)]
+        skipped = [] if joints else joint_columns(frame)
+        names = [name for name in handle_keys(frame) if name not in skipped]
     else:
         names = column_names(frame, distances)
-    if unmeasured := [name for name in names if name in sequences]:
+    if unmeasured := [name for name in names if name in sequence_columns(frame)]:
         raise SeqError(
             f"Give distance columns, not the sequences {listing(unmeasured)}: call "
             f"om({unmeasured!r}) first, and name the columns that it adds."
@@ -51,22 +51,17 @@ def domain_columns(
 
 def joint_columns(frame: AnyFrame) -> list[str]:
     """Return the distance columns that `joint` made."""
-    return [name for name, key in handle_keys(frame).items() if key.startswith(_JOINT_KEY)]
+    return [name for name, key in handle_keys(frame).items() if key.startswith("joint-")]
 
 
-def grouping_columns(frame: AnyFrame, by: Columns | None) -> list[str]:
-    """Return the columns of ``by=``."""
-    return optional_columns(frame, by)
+def load_domains(frame: AnyFrame, names: Sequence[str], **groupings: Sequence[str]) -> Cases:
+    """Load the people who have every domain, and count in a warning those who have only some.
 
-
-def load_domains(
-    frame: AnyFrame, names: Sequence[str], *, groups: Sequence[str] = (), time_axes: bool = False
-) -> Cases:
-    """Load the people who have every domain, and count in a warning those who have only some."""
-    sequences = sequence_columns(frame) if time_axes else []
-    extra = [name for sequence in sequences for name in with_time_axis(frame, sequence)]
-    person = id_column(frame)
-    cases = load_aligned(frame, names, groups=groups, columns=[*extra, *filter(None, [person])])
+    `groupings` are the ``by`` and ``groups`` of `load_cases`.
+    """
+    axes = [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
+    extra = [*axes, *filter(None, [id_column(frame)])]
+    cases = load_aligned(frame, names, columns=extra, **groupings)
     if cases.analysed.all():
         return cases
     absent = np.array([cases.table.get_column(name).is_null().to_numpy() for name in names])
@@ -115,7 +110,9 @@ class JointCases:
         """Each unit's row in each domain's matrix."""
         return self.joint.rows[self.cases.view.index]
 
+    @cached_property
     def domain_views(self) -> list[View]:
+        """Each domain's distances among the units."""
         recipes = self.joint.design.domains
         return [View(matrix_for(r), own) for r, own in zip(recipes, self.rows.T, strict=True)]
 
@@ -142,14 +139,12 @@ class JointCases:
                 runs.append(Run(", ".join(name for name in self.domains if name in out), kept))
         return runs
 
-    def _listed(self, given: object) -> list[object]:
+    def _listed(self, given: Any) -> list[Any]:
         """Return the items of a list, the domains that a selector picks, or else the one name."""
         if isinstance(given, pl.Expr):
             domains = pl.DataFrame(schema=dict.fromkeys(self.domains, pl.String))
-            return [*column_names(domains, given)]
-        if isinstance(given, Iterable) and not isinstance(given, str):
-            return list(given)
-        return [] if given is None else [given]
+            return column_names(domains, given)
+        return [] if given is None else as_list(given)
 
     def view_of(self, run: Run, *, reread: bool) -> View:
         """Return a run's distances among the units, stored like the joint one if read again."""
@@ -164,21 +159,21 @@ class JointCases:
         return View(matrix, number[whole.index])
 
 
-def load_joint(frame: AnyFrame, joint: str | None, *, groups: Sequence[str] = ()) -> JointCases:
+def load_joint(frame: AnyFrame, joint: str | None, by: Columns | None) -> JointCases:
     """Load a joint distance column. Its domains' own columns need not be in the frame."""
     candidates = joint_columns(frame) if joint is None else column_names(frame, joint)
-    name, keys = only_column(candidates, "joint", "Add one with joint()."), handle_keys(frame)
-    cases = load_cases(frame, name, groups=groups, columns=list(keys))
+    name = only_column(candidates, "joint", "Add one with joint().")
+    keys = handle_keys(frame)
+    cases = load_cases(frame, name, by=optional_columns(frame, by), columns=list(keys))
     recipe = cases.view.matrix.recipe
     if not recipe.is_joint:
         raise SeqError(f"{name!r} is the distance of one domain. Make a joint one with joint().")
     found = Joint.of(recipe)
     domains: list[str] = []
-    for recorded, own, rows in zip(
-        found.design.names, found.design.domains, found.rows.T, strict=True
-    ):
+    people = found.rows[cases.view.index[cases.unit]]
+    # A domain's column may have been renamed, so it is known by what it holds.
+    for recorded, own, rows in zip(found.design.names, found.design.domains, people.T, strict=True):
         candidates = sorted(set(keys) - {name, *domains}, key=lambda c: (c != recorded, c))
-        rows = rows[cases.view.index[cases.unit]]
         domains.append(next((c for c in candidates if _holds(cases, c, own.id, rows)), recorded))
     if len({name, *domains}) <= len(domains):
         raise SeqError(

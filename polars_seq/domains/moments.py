@@ -1,4 +1,9 @@
-"""Correlations between distance matrices, from one fused pass over their pairs."""
+"""Correlations between distance matrices, from one fused pass over their pairs.
+
+Give each pair of people the vector x of its distances, followed by 1. The weighted sum of x xᵀ
+over the pairs then holds all that a correlation needs: the sums of products, the plain sums in its
+last row, and the total weight in its last corner. These are the "sums" throughout.
+"""
 
 from __future__ import annotations
 
@@ -9,24 +14,30 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from polars_seq.core.errors import check_choice, whole_number
 from polars_seq.core.jit import kernel, kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
-from polars_seq.domains.subgroups import Subgroup
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_rows, panels
+from polars_seq.stats.cases import Cases
 from polars_seq.stats.histogram import Ranks, average_ranks
 
 Method = Literal["pearson", "spearman"]
-METHODS = ("pearson", "spearman")
 Source: TypeAlias = tuple[Block, Integers, Integers]
 """An array, and the rows and columns of it that make a panel."""
 
 _DESCRIPTION = "Correlating the distances"
-_BAND_CELLS = 2**17
-_STRETCH = 1024
-_PILOT = 33
+_BAND_CELLS = 2**17  # Distances gathered at a time, to stay in the second cache.
+_STRETCH = 1024  # Columns multiplied at a time, to stay in the first.
+_PILOT = 33  # Distances whose median is taken as typical.
 # A variance this small beside the terms that it was taken from is their rounding.
 _CONSTANT = 1e-13
+
+
+def check_options(method: Method, permutations: int) -> None:
+    """Refuse bad options before any work."""
+    check_choice("method", method, ("pearson", "spearman"))
+    whole_number("permutations", permutations, minimum=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +60,15 @@ class Scores:
         self, sources: Sequence[Source], first_row: int, weight: Floats, upper: bool
     ) -> Floats:
         """Return Σⱼ wⱼ x xᵀ for each row of a panel, where x is the scores followed by 1."""
-        n, height, size = len(weight), len(sources[0][1]), len(sources) + 1
+        height = len(sources[0][1])
+        size = len(sources) + 1
+        # Unsigned indices spare the kernel a check for negative ones.
         narrow = [(v, r.astype(np.uint32), c.astype(np.uint32)) for v, r, c in sources]
-        width = max(n - first_row * upper, 1)
+        width = max(len(weight) - first_row * upper, 1)
         band = max(1, _BAND_CELLS // (width * len(sources)))
         packed = np.empty((len(sources), band * width), dtype=np.float32)
-        sums, work = np.zeros((height, size, size)), np.empty((size, _STRETCH))
+        sums = np.zeros((height, size, size))
+        work = np.empty((size, _STRETCH))
         for top in range(0, height, band):
             after = first_row + top + 1 if upper else 0
             for p, (values, rows, columns) in enumerate(narrow):
@@ -67,36 +81,44 @@ class Scores:
 
 def scaled_ranks(ranks: Ranks, distances: Block) -> Block:
     """Return ranks as shares of the total weight, which fit the distances' own type."""
-    return np.multiply(ranks.of(distances), 1 / (ranks.total or 1), dtype=np.float64).astype(
-        np.float32
-    )
+    return (ranks.of(distances) * (1 / (ranks.total or 1))).astype(np.float32)
 
 
-def ranks_of(view: View, weight: Floats, self_weight: Floats) -> Ranks:
-    """Rank a view's pairs of people, reading each distinct row once."""
-    distinct, row = np.unique(view.index, return_inverse=True)
-    merged = np.bincount(row, weight).astype(np.float64)
-    tied = (merged**2 - np.bincount(row, self_weight)).sum() / 2
-    return average_ranks(View(view.matrix, distinct), merged, max(tied, 0.0))
+def ranks_of(view: View, cases: Cases) -> Ranks:
+    """Rank the pairs of people in a view of the cases' units, reading each distinct row once."""
+    distinct, row, _ = view.distinct()
+    weight = np.bincount(row, cases.weight).astype(np.float64)
+    return average_ranks(distinct, weight, _within_units(weight, cases))
 
 
-def correlations(views: Sequence[View], group: Subgroup, method: Method) -> Floats:
-    """Correlate views of the cases over a subgroup's pairs of people; NaN for a constant one."""
-    scores, sums = _one_pass(views, group, method, upper=True)
-    within_units = np.maximum(group.weight**2 - group.self_weight, 0).sum() / 2
-    total = (group.weight[:, None, None] * sums).sum(axis=0) + within_units * scores.at_zero()
-    return correlations_from(total)
+def _within_units(weight: Floats, cases: Cases) -> float:
+    """Return the weight of the pairs of two people in one unit, who are at distance 0."""
+    return max(float((weight**2).sum() - cases.self_weight.sum()) / 2, 0.0)
+
+
+def correlations(views: Sequence[View], group: Cases, method: Method) -> Floats:
+    """Correlate views of the loaded units over a subgroup's pairs; NaN for a constant view."""
+    people = group.counted()
+    scores, sums = _one_pass(views, people, method, upper=True)
+    between_units = (people.weight[:, None, None] * sums).sum(axis=0)
+    within_units = _within_units(people.weight, people) * scores.at_zero()
+    return correlations_from(between_units + within_units)
 
 
 def correlations_without_each(
-    views: Sequence[View], group: Subgroup, method: Method
-) -> tuple[Floats, Floats]:
-    """Return the correlations, then those without one person of each of the subgroup's sets."""
-    scores, sums = _one_pass(views, group, method, upper=False)
-    each = group.each[:, None, None]
-    with_others = each * (sums[group.member] - each * scores.at_zero())
-    total = (group.count[:, None, None] * with_others).sum(axis=0) / 2
-    return correlations_from(total), correlations_from(total - with_others)
+    views: Sequence[View], group: Cases, method: Method
+) -> tuple[Floats, Floats, Floats]:
+    """Return the correlations, those without one person of each row, and the rows' people."""
+    people = group.counted()
+    scores, sums = _one_pass(views, people, method, upper=False)
+    weights = people.row_weights
+    order = np.lexsort((weights.people, weights.values, people.unit))  # Not the frame's order.
+    count = weights.people[order]
+    weight = weights.per_person[order, None, None]
+    # A person's pairs are those of their unit's row, less the one with themselves.
+    own_pairs = weight * (sums[people.unit[order]] - weight * scores.at_zero())
+    total = (count[:, None, None] * own_pairs).sum(axis=0) / 2
+    return correlations_from(total), correlations_from(total - own_pairs), count
 
 
 def correlations_from(sums: Floats) -> Floats:
@@ -113,16 +135,18 @@ def correlations_from(sums: Floats) -> Floats:
 
 
 def _one_pass(
-    views: Sequence[View], group: Subgroup, method: Method, *, upper: bool
+    views: Sequence[View], people: Cases, method: Method, *, upper: bool
 ) -> tuple[Scores, Floats]:
-    views, weight = [view.subset(group.units) for view in views], group.weight
+    """Return the scores, and each unit's sums: with `upper`, over the later units only."""
+    views = [view.subset(people.origin) for view in views]
+    weight = people.weight
     for view in views:
         view.require_passes((0.5 if upper else 1) + 0.5 * (method == "spearman"), _DESCRIPTION)
     pilot = np.linspace(0, len(weight) - 1, _PILOT).astype(np.int64)
     typical = [np.sort(view.block(pilot[:1], pilot)[0])[[_PILOT // 2]] for view in views]
     ranks = []
     if method == "spearman":
-        ranks = [ranks_of(view, weight, group.self_weight) for view in views]
+        ranks = [ranks_of(view, people) for view in views]
         typical = [scaled_ranks(*each) for each in zip(ranks, typical, strict=True)]
     scores = Scores(np.concatenate(typical).astype(np.float64), ranks)
 
@@ -142,8 +166,8 @@ def _one_pass(
 
 
 def _block_sums(start: int, *blocks: Block, scores: Scores, weight: Floats, upper: bool) -> Floats:
-    rows, columns = np.arange(len(blocks[0])), np.arange(len(weight))
-    return scores.row_sums([(block, rows, columns) for block in blocks], start, weight, upper)
+    sources = [(block, np.arange(len(block)), np.arange(len(weight))) for block in blocks]
+    return scores.row_sums(sources, start, weight, upper)
 
 
 @kernel
@@ -151,7 +175,9 @@ def _pack(values: Block, rows: Array, columns: Array, after: int, upper: bool, o
     """Copy each row's columns from `after` on, end to end; with `upper`, one fewer each row."""
     count = 0
     for i in range(len(rows)):
-        source, wanted, target = values[rows[i]], columns[after + i * upper :], out[count:]
+        source = values[rows[i]]
+        wanted = columns[after + i * upper :]
+        target = out[count:]
         for j in range(len(wanted)):
             target[j] = source[wanted[j]]
         count += len(wanted)
@@ -168,25 +194,33 @@ def _add_products(
     work: Floats,
     sums: Floats,
 ) -> None:
-    last, position = len(packed), 0
+    """Add w x xᵀ of each packed pair to its row's sums."""
+    last = len(packed)
+    position = 0
     weighted = work[last]
     for i in range(len(sums)):
         row = sums[i]
         for start in range(after + i * upper, len(weight), _STRETCH):
             w = weight[start : start + _STRETCH]
             for p in range(last):
-                source, centred, shift = packed[p, position:], work[p], shifts[p]
-                total, first, second = 0.0, 0.0, 0.0
+                source = packed[p, position:]
+                centred = work[p]
+                shift = shifts[p]
+                sum_w = sum_wx = sum_wxx = 0.0
                 for j in range(len(w)):
                     x = source[j] - shift
                     wx = w[j] * x
-                    centred[j], weighted[j] = x, wx
-                    total, first, second = total + w[j], first + wx, second + wx * x
-                row[last, last] += total if p == 0 else 0.0
-                row[last, p] += first
-                row[p, p] += second
+                    centred[j] = x
+                    weighted[j] = wx
+                    sum_w += w[j]
+                    sum_wx += wx
+                    sum_wxx += wx * x
+                row[last, last] += sum_w if p == 0 else 0.0
+                row[last, p] += sum_wx
+                row[p, p] += sum_wxx
                 for q in range(p):
-                    other, product = work[q], 0.0
+                    other = work[q]
+                    product = 0.0
                     for j in range(len(w)):
                         product += weighted[j] * other[j]
                     row[p, q] += product

@@ -1,8 +1,8 @@
-"""What independent domains would give: each domain's sequences are dealt to people at random."""
+"""What independent domains would give: each domain's sequences are permuted among people."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -17,144 +17,153 @@ from polars_seq.core.jit import intrinsic, kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.domains.loading import JointCases, Run
 from polars_seq.domains.moments import Method, Scores, correlations_from, ranks_of, scaled_ranks
-from polars_seq.domains.subgroups import Subgroup
 from polars_seq.matrices.matrix import Matrix, Stored
 from polars_seq.matrices.scratch import working_array
-from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.tiles import fill_square
-from polars_seq.matrices.view import View, panels
+from polars_seq.matrices.view import View
 from polars_seq.measures.recipes.recipe import Recipe
-from polars_seq.stats.permutations import People, PermutationTest, permutation_test
+from polars_seq.stats.cases import Cases
+from polars_seq.stats.permutations import MAX_PEOPLE, PermutationTest, permutation_test
 
 _DRAWS_AT_ONCE = 25
-_STRETCH, _CACHE_LINE = 256, 16  # In distances.
+_STRETCH = 256  # Distances multiplied between two prefetches.
+_CACHE_LINE = 16  # In distances.
 
 
 def correlation_test(
-    views: Sequence[View], people: People, method: Method, permutations: int, seed: int
+    views: Sequence[View], group: Cases, method: Method, permutations: int, seed: int
 ) -> PermutationTest:
     """Test a correlation matrix. The first domain, and the weights, stay with their people."""
-    n, weight = len(people), people.weight
-    squares = [_square(view.subset(people.unit), weight, method) for view in views]
+    people = _tested(group, seed)
+    n = len(people)
+    squares = []
+    for view in (view.subset(people.origin) for view in views):
+        ranked = partial(scaled_ranks, ranks_of(view, people)) if method == "spearman" else None
+        squares.append(view.square(ranked))
     scores = Scores(np.array([square[0, -1] for square in squares], dtype=np.float64))
 
     def all_sums(orders: Integers) -> Floats:
         sources = [(square, own, own) for square, own in zip(squares, orders, strict=True)]
-        return np.asarray(
-            (weight[:, None, None] * scores.row_sums(sources, 0, weight, True)).sum(0)
-        )
+        by_person = scores.row_sums(sources, 0, people.weight, upper=True)
+        return np.asarray((people.weight[:, None, None] * by_person).sum(axis=0))
 
     def weighted(draws: Integers) -> Floats:
-        return correlations_from(np.array([all_sums(orders) for orders in _with_first(draws)]))
+        return correlations_from(np.array([all_sums(orders) for orders in draws]))
 
-    # With equal weights no shuffle changes a mean or a variance, so only the products are redone.
+    # With equal weights no order changes a mean or a variance, so only the products are redone.
     unchanged = all_sums(np.tile(np.arange(n), (len(squares), 1)))
 
     def unweighted(draws: Integers) -> Floats:
-        orders, sums = _with_first(draws), np.tile(unchanged, (len(draws), 1, 1))
+        sums = np.tile(unchanged, (len(draws), 1, 1))
         for p, q in combinations(range(len(squares)), 2):
-            relative = np.empty((len(draws), n), dtype=np.uint32)
-            np.put_along_axis(relative, orders[:, p], orders[:, q], axis=1)
-            products, (a, b) = np.zeros(len(draws)), scores.shifts[[p, q]]
+            relative = np.empty((len(draws), n), dtype=np.uint32)  # The order of q, given p's.
+            np.put_along_axis(relative, draws[:, p], draws[:, q], axis=1)
+            products = np.zeros(len(draws))
+            a, b = scores.shifts[[p, q]]
             _cross_products(squares[p], a, squares[q], relative, np.argsort(relative), products)
+            # Σ (x - a)(y - b) = Σ (x - a) y - b Σ (x - a)
             sums[:, p, q] = sums[:, q, p] = products - b * unchanged[p, -1]
         return correlations_from(sums)
 
-    statistic = weighted if (weight != 1).any() else unweighted
+    statistic = weighted if (people.weight != 1).any() else unweighted
     batch = min(_DRAWS_AT_ONCE, permutations // settings().threads + 1)
-    return permutation_test(
-        statistic, n, permutations=permutations, seed=seed, shuffles=len(squares) - 1, batch=batch
-    )
+    one_stratum = np.zeros(n, dtype=np.int64)
+    return _independence_test(statistic, len(views), one_stratum, permutations, seed, batch)
 
 
 def rebuilding_test(
-    statistic: Callable[[list[View], Callable[[Run], View], Subgroup], Array],
+    statistic: Callable[[list[View], Iterable[View], Cases], Array],
     loaded: JointCases,
     runs: Sequence[Run],
-    people: People,
+    group: Cases,
     permutations: int,
     seed: int,
 ) -> PermutationTest:
     """Test a statistic of the domains' views and each run's, which is computed again each time.
 
-    Aligned domains are shuffled among people with sequences of the same length.
+    Aligned domains are permuted among people with sequences of the same length.
     """
-    n, design = len(people), loaded.joint.design
-    rows = loaded.rows[people.unit]
+    people = _tested(group, seed)
+    design = loaded.joint.design
+    # From here on each domain has just these people's distances and sequences, a row for each.
+    rows = loaded.rows[people.origin]
     strata = design.lengths(rows)
-    by_stratum = np.argsort(strata, kind="stable")
-    used, local = zip(*(np.unique(own, return_inverse=True) for own in rows.T), strict=True)
-    domains = [
-        _held(_square(View(view.matrix, own), np.ones(len(own)), "pearson"))
-        for view, own in zip(loaded.domain_views(), used, strict=True)
-    ]
+    distinct = [view.subset(people.origin).distinct() for view in loaded.domain_views]
+    domains = [View(_held(view.square()), row) for view, row, _ in distinct]
+    sequences = zip(design.channels, distinct, strict=False)
     design = replace(
         design,
-        domains=[matrix.recipe for matrix in domains],
-        channels=[channel.take(own) for channel, own in zip(design.channels, used, strict=False)],
+        domains=[view.matrix.recipe for view in domains],
+        channels=[channel.take(view.index) for channel, (view, _, _) in sequences],
     )
-    trial, _ = design.combine(np.column_stack(local), people.weight)
-    View(Matrix(trial), np.zeros(n, dtype=np.int64)).require_passes(
-        permutations * len(runs) / 2,
-        f"Rebuilding the joint distance for {permutations} permutations",
-    )
-    everyone = Subgroup(np.arange(n), np.arange(n), people.weight, np.ones(n), n)
+    people = replace(people, origin=np.arange(len(people)))
 
-    def evaluate(orders: Integers) -> Array:
-        dealt = np.empty_like(rows)
-        for p, order in enumerate(orders):
-            dealt[by_stratum, p] = local[p][np.lexsort((order, strata))]
-        views = [View(matrix, own) for matrix, own in zip(domains, dealt.T, strict=True)]
+    def combined(views: list[View], run: Run) -> View:
+        kept = np.column_stack([views[p].index for p in run.kept])
+        recipe, row = design.keeping(run.kept).combine(kept, people.weight)
+        return View(Matrix(recipe), row)
 
-        def rebuilt(run: Run) -> View:
-            if len(run.kept) == 1:
-                return views[run.kept[0]]
-            recipe, number = design.keeping(run.kept).combine(
-                dealt[:, list(run.kept)], people.weight
-            )
-            matrix, values = Matrix(recipe), working_array((recipe.size,) * 2, np.float32)
-            fill_square(matrix, values)
-            values.flags.writeable = False
-            matrix.stored = Stored(values)
-            return View(matrix, number)
+    def rebuilt(views: list[View], run: Run) -> View:
+        if len(run.kept) == 1:
+            return views[run.kept[0]]
+        joint = combined(views, run)
+        square = working_array((len(joint.matrix),) * 2, np.float32)
+        fill_square(joint.matrix, square)
+        return View(_held(square), joint.index)
 
-        return statistic(views, rebuilt, everyone)
+    def evaluate(draws: Integers) -> Iterator[Array]:
+        for orders in draws:
+            views = [view.subset(order) for view, order in zip(domains, orders, strict=True)]
+            yield statistic(views, (rebuilt(views, run) for run in runs), people)
+
+    purpose = f"Rebuilding the joint distance for {permutations} permutations"
+    combined(domains, runs[0]).require_passes(permutations * len(runs) / 2, purpose)
+    batch = permutations + 1  # One draw after another: each uses all the threads.
+    return _independence_test(evaluate, len(domains), strata, permutations, seed, batch)
+
+
+def _tested(group: Cases, seed: int) -> Cases:
+    """Return the people of a test, each as a unit of their own."""
+    people = group.sample(MAX_PEOPLE, seed).one_by_one()
+    origin = people.origin[people.unit]
+    return replace(people, unit=np.arange(len(origin)), origin=origin, views={}, groups={})
+
+
+def _independence_test(
+    statistic: Callable[[Integers], Iterable[Array]],
+    n_domains: int,
+    strata: Integers,
+    permutations: int,
+    seed: int,
+    batch: int,
+) -> PermutationTest:
+    """Permute all the domains but the first, each apart, among the people of each stratum.
+
+    `statistic` takes draws by domains by people: whose sequence each person gets in each domain.
+    """
+    n = len(strata)
+    place = np.argsort(np.argsort(strata, kind="stable"))
+
+    def within_strata(draws: Integers) -> Array:
+        orders = np.insert(draws, 0, np.arange(n), axis=1)
+        # Sorting a random order by stratum leaves each stratum's people in random order.
+        by_stratum = np.take_along_axis(orders, np.argsort(strata[orders], kind="stable"), axis=2)
+        return np.array(list(statistic(by_stratum[..., place])))
 
     return permutation_test(
-        lambda draws: np.array([evaluate(orders) for orders in _with_first(draws)]),
-        n,
-        permutations=permutations,
-        seed=seed,
-        shuffles=len(design) - 1,
-        batch=permutations + 1,  # One draw after another: each uses all the threads.
+        within_strata, n, permutations=permutations, seed=seed, shuffles=n_domains - 1, batch=batch
     )
-
-
-def _with_first(draws: Integers) -> Integers:
-    """Put the first domain's order, which never changes, before the others' in each draw."""
-    return np.insert(draws, 0, np.arange(draws.shape[2]), axis=1)
-
-
-def _square(view: View, weight: Floats, method: Method) -> Block:
-    """Copy out a view's distances, or their ranks."""
-    square = working_array((len(view), len(view)), np.float32)
-    ranks = ranks_of(view, weight, weight**2) if method == "spearman" else None
-
-    def copy(start: int, stop: int) -> None:
-        block = view.block(slice(start, stop))
-        square[start:stop] = block if ranks is None else scaled_ranks(ranks, block)
-
-    run_tasks([partial(copy, *panel) for panel in panels(view)], "Distances")
-    square.flags.writeable = False
-    return square
 
 
 def _held(square: Block) -> Matrix:
+    """Return a matrix that lasts as long as the test, outside the process's cache."""
+    square.flags.writeable = False
     matrix = Matrix(Recipe.given(square))
     matrix.stored = Stored(square)
     return matrix
 
 
+# Without it, mantel(permutations=199) on 5,000 people takes a quarter longer.
 @intrinsic
 def _prefetch(context: Any, values: Any, position: Any) -> Any:
     """Start bringing ``values[position]`` into the cache, without waiting for it."""
@@ -184,14 +193,18 @@ def _cross_products(
     for row in range(n):
         source = moved[row]
         for draw in range(len(orders)):
-            i, k = inverses[draw, row], inverses[min(draw + 1, len(orders) - 1), row]
-            coming, fetched, total = fixed[k, k + 1 :], 0, 0.0
+            i = inverses[draw, row]
+            k = inverses[min(draw + 1, len(orders) - 1), row]
+            coming = fixed[k, k + 1 :]
             step = (len(coming) * _STRETCH // (n - i) // _CACHE_LINE + 1) * _CACHE_LINE
+            fetched = 0
+            total = 0.0
             for start in range(i + 1, n, _STRETCH):
                 for j in range(fetched, min(fetched + step, len(coming)), _CACHE_LINE):
                     _prefetch(coming, j)
                 fetched += step
-                above, columns = fixed[i, start : start + _STRETCH], orders[draw, start:]
+                above = fixed[i, start : start + _STRETCH]
+                columns = orders[draw, start:]
                 for j in range(len(above)):
                     total += (above[j] - shift) * source[columns[j]]
             products[draw] += total

@@ -16,9 +16,9 @@ from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.distances.om import om
 from polars_seq.domains.alignment import Align
 from polars_seq.domains.analysis import JointAnalysis, joint_analysis
-from polars_seq.domains.association import mantel
+from polars_seq.domains.association.mantel import mantel
+from polars_seq.domains.fit.partitions import joint_partitions
 from polars_seq.domains.moments import Method
-from polars_seq.domains.typologies import joint_partitions
 from polars_seq.measures.recipes.joint import How
 from polars_seq.reports import wording
 from polars_seq.reports.document import Exhibit, Report, Section
@@ -90,7 +90,8 @@ def joint_report(
     with noting_warnings() as notes:
         renamed = set_aside(script, "lives", ["joint", "cluster", *(f"{n}_om" for n in names)])
         groups, person = (None if n is None else renamed.get(n, n) for n in (by, id))
-        domains, distances = None, "those of the data's own distance columns"
+        domains = None
+        distances = "those of the data's own distance columns"
         if sequences is not None or wording.given(measuring) or not handle_keys(data):
             if len(names) < 2:
                 raise SeqError(
@@ -99,7 +100,8 @@ def joint_report(
                 )
             settings = wording.OM_DEFAULTS | wording.given(measuring)
             script.apply("lives", om, names, **settings, overwrite=True)
-            domains, distances = [f"{name}_om" for name in names], wording.about_om(settings)
+            domains = [f"{name}_om" for name in names]
+            distances = wording.about_om(settings)
         result = script.apply("result = lives", joint_analysis, domains, **options, overwrite=True)
         sections = [
             _association(result, groups, options),
@@ -107,13 +109,8 @@ def joint_report(
             _clusters(result, options),
             _inspection(result),
         ]
-    repeated = {
-        "sequences": None if sequences is None else names,
-        **measuring,
-        **options,
-        "by": by,
-        "id": id,
-    }
+    named = None if sequences is None else names
+    repeated = {"sequences": named, **measuring, **options, "by": by, "id": id}
     script.repeat(joint_report, folder, repeated)
 
     about = "; ".join(f"{name}, {wording.about_sequences(data, name)}" for name in names)
@@ -156,85 +153,54 @@ def _association(result: JointAnalysis, by: str | None, options: dict[str, Any])
         "above the chance level exceeds what 95% of random pairings of people give."
     ]
     if len(result.domains) > 2:
+        heat_map = plots.mantel(result.mantel)
+        scree = plots.scree(result.pca)
+        loadings = plots.loadings(result.pca)
         parts += [
-            Exhibit(
-                "mantel",
-                "Correlations between the domains' distances.",
-                plots.mantel(result.mantel),
-            ),
-            Exhibit(
-                "scree",
-                "Each eigenvalue above 1 stands for a block of domains.",
-                plots.scree(result.pca),
-            ),
-            Exhibit(
-                "loadings",
-                "The domains that load together form a block.",
-                plots.loadings(result.pca),
-            ),
+            Exhibit("mantel", "Correlations between the domains' distances.", heat_map),
+            Exhibit("scree", "Each eigenvalue above 1 stands for a block of domains.", scree),
+            Exhibit("loadings", "The domains that load together form a block.", loadings),
         ]
+    about_alpha = "Cronbach's α. It rises without a domain that is the odd one out."
     parts += [
-        Exhibit("mantel", "Mantel correlations.", result.mantel),
-        Exhibit(
-            "cronbach",
-            "Cronbach's α. It rises without a domain that is the odd one out.",
-            result.cronbach,
-            result.cronbach.drop_nulls("alpha"),
-        ),
-        Exhibit("pca", "Principal components of the correlations.", result.pca),
+        _table("mantel", "Mantel correlations.", result.mantel),
+        _table("cronbach", about_alpha, result.cronbach, pl.col("alpha").is_not_null()),
+        _table("pca", "Principal components of the correlations.", result.pca),
     ]
     if by is not None:
         tests = {name: options[name] for name in ("permutations", "seed")}
         table = mantel(result.frame, result.domains, method=options["correlation"], by=by, **tests)
-        parts.append(
-            Exhibit("mantel_by_group", f"Mantel correlations within each group of {by}.", table)
-        )
+        caption = f"Mantel correlations within each group of {by}."
+        parts.append(_table("mantel_by_group", caption, table))
     return Section("Are the domains associated?", parts)
 
 
 def _fit(result: JointAnalysis) -> Section:
-    return Section(
-        "Does the joint distance represent them?",
-        [
-            "Each domain's distances are correlated with the joint distance, and with the joint "
-            "distance made without one domain. SSC is the sum of the squared correlations.",
-            Exhibit(
-                "joint_fit", "Correlations with the joint distances.", plots.joint_fit(result.fit)
-            ),
-            Exhibit("joint_fit", "The same, with SSC.", result.fit),
-        ],
-    )
+    parts: list[str | Exhibit] = [
+        "Each domain's distances are correlated with the joint distance, and with the joint "
+        "distance made without one domain. SSC is the sum of the squared correlations.",
+        Exhibit("joint_fit", "Correlations with the joint distances.", plots.joint_fit(result.fit)),
+        _table("joint_fit", "The same, with SSC.", result.fit),
+    ]
+    return Section("Does the joint distance represent them?", parts)
 
 
 def _clusters(result: JointAnalysis, options: dict[str, Any]) -> Section:
     by_k = result.partitions.filter(pl.col("without").is_null())
-    if options["k"] is not None and result.k > 2:
+    if options["k"] is not None and result.k > 2:  # One k would draw no line.
         ks = range(2, result.k + 1)
-        by_k = joint_partitions(
-            result.frame,
-            ks,
-            joint=result.joint,
-            method=options["method"],
-            without=[],
-            seed=options["seed"],
-        )
+        clustering = {name: options[name] for name in ("method", "seed")}
+        by_k = joint_partitions(result.frame, ks, joint=result.joint, without=[], **clustering)
     caption = (
         "R² and silhouette of the joint partition on each distance. Dashed lines are the R² of a "
         "domain's own partition, its ceiling."
     )
-    return Section(
-        "Do the clusters describe each domain?",
-        [
-            Exhibit("joint_partitions", caption, plots.joint_partitions(by_k)),
-            Exhibit(
-                "joint_partitions",
-                f"At {counted(result.k, 'cluster')}, also with each domain left out of the "
-                "clustering.",
-                result.partitions,
-                result.partitions.filter(k=result.k),
-            ),
-        ],
-    )
+    at_k = f"At {counted(result.k, 'cluster')}, also with each domain left out of the clustering."
+    parts: list[str | Exhibit] = [
+        Exhibit("joint_partitions", caption, plots.joint_partitions(by_k)),
+        _table("joint_partitions", at_k, result.partitions, pl.col("k") == result.k),
+    ]
+    return Section("Do the clusters describe each domain?", parts)
 
 
 def _inspection(result: JointAnalysis) -> Section:
@@ -243,13 +209,16 @@ def _inspection(result: JointAnalysis) -> Section:
         "Each cluster's dispersion as a ratio to that of all cases: near 0 is tight, and near 1 "
         "describes nothing."
     )
-    return Section(
-        "The clusters",
-        [
-            Exhibit(
-                "clusters", "A person is on the same line in every panel of their column.", lines
-            ),
-            Exhibit("dispersion", caption, plots.dispersion(result.dispersion)),
-            Exhibit("dispersion", "The same, with the clusters' sizes.", result.dispersion),
-        ],
-    )
+    parts: list[str | Exhibit] = [
+        Exhibit("clusters", "A person is on the same line in every panel of their column.", lines),
+        Exhibit("dispersion", caption, plots.dispersion(result.dispersion)),
+        _table("dispersion", "The same, with the clusters' sizes.", result.dispersion),
+    ]
+    return Section("The clusters", parts)
+
+
+def _table(name: str, caption: str, table: pl.DataFrame, rows: pl.Expr | bool = True) -> Exhibit:
+    """Save a whole table, and show some rows of it without the columns that say nothing."""
+    is_unweighted = table["weight"].is_close(table["n"]).all()
+    hidden = ["sampled", "weight"] if is_unweighted else ["sampled"]
+    return Exhibit(name, caption, table, table.filter(rows).drop(hidden, strict=False))

@@ -16,6 +16,7 @@ from scipy.spatial.distance import squareform
 import polars_seq as ps
 from polars_seq.matrices.matrix import _matrices
 from polars_seq.matrices.store import evict
+from polars_seq.stats.cases import load_aligned
 from tests.domains import naive
 from tests.support import lives
 
@@ -41,7 +42,7 @@ def test_mantel_is_the_correlation_over_pairs(seed, method, is_weighted):
     expected = naive.correlations([frame.seq.matrix(name) for name in DOMAINS], weights, method)
     found = frame.seq.mantel(method=method)
     np.testing.assert_allclose(found["r"], expected[np.triu_indices(3, 1)], atol=1e-6)
-    assert found.columns == ["a", "b", "r", "p_value", "n"]
+    assert found.columns == ["a", "b", "r", "p_value", "n", "weight", "sampled"]
     assert found["p_value"].null_count() == 3
 
 
@@ -82,9 +83,10 @@ def test_subgroups_are_analysed_as_if_filtered(table):
     frame = naive.random_lives(4, n=40).seq.joint()
     frame = frame.with_columns(pl.Series("a.b[0]", ["m", "f", "f", None] * 10))
     found = table(frame, by="a.b[0]", permutations=3)
-    for sex in "fm":
-        alone = table(frame.filter(frame["a.b[0]"] == sex), permutations=3)
-        assert_frame_equal(found.filter(found["a.b[0]"] == sex)[:, 1:], alone)
+    assert found["a.b[0]"].unique(maintain_order=True).to_list() == ["f", "m", None]
+    for sex in ["f", "m", None]:
+        alone = table(frame.filter(frame["a.b[0]"].eq_missing(sex)), permutations=3)
+        assert_frame_equal(found.filter(found["a.b[0]"].eq_missing(sex))[:, 1:], alone)
 
 
 @each_table
@@ -93,7 +95,43 @@ def test_a_sample_is_labelled(table):
     found = table(frame, sample=25, permutations=2)
     assert found.select("n", "n_tested", "sampled").unique().rows() == [(25, 25, True)]
     assert_frame_equal(found, table(frame.reverse(), sample=25, permutations=2))
-    assert_frame_equal(table(frame, sample=40), table(frame).with_columns(sampled=False))
+    assert_frame_equal(table(frame, sample=40), table(frame))
+    assert not table(frame)["sampled"].any()
+
+
+@each_table
+@pytest.mark.parametrize("sample", [None, 12])
+def test_n_is_the_people_used_and_weight_is_what_they_stand_for(table, sample):
+    frame = naive.random_lives(4, n=40).seq.joint()
+    frame = frame.with_columns(g=np.arange(40) // 20, w=np.repeat([10, 30], 20)).seq.weighted("w")
+    found = table(frame, by="g", sample=sample)
+    assert found.columns[-3:] == ["n", "weight", "sampled"]
+    sizes = found.select("g", "n", pl.col("weight").round(9), "sampled").unique().sort("g")
+    n = sample or 20
+    assert sizes.rows() == [(0, n, 10, n < 20), (1, n, 30, n < 20)]
+
+
+def test_the_other_tables_count_people_and_weight_and_leave_out_null_groups():
+    frame = naive.random_lives(4, n=41).with_columns(w=np.array([10] * 20 + [30] * 20 + [20]))
+    frame = frame.with_columns(pl.Series("g", [0] * 20 + [1] * 20 + [None])).seq.weighted("w")
+    spread = frame.seq.dispersion("g", distance="d0_om")
+    assert spread.select("cluster", "n", "weight").rows() == [(0, 20, 10), (1, 20, 30)]
+    difference = frame.seq.mantel_difference(DOMAINS[:2], by="g", sample=12)
+    assert difference.columns[-5:] == ["n", "weight", "n_other", "weight_other", "sampled"]
+    assert difference.row(0)[-5:] == pytest.approx((12, 10, 12, 30, True))
+    assert frame.seq.cluster_association(["g", "w"])["n", "weight"].row(0) == (40, 40)
+    assert frame.seq.state_association()["n", "weight"].row(0) == (41, 41)
+
+
+def test_a_sample_is_the_one_that_every_method_draws():
+    frame = naive.random_lives(4, n=40)
+    drawn = frame[load_aligned(frame, DOMAINS).sample(15, seed=3).rows]
+    np.testing.assert_allclose(frame.seq.mantel(sample=15, seed=3)["r"], drawn.seq.mantel()["r"])
+
+
+def test_clusters_from_a_joint_distance_get_their_dispersion_on_every_domain():
+    frame = naive.random_lives(4).seq.joint().seq.ward(2, distance="joint")
+    assert frame.seq.dispersion()["distance"].to_list() == [*DOMAINS, "joint"] * 2
 
 
 def test_past_five_thousand_people_only_the_test_uses_a_subset():
@@ -217,6 +255,7 @@ def test_agreement_of_separate_typologies():
         deviance,
         6,
         test.pvalue,
+        200,
         200,
     )
     assert frame.seq.cluster_association(cs.all()).row(0)[2:] == pytest.approx(expected)

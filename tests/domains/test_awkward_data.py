@@ -182,7 +182,10 @@ def test_gaps_that_all_domains_share_can_be_dropped():
         ),
         (lambda f: f.seq.joint_analysis(name="x", cluster="x"), "different names"),
         (lambda f: f.seq.joint_partitions([]), "k is empty"),
-        (lambda f: f.with_columns(part=None).seq.mantel(by="part"), "No row has a value"),
+        (
+            lambda f: f.with_columns(part=None).seq.mantel_difference(by="part"),
+            "No row has a value",
+        ),
         (lambda f: f.drop("a_om").rename({"joint": "a_om"}).seq.joint_fit(), "share a name"),
     ],
 )

@@ -15,7 +15,9 @@ from polars_seq.plots.parts.chart import INK, MUTED, Figure, figure, inline
 from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, palette_for
 from polars_seq.plots.parts.panels import check_panels, panel_name
 
-_BLUE, _ORANGE, _PALE = "#0072b2", "#d55e00", "#f7f7f7"
+_BLUE = "#0072b2"
+_ORANGE = "#d55e00"
+_PALE = "#f7f7f7"
 _DASHES = [4, 3]
 
 
@@ -27,13 +29,10 @@ def mantel(frame: AnyFrame, *, title: str | None = None) -> Figure:
     >>> lives = ps.datasets.domains(6, n=60).seq.om(["d1", "d2", "d3"])
     >>> lives.seq.mantel().seq.plot.mantel().save("mantel.png")
     """
-    panels = []
-    for heading, table in _subgroups(frame, ["a", "b", "r"], "mantel"):
-        names = _levels(pl.concat([table["a"], table["b"]]))
-        pairs = table.select(row="b", column="a", value="r")
-        cells = pl.concat([pairs, table.select(row="a", column="b", value="r")])
-        panels.append(_heat_map(cells, names, names, heading, "Correlation", (-1, 0, 1)))
-    return _arranged(panels, title)
+    groups = _subgroups(frame, ["a", "b", "r"], "mantel")
+    both_ways = {"row": pl.col("a").append(pl.col("b")), "column": pl.col("b").append(pl.col("a"))}
+    cells = {**both_ways, "value": pl.col("r").append(pl.col("r"))}
+    return _arranged([_heat_map(own.select(**cells), heading) for heading, own in groups], title)
 
 
 def joint_fit(frame: AnyFrame, *, title: str | None = None) -> Figure:
@@ -44,12 +43,9 @@ def joint_fit(frame: AnyFrame, *, title: str | None = None) -> Figure:
     >>> lives = ps.datasets.domains(6, n=60).seq.om(["d1", "d2", "d3"]).seq.joint()
     >>> lives.seq.joint_fit().seq.plot.joint_fit().save("fit.png")
     """
-    panels = []
-    for heading, table in _subgroups(frame, ["without", "domain", "r"], "joint_fit"):
-        cells = table.select(row=_run_label(), column="domain", value="r")
-        rows, columns = _levels(cells["row"]), _levels(cells["column"])
-        panels.append(_heat_map(cells, rows, columns, heading, "Correlation", (-1, 0, 1)))
-    return _arranged(panels, title)
+    groups = _subgroups(frame, ["without", "domain", "r"], "joint_fit")
+    cells = {"row": _run_label(), "column": "domain", "value": "r"}
+    return _arranged([_heat_map(own.select(**cells), heading) for heading, own in groups], title)
 
 
 def dispersion(frame: AnyFrame, *, title: str | None = None) -> Figure:
@@ -62,12 +58,8 @@ def dispersion(frame: AnyFrame, *, title: str | None = None) -> Figure:
     """
     panels = []
     for heading, table in _subgroups(frame, ["cluster", "distance", "ratio"], "dispersion"):
-        cells = table.select(
-            row="distance", column=pl.col("cluster").cast(pl.String), value="ratio"
-        )
-        rows, columns = _levels(cells["row"]), _levels(cells["column"])
-        legend = "Dispersion ratio"
-        panels.append(_heat_map(cells, rows, columns, heading, legend, (2, 1, 0), "Cluster"))
+        cells = table.select(row="distance", column="cluster", value="ratio")
+        panels.append(_heat_map(cells, heading, "Dispersion ratio", (2, 1, 0), "Cluster"))
     return _arranged(panels, title)
 
 
@@ -96,12 +88,9 @@ def scree(frame: AnyFrame, *, title: str | None = None) -> Figure:
             color=palette.encoding("series", symbolType="circle"),
             tooltip=["component:O", "series:N", alt.Tooltip("value:Q", format=".3f")],
         )
-        one = (
-            alt.Chart({"values": [{"value": 1}]})
-            .mark_rule(strokeDash=_DASHES, color=MUTED)
-            .encode(y="value:Q")
-        )
-        panels.append(alt.layer(one, line, width=280, height=200, title=_heading(heading)))
+        one = alt.Chart({"values": [{"value": 1}]}).encode(y="value:Q")
+        rule = one.mark_rule(strokeDash=_DASHES, color=MUTED)
+        panels.append(alt.layer(rule, line, width=280, height=200, title=_heading(heading)))
     return _arranged(panels, title)
 
 
@@ -122,20 +111,18 @@ def loadings(frame: AnyFrame, *, components: int | None = None, title: str | Non
     if components is None:
         above = [table.filter(pl.col("eigenvalue") > 1)["component"] for _, table in groups]
         components = max([2, *pl.concat(above)])
-    last, rows = whole_number("components", components), []
+    last = whole_number("components", components)
+    by_sign = alt.when(alt.datum.loading < 0).then(alt.value(_ORANGE)).otherwise(alt.value(_BLUE))
+    rows = []
     for heading, table in groups:
         names = _levels(table["domain"])
         panels: list[alt.Chart] = []
         for own in table.filter(pl.col("component") <= last).partition_by("component"):
-            bars = alt.Chart(
-                inline(own.select("domain", "loading")), width=190, height=alt.Step(24)
-            )
+            bars = alt.Chart(inline(own["domain", "loading"]), width=190, height=alt.Step(24))
             bars = bars.mark_bar().encode(
                 x=alt.X("loading:Q", title="Loading", scale={"domain": [-1, 1]}),
                 y=alt.Y("domain:N", title=None, sort=names, axis=None if panels else {}),
-                color=alt.when(alt.datum.loading < 0)
-                .then(alt.value(_ORANGE))
-                .otherwise(alt.value(_BLUE)),
+                color=by_sign,
                 tooltip=["domain:N", alt.Tooltip("loading:Q", format=".3f")],
             )
             name = f"Component {own['component'][0]} (eigenvalue {own['eigenvalue'][0]:.2f})"
@@ -162,6 +149,7 @@ def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | Non
     palette = palette_for(names, colors)
     if colors is None and len(names) < len(PALETTE):  # Yellow lines are faint; the joint is last.
         palette = Palette(palette.labels, (*PALETTE[1 : len(names)], INK))
+    r2: dict[str, Any] = {"title": "R² (dashed: ceiling)", "scale": {"domain": [0, 1]}}
     rows = []
     for heading, table in groups:
         for run in table.with_columns(run=_run_label()).partition_by("run"):
@@ -170,10 +158,6 @@ def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | Non
                 color=palette.encoding("distance", "Scored on", symbolType="circle"),
                 tooltip=["distance:N", "k:O", *(f"{name}:Q" for name in needed[2:4]), "ceiling:Q"],
             )
-            r2: dict[str, Any] = {
-                "title": "R² (dashed: ceiling)",
-                "scale": {"domain": [0, 1]},
-            }
             ceilings = lines.mark_line(strokeDash=_DASHES, strokeWidth=1, opacity=0.7)
             solid = lines.mark_line(point=True)
             panels = (
@@ -226,36 +210,27 @@ def _arranged(panels: list[Any], title: str | None) -> Figure:
 
 def _heat_map(
     cells: pl.DataFrame,
-    rows: list[str],
-    columns: list[str],
     heading: str | None,
-    legend: str,
-    ends: tuple[float, float, float],
+    legend: str = "Correlation",
+    ends: tuple[float, float, float] = (-1, 0, 1),
     across: str | None = None,
 ) -> Any:
     """Draw ``row, column, value`` with the values written in: `ends` are orange, pale and blue."""
-    slanted = max(map(len, columns)) > 7
+    cells = cells.cast({"column": pl.String})
+    rows = _levels(cells["row"])
+    columns = _levels(cells["column"])
+    if set(columns) == set(rows):  # A symmetric table has its diagonal in place.
+        columns = rows
+    bare: dict[str, Any] = {"domain": False, "ticks": False}
+    angle = -35 if max(map(len, columns)) > 7 else 0
     base = alt.Chart(inline(cells.drop_nulls())).encode(
-        x=alt.X(
-            "column:N",
-            title=across,
-            scale={"domain": columns},
-            axis={"labelAngle": -35 * slanted, "domain": False, "ticks": False},
-        ),
-        y=alt.Y(
-            "row:N", title=None, scale={"domain": rows}, axis={"domain": False, "ticks": False}
-        ),
+        x=alt.X("column:N", title=across).scale(domain=columns).axis(labelAngle=angle, **bare),
+        y=alt.Y("row:N", title=None).scale(domain=rows).axis(**bare),
     )
-    stops = sorted(zip(ends, (_ORANGE, _PALE, _BLUE), strict=True))
-    scale = {"domain": [v for v, _ in stops], "range": [c for _, c in stops], "clamp": True}
-    tiles = base.mark_rect(stroke="white").encode(
-        color=alt.Color(
-            "value:Q",
-            title=legend,
-            scale={**scale, "interpolate": "lab"},
-            legend={"gradientLength": 110},
-        )
-    )
+    values, colors = zip(*sorted(zip(ends, (_ORANGE, _PALE, _BLUE), strict=True)), strict=True)
+    scale = alt.Scale(domain=values, range=colors, clamp=True, interpolate="lab")
+    color = alt.Color("value:Q", title=legend, scale=scale, legend={"gradientLength": 110})
+    tiles = base.mark_rect(stroke="white").encode(color=color)
     is_dark = abs(alt.datum.value - ends[1]) > 0.7
     numbers = base.mark_text(fontSize=11).encode(
         text=alt.Text("value:Q", format=".2f"),

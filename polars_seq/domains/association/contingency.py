@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import combinations
 from typing import Any
 
@@ -10,21 +11,22 @@ import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import column_names, id_column, read_columns
-from polars_seq.core.groups import group_sums, groups_of
-from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
+from polars_seq.core.groups import group_sums
+from polars_seq.core.typing import AnyFrame, Columns, Floats
 from polars_seq.domains.alignment import ALIGNMENTS, Align, check_aligned
 from polars_seq.sequences.columns import resolve_sequence, sequence_columns, with_time_axis
-from polars_seq.sequences.cross_tables import cross_table
+from polars_seq.sequences.cross_tables import read_cross_table
 from polars_seq.sequences.encoding import cells_of, has_data
 from polars_seq.sequences.weights import Weights, read_weights, weight_columns
+from polars_seq.stats.cases import load_aligned
 
 
 def cluster_association(frame: AnyFrame, clusters: Columns) -> pl.DataFrame:
     """Measure how far separately clustered domains agree, for each pair of cluster columns.
 
-    Returns ``a, b, cramers_v, chi_square, likelihood_ratio, df, p_value, n`` for the people who
-    have every column. The chi-square test does not hold with sampling weights, so ``p_value`` is
-    then null. `crosstab` gives the cross-table itself.
+    Returns ``a, b, cramers_v, chi_square, likelihood_ratio, df, p_value, n, weight`` for the
+    people who have every column. The chi-square test does not hold with sampling weights, so
+    ``p_value`` is then null. `crosstab` gives the cross-table itself.
 
     Examples
     --------
@@ -35,16 +37,14 @@ def cluster_association(frame: AnyFrame, clusters: Columns) -> pl.DataFrame:
     from scipy.special import chdtrc
 
     names = _two_or_more(column_names(frame, clusters), "cluster")
-    table = read_columns(frame, [*names, *weight_columns(frame)])
-    complete = np.logical_and.reduce([groups_of(table.get_column(n)).codes >= 0 for n in names])
-    weights = _weights_of(table, complete, names)
-    table = table.filter(pl.Series(complete))
-    groupings = {name: groups_of(table.get_column(name)) for name in names}
+    cases = load_aligned(frame, [], groups=names)
+    complete = cases.table.filter(cases.analysed)
+    is_testable = cases.row_weights.kind != "sampling"
     rows = []
     for a, b in combinations(names, 2):
-        row = _measures(a, b, cross_table(table, groupings[a], groupings[b]).counts)
-        p_value = None if weights.kind == "sampling" else chdtrc(row["df"], row["chi_square"])
-        rows.append({**row, "p_value": p_value, "n": round(weights.people.sum())})
+        row = _measures(a, b, read_cross_table(complete, a, b).counts)
+        p_value = chdtrc(row["df"], row["chi_square"]) if is_testable else None
+        rows.append({**row, "p_value": p_value, **_sizes(cases.row_weights)})
     return pl.DataFrame(rows, schema_overrides={"p_value": pl.Float64})
 
 
@@ -53,8 +53,8 @@ def state_association(
 ) -> pl.DataFrame:
     """Measure how far people's states in the same period go together, for each pair of domains.
 
-    Returns ``a, b, cramers_v, chi_square, likelihood_ratio, df, n`` for the people who have every
-    domain, skipping missing states. One person's periods are not independent, so there is no
+    Returns ``a, b, cramers_v, chi_square, likelihood_ratio, df, n, weight`` for the people who have
+    every domain, skipping missing states. One person's periods are not independent, so there is no
     p-value: test with `mantel`.
 
     Parameters
@@ -75,9 +75,11 @@ def state_association(
     axes = [column for name in names for column in with_time_axis(frame, name)]
     table = read_columns(frame, [*axes, *weight_columns(frame), *filter(None, [id_column(frame)])])
     complete = np.logical_and.reduce([has_data(table.get_column(name)) for name in names])
-    weights = _weights_of(table, complete, names)
+    if not complete.any():
+        raise SeqError(f"No row has a value in each of {listing(names)}.")
+    weights = read_weights(table, complete)
     check_aligned(table, names, complete, align)
-    cells = {name: cells_of(table.get_column(name).filter(pl.Series(complete))) for name in names}
+    cells = {name: cells_of(table.get_column(name).filter(complete)) for name in names}
     rows = []
     for a, b in combinations(names, 2):
         shape = len(cells[a].states) + 1, len(cells[b].states) + 1
@@ -88,10 +90,9 @@ def state_association(
         starts = np.flatnonzero(is_start)
         person = np.searchsorted(cells[a].offsets, starts, side="right") - 1
         weight = weights.values[person] * np.diff(starts, append=len(pair))
-        counts = group_sums(pair[starts].astype(np.int64), weight, shape[0] * shape[1]).reshape(
-            shape
-        )
-        rows.append({**_measures(a, b, counts[:-1, :-1]), "n": round(weights.people.sum())})
+        counts = group_sums(pair[starts].astype(np.int64), weight, shape[0] * shape[1])
+        known = counts.reshape(shape)[:-1, :-1]  # The missing state is the last.
+        rows.append({**_measures(a, b, known), **_sizes(weights)})
     return pl.DataFrame(rows)
 
 
@@ -104,20 +105,21 @@ def _two_or_more(names: list[str], kind: str) -> list[str]:
     return names
 
 
-def _weights_of(table: pl.DataFrame, complete: Array, names: list[str]) -> Weights:
-    if not complete.any():
-        raise SeqError(f"No row has a value in each of {listing(names)}.")
-    return read_weights(table, complete)
+def _sizes(weights: Weights) -> dict[str, float]:
+    # An exact sum is the same in any order of the rows.
+    return {"n": round(weights.people.sum()), "weight": math.fsum(weights.values)}
 
 
 def _measures(a: str, b: str, counts: Floats) -> dict[str, Any]:
+    """Return Pearson's χ², G² = 2 Σ o log(o / e), and V = √(χ² / (total · (fewer levels - 1)))."""
     observed = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     if constant := [name for name, size in zip((a, b), observed.shape, strict=True) if size < 2]:
         raise SeqError(
             f"{listing(constant)} is constant where {a!r} and {b!r} both have values, so it can "
             "be associated with nothing. Leave that domain out."
         )
-    total, seen = observed.sum(), observed > 0
+    total = observed.sum()
+    seen = observed > 0
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0) / total)
     chi_square = float(((observed - expected) ** 2 / expected).sum())
     deviance = 2 * float((observed[seen] * np.log(observed[seen] / expected[seen])).sum())

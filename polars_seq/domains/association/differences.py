@@ -7,14 +7,15 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, listing, real_number
-from polars_seq.core.frames import column_names
+from polars_seq.core.errors import SeqError, real_number
+from polars_seq.core.frames import one_column
 from polars_seq.core.typing import AnyFrame, Columns, Floats
-from polars_seq.domains.association import check_options, correlated_subgroups, require_variation
 from polars_seq.domains.loading import domain_columns, load_domains
-from polars_seq.domains.moments import Method, correlations_without_each
+from polars_seq.domains.moments import Method, check_options, correlations_without_each
+from polars_seq.domains.subgroups import correlated_subgroups, require_variation, sizes_of
 
-_ALMOST_ONE = 1 - 1e-12
+_ALMOST_ONE = 1 - 1e-12  # Fisher's z is infinite at 1.
+_LEAST_ERROR = 1e-9  # So two perfect correlations differ by 0 errors, not by 0 / 0.
 
 
 def mantel_difference(
@@ -30,7 +31,8 @@ def mantel_difference(
     """Compare Mantel correlations between subgroups, with an interval for each difference.
 
     Returns a row for each pair of domains and of subgroups: ``a, b, group, other, r, r_other,
-    difference, conf_low, conf_high, p_value, n, n_other``. The test is two-sided.
+    difference, conf_low, conf_high, p_value, n, weight, n_other, weight_other, sampled``. The test
+    is two-sided. People with a null in `by` are left out.
 
     Each correlation's error comes from leaving out one person at a time (the jackknife, on
     Fisher's z; ranks stay as they are), and the two are combined by Zou's method. The interval is
@@ -46,30 +48,32 @@ def mantel_difference(
     check_options(method, 0)
     if real_number("confidence", confidence, maximum=1, positive=True) == 1:
         raise SeqError("confidence must be below 1, such as 0.95.")
-    names, groupings = domain_columns(frame, distances), column_names(frame, by)
-    if len(groupings) > 1:
-        raise SeqError(f"by= takes one column here. Combine {listing(groupings)} into one.")
-    cases = load_domains(frame, names, groups=groupings)
+    names = domain_columns(frame, distances)
+    by = one_column(frame, "by", by)
+    cases = load_domains(frame, names, groups=[by])
     groups = correlated_subgroups(cases, sample, seed)
     if len(groups) < 2:
-        raise SeqError(f"{groupings[0]!r} has one value, so there are no subgroups to compare.")
+        raise SeqError(f"{by!r} has one value, so there are no subgroups to compare.")
     a, b = np.triu_indices(len(names), 1)
     r, errors = np.empty((2, len(groups), len(a)))
     for i, group in enumerate(groups):
-        whole, without = correlations_without_each(list(cases.views.values()), group, method)
+        whole, without, count = correlations_without_each([*cases.views.values()], group, method)
         require_variation(names, whole.diagonal(), group)
-        r[i], errors[i] = whole[a, b], _jackknife_error(_fisher(without[:, a, b]), group.count)
+        r[i] = whole[a, b]
+        errors[i] = _jackknife_error(_fisher(without[:, a, b]), count)
 
     normal = NormalDist()
-    z, reach = _fisher(r), normal.inv_cdf((1 + confidence) / 2) * errors
-    below, above = r - np.tanh(z - reach), np.tanh(z + reach) - r
-    g, h = (np.tile(side, len(a)) for side in np.triu_indices(len(groups), 1))
+    z = _fisher(r)
+    margin = normal.inv_cdf((1 + confidence) / 2) * errors
+    below = r - np.tanh(z - margin)
+    above = np.tanh(z + margin) - r
+    # A row for each pair of domains, and within it for each two subgroups g and h.
+    g, h = np.tile(np.triu_indices(len(groups), 1), len(a))
     pair = np.repeat(np.arange(len(a)), len(g) // len(a))
     difference = r[g, pair] - r[h, pair]
-    spread = np.hypot(errors[g, pair], errors[h, pair]).clip(min=1e-9)
-    levels = pl.concat([group.keys[0] for group in groups])
-    sizes = np.array([round(group.n) for group in groups], dtype=np.int64)
-    sampled = np.array([bool(group.sampled) for group in groups])
+    error = np.hypot(errors[g, pair], errors[h, pair]).clip(min=_LEAST_ERROR)
+    levels = pl.concat([group.groups[by].levels for group in groups])
+    sizes = pl.DataFrame([sizes_of(group) for group in groups])
     columns = {
         "a": pl.Series(names).gather(a[pair]),
         "b": pl.Series(names).gather(b[pair]),
@@ -78,12 +82,13 @@ def mantel_difference(
         "r": r[g, pair],
         "r_other": r[h, pair],
         "difference": difference,
+        # Zou (2007): each end combines the two intervals' margins on the sides that move it.
         "conf_low": difference - np.hypot(below[g, pair], above[h, pair]),
         "conf_high": difference + np.hypot(above[g, pair], below[h, pair]),
-        "p_value": [2 * normal.cdf(-abs(t)) for t in (z[g, pair] - z[h, pair]) / spread],
-        "n": sizes[g],
-        "n_other": sizes[h],
-        **({} if sample is None else {"sampled": sampled[g] | sampled[h]}),
+        "p_value": [2 * normal.cdf(-abs(t)) for t in (z[g, pair] - z[h, pair]) / error],
+        **{name: sizes[name][g] for name in ("n", "weight")},
+        **{f"{name}_other": sizes[name][h] for name in ("n", "weight")},
+        "sampled": sizes["sampled"][g] | sizes["sampled"][h],
     }
     return pl.DataFrame(columns).fill_nan(None)
 
@@ -93,6 +98,7 @@ def _fisher(r: Floats) -> Floats:
 
 
 def _jackknife_error(values: Floats, count: Floats) -> Floats:
+    """Return the root of (n - 1) times the variance of the n values that leave out one person."""
     mean = np.average(values, axis=0, weights=count)
     variance = np.average((values - mean) ** 2, axis=0, weights=count)
     return np.asarray(np.sqrt((count.sum() - 1) * variance))

@@ -1,0 +1,1 @@
+"""Whether domains go together: in their distances, their clusters and their states."""
