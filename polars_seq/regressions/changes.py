@@ -53,19 +53,22 @@ def coefficient_changes(frame: AnyFrame, *, alpha: float = 0.05) -> pl.DataFrame
     alpha = real_number("alpha", alpha, maximum=1.0, positive=True)
     table = read_estimates(frame, ["estimate", "std_error", "p_value"])
     is_all = pl.col("sample") == "all"
-    full, reduced = table.filter(is_all).drop("sample"), table.filter(~is_all)
+    full = table.filter(is_all).drop("sample")
+    reduced = table.filter(~is_all)
     if full.is_empty() or reduced.is_empty():
         raise SeqError(
             "There is nothing to compare: the table needs the sample 'all' and another. "
             "Use regression_sensitivity(), or marginal_effects(sensitivity=True)."
         )
-    before, after = pl.col("estimate_all"), pl.col("estimate")
-    was, now = pl.col("p_value_all") < alpha, pl.col("p_value") < alpha
+    before = pl.col("estimate_all")
+    after = pl.col("estimate")
+    was_significant = pl.col("p_value_all") < alpha
+    is_significant = pl.col("p_value") < alpha
     flips = (before * after < 0).fill_null(False)
     in_words = pl.concat_list(
         pl.when(flips).then(pl.lit("changes sign")),
-        pl.when(now & ~was).then(pl.lit("becomes significant")),
-        pl.when(was & ~now).then(pl.lit("is no longer significant")),
+        pl.when(is_significant & ~was_significant).then(pl.lit("becomes significant")),
+        pl.when(was_significant & ~is_significant).then(pl.lit("is no longer significant")),
         pl.when(before.is_not_null() & after.is_null()).then(pl.lit("is no longer estimable")),
     )
     paired = reduced.join(full, on=["outcome", "term"], suffix="_all", maintain_order="left")
@@ -78,6 +81,6 @@ def coefficient_changes(frame: AnyFrame, *, alpha: float = 0.05) -> pl.DataFrame
         "p_value_all",
         "p_value",
         changes_sign=flips,
-        changes_significance=(was != now).fill_null(False),
+        changes_significance=(was_significant != is_significant).fill_null(False),
         change=in_words.list.join(" and ").replace("", None),
     )

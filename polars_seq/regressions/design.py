@@ -16,7 +16,7 @@ from polars_seq.core.frames import schema_of
 from polars_seq.core.groups import Groups
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
-from polars_seq.regressions.formula import Factor, Formula, Term
+from polars_seq.regressions.formula import Formula, Term
 
 MAX_COEFFICIENTS = 2_000
 INTERCEPT = "Intercept"
@@ -58,8 +58,9 @@ class Variable:
     base: int | None
 
     @property
-    def labels(self) -> list[str]:
-        return labels_of(self.levels)
+    def base_first(self) -> list[int]:
+        """The places of the levels, starting with that of the base."""
+        return sorted(range(len(self.levels)), key=lambda place: place != self.base)
 
     def values(self, codes: Integers) -> Array:
         """Return what a design is built from: the codes of categories, or else the numbers."""
@@ -81,11 +82,12 @@ def variable_of(levels: pl.Series, *, categorical: bool, reference: object = Non
         )
     if reference is None:
         return Variable(levels, 0)
-    for place, (level, label) in enumerate(zip(levels, labels_of(levels), strict=True)):
+    labels = labels_of(levels)
+    for place, (level, label) in enumerate(zip(levels, labels, strict=True)):
         if level == reference or str(reference) in (label, str(level)):
             return Variable(levels, place)
     # name_clusters() keeps each cluster's number before its name.
-    numbered = [p for p, label in enumerate(labels_of(levels)) if label.startswith(f"{reference} ")]
+    numbered = [place for place, label in enumerate(labels) if label.startswith(f"{reference} ")]
     if str(reference).isdecimal() and len(numbered) == 1:
         return Variable(levels, numbered[0])
     raise SeqError(
@@ -111,13 +113,18 @@ class Column:
 
 
 class Design:
-    """Treatment coding, with R's order of columns."""
+    """Treatment coding, with R's order of columns.
+
+    formulaic's own matrices evaluate factors as Python, and code ``a:b`` alone by other terms.
+    """
 
     def __init__(self, terms: Iterable[Term], variables: Mapping[str, Variable]) -> None:
         self.variables = dict(variables)
         self.columns: list[Column] = []
         self._labels = {
-            name: each.labels for name, each in variables.items() if each.base is not None
+            name: labels_of(each.levels)
+            for name, each in variables.items()
+            if each.base is not None
         }
         spanned: set[frozenset[str]] = set()
         for term in terms:
@@ -130,6 +137,7 @@ class Design:
         return [column.name for column in self.columns]
 
     def _add(self, term: Term, spanned: set[frozenset[str]]) -> None:
+        """Add a term's columns. `spanned` has the products that earlier columns stand for."""
         whole = frozenset(factor.label for factor in term)
         choices: list[list[int | None]] = []
         in_full = set()
@@ -151,6 +159,7 @@ class Design:
             )
         bases = tuple(self.variables[factor.column].base for factor in term)
         base_is_spanned = bool(in_full) and whole - in_full in spanned
+        # The first factor varies fastest.
         for reverse in itertools.product(*reversed(choices)):
             cell = reverse[::-1]
             at_base = all(
@@ -178,21 +187,8 @@ class Design:
         for row, column in zip(matrix, self.columns, strict=True):
             for factor, level in zip(column.term, column.levels, strict=True):
                 own = values[factor.column]
-                row *= transformed(factor, own) if level is None else own == level
+                row *= factor.transform(own) if level is None else own == level
         return matrix
-
-
-def transformed(factor: Factor, values: Array) -> Array:
-    """Apply a factor's function, refusing numbers for which it is not defined."""
-    with np.errstate(all="ignore"):
-        result = factor.transform(values)
-    if factor.function is not None and not np.isfinite(result).all():
-        undefined = np.unique(values[~np.isfinite(result)]).tolist()
-        raise SeqError(
-            f"{factor.label} is not defined for {listing(undefined, 3)}. "
-            "Filter those rows out, or shift the column."
-        )
-    return result
 
 
 def chunks(size: int) -> Iterator[slice]:

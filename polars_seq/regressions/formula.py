@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from polars_seq.core.errors import SeqError
+from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.typing import Array
 
+_FUNCTIONS: dict[str | None, np.ufunc] = {"log": np.log, "sqrt": np.sqrt}
 _NAME = r"(?:`(?P<quoted>[^`]+)`|(?P<plain>[\w.]+))"
 _CALL = re.compile(rf"(?P<function>C|factor|log|sqrt)\({_NAME}\)")
 _POWER = re.compile(rf"I\({_NAME} *(?:\*\*|\^) *(?P<power>[1-9])\)")
@@ -29,14 +31,28 @@ class Factor:
 
     @property
     def label(self) -> str:
-        if self.function in ("log", "sqrt"):
+        if self.function in _FUNCTIONS:
             return f"{self.function}({self.column})"
         return self.column if self.power == 1 else f"{self.column}^{self.power}"
 
+    @property
+    def is_transformed(self) -> bool:
+        return self.function not in (None, "C")
+
     def transform(self, values: Array) -> Array:
-        if self.function in ("log", "sqrt"):
-            return np.asarray(np.log(values) if self.function == "log" else np.sqrt(values))
-        return values if self.power == 1 else values**self.power
+        """Apply the function, refusing numbers for which it is not defined."""
+        if not self.is_transformed:
+            return values
+        with np.errstate(all="ignore"):
+            function = _FUNCTIONS.get(self.function)
+            result: Array = function(values) if function else values**self.power
+        if not np.isfinite(result).all():
+            undefined = np.unique(values[~np.isfinite(result)]).tolist()
+            raise SeqError(
+                f"{self.label} is not defined for {listing(undefined, 3)}. "
+                "Filter those rows out, or shift the column."
+            )
+        return result
 
 
 Term = tuple[Factor, ...]
@@ -67,7 +83,8 @@ def parse_formula(text: str) -> Formula:
     except (formulaic.errors.FormulaicError, SyntaxError, ValueError, TypeError) as error:
         reason = re.split(r"\n|\. ", str(error))[0].rstrip(".")
         raise SeqError(f"The formula {text!r} cannot be read: {reason}. {_SYNTAX}") from error
-    left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", parsed)
+    left = getattr(parsed, "lhs", None)
+    right = getattr(parsed, "rhs", parsed)
     if isinstance(left, tuple) or not isinstance(right, formulaic.SimpleFormula):
         raise SeqError(f"The formula {text!r} has several parts. {_SYNTAX}")
     terms = tuple(dict.fromkeys(map(_term, right)))
@@ -84,8 +101,8 @@ def parse_formula(text: str) -> Formula:
     return formula
 
 
-def _term(parsed: object) -> Term:
-    pieces = [(piece.expr, piece.eval_method.value) for piece in parsed.factors]  # type: ignore[attr-defined]
+def _term(parsed: Any) -> Term:
+    pieces = [(piece.expr, piece.eval_method.value) for piece in parsed.factors]
     if pieces == [("1", "literal")]:
         return ()
     return tuple(Factor(text) if kind == "lookup" else _call(text) for text, kind in pieces)

@@ -1,203 +1,182 @@
 """The weighted multinomial logit, also where some of its coefficients run off to infinity.
 
-statsmodels' own MNLogit ignores weights, and reports separated coefficients as converged. Here
-the cells (a pattern of covariates by an outcome) whose probability tends to 0 are taken out of
-the likelihood. What remains has a finite maximum, and shows which coefficients it determines.
+Under separation (Albert and Anderson 1984) the probability of some cells, each an outcome in a
+pattern of covariates, tends to 0. Those cells are taken out of the likelihood. What remains has
+a finite maximum, and shows which coefficients it determines.
+
+statsmodels maximises the likelihood, which is given here because that of its MNLogit ignores
+weights, overflows under separation, and cannot leave cells out.
 """
 
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
 
 import numpy as np
-
-# Both are in statsmodels' manual. Its model classes would also import all of scipy.stats.
-from statsmodels.base.optimizer import _fit_minimize, _fit_newton
+from statsmodels.base.model import LikelihoodModel
 from threadpoolctl import threadpool_limits
 
+from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Floats
 from polars_seq.regressions.design import chunks
+from polars_seq.regressions.families import log_probabilities
 
 # The probability below which an empty cell may have vanished, in each round. A finite maximum is
 # reached in the first rounds; after them, rounding keeps separated cells from falling further.
 _VANISHED = (1e-8,) * 5 + (1e-6, 1e-4, 1e-3) + (1e-2,) * 12
-_FAR = 30.0
+_LOG_ODDS_OF_NEVER = -30.0
+# Information is of order 1 in whitened directions, so less than this is rounding.
 _NO_INFORMATION = 1e-11
-_STEPS = 8
-_LONG, _WIDE = 10_000, 200
+_QUIET = {"disp": False, "warn_convergence": False, "skip_hessian": True}
 
 
-@dataclass(frozen=True, eq=False)
-class LogitSolution:
-    """A maximum of the likelihood. Directions are those of the whitened design, by outcome."""
+class WeightedLogit(LikelihoodModel):  # type: ignore[misc]
+    """The likelihood of `shares`, which are outcomes by patterns and sum to 1.
 
-    coefficients: Floats
-    """Outcomes after the first, by columns. Separated ones lie far out along their direction."""
-    possible: Array
-    """Outcomes by patterns: false where the probability tends to 0."""
-    inverse_information: Floats
-    separated: Floats
-    """The directions about which the possible cells say nothing."""
+    statsmodels' parameters are a step from `coefficients` along the directions that the
+    `possible` cells determine, so its Hessian is never singular. The others are `separated`.
+    A direction has an entry for each outcome after the first and each whitened column.
 
+    `start` and `possible` may come from a fit to more data: a cell that vanishes there also
+    vanishes here.
+    """
 
-def log_probabilities(
-    coefficients: Floats, matrix: Floats, possible: Array | None = None
-) -> Floats:
-    """Return the logarithm of each outcome's probability, by patterns."""
-    linear = np.zeros((len(coefficients) + 1, matrix.shape[1]))
-    np.matmul(coefficients, matrix, out=linear[1:])
-    if possible is not None:
-        linear[~possible] = -1e300
-    linear -= linear.max(axis=0)
-    linear -= np.log(np.exp(linear).sum(axis=0))
-    return linear
+    def __init__(
+        self, shares: Floats, matrix: Floats, whitening: Floats, start: Floats, possible: Array
+    ) -> None:
+        super().__init__(shares.T, matrix.T, hasconst=False)
+        self.shares = shares
+        self.matrix = matrix
+        self.whitening = whitening
+        self.coefficients = start
+        self.possible = possible.copy()
+        self._rule_out_empty_categories()
+        self.determined, self.separated = self._directions(self.possible)
+        self._latest: dict[bytes, tuple[float, Floats, Floats]] = {}
 
+    def loglike(self, params: Floats) -> float:
+        return self._at(params)[0]
 
-@dataclass(frozen=True, eq=False)
-class _Cells:
-    matrix: Floats
-    shares: Floats
-    whitening: Floats
+    def score(self, params: Floats) -> Floats:
+        return self._at(params)[1] @ self.determined
 
-    def derivatives(self, coefficients: Floats, possible: Array) -> tuple[float, Floats, Floats]:
-        """Return the log-likelihood, and the score and information in whitened directions."""
-        n_logits, rank = len(coefficients), self.whitening.shape[1]
-        value, score = 0.0, np.zeros((n_logits, rank))
-        own, cross = np.zeros((n_logits * rank, rank)), np.zeros((n_logits * rank,) * 2)
+    def hessian(self, params: Floats) -> Floats:
+        return -self.determined.T @ self._at(params)[2] @ self.determined
+
+    def maximise(self) -> Floats:
+        """Move `coefficients` to the maximum, and return the inverse of the information there."""
+        # On long, thin arrays BLAS's threads mostly spin; on short ones, limiting them costs more.
+        is_thin = self.matrix.shape[1] > 10_000 and self.coefficients.size < 200
+        one_thread = threadpool_limits(1, "blas") if is_thin else contextlib.nullcontext()
+        with one_thread, np.errstate(all="ignore"):
+            for threshold in _VANISHED:
+                if not self.determined.size:
+                    return self.determined @ self.determined.T
+                step, inverse = self._step()
+                self.coefficients = self.coefficients + self._unwhitened(self.determined @ step)
+                self._latest = {}
+                vanished = self._vanished(threshold)
+                if vanished.any():
+                    self.possible &= ~vanished
+                    self.determined, self.separated = self._directions(self.possible)
+                elif inverse is not None:
+                    return self.determined @ inverse @ self.determined.T
+        raise SeqError(
+            "The model did not converge. Check the covariates for extreme values, such as a code "
+            "for 'unknown', or leave out some terms."
+        )
+
+    def _step(self) -> tuple[Floats, Floats | None]:
+        """Return a step uphill and, if it reaches the maximum, the inverse information there."""
+        origin = np.zeros(self.determined.shape[1])
+        before = self.loglike(origin)
+        with contextlib.suppress(np.linalg.LinAlgError):
+            result = self.fit(origin, "newton", maxiter=8, tol=1e-6, ridge_factor=0, **_QUIET)
+            # Newton's full steps can overshoot, and a step to NaN is reported as converged.
+            if self.loglike(result.params) >= before - 1e-12:
+                converged = result.mle_retvals["converged"]
+                return result.params, result.normalized_cov_params if converged else None
+        tolerance = 1e-10 / len(self.endog)  # statsmodels divides the score by the patterns.
+        result = self.fit(origin, "minimize", 32, min_method="trust-exact", tol=tolerance, **_QUIET)
+        return result.params, None
+
+    def _at(self, step: Floats) -> tuple[float, Floats, Floats]:
+        """One pass over the data serves the likelihood, score and Hessian of the same step."""
+        key = step.tobytes()
+        if key not in self._latest:
+            coefficients = self.coefficients + self._unwhitened(self.determined @ step)
+            self._latest = {key: self._derivatives(coefficients, self.possible)}
+        return self._latest[key]
+
+    def _derivatives(self, coefficients: Floats, possible: Array) -> tuple[float, Floats, Floats]:
+        """Return the log-likelihood, and the score and information in whitened directions.
+
+        Over patterns z with shares s_j of total t, they are Σ s_j log p_j; Σ (s_j - t p_j) z for
+        outcome j; and Σ t p_j (δ_jk - p_k) z zᵀ for outcomes j and k.
+        """
+        rank = self.whitening.shape[1]
+        size = len(coefficients) * rank
+        log_likelihood = 0.0
+        score = np.zeros(size)
+        information = np.zeros((size, size))
+        diagonal_blocks = np.zeros((size, rank))
         for items in chunks(self.matrix.shape[1]):
-            shares, matrix = self.shares[:, items], self.matrix[:, items]
-            logs = log_probabilities(coefficients, matrix, possible[:, items])
-            fitted, total = np.exp(logs[1:]), shares.sum(axis=0)
-            white = self.whitening.T @ matrix
-            value += float((shares * logs).sum())
-            score += (shares[1:] - total * fitted) @ white.T
+            shares = self.shares[:, items]
+            total = shares.sum(axis=0)
+            logs = log_probabilities(coefficients, self.matrix[:, items], possible[:, items])
+            fitted = np.exp(logs[1:])
+            white = self.whitening.T @ self.matrix[:, items]
+            log_likelihood += float(np.vdot(shares, logs))
+            score += ((shares[1:] - total * fitted) @ white.T).ravel()
             white *= np.sqrt(total)
-            spread = (fitted[:, None] * white).reshape(n_logits * rank, -1)
-            cross -= spread @ spread.T
+            by_outcome = (fitted[:, None] * white).reshape(size, -1)
+            information -= by_outcome @ by_outcome.T
             # p(1 - p) as a product: as a difference of sums it would drown in rounding near 1.
             variance = fitted * (1 - fitted)
-            own += (variance[:, None] * white).reshape(spread.shape) @ white.T
-        for start in range(0, n_logits * rank, rank):
-            cross[start : start + rank, start : start + rank] = own[start : start + rank]
-        return value, score.ravel(), cross
+            diagonal_blocks += (variance[:, None] * white).reshape(size, -1) @ white.T
+        for start in range(0, size, rank):
+            block = slice(start, start + rank)
+            information[block, block] = diagonal_blocks[block]
+        return log_likelihood, score, information
 
-    def directions(self, possible: Array) -> tuple[Floats, Floats]:
-        """Return the directions that the possible cells determine, scaled, and the others."""
-        n_logits = len(self.shares) - 1
+    def _directions(self, possible: Array) -> tuple[Floats, Floats]:
+        """Return the directions that these cells determine, scaled, and the others."""
         if possible.all():
-            size = n_logits * self.whitening.shape[1]
+            size = len(self.coefficients) * self.whitening.shape[1]
             return np.eye(size), np.zeros((size, 0))
-        even = np.zeros((n_logits, len(self.matrix)))
-        strength, directions = np.linalg.eigh(self.derivatives(even, possible)[2])
+        # The information has the same null space at all finite coefficients.
+        information = self._derivatives(np.zeros_like(self.coefficients), possible)[2]
+        strength, directions = np.linalg.eigh(information)
         known = strength > _NO_INFORMATION
         return directions[:, known] / np.sqrt(strength[known]), directions[:, ~known]
 
-    def unwhitened(self, direction: Floats) -> Floats:
-        return direction.reshape(len(self.shares) - 1, -1) @ self.whitening.T
+    def _unwhitened(self, direction: Floats) -> Floats:
+        return direction.reshape(len(self.coefficients), -1) @ self.whitening.T
 
+    def _rule_out_empty_categories(self) -> None:
+        """Rule out an outcome wherever an indicator's people never have it, without a search."""
+        log_odds = np.zeros((len(self.shares), len(self.matrix)))
+        for outcome, column in np.argwhere(self.shares @ self.matrix.T == 0):
+            inside = self.matrix[column] == 1
+            if (inside | (self.matrix[column] == 0)).all() and self.possible[outcome, inside].any():
+                self.possible[outcome, inside] = False
+                log_odds[outcome, column] = _LOG_ODDS_OF_NEVER
+        self.coefficients = self.coefficients + log_odds[1:] - log_odds[0]
 
-class _Loss:
-    """Minus the log-likelihood, as a function of a step from a start along given directions."""
-
-    def __init__(self, cells: _Cells, start: Floats, possible: Array, directions: Floats) -> None:
-        self.cells, self.start, self.possible, self.directions = cells, start, possible, directions
-        self._latest: dict[bytes, tuple[float, Floats, Floats]] = {}
-
-    def coefficients(self, step: Floats) -> Floats:
-        return self.start + self.cells.unwhitened(self.directions @ step)
-
-    def _at(self, step: Floats) -> tuple[float, Floats, Floats]:
-        key = step.tobytes()
-        if key not in self._latest:
-            self._latest = {key: self.cells.derivatives(self.coefficients(step), self.possible)}
-        return self._latest[key]
-
-    def value(self, step: Floats) -> float:
-        return -self._at(step)[0]
-
-    def gradient(self, step: Floats) -> Floats:
-        return -self._at(step)[1] @ self.directions
-
-    def hessian(self, step: Floats) -> Floats:
-        return self.directions.T @ self._at(step)[2] @ self.directions
-
-    def descend(self) -> tuple[Floats, bool]:
-        """Take a few steps downhill, and tell whether they reached the bottom."""
-        origin = np.zeros(self.directions.shape[1])
-        before, problem = self.value(origin), (self.value, self.gradient, origin, ())
-        options = {"hess": self.hessian, "disp": False, "full_output": True}
-        with np.errstate(all="ignore"):
-            with contextlib.suppress(np.linalg.LinAlgError):
-                newton = {"tol": 1e-6, "ridge_factor": 0}
-                step, report = _fit_newton(*problem, newton, maxiter=_STEPS, **options)
-                if self.value(step) <= before + 1e-12:
-                    return step, bool(report["converged"])
-            # Newton's full steps overshot.
-            cautious = {"min_method": "trust-exact", "tol": 1e-10}
-            return _fit_minimize(*problem, cautious, maxiter=4 * _STEPS, **options)[0], False
-
-
-def solve_logit(
-    matrix: Floats, shares: Floats, whitening: Floats, start: Floats, possible: Array
-) -> LogitSolution:
-    """Maximise the likelihood of `shares`: outcomes by patterns, summing to 1.
-
-    `start` and `possible` may come from a solution on more data: a cell that vanishes there also
-    vanishes here.
-    """
-    # On long, thin arrays BLAS's threads mostly spin; on short ones, limiting them costs more.
-    is_thin = matrix.shape[1] > _LONG and start.size < _WIDE
-    with threadpool_limits(1, "blas") if is_thin else contextlib.nullcontext():
-        return _maximise(_Cells(matrix, shares, whitening), start, possible)
-
-
-def _maximise(cells: _Cells, start: Floats, possible: Array) -> LogitSolution:
-    coefficients, possible = _without_empty_cells(cells, start, possible)
-    known, separated = cells.directions(possible)
-    for threshold in _VANISHED:
-        if not known.size:
-            return LogitSolution(coefficients, possible, known @ known.T, separated)
-        loss = _Loss(cells, coefficients, possible, known)
-        step, converged = loss.descend()
-        coefficients = loss.coefficients(step)
-        vanished = _vanished(cells, coefficients, possible, threshold)
-        if vanished.any():
-            possible = possible & ~vanished
-            known, separated = cells.directions(possible)
-        elif converged:
-            inverse = known @ np.linalg.solve(loss.hessian(step), known.T)
-            return LogitSolution(coefficients, possible, inverse, separated)
-    raise SeqError(
-        "The model did not converge. Check the covariates for extreme values, such as a code for "
-        "'unknown', or leave out some terms."
-    )
-
-
-def _without_empty_cells(cells: _Cells, start: Floats, possible: Array) -> tuple[Floats, Array]:
-    """Rule out an outcome wherever an indicator's people never have it, which needs no search."""
-    possible, push = possible.copy(), np.zeros((len(possible), len(cells.matrix)))
-    for outcome, column in np.argwhere(cells.shares @ cells.matrix.T == 0):
-        inside = cells.matrix[column] == 1
-        if (inside | (cells.matrix[column] == 0)).all() and possible[outcome, inside].any():
-            possible[outcome, inside] = False
-            push[outcome, column] = -_FAR
-    return start + push[1:] - push[0], possible
-
-
-def _vanished(cells: _Cells, coefficients: Floats, possible: Array, threshold: float) -> Array:
-    """Find empty cells whose probability is near 0, and is not held there by the other cells."""
-    tiny: Array = possible & (cells.shares == 0)
-    if tiny.any():
+    def _vanished(self, threshold: float) -> Array:
+        """Find empty cells whose probability is near 0, and is not held there by the others."""
+        tiny: Array = self.possible & (self.shares == 0)
         for items in chunks(tiny.shape[1]):
-            logs = log_probabilities(coefficients, cells.matrix[:, items], possible[:, items])
+            logs = log_probabilities(
+                self.coefficients, self.matrix[:, items], self.possible[:, items]
+            )
             tiny[:, items] &= logs < np.log(threshold)
-    if not tiny.any():
-        return tiny
-    free = cells.directions(possible & ~tiny)[1]
-    # A cell that any of the free directions moves is moved by a random mixture of them.
-    mixture = free @ np.random.default_rng(0).normal(size=free.shape[1])
-    moves = np.vstack([np.zeros(tiny.shape[1]), cells.unwhitened(mixture) @ cells.matrix])
-    moves -= moves[cells.shares.argmax(axis=0), np.arange(tiny.shape[1])]
-    return np.asarray(tiny & (np.abs(moves) > 1e-6))
+        if not tiny.any():
+            return tiny
+        free = self._directions(self.possible & ~tiny)[1]
+        # A cell that any of the free directions moves is moved by a random mixture of them.
+        mixture = free @ random_generator(0).normal(size=free.shape[1])
+        moves = np.vstack([np.zeros(tiny.shape[1]), self._unwhitened(mixture) @ self.matrix])
+        moves -= moves[self.shares.argmax(axis=0), np.arange(tiny.shape[1])]
+        return np.asarray(tiny & (np.abs(moves) > 1e-6))

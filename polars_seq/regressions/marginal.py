@@ -8,19 +8,15 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice, real_number
 from polars_seq.core.typing import AnyFrame, Array, Floats
 from polars_seq.regressions.design import chunks
+from polars_seq.regressions.families import Family, log_probabilities
 from polars_seq.regressions.fitting import Fit, fit_samples
-from polars_seq.regressions.logit import log_probabilities
-from polars_seq.regressions.observations import Family, Reference, observe
-from polars_seq.regressions.tables import (
-    estimate_keys,
-    outcome_labels,
-    wald_table,
-    warn_of_unestimable,
-)
+from polars_seq.regressions.observations import Reference, observe
+from polars_seq.regressions.tables import estimate_keys, wald_table, warn_of_unestimable
 
-# Separated coefficients stop where probabilities are about 1e-8, which leaves such traces.
-_TRACE = 1e-5
-_NEVER = 1e-7
+# Separated coefficients stop where probabilities are about 1e-8, which leaves traces of them in
+# gradients and in averages.
+_GRADIENT_TOLERANCE = 1e-5
+_ZERO_PROBABILITY = 1e-7
 _IMAGINARY_STEP = 1e-100
 
 
@@ -57,27 +53,21 @@ def marginal_effects(
     """
     confidence = real_number("confidence", confidence, maximum=0.999999, positive=True)
     check_choice("sensitivity", sensitivity, (True, False))
-    data = observe(
-        frame,
-        formula,
-        reference=reference,
-        family=family,
-        errors_by=errors_by,
-        cluster=cluster,
-        prefix=prefix if sensitivity else None,
-    )
+    flag_prefix = prefix if sensitivity else None
+    data = observe(frame, formula, reference, family, errors_by, cluster, prefix=flag_prefix)
     if not data.covariates:
         raise SeqError(f"The formula {formula!r} has no covariate, so it has no effects. Add one.")
     fits = fit_samples(data)
     table = pl.concat(_effects(sample, fitted, confidence) for sample, fitted in fits.items())
     if data.family == "binomial":
-        table = table.filter(pl.col("outcome") == outcome_labels(data)[0])
+        table = table.filter(pl.col("outcome") == data.outcome_labels()[0])
     warn_of_unestimable(table, fits)
     return table
 
 
 def _effects(sample: str, fitted: Fit, confidence: float) -> pl.DataFrame:
     data = fitted.data
+    is_linear = data.family == "gaussian"
     weight = np.bincount(data.pattern, fitted.people * data.person_weight, data.matrix.shape[1])
     shares = weight / (weight.sum() or 1.0)
     effects: dict[str, tuple[Floats, Floats, Array]] = {}
@@ -90,53 +80,59 @@ def _effects(sample: str, fitted: Fit, confidence: float) -> pl.DataFrame:
         base, base_gradient = levels[variable.base]
         for level, (mean, gradient) in enumerate(levels):
             # A probability of 0 would get a standard error of 0, however few people showed it.
-            inside = (np.minimum(mean, base) > _NEVER) | (data.family == "gaussian")
+            occurs = (np.minimum(mean, base) > _ZERO_PROBABILITY) | is_linear
             if level != variable.base:
                 label = data.design.level_name(name, level)
-                effects[label] = mean - base, gradient - base_gradient, inside
-    outcomes = outcome_labels(data, with_reference=True)
-    order = [0] if data.family == "gaussian" else np.argsort(data.categories)
-    estimate, gradients, inside = (
+                effects[label] = mean - base, gradient - base_gradient, occurs
+    outcomes = data.outcome_labels() if is_linear else data.outcome.levels
+    order = [0] if is_linear else np.argsort(data.outcome.base_first)
+    estimate, gradients, occurs = (
         np.stack(part, axis=1)[order] for part in zip(*effects.values(), strict=True)
     )
     gradients = gradients.reshape(estimate.size, -1)
-    estimable = inside.ravel() & gradients.any(axis=1) & fitted.determines(gradients, _TRACE)
-    keys = estimate_keys(sample, outcomes.gather(order), list(effects))
-    covariance = gradients @ fitted.covariance @ gradients.T
-    return wald_table(keys, fitted, estimate.ravel(), covariance, estimable, confidence)
+    determined = fitted.determines(gradients, _GRADIENT_TOLERANCE)
+    estimable = occurs.ravel() & gradients.any(axis=1) & determined
+    keys = estimate_keys(sample, outcomes, list(effects))
+    return wald_table(keys, fitted, estimate.ravel(), gradients, estimable, confidence)
 
 
 def _average(fitted: Fit, shares: Floats, name: str, level: int | None) -> tuple[Floats, Floats]:
     """Average the prediction with everyone at a level or, for None, its slope in a number.
 
-    Returns a value for each outcome, and its gradient in the coefficients.
+    Returns a value for each outcome, and its gradient in the coefficients. With x' for the
+    slope of the design's row x, a logit has ∂p_j/∂b_k = p_j (δ_jk - p_k) x and the slope
+    p'_j = p_j (x'·b_j - Σ_k p_k x'·b_k). So ∂p'_j/∂b_k is
+    p_j (δ_jk - p_k) x' + (p'_j (δ_jk - p_k) - p_j p'_k) x.
     """
-    data, coefficients = fitted.data, fitted.coefficients
+    data = fitted.data
+    coefficients = fitted.coefficients
     n_outcomes = len(coefficients) + (data.family != "gaussian")
-    total, gradient = np.zeros(n_outcomes), np.zeros((n_outcomes, *coefficients.shape))
+    total = np.zeros(n_outcomes)
+    gradient = np.zeros((n_outcomes, *coefficients.shape))
     present = np.flatnonzero(shares)
     for run in chunks(len(present)):
         patterns = present[run]
+        share = shares[patterns]
         values = {each: column[patterns] for each, column in data.covariates.items()}
-        if level is None:  # An imaginary step gives the design's derivative to the last digit.
+        if level is None:  # f(x + ih) = f(x) + ih f'(x), to the last digit for a tiny h.
             values[name] = values[name] + 1j * _IMAGINARY_STEP
         else:
             values[name] = np.full(len(patterns), level)
         built = data.design.matrix(values, len(patterns))
-        matrix, share = np.ascontiguousarray(built.real), shares[patterns]
-        measured = built.imag / _IMAGINARY_STEP if level is None else matrix
+        matrix = np.ascontiguousarray(built.real)
+        matrix_or_slope = built.imag / _IMAGINARY_STEP if level is None else matrix
         if data.family == "gaussian":
-            total += coefficients @ measured @ share
-            gradient += measured @ share
+            total += coefficients @ matrix_or_slope @ share
+            gradient += matrix_or_slope @ share
             continue
-        chance = np.exp(log_probabilities(coefficients, matrix))
-        gap = np.eye(n_outcomes)[:, 1:, None] - chance[1:]
-        gradient += (chance[:, None] * gap) @ (measured * share).T
+        probability = np.exp(log_probabilities(coefficients, matrix))
+        gap = np.eye(n_outcomes)[:, 1:, None] - probability[1:]  # δ_jk - p_k
+        gradient += (probability[:, None] * gap) @ (matrix_or_slope * share).T
         if level is not None:
-            total += chance @ share
+            total += probability @ share
             continue
-        pull = np.vstack([np.zeros(len(patterns)), coefficients @ measured])
-        slope = chance * (pull - (chance * pull).sum(axis=0))
+        logit_slope = np.vstack([np.zeros(len(patterns)), coefficients @ matrix_or_slope])
+        slope = probability * (logit_slope - (probability * logit_slope).sum(axis=0))
         total += slope @ share
-        gradient += (slope[:, None] * gap - chance[:, None] * slope[1:]) @ (matrix * share).T
+        gradient += (slope[:, None] * gap - probability[:, None] * slope[1:]) @ (matrix * share).T
     return total, gradient

@@ -1,18 +1,18 @@
-"""A regression's data, with identical rows collapsed, in an order that row order cannot affect."""
+"""A regression's data: the cases, their design matrix, and the people in each sample."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from polars_seq.core.config import settings
-from polars_seq.core.errors import SeqError, check_choice, listing
+from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import one_column, read_columns, require_columns, schema_of
-from polars_seq.core.groups import Groups, distinct_tuples, group_sums, groups_of
+from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.flags import flag_columns
 from polars_seq.regressions.design import (
@@ -20,20 +20,17 @@ from polars_seq.regressions.design import (
     Design,
     Variable,
     categorical_columns,
-    present_levels,
-    transformed,
     variable_of,
 )
-from polars_seq.regressions.formula import Factor, parse_formula
+from polars_seq.regressions.families import Family, check_family, default_family
+from polars_seq.regressions.formula import parse_formula
 from polars_seq.sequences.weights import Kind, read_weights, weight_columns
+from polars_seq.stats.cases import Cases, load_aligned
 
-Family = Literal["multinomial", "binomial", "gaussian"]
 Reference = Mapping[str, Any] | None
-FAMILIES = ("multinomial", "binomial", "gaussian")
 SAMPLES = ("all", "without_dissimilar", "without_noise", "without_deviant")
 MAX_CATEGORIES = 100
-_MOST_GUESSED_CATEGORIES = 30
-_ALWAYS_ROOM = 2**28
+_BYTES_ALWAYS_ALLOWED = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,42 +48,38 @@ class Observations:
     pattern: Integers
     """Each unit's pattern. This and the arrays below have an entry for each unit."""
     response: Array
-    """A number, or a category's code, with the reference category moved to 0."""
-    people: Floats
+    """A number, or a category's place in `Variable.base_first`."""
     person_weight: Floats
     """The sampling weight of each of the unit's people, or 1."""
     error_group: Integers | None
     """Never decreasing."""
-    stratum: Integers | None
-    samples: dict[str, Array]
-    """A mask of the units in each sample."""
+    cluster: Integers | None
+    samples: dict[str, Floats]
+    """How many of each unit's people are in each sample, starting with ``all``."""
     missing: dict[str, float]
     """How many people each sample lost to nulls."""
     kind: Kind | None
 
-    @property
-    def categories(self) -> list[int]:
-        """The outcome's level for each code of `response`."""
-        base = self.outcome.base or 0
-        return [base, *(level for level in range(len(self.outcome.levels)) if level != base)]
-
-    def people_in(self, sample: str) -> Floats:
-        return np.asarray(self.people * self.samples[sample])
+    def outcome_labels(self) -> pl.Series:
+        """Name each equation: by its category, or by the column if that is continuous."""
+        if self.family == "gaussian":
+            return pl.Series([self.outcome_name])
+        return self.outcome.levels.gather(self.outcome.base_first[1:])
 
 
 def observe(
     frame: AnyFrame,
     formula: str,
-    *,
     reference: Reference,
     family: Family | None,
     errors_by: str | None,
     cluster: str = "cluster",
+    *,
     prefix: str | None = None,
-    stratified: bool = False,
+    by_cluster: bool = False,
 ) -> Observations:
-    """Read what a formula needs: with a `prefix` the flags, and if `stratified` the clusters."""
-    schema_of(frame)
+    """Read what a formula needs: with a `prefix` the flags, and if `by_cluster` the clusters."""
+    schema = schema_of(frame)
     errors_by = None if errors_by is None else one_column(frame, "errors_by", errors_by)
     if not isinstance(cluster, str) or cluster != "cluster":  # The default need not be there.
         cluster = one_column(frame, "cluster", cluster)
@@ -94,57 +87,58 @@ def observe(
     if parsed.outcome is None:
         raise SeqError(f"The formula {formula!r} has no outcome. Write 'cluster ~ {formula}'.")
     response = parsed.outcome.column
-    variables = [response, *parsed.covariates]
-    require_columns(frame, variables)
-    bases = _checked_reference(reference, variables)
+    names = [*parsed.covariates, response]
+    require_columns(frame, names)
+    bases = _checked_reference(reference, [response, *parsed.covariates])
     categorical = categorical_columns(frame, parsed, [cluster, *bases])
-    family = _family(frame, family, parsed.outcome, categorical, cluster in parsed.covariates)
     flags = [] if prefix is None else flag_columns(frame, prefix)
-    grouping = [name for name in (errors_by, cluster if stratified else None) if name is not None]
-    table = read_columns(frame, [*variables, *grouping, *flags, *weight_columns(frame)])
+    grouping = [name for name in (errors_by, cluster if by_cluster else None) if name is not None]
+    table = read_columns(frame, [*grouping, *names, *flags, *weight_columns(frame)])
 
-    coded = {name: groups_of(table.get_column(name)) for name in [*variables, *grouping]}
-    samples = _samples(table, flags)
-    complete = np.logical_and.reduce([samples["all"], *(c.codes >= 0 for c in coded.values())])
-    if not complete.any():
-        raise SeqError(f"No row has a value in each of {listing([*coded, *flags], 20)}.")
+    if family is None and response in categorical:
+        family = "multinomial"
+    elif family is None:
+        on_cluster = cluster in parsed.covariates
+        family = default_family(parsed.outcome, table[response], on_cluster=on_cluster)
+    check_family(family, parsed.outcome, schema[response])
+    # The family says whether the outcome is categories, whatever its type.
+    categorical = categorical - {response} if family == "gaussian" else categorical | {response}
+
     every_row = read_weights(table)
-    counted = every_row.people * (every_row.values > 0)
-    lost = {name: ~complete & (kept | ~samples["all"]) for name, kept in samples.items()}
-    if not counted[complete].any():
-        raise SeqError("Every row that has all the variables has weight 0. Keep a weighted row.")
-    analysed = complete & (counted > 0)
-    weights = read_weights(table, analysed)
-    coded = {name: present_levels(groups, analysed) for name, groups in coded.items()}
-    if errors_by is not None and len(coded[errors_by]) < 2:
+    groups = [*grouping, *names]
+    if flags:
+        membership = _membership(table, flags)
+        table = table.with_columns(membership)
+        groups.append(membership.name)
+    cases = load_aligned(table, [], groups=groups).counted()
+    if errors_by is not None and len(cases.groups[errors_by]) < 2:
         raise SeqError(f"errors_by={errors_by!r} needs two or more groups, but it has one value.")
-
-    outcome = variable_of(
-        coded[response].levels, categorical=family != "gaussian", reference=bases.get(response)
-    )
-    design = Design(
-        parsed.terms,
-        {
-            name: variable_of(
-                coded[name].levels, categorical=name in categorical, reference=bases.get(name)
-            )
-            for name in parsed.covariates
-        },
-    )
-
-    constant = np.zeros(len(weights.values), dtype=np.int64)
-    pattern, example = distinct_tuples([constant, *(coded[n].codes for n in parsed.covariates)])
+    variables = {
+        name: variable_of(
+            cases.groups[name].levels, categorical=name in categorical, reference=bases.get(name)
+        )
+        for name in names
+    }
+    outcome = variables.pop(response)
+    design = Design(parsed.terms, variables)
+    pattern, example = cases.group_codes(parsed.covariates)
     _check_model(family, outcome, len(design.columns), len(example))
-    covariates = {n: each.values(coded[n].codes[example]) for n, each in design.variables.items()}
-    person_weight = weights.values / weights.people
-    keys = [*(coded[name].codes for name in grouping), pattern, coded[response].codes]
-    keys.append(
-        constant + sum(kept[analysed] * 2**bit for bit, kept in enumerate(samples.values()))
-    )
-    if weights.kind == "sampling":
-        keys.append(np.unique(person_weight, return_inverse=True)[1])
-    unit, first = distinct_tuples(keys)
-    rows = np.flatnonzero(analysed)[first]
+    covariates = {
+        name: variable.values(cases.groups[name].codes[example])
+        for name, variable in variables.items()
+    }
+    unit, people, person_weight = _split_by_weight(cases)
+    codes = {name: cases.groups[name].codes[unit] for name in [*grouping, response]}
+    if family == "gaussian":
+        values = parsed.outcome.transform(outcome.values(codes[response]))
+    else:
+        values = np.argsort(outcome.base_first)[codes[response]]
+    lost = np.flatnonzero(~cases.analysed & (every_row.values > 0))
+    samples = {"all": people}
+    missing = {"all": every_row.people[lost]}
+    if flags:
+        samples = _samples(people, cases.labels([membership.name], unit)[0])
+        missing = _samples(every_row.people[lost], membership.gather(lost))
     return Observations(
         family=family,
         outcome=outcome,
@@ -152,16 +146,42 @@ def observe(
         design=design,
         covariates=covariates,
         matrix=design.matrix(covariates, len(example)),
-        pattern=pattern[first],
-        response=_response(parsed.outcome, outcome, coded[response], first),
-        people=group_sums(unit, weights.people, len(first)),
-        person_weight=person_weight[first],
-        error_group=None if errors_by is None else coded[errors_by].codes[first],
-        stratum=coded[cluster].codes[first] if stratified else None,
-        samples={name: kept[rows] for name, kept in samples.items()},
-        missing={name: float(np.sort(counted[mask]).sum()) for name, mask in lost.items()},
-        kind=weights.kind,
+        pattern=pattern[unit],
+        response=values,
+        person_weight=person_weight,
+        error_group=None if errors_by is None else codes[errors_by],
+        cluster=codes[cluster] if by_cluster else None,
+        samples=samples,
+        missing={name: float(np.sort(each).sum()) for name, each in missing.items()},
+        kind=every_row.kind,
     )
+
+
+def _split_by_weight(cases: Cases) -> tuple[Integers, Floats, Floats]:
+    """Split units until their people weigh the same, so that any of them can be dropped.
+
+    Returns each part's unit, its people, and the weight of one of them, of mean 1.
+    """
+    if cases.row_weights.kind != "sampling":
+        return np.arange(len(cases)), cases.people, np.ones(len(cases))
+    distinct, code = np.unique(cases.row_weights.values, return_inverse=True)
+    part, example = distinct_tuples([cases.unit, code])
+    people = np.bincount(part).astype(np.float64)
+    weight = distinct[code[example]]
+    return cases.unit[example], people, weight / np.average(weight, weights=people)
+
+
+def _membership(table: pl.DataFrame, flags: list[str]) -> pl.Series:
+    """Return a number whose bits tell which of `SAMPLES` a row is in, or null without flags."""
+    from_cluster, from_medoid, noise, deviant = (table[name].cast(pl.Int8) for name in flags)
+    left_out = 0b0010 * (from_cluster | from_medoid) + 0b0100 * noise + 0b1000 * deviant
+    return (0b1111 - left_out).alias(", ".join(flags))
+
+
+def _samples(people: Floats, membership: pl.Series) -> dict[str, Floats]:
+    """Return those of the people who are in each sample, or might be."""
+    bits = membership.fill_null(0b1111).to_numpy()
+    return {name: people * (bits >> place & 1) for place, name in enumerate(SAMPLES)}
 
 
 def _checked_reference(reference: Reference, variables: list[str]) -> dict[str, Any]:
@@ -178,39 +198,9 @@ def _checked_reference(reference: Reference, variables: list[str]) -> dict[str, 
     return dict(reference)
 
 
-def _family(
-    frame: AnyFrame, family: Family | None, outcome: Factor, categorical: set[str], on_cluster: bool
-) -> Family:
-    dtype = schema_of(frame)[outcome.column]
-    is_transformed = outcome.function not in (None, "C")
-    if family is None:
-        if outcome.column in categorical:
-            return "multinomial"
-        column = read_columns(frame, [outcome.column]).to_series().cast(pl.Float64)
-        values = column.drop_nans().drop_nulls().unique().sort()
-        if values.head(3).to_list() == [0.0, 1.0] and not is_transformed:
-            return "binomial"
-        if is_transformed or on_cluster or not dtype.is_integer():
-            return "gaussian"
-        if len(values) > _MOST_GUESSED_CATEGORIES:
-            raise SeqError(
-                f"The outcome {outcome.column!r} has {len(values):,} whole numbers, which may be "
-                "amounts or categories. Pass family='gaussian' or family='multinomial'."
-            )
-        return "multinomial"
-    check_choice("family", family, FAMILIES)
-    if family == "gaussian" and not (dtype.is_numeric() or dtype == pl.Boolean):
-        raise SeqError(
-            f"family='gaussian' needs numbers, but {outcome.column!r} has type {dtype}. Cast it, "
-            "or use family='multinomial'."
-        )
-    if family != "gaussian" and is_transformed:
-        raise SeqError(f"The outcome {outcome.label} is a number. Use family='gaussian'.")
-    return family
-
-
 def _check_model(family: Family, outcome: Variable, n_columns: int, n_patterns: int) -> None:
-    name, n_levels = outcome.levels.name, len(outcome.levels)
+    name = outcome.levels.name
+    n_levels = len(outcome.levels)
     if family == "binomial" and n_levels != 2:
         raise SeqError(
             f"family='binomial' needs an outcome with two values, but {name!r} has "
@@ -225,27 +215,9 @@ def _check_model(family: Family, outcome: Variable, n_columns: int, n_patterns: 
         )
     # A reduced sample takes its own copy of the design and of the table of outcomes.
     needed = 16 * n_patterns * (n_columns + n_equations + 1)
-    if needed > max(settings().memory_limit, _ALWAYS_ROOM):
+    if needed > max(settings().memory_limit, _BYTES_ALWAYS_ALLOWED):
         raise SeqError(
             f"{n_patterns:,} distinct rows of covariates by {n_columns:,} terms need "
             f"{needed / 1e9:,.1f} GB, above the memory limit. Round the continuous covariates, "
             "so that more rows agree, or raise ps.Config(memory_limit=...)."
         )
-
-
-def _samples(table: pl.DataFrame, flags: list[str]) -> dict[str, Array]:
-    """Return a mask of each sample's rows. A row without flags is in none of them."""
-    if not flags:
-        return {"all": np.ones(table.height, dtype=np.bool_)}
-    columns = [table.get_column(name) for name in flags]
-    known = np.logical_and.reduce([column.is_not_null().to_numpy() for column in columns])
-    from_cluster, from_medoid, noise, deviant = (c.fill_null(False).to_numpy() for c in columns)
-    dropped = [np.zeros_like(known), from_cluster | from_medoid, noise, deviant]
-    return {name: known & ~mask for name, mask in zip(SAMPLES, dropped, strict=True)}
-
-
-def _response(factor: Factor, outcome: Variable, coded: Groups, first: Integers) -> Array:
-    codes = coded.codes[first]
-    if outcome.base is None:
-        return transformed(factor, outcome.values(codes))
-    return np.where(codes == outcome.base, 0, codes + (codes < outcome.base))

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import real_number
 from polars_seq.core.typing import AnyFrame
+from polars_seq.regressions.families import Family
 from polars_seq.regressions.fitting import fit_samples
-from polars_seq.regressions.observations import Family, Observations, Reference, observe
-from polars_seq.regressions.tables import (
-    estimate_keys,
-    outcome_labels,
-    wald_table,
-    warn_of_unestimable,
-)
+from polars_seq.regressions.observations import Observations, Reference, observe
+from polars_seq.regressions.tables import estimate_keys, wald_table, warn_of_unestimable
 
 
 def multinomial(
@@ -27,10 +24,10 @@ def multinomial(
     """Fit a multinomial logit, usually of the cluster on covariates.
 
     Returns ``sample, outcome, term, estimate, std_error, p_value, conf_low, conf_high, n,
-    estimable``; ``n_missing``, the people left out for a null; ``odds_ratio`` with its interval;
-    and the outcome's ``reference``. A term that separation, an empty cell or collinearity leaves
-    undetermined has null numbers and is named in a warning; the other terms remain valid.
-    Sampling weights give sandwich errors.
+    weight, estimable``; ``n_missing``, the people left out for a null; ``odds_ratio`` with its
+    interval; and the outcome's ``reference``. A term that separation, an empty cell or
+    collinearity leaves undetermined has null numbers and is named in a warning; the other terms
+    remain valid. Sampling weights give sandwich errors.
 
     Parameters
     ----------
@@ -51,7 +48,7 @@ def multinomial(
     >>> people.seq.multinomial("cluster ~ sex").select("term", pl.col("odds_ratio").round(2)).rows()
     [('Intercept', 0.33), ('sex=m', 3.0)]
     """
-    data = observe(frame, formula, reference=reference, family="multinomial", errors_by=errors_by)
+    data = observe(frame, formula, reference, "multinomial", errors_by)
     return _coefficients(data, confidence)
 
 
@@ -85,9 +82,7 @@ def regression(
     >>> people.seq.regression("wage ~ cluster").select("term", pl.col("estimate").round(2)).rows()
     [('Intercept', 10.0), ('cluster=2', 5.0)]
     """
-    data = observe(
-        frame, formula, reference=reference, family=family, errors_by=errors_by, cluster=cluster
-    )
+    data = observe(frame, formula, reference, family, errors_by, cluster)
     return _coefficients(data, confidence)
 
 
@@ -121,32 +116,20 @@ def regression_sensitivity(
     >>> table["sample"].unique(maintain_order=True).to_list()
     ['all', 'without_dissimilar', 'without_noise', 'without_deviant']
     """
-    data = observe(
-        frame,
-        formula,
-        reference=reference,
-        family=family,
-        errors_by=errors_by,
-        cluster=cluster,
-        prefix=prefix,
-    )
+    data = observe(frame, formula, reference, family, errors_by, cluster, prefix=prefix)
     return _coefficients(data, confidence)
 
 
 def _coefficients(data: Observations, confidence: float) -> pl.DataFrame:
     confidence = real_number("confidence", confidence, maximum=0.999999, positive=True)
-    fits, outcomes = fit_samples(data), outcome_labels(data)
-    table = pl.concat(
-        wald_table(
-            estimate_keys(sample, outcomes, data.design.names),
-            fitted,
-            fitted.coefficients.ravel(),
-            fitted.covariance,
-            fitted.estimable,
-            confidence,
-        )
-        for sample, fitted in fits.items()
-    )
+    fits = fit_samples(data)
+    tables = []
+    for sample, fitted in fits.items():
+        keys = estimate_keys(sample, data.outcome_labels(), data.design.names)
+        estimate = fitted.coefficients.ravel()
+        gradients = np.eye(len(estimate))
+        tables.append(wald_table(keys, fitted, estimate, gradients, fitted.estimable, confidence))
+    table = pl.concat(tables)
     warn_of_unestimable(table, fits)
     if data.family == "gaussian":
         return table
@@ -154,5 +137,5 @@ def _coefficients(data: Observations, confidence: float) -> pl.DataFrame:
         odds_ratio=pl.col("estimate").exp(),
         odds_ratio_low=pl.col("conf_low").exp(),
         odds_ratio_high=pl.col("conf_high").exp(),
-        reference=data.outcome.levels.gather([data.categories[0]] * table.height),
+        reference=data.outcome.levels.gather([data.outcome.base_first[0]] * table.height),
     )

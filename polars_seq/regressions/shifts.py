@@ -6,22 +6,27 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from polars_seq.core.errors import SeqError, whole_number
+from polars_seq.core.arguments import random_generator
+from polars_seq.core.errors import whole_number
+from polars_seq.core.groups import members_of
 from polars_seq.core.typing import AnyFrame, Floats, Integers
 from polars_seq.matrices.tasks import progress_bar
-from polars_seq.regressions.fitting import Fit, fit, fit_samples
-from polars_seq.regressions.observations import Family, Observations, Reference, observe
-from polars_seq.regressions.tables import (
-    estimate_keys,
-    numbers,
-    outcome_labels,
+from polars_seq.regressions.covariance import (
+    covariance_of,
+    sandwich,
+    score_products,
     standard_errors,
-    warn_of_unestimable,
 )
+from polars_seq.regressions.families import Family
+from polars_seq.regressions.fitting import Fit, fit, fit_samples
+from polars_seq.regressions.observations import Reference, observe
+from polars_seq.regressions.tables import estimate_keys, numbers, warn_of_unestimable
+from polars_seq.sequences.weights import Weights
 
 _DRAWS = 199
 _MOST_UNITS_TO_REFIT = 2_000
-_ROUNDING = 1e-7
+# Two fits to the same people agree only as far as the solver converges.
+_SOLVER_TOLERANCE = 1e-7
 _COLUMNS = ("random_shift", "random_low", "random_high", "p_value", "random_std_error")
 
 
@@ -62,38 +67,31 @@ def coefficient_shifts(
     """
     seed = whole_number("seed", seed, minimum=0)
     data = observe(
-        frame,
-        formula,
-        reference=reference,
-        family=family,
-        errors_by=errors_by,
-        cluster=cluster,
-        prefix=prefix,
-        stratified=True,
+        frame, formula, reference, family, errors_by, cluster, prefix=prefix, by_cluster=True
     )
-    if (data.people % 1).any():
-        raise SeqError(
-            "Dropping cases at random counts people, but 'seq_count' has fractions. "
-            "Use weighted(kind='sampling') for those."
-        )
+    assert data.cluster is not None
+    everyone = data.samples["all"]
+    Weights(everyone, "frequency").require_whole("Dropping cases at random")
     if draws is None:
-        draws = _DRAWS if len(data.people) <= _MOST_UNITS_TO_REFIT else 0
+        draws = _DRAWS if len(everyone) <= _MOST_UNITS_TO_REFIT else 0
     draws = whole_number("draws", draws, minimum=0)
     fits = fit_samples(data)
     full = fits.pop("all")
     benchmarks = {
-        reduced: _refitted(full, reduced, draws, seed) if draws else _approximated(full, reduced)
+        reduced: _refitted(full, reduced, data.cluster, draws, seed)
+        if draws
+        else _approximated(full, reduced, data.cluster)
         for reduced in dict.fromkeys(fits.values())
     }
     tables = []
     for sample, reduced in fits.items():
         estimable = full.estimable & reduced.estimable
         found = {
-            "shift": (reduced.coefficients - full.coefficients).ravel(),
+            "shift": _shift(full, reduced),
             **dict(zip(_COLUMNS, benchmarks[reduced], strict=True)),
-            "std_error": standard_errors(reduced.covariance),
+            "std_error": _errors(reduced),
         }
-        keys = estimate_keys(sample, outcome_labels(data), data.design.names)
+        keys = estimate_keys(sample, data.outcome_labels(), data.design.names)
         columns = {name: numbers(values, estimable) for name, values in found.items()}
         tables.append(keys.with_columns(**columns, estimable=estimable, draws=draws))
     table = pl.concat(tables)
@@ -101,68 +99,73 @@ def coefficient_shifts(
     return table
 
 
-def _strata(data: Observations) -> list[Integers]:
-    assert data.stratum is not None
-    return [np.flatnonzero(data.stratum == code) for code in range(data.stratum.max() + 1)]
-
-
-def _refitted(full: Fit, reduced: Fit, draws: int, seed: int) -> list[Floats]:
-    data, generator = full.data, np.random.default_rng(seed)
+def _refitted(full: Fit, reduced: Fit, cluster: Integers, draws: int, seed: int) -> list[Floats]:
+    """Return `_COLUMNS` from fits to random samples with the reduced sample's cluster sizes."""
+    generator = random_generator(seed)
     shifts, errors = np.empty((2, draws, full.coefficients.size))
-    strata, people = _strata(data), data.people.astype(np.int64)
+    clusters = members_of(cluster, cluster.max() + 1)
+    people = full.data.samples["all"].astype(np.int64)
     with progress_bar("Random samples", draws) as advance:
         for draw in range(draws):
             kept = np.empty(len(people))
-            for units in strata:
+            for units in clusters:
                 size = int(reduced.people[units].sum())
                 kept[units] = generator.multivariate_hypergeometric(people[units], size)
-            random = fit(data, kept, full)
-            shift = (random.coefficients - full.coefficients).ravel()
-            shifts[draw] = np.where(random.estimable, shift, np.nan)
-            errors[draw] = np.where(random.estimable, standard_errors(random.covariance), np.nan)
+            random = fit(full.data, kept, full)
+            shifts[draw] = np.where(random.estimable, _shift(full, random), np.nan)
+            errors[draw] = np.where(random.estimable, _errors(random), np.nan)
             advance(1)
+    # polars, since NumPy warns about a term that no draw can estimate.
     drawn = pl.from_numpy(shifts, orient="row").fill_nan(None)
-    mean, low, high, error = (
-        summary.cast(pl.Float64).to_numpy()[0]
-        for summary in (
-            drawn.mean(),
-            drawn.quantile(0.025, "linear"),
-            drawn.quantile(0.975, "linear"),
-            pl.from_numpy(errors, orient="row").fill_nan(None).median(),
-        )
-    )
-    observed = np.abs((reduced.coefficients - full.coefficients).ravel() - mean)
+    summaries = [
+        drawn.mean(),
+        drawn.quantile(0.025, "linear"),
+        drawn.quantile(0.975, "linear"),
+        pl.from_numpy(errors, orient="row").fill_nan(None).median(),
+    ]
+    mean, low, high, error = pl.concat(summaries).to_numpy()
+    observed = np.abs(_shift(full, reduced) - mean)
     # A draw in which the term runs off to infinity has moved it at least as far.
-    reached = ~(np.abs(shifts - mean) < observed - _ROUNDING * _sizes(full))
+    reached = ~(np.abs(shifts - mean) < observed - _negligible(full))
     return [mean, low, high, (1 + reached.sum(axis=0)) / (1 + draws), error]
 
 
-def _approximated(full: Fit, reduced: Fit) -> list[Floats]:
-    """Linearise the estimates around the average random sample, drawn without replacement."""
-    data, strata = full.data, _strata(full.data)
-    kept, variance = np.empty((2, len(data.people)))
-    sizes = np.array([data.people[units].sum() for units in strata])
-    for units, size in zip(strata, sizes, strict=True):
-        kept[units] = share = reduced.people[units].sum() / size
-        variance[units] = share * (1 - share) * size / max(size - 1, 1)
-    typical = fit(data, kept * data.people, full)
-    totals = np.zeros((len(typical.bread), len(strata)))
+def _approximated(full: Fit, reduced: Fit, cluster: Integers) -> list[Floats]:
+    """Return `_COLUMNS` by linearising the estimates around the average random sample.
+
+    Keeping a share f of a cluster's N people gives their total score the variance
+    f (1 - f) N / (N - 1) × (Σ s sᵀ - Σ s Σ sᵀ / N), as in sampling without replacement.
+    """
+    people = full.data.samples["all"]
+    sizes = np.bincount(cluster, people)
+    kept = np.bincount(cluster, reduced.people, len(sizes)) / sizes
+    factor = kept * (1 - kept) * sizes / np.maximum(sizes - 1, 1)
+    typical = fit(full.data, kept[cluster] * people, full)
+    totals = np.zeros((len(typical.inverse_information), len(sizes)))
     for units, scores in typical.scores():
-        inside = np.asarray(data.stratum)[units, None] == np.arange(len(strata))
-        totals += (scores * data.people[units] * np.sqrt(variance[units])) @ inside
-    meat = typical.meat(variance * data.people) - (totals / sizes) @ totals.T
-    spread = standard_errors(typical.sandwich(meat))
-    mean = (typical.coefficients - full.coefficients).ravel()
-    gap = np.abs((reduced.coefficients - typical.coefficients).ravel())
+        totals += (scores * people[units]) @ (cluster[units, None] == np.arange(len(sizes)))
+    meat = score_products(typical, factor[cluster] * people) - (totals * factor / sizes) @ totals.T
+    spread = standard_errors(sandwich(typical, meat))
+    mean = _shift(full, typical)
+    gap = np.abs(_shift(typical, reduced))
     with np.errstate(all="ignore"):
-        p_value = np.where(gap > _ROUNDING * _sizes(full), 2 * special.ndtr(-gap / spread), 1.0)
+        p_value = np.where(gap > _negligible(full), 2 * special.ndtr(-gap / spread), 1.0)
     margin = special.ndtri(0.975) * spread
-    error = standard_errors(typical.covariance)
-    if data.error_group is not None:  # Thinning a group also adds noise to its total score.
+    error = _errors(typical)
+    if full.data.error_group is not None:  # Thinning a group also adds noise to its total score.
         error = np.hypot(error, spread)
     return [mean, mean - margin, mean + margin, p_value, error]
 
 
-def _sizes(fitted: Fit) -> Floats:
-    """A size for each coefficient, in its own unit, against which to judge rounding."""
-    return np.abs(fitted.coefficients.ravel()) + np.nan_to_num(standard_errors(fitted.covariance))
+def _shift(before: Fit, after: Fit) -> Floats:
+    return (after.coefficients - before.coefficients).ravel()
+
+
+def _errors(fitted: Fit) -> Floats:
+    return standard_errors(covariance_of(fitted)[0])
+
+
+def _negligible(fitted: Fit) -> Floats:
+    """Return for each coefficient, in its own unit, the shift that may be the solver's error."""
+    size = np.abs(fitted.coefficients.ravel()) + np.nan_to_num(_errors(fitted))
+    return _SOLVER_TOLERANCE * size

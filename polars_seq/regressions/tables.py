@@ -10,15 +10,8 @@ from scipy import special
 
 from polars_seq.core.errors import listing, warn
 from polars_seq.core.typing import Array, Floats
+from polars_seq.regressions.covariance import covariance_of, standard_errors
 from polars_seq.regressions.fitting import Fit
-from polars_seq.regressions.observations import Observations
-
-
-def outcome_labels(data: Observations, *, with_reference: bool = False) -> pl.Series:
-    """Name each equation: by its category, or by the column if that is continuous."""
-    if data.family == "gaussian":
-        return pl.Series([data.outcome_name])
-    return data.outcome.levels.gather(data.categories[0 if with_reference else 1 :])
 
 
 def estimate_keys(sample: str, outcomes: pl.Series, terms: Sequence[str]) -> pl.DataFrame:
@@ -34,20 +27,17 @@ def numbers(values: Floats, estimable: Array) -> pl.Series:
     return pl.Series(np.where(estimable & np.isfinite(values), values, np.nan), nan_to_null=True)
 
 
-def standard_errors(covariance: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.maximum(np.diag(covariance), 0)))
-
-
 def wald_table(
     keys: pl.DataFrame,
     fitted: Fit,
     estimate: Floats,
-    covariance: Floats,
+    gradients: Floats,
     estimable: Array,
     confidence: float,
 ) -> pl.DataFrame:
-    """Add each estimate's test and interval to its keys."""
-    error, freedom = standard_errors(covariance), fitted.degrees_of_freedom
+    """Add each estimate's test and interval to its keys, from its gradient in the coefficients."""
+    covariance, freedom = covariance_of(fitted)
+    error = standard_errors(gradients @ covariance @ gradients.T)  # The delta method.
     margin = special.stdtrit(freedom, (1 + confidence) / 2) * error
     with np.errstate(all="ignore"):
         p_value = 2 * special.stdtr(freedom, -np.abs(estimate / error))
@@ -57,7 +47,8 @@ def wald_table(
         p_value=numbers(p_value, estimable),
         conf_low=numbers(estimate - margin, estimable),
         conf_high=numbers(estimate + margin, estimable),
-        n=pl.lit(fitted.n),
+        n=pl.lit(float(fitted.people.sum())),
+        weight=pl.lit(float((fitted.people * fitted.data.person_weight).sum())),
         estimable=pl.Series(estimable),
         n_missing=pl.lit(fitted.data.missing[keys["sample"][0]]),
     )

@@ -47,10 +47,13 @@ def test_refusals(call, message):
         call()
 
 
-def test_a_fit_does_not_import_all_of_scipy_stats():
+def test_only_a_logit_waits_for_statsmodels_to_import():
     script = (
         "import sys, polars as pl, polars_seq\n"
-        "pl.DataFrame({'cluster': [1, 2, 1, 2], 'x': [0, 0, 1, 1]}).seq.multinomial('cluster~x')\n"
-        "assert 'statsmodels' in sys.modules and 'scipy.stats' not in sys.modules"
+        "people = pl.DataFrame({'cluster': [1, 2, 1, 2], 'x': [0.0, 0.5, 2.0, 1.0]})\n"
+        "people.seq.regression('x ~ cluster')\n"
+        "assert 'statsmodels' not in sys.modules\n"
+        "people.seq.multinomial('cluster ~ x')\n"
+        "assert 'statsmodels.base.model' in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -259,3 +259,21 @@ def test_a_long_continuous_design_equals_statsmodels():
     theirs = MNLogit(cluster, np.column_stack([np.ones(len(x)), x])).fit(disp=False)
     np.testing.assert_allclose(ours["estimate"], theirs.params.T.ravel(), atol=1e-8)
     np.testing.assert_allclose(ours["std_error"], theirs.bse.T.ravel(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("method", [ps.multinomial, ps.marginal_effects])
+@pytest.mark.parametrize(("kind", "people"), [("sampling", 5), ("frequency", 9)])
+def test_n_is_people_and_their_weight_follows_it(method, kind, people):
+    frame = pl.DataFrame(
+        {
+            "cluster": [1, 2, 1, 2, 2, 3, 1, 1],
+            "sex": [*"ffmmmx", None, None],
+            "w": [1, 2, 3, 1, 2, 0, 4, 0],
+        }
+    )
+    table = method(frame.seq.weighted("w", kind=kind), "cluster ~ sex")
+    assert table.columns[table.columns.index("n") + 1] == "weight"
+    lost = 1 if kind == "sampling" else 4
+    assert table.select("n", "weight", "n_missing").row(0) == pytest.approx((people, people, lost))
+    without_zeros = frame.filter(pl.col("w") > 0).seq.weighted("w", kind=kind)
+    assert_frame_equal(table, method(without_zeros, "cluster ~ sex"))

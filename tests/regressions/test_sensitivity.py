@@ -99,7 +99,9 @@ def test_each_sample_equals_a_fit_to_its_rows(formula):
     table = frame.seq.regression_sensitivity(formula, prefix="my_", errors_by="home")
     for sample, kept in zip(SAMPLES, [True, ~far, ~noise, ~far & ~noise], strict=True):
         alone = frame.filter(kept).seq.regression(formula, errors_by="home")
-        assert_frame_equal(table.filter(sample=sample).drop("sample"), alone.drop("sample"))
+        part = table.filter(sample=sample)
+        assert_frame_equal(part.drop("sample", "weight"), alone.drop("sample", "weight"))
+        assert part["weight"][0] == pytest.approx(frame.filter(kept)["w"].sum() / frame["w"].mean())
 
 
 @pytest.mark.parametrize(

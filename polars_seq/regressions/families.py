@@ -1,0 +1,60 @@
+"""The kinds of model, which one an outcome calls for, and the logit's probabilities."""
+
+from __future__ import annotations
+
+from typing import Literal, get_args
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError, check_choice
+from polars_seq.core.typing import Array, Floats
+from polars_seq.regressions.formula import Factor
+
+Family = Literal["multinomial", "binomial", "gaussian"]
+_MOST_GUESSED_CATEGORIES = 30
+
+
+def default_family(outcome: Factor, column: pl.Series, *, on_cluster: bool) -> Family:
+    """Choose the family for an outcome of numbers, which may be regressed `on_cluster`."""
+    if outcome.is_transformed:
+        return "gaussian"
+    values = column.cast(pl.Float64).drop_nans().drop_nulls().unique().sort()
+    if values.head(3).to_list() == [0.0, 1.0]:
+        return "binomial"
+    if on_cluster or not column.dtype.is_integer():
+        return "gaussian"
+    if len(values) > _MOST_GUESSED_CATEGORIES:
+        raise SeqError(
+            f"The outcome {outcome.column!r} has {len(values):,} whole numbers, which may be "
+            "amounts or categories. Pass family='gaussian' or family='multinomial'."
+        )
+    return "multinomial"
+
+
+def check_family(family: Family, outcome: Factor, dtype: pl.DataType) -> None:
+    """Refuse a family that cannot model this outcome."""
+    check_choice("family", family, get_args(Family))
+    if family == "gaussian" and not (dtype.is_numeric() or dtype == pl.Boolean):
+        raise SeqError(
+            f"family='gaussian' needs numbers, but {outcome.column!r} has type {dtype}. Cast it, "
+            "or use family='multinomial'."
+        )
+    if family != "gaussian" and outcome.is_transformed:
+        raise SeqError(f"The outcome {outcome.label} is a number. Use family='gaussian'.")
+
+
+def log_probabilities(
+    coefficients: Floats, matrix: Floats, possible: Array | None = None
+) -> Floats:
+    """Return log p_j = x·b_j - log Σ_k exp(x·b_k), as outcomes by patterns, with b_0 = 0.
+
+    Cells that are not `possible` get probability 0.
+    """
+    linear = np.zeros((len(coefficients) + 1, matrix.shape[1]))
+    np.matmul(coefficients, matrix, out=linear[1:])
+    if possible is not None:
+        linear[~possible] = -1e300  # Finite, so that a share of 0 times it is 0.
+    linear -= linear.max(axis=0)
+    linear -= np.log(np.exp(linear).sum(axis=0))
+    return linear
