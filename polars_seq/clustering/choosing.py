@@ -9,6 +9,7 @@ import polars as pl
 from polars_seq.clustering.criteria import CRITERIA
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import read_columns, schema_of
+from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame
 
 METHOD_LABELS = {
@@ -83,16 +84,17 @@ def choose_k(frame: AnyFrame, distance: str | None = None) -> Choice:
             f"The table has no value of {listing(_VOTES)} for two or more clusters. Pass the "
             "result of compare_partitions(), on sequences that are not all the same."
         )
-    merit, scale = pl.col("merit"), ("distance", "criterion")
+    merit = pl.col("merit")
+    scale = ("distance", "criterion")
     span = merit.max() - merit.min()
     values = values.with_columns(
-        score=pl.when(span > 1e-9).then((merit - merit.min()) / span).otherwise(1.0).over(scale),
+        score=pl.when(span > SUM_TIE).then((merit - merit.min()) / span).otherwise(1.0).over(scale),
         vote=pl.col("criterion").replace_strict(votes, return_dtype=pl.Float64),
     )
     score = (pl.col("score") * pl.col("vote")).sum() / pl.col("vote").sum()
     ranking = (
         values.group_by("method", "k", maintain_order=True)
-        .agg(score=score.round(9))
+        .agg(score=score.round(9))  # So that scores which differ by rounding sort as equal.
         .sort("score", "k", "method", descending=[True, False, False])
     )
     method, k, _ = ranking.row(0)
@@ -141,7 +143,7 @@ def long_criteria(frame: AnyFrame) -> pl.DataFrame:
 
 def is_best(*groups: str) -> pl.Expr:
     """Mark the rows of `long_criteria` with the most merit in their group, at the least such k."""
-    is_top = pl.col("merit") >= pl.col("merit").max() - 1e-9
+    is_top = pl.col("merit") >= pl.col("merit").max() - SUM_TIE
     return (is_top & (pl.col("k") == pl.col("k").filter(is_top).min())).over(groups)
 
 
@@ -197,7 +199,7 @@ def _preferences(values: pl.DataFrame, method: str, k: int) -> list[str]:
     means = values.group_by("criterion", "method", "k", maintain_order=True).agg(
         merit=pl.col("score").mean()
     )
-    is_top = (pl.col("merit") >= pl.col("merit").max() - 1e-9).over("criterion")
+    is_top = (pl.col("merit") >= pl.col("merit").max() - SUM_TIE).over("criterion")
     backers: dict[tuple[str, int], list[str]] = {}
     for (criterion,), top in means.filter(is_top).group_by("criterion", maintain_order=True):
         tied = top.sort("k", "method").select("method", "k").rows()

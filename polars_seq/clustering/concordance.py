@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import types
 
 from polars_seq.core.jit import intrinsic, kernel
+from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Array, Floats
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View
@@ -44,8 +45,8 @@ class _Sweep:
         self.codes = np.zeros((len(weight), _LANES), dtype=np.int32)
         self.codes[:, : len(partitions)] = np.transpose([each.codes for each in partitions])
         self.within = np.array([np.sum((each.sizes / total) ** 2) / 2 for each in partitions])
-        sums = [each.pair_sums(squared=False)[0].sum() for each in partitions]
-        self.within_sum = np.array(sums) / total / total / 2
+        sums = [np.sum(each.sizes * each.within(squared=False)) for each in partitions]
+        self.within_sum = np.array(sums) / total / total
         # Hubert's C needs the sum of the smallest distances up to each of these weights.
         marks = np.concatenate([self.within, 0.5 - self.within])
         self.mark_order = np.argsort(marks)
@@ -75,7 +76,7 @@ class _Sweep:
         least, greatest = sums[:n], whole_sum - sums[n:]
         is_split = between_below + run_between > 0
         with np.errstate(divide="ignore", invalid="ignore"):
-            gamma = np.where(untied > 1e-10 * tied, surplus / untied, np.nan)
+            gamma = np.where(untied > SUM_TIE * tied, surplus / untied, np.nan)
             somers = surplus / (untied + tied / 2)
             c = np.where(is_split, (self.within_sum - least) / (greatest - least), np.nan)
         return np.column_stack([gamma.clip(-1, 1), somers.clip(-1, 1), c.clip(0, 1)])

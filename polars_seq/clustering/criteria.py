@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from polars_seq.clustering.concordance import rank_criteria
-from polars_seq.core.groups import distinct_tuples
-from polars_seq.core.typing import Floats, Integers
-from polars_seq.matrices.view import View
+from polars_seq.core.typing import Integers
+from polars_seq.stats.cases import Cases
 from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
+from polars_seq.stats.f_ratios import finite
 
 
 @dataclass(frozen=True)
@@ -39,51 +39,47 @@ CRITERIA = {
 }
 
 
-def criteria_table(
-    view: View,
-    weight: Floats,
-    self_weight: Floats,
-    partitions: Sequence[Integers],
-    population: float,
-) -> pl.DataFrame:
-    """Return ``k`` and the criteria of each partition, with nulls where they are undefined.
-
-    `population` is the total weight, or that of the people whom a sample stands for.
-    """
-    # Units that differ only on another distance are one here, and those of weight 0 are none.
-    kept = np.flatnonzero(weight > 0)
-    merged, example = distinct_tuples([key[kept] for key in (view.index, *partitions)])
-    view, partitions = view.subset(kept[example]), [codes[kept[example]] for codes in partitions]
-    weight, self_weight = (
-        np.bincount(merged, each[kept]).astype(np.float64) for each in (weight, self_weight)
-    )
-
+def criteria_table(cases: Cases, distance: str, partitions: Sequence[Integers]) -> pl.DataFrame:
+    """Return ``k``, the criteria and ``sampled`` for each partition; null where undefined."""
+    # Units that differ only on another distance are one here.
+    view, position, example = cases.views[distance].distinct(*partitions)
     view.require_passes(1.5, "Scoring the clusters")
-    scored = cluster_sums(view, weight, partitions, self_weight)
+    scored = cluster_sums(
+        view,
+        np.bincount(position, cases.weight),
+        [codes[example] for codes in partitions],
+        np.bincount(position, cases.self_weight),
+    )
     rows = [
         [
             _point_biserial(sums),
             *ranked,
             sums.silhouette(),
             sums.silhouette(weighted=True),
-            sums.pseudo_f(squared=False, population=population),
+            sums.between(squared=False, scale=cases.scale)[0],
             sums.r2(squared=False),
-            sums.pseudo_f(squared=True, population=population),
+            sums.between(squared=True, scale=cases.scale)[0],
             sums.r2(squared=True),
         ]
         for sums, ranked in zip(scored, rank_criteria(view, scored), strict=True)
     ]
-    table = pl.DataFrame(np.array(rows), schema=list(CRITERIA), orient="row").fill_nan(None)
-    return table.insert_column(0, pl.Series("k", [sums.k for sums in scored], dtype=pl.Int64))
+    table = finite(pl.DataFrame(np.array(rows), schema=list(CRITERIA), orient="row"))
+    ks = pl.Series("k", [sums.k for sums in scored], dtype=pl.Int64)
+    return table.insert_column(0, ks).with_columns(sampled=cases.sampled)
 
 
 def _point_biserial(sums: ClusterSums) -> float:
-    """Correlate the distance of a pair with its lying in different clusters."""
-    total = float(sums.sizes.sum())
-    by_cluster, overall = sums.pair_sums(squared=False)
-    mean, inside = overall / total**2, float(np.sum((sums.sizes / total) ** 2))
-    variance = (sums.pair_sums(squared=True)[1] / total**2 - mean**2) * inside * (1 - inside)
-    if sums.k < 2 or variance <= 0:
+    """Correlate the distance of a pair with its lying in different clusters.
+
+    Over all ordered pairs, the mean of d (or d²) is twice the sum of squares over the weight.
+    """
+    weight = sums.sizes.sum()
+    shares = sums.sizes / weight
+    share_within = np.sum(shares**2)
+    mean = 2 * sums.total(squared=False) / weight
+    variance = 2 * sums.total(squared=True) / weight - mean**2
+    both_variances = variance * share_within * (1 - share_within)
+    if sums.k < 2 or both_variances <= 0:
         return np.nan
-    covariance = mean * inside - float(by_cluster.sum()) / total**2
-    return float(np.clip(covariance / np.sqrt(variance), -1, 1))
+    covariance = mean * share_within - 2 * np.sum(shares * sums.within(squared=False)) / weight
+    return float(np.clip(covariance / np.sqrt(both_variances), -1, 1))

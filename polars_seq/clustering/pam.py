@@ -9,11 +9,11 @@ from itertools import islice
 import numpy as np
 
 from polars_seq.clustering.labels import check_k, numbered_by_size
-from polars_seq.clustering.medoids import first_least
 from polars_seq.clustering.swap_table import SwapTable
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
+from polars_seq.core.ties import first_least
 from polars_seq.core.typing import Block, Floats, Frame, Integers
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View

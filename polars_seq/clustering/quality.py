@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,16 +12,20 @@ from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, check_choice, whole_number
-from polars_seq.core.frames import column_names, one_column, only_column, read_columns
+from polars_seq.core.frames import (
+    column_names,
+    one_column,
+    only_column,
+    optional_columns,
+    read_columns,
+)
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Frame
-from polars_seq.matrices.handles import resolve_distance
-from polars_seq.matrices.view import View
+from polars_seq.matrices.handles import resolve_distances
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_aligned, load_cases
 from polars_seq.stats.cluster_sums import cluster_sums
-from polars_seq.stats.sampling import shares_drawn
 
 _USUAL_KS = range(2, 16)
 
@@ -43,13 +46,16 @@ def quality(
 
     Parameters
     ----------
+    distance
+        By default, the one that the clusters were made from or, if that is unknown, all.
     sample
-        Estimate the criteria from this many people. The result then has a column ``sampled``.
+        Estimate the criteria from this many people.
 
     Returns
     -------
     polars.DataFrame
-        ``partition``, ``distance``, ``k`` and the criteria. Higher is better, but for Hubert's C.
+        ``partition``, ``distance``, ``k``, the criteria and ``sampled``. Higher is better, but for
+        Hubert's C.
 
         - ``point_biserial``: the correlation of a pair's distance with being in two clusters.
         - ``hubert_gamma``: how much more often a distance within clusters is below one between
@@ -68,7 +74,8 @@ def quality(
     >>> people.seq.quality().select("k", "hubert_gamma", pl.col("pseudo_r2").round(3)).row(0)
     (2, 1.0, 0.85)
     """
-    clusters, distances = column_names(frame, cluster), _distance_names(frame, distance)
+    clusters = column_names(frame, cluster)
+    distances = resolve_distances(frame, distance, of=clusters)
     needed = [*clusters, *distances, *weight_columns(frame), *sequence_columns(frame)]
     table = read_columns(frame, needed)
     on_the_same_rows: dict[bytes, list[str]] = {}
@@ -78,9 +85,8 @@ def quality(
     scores = {}
     for on in distances:
         for names in on_the_same_rows.values():
-            cases = load_cases(table, on, groups=names)
-            partitions = [cases.groups[name].codes for name in names]
-            found = _scores(cases, on, partitions, shares_drawn(cases, sample, seed))
+            cases = load_cases(table, on, groups=names).sample(sample, seed)
+            found = criteria_table(cases, on, [cases.groups[name].codes for name in names])
             scores.update({(name, on): found[row] for row, name in enumerate(names)})
     pairs = [(name, on) for name in clusters for on in distances]
     names_table = pl.DataFrame(pairs, schema=["partition", "distance"], orient="row")
@@ -110,17 +116,18 @@ def compare_partitions(
         Any of ``"pam"``, ``"ward"``, ``"ward_d"`` (on plain distances), ``"average"`` and
         ``"complete"``.
     distance
-        What to cluster on. Each of several columns is clustered and scored by itself.
+        What to cluster on; by default, every distance column. Each is clustered and scored by
+        itself.
     evaluate_on
         Score on these distance columns instead, such as each domain of a joint distance. Only the
         rows that have all of them are clustered and scored.
     sample
-        Cluster and score this many people. The result then has a column ``sampled``.
+        Cluster and score this many people.
 
     Returns
     -------
     polars.DataFrame
-        ``method``, ``k``, the ``distance`` scored on, and the criteria of `quality`.
+        ``method``, ``k``, the ``distance`` scored on, the criteria of `quality`, and ``sampled``.
 
     Examples
     --------
@@ -132,27 +139,19 @@ def compare_partitions(
     chosen = listed("methods", methods)
     for method in chosen:
         check_choice("method", method, METHODS)
-    distances = _distance_names(frame, distance)
-    others = None if evaluate_on is None else column_names(frame, evaluate_on)
-    if others is not None:
+    distances = resolve_distances(frame, distance)
+    others = optional_columns(frame, evaluate_on)
+    if others:
         only_column(distances, "distance", "")
     tables = []
     for source in distances:
-        cases = load_aligned(frame, list(dict.fromkeys([source, *(others or [])])))
-        shares = shares_drawn(cases, sample, seed)
-        drawn = np.ones(len(cases), dtype=np.bool_) if shares is None else shares > 0
-        rows, merged = np.unique(cases.view.index[drawn], return_inverse=True)
-        weight = cases.weight if shares is None else cases.weight * shares
-        view, weight = (
-            View(cases.view.matrix, rows),
-            np.asarray(np.bincount(merged, weight[drawn]), float),
-        )
+        cases = load_aligned(frame, list(dict.fromkeys([source, *others]))).sample(sample, seed)
+        view, position, _ = cases.view.distinct()
+        weight = np.bincount(position, cases.weight)
         if k is _USUAL_KS:
-            ks = [each for each in _USUAL_KS if each <= max(2, int(np.count_nonzero(weight)))]
+            ks = [each for each in _USUAL_KS if each <= max(2, len(view))]
         for on in others or [source]:  # Refuse now, not after the clustering.
-            cases.views[on].subset(drawn).require_passes(1.5, "Scoring the clusters")
-        position = np.zeros(len(cases), dtype=np.int64)
-        position[drawn] = merged
+            cases.views[on].require_passes(1.5, "Scoring the clusters")
         partitions = [
             codes[position]
             for method in chosen
@@ -161,7 +160,7 @@ def compare_partitions(
         for on in others or [source]:
             labels = [(method, each, on) for method in chosen for each in ks]
             table = pl.DataFrame(labels, schema=["method", "k", "distance"], orient="row")
-            tables.append(table.hstack(_scores(cases, on, partitions, shares).drop("k")))
+            tables.append(table.hstack(criteria_table(cases, on, partitions).drop("k")))
     return pl.concat(tables)
 
 
@@ -214,19 +213,3 @@ def unit_silhouettes(
         )
     (sums,) = cluster_sums(cases.view, cases.weight, [codes], cases.self_weight)
     return cases, sums.silhouettes(weighted=weighted)
-
-
-def _distance_names(frame: AnyFrame, distance: Columns | None) -> list[str]:
-    return [resolve_distance(frame, None)] if distance is None else column_names(frame, distance)
-
-
-def _scores(
-    cases: Cases, distance: str, partitions: list[Any], shares: Floats | None
-) -> pl.DataFrame:
-    weight, self_weight = cases.weight, cases.self_weight
-    population = float(weight.sum())
-    if shares is None:
-        return criteria_table(cases.views[distance], weight, self_weight, partitions, population)
-    weight, self_weight = weight * shares, self_weight * shares
-    table = criteria_table(cases.views[distance], weight, self_weight, partitions, population)
-    return table.with_columns(sampled=not np.array_equal(weight, cases.weight))

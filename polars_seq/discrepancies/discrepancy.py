@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
 from polars_seq.core.frames import column_names, one_column, require_columns, schema_of
-from polars_seq.core.typing import AnyFrame, Array, Columns, Frame
+from polars_seq.core.typing import AnyFrame, Array, Columns, Frame, Integers
 from polars_seq.discrepancies.one_factor import (
     between_p_values,
-    compare,
     dispersion_p_values,
-    quotient,
+    dispersion_statistics,
 )
-from polars_seq.discrepancies.population import Population, load_population
 from polars_seq.discrepancies.several_factors import LinearModel
 from polars_seq.matrices.handles import resolve_distances
 from polars_seq.regressions.design import Design, categorical_columns, variable_of
 from polars_seq.regressions.formula import Factor, Formula, parse_formula
-from polars_seq.stats.cases import load_aligned
-from polars_seq.stats.permutations import People
+from polars_seq.stats.cases import Cases, load_aligned
+from polars_seq.stats.cluster_sums import cluster_sums
+from polars_seq.stats.f_ratios import finite, quotient
+from polars_seq.stats.permutations import MAX_PEOPLE
 
 _FORMULA_SIGNS = frozenset("+*:(`~")
 
@@ -41,8 +44,9 @@ def discrepancy(
     Returns, for each distance and term, ``distance, term, pseudo_f, pseudo_r2, p_value, df``.
     One factor also gets ``pseudo_fbf`` and ``p_value_fbf``, Brown and Forsythe's F, which allows
     for unequal spread. With several, each row is what a term adds to all the others, and a last
-    row is the ``Total``. Rows with a null are left out; ``n`` counts the people who remain. Past
-    5,000, the test is on a random subset of ``n_tested``, while the statistics stay exact.
+    row is the ``Total``. Rows with a null are left out; ``n`` counts the people who remain, and
+    ``weight`` is their total weight. Past 5,000, the test is on a random subset of ``n_tested``,
+    while the statistics stay exact.
 
     Parameters
     ----------
@@ -56,7 +60,8 @@ def discrepancy(
     squared
         Whether to square the distances, as PERMANOVA does. Edit distances are usually not.
     sample
-        Use only so many people, drawn at random; the column ``sampled`` says so.
+        Estimate everyone's statistics from so many people, drawn at random; the column
+        ``sampled`` says so.
 
     Examples
     --------
@@ -67,16 +72,25 @@ def discrepancy(
     check_choice("squared", squared, (True, False))
     permutations = whole_number("permutations", permutations, minimum=0)
     formula = _terms(frame, by)
-    population = load_population(frame, distance, formula.covariates, sample=sample, seed=seed)
-    people = population.to_permute() if permutations else None
+    cases = load_covariates(frame, distance, formula.covariates).sample(sample, seed)
+    people = cases.sample(MAX_PEOPLE, seed).one_by_one() if permutations else None
+    options = {"squared": squared, "permutations": permutations, "seed": seed}
     first, *others = (factor for term in formula.terms for factor in term)
     categorical = categorical_columns(frame, formula, ["cluster"])
     is_whole = schema_of(frame)[first.column].is_integer() and first.function is None
     if not others and (first.column in categorical or is_whole):
-        table = _one_factor(population, first.column, people, permutations, squared)
+        table = _one_factor(cases, first.column, people, options)
     else:
-        table = _several_factors(population, formula, categorical, people, permutations, squared)
-    return _finished(table, population, people)
+        table = _several_factors(cases, formula, categorical, people, options)
+    return _with_sizes(table, cases, people)
+
+
+def load_covariates(frame: AnyFrame, distance: Columns | None, covariates: Sequence[str]) -> Cases:
+    """Read distances (by default, all) and covariates, leaving out the rows with a null."""
+    names = resolve_distances(frame, distance)
+    if both := [name for name in covariates if name in names]:
+        raise SeqError(f"{both[0]!r} is a distance column, so it cannot also be a covariate.")
+    return load_aligned(frame, names, groups=covariates)
 
 
 def _terms(frame: AnyFrame, by: Columns) -> Formula:
@@ -90,34 +104,34 @@ def _terms(frame: AnyFrame, by: Columns) -> Formula:
 
 
 def _one_factor(
-    population: Population, by: str, people: People | None, permutations: int, squared: bool
+    cases: Cases, by: str, people: Cases | None, options: dict[str, Any]
 ) -> pl.DataFrame:
-    groups, rows = population.groups[by], []
+    groups = cases.groups[by]
     variable_of(groups.levels, categorical=True)
-    for name, view in population.views.items():
-        pseudo_f, fbf, r2 = compare(
-            view, groups.codes, population.weight, squared=squared
-        ).between()
+    rows = []
+    for name, view in cases.views.items():
+        (sums,) = cluster_sums(view, cases.weight, [groups.codes])
+        pseudo_f, fbf, r2 = sums.between(squared=options["squared"], scale=cases.scale)
         tests: Array = np.full(2, np.nan)
         if people is not None:
-            options = {"permutations": permutations, "seed": population.seed}
-            tests = between_p_values(view, groups.codes, people, squared=squared, **options)
+            tests = between_p_values(people, name, people.groups[by].codes, **options)
         rows.append((name, by, pseudo_f, r2, tests[0], len(groups) - 1, fbf, tests[1]))
     names = ["distance", "term", "pseudo_f", "pseudo_r2", "p_value", "df"]
     return pl.DataFrame(rows, [*names, "pseudo_fbf", "p_value_fbf"], orient="row")
 
 
 def _several_factors(
-    population: Population,
+    cases: Cases,
     formula: Formula,
     categorical: set[str],
-    people: People | None,
-    permutations: int,
-    squared: bool,
+    people: Cases | None,
+    options: dict[str, Any],
 ) -> pl.DataFrame:
-    groups, weight = population.groups, population.weight
+    groups = cases.groups
+    weight = cases.weight * cases.scale
     variables = {n: variable_of(g.levels, categorical=n in categorical) for n, g in groups.items()}
-    design, terms = Design(formula.terms, variables), list(formula.terms[1:])
+    design = Design(formula.terms, variables)
+    terms = list(formula.terms[1:])
     values = {name: each.values(groups[name].codes) for name, each in variables.items()}
     model = LinearModel.of(design, terms, design.matrix(values, len(weight)), weight)
     names = [" × ".join(factor.label for factor in term) for term in terms]
@@ -132,27 +146,29 @@ def _several_factors(
             "numbers are null. Leave one of them out."
         )
     tables = []
-    for name, view in population.views.items():
-        pseudo_f, r2 = model.observed(view, weight, squared=squared)
+    for name, view in cases.views.items():
+        pseudo_f, r2 = model.observed(view, weight, squared=options["squared"])
         tests: Array = np.full(len(df), np.nan)
         if people is not None:
-            options = {"permutations": permutations, "seed": population.seed}
-            tests = model.p_values(view, people, squared=squared, **options)
+            tests = model.p_values(people, name, _units_among(cases, people), **options)
         columns = {"pseudo_f": pseudo_f, "pseudo_r2": r2, "p_value": tests, "df": df}
         table = pl.DataFrame({"distance": name, "term": [*names, "Total"], **columns})
         tables.append(table if len(terms) > 1 else table.head(1))
     return pl.concat(tables)
 
 
-def finite(table: pl.DataFrame) -> pl.DataFrame:
-    """Make what is undefined or infinite null."""
-    floats = pl.selectors.float().as_expr()
-    return table.with_columns(pl.when(floats.is_finite()).then(floats))
+def _units_among(cases: Cases, people: Cases) -> Integers:
+    """Return each tested person's unit in the cases that they were drawn from."""
+    return np.searchsorted(cases.origin, people.origin[people.unit])
 
 
-def _finished(table: pl.DataFrame, population: Population, people: People | None) -> pl.DataFrame:
-    n_tested = pl.lit(None if people is None else len(people), pl.Int64)
-    return finite(table).with_columns(**population.labels(), n_tested=n_tested)
+def _with_sizes(table: pl.DataFrame, cases: Cases, people: Cases | None) -> pl.DataFrame:
+    return finite(table).with_columns(
+        n=cases.n,
+        weight=float(cases.weight.sum() * cases.scale),
+        sampled=cases.sampled,
+        n_tested=pl.lit(None if people is None else len(people.unit), pl.Int64),
+    )
 
 
 def homogeneity(
@@ -180,18 +196,22 @@ def homogeneity(
     check_choice("squared", squared, (True, False))
     permutations = whole_number("permutations", permutations, minimum=0)
     by = one_column(frame, "by", by)
-    population = load_population(frame, distance, [by], sample=sample, seed=seed)
-    variable_of(population.groups[by].levels, categorical=True)
-    people, rows = population.to_permute() if permutations else None, []
-    for name, view in population.views.items():
-        found = compare(view, population.groups[by].codes, population.weight, squared=squared)
-        levene, bartlett = found.dispersion()
+    cases = load_covariates(frame, distance, [by]).sample(sample, seed)
+    variable_of(cases.groups[by].levels, categorical=True)
+    people = cases.sample(MAX_PEOPLE, seed).one_by_one() if permutations else None
+    codes = cases.groups[by].codes
+    rows = []
+    for name, view in cases.views.items():
+        (sums,) = cluster_sums(view, cases.weight, [codes])
+        to_center = sums.to_center(squared=squared)
+        levene, bartlett = dispersion_statistics(to_center, cases.weight * cases.scale, codes)
         tests: Array = np.full(2, np.nan)
         if people is not None:
-            tests = dispersion_p_values(found, people, permutations=permutations, seed=seed)
+            unit = _units_among(cases, people)
+            tests = dispersion_p_values(people, to_center[unit], codes[unit], permutations, seed)
         rows.append((name, by, levene, tests[0], bartlett, tests[1]))
     names = ["distance", "term", "levene", "p_value", "bartlett", "p_value_bartlett"]
-    return _finished(pl.DataFrame(rows, names, orient="row"), population, people)
+    return _with_sizes(pl.DataFrame(rows, names, orient="row"), cases, people)
 
 
 def group_discrepancy(
@@ -205,9 +225,10 @@ def group_discrepancy(
 ) -> pl.DataFrame:
     """Return each group's discrepancy: half the mean distance among its members.
 
-    The columns are ``distance, group``; ``n``, the group's weight; ``discrepancy``; its
+    The columns are ``distance, group``; its people ``n`` and their ``weight``; ``discrepancy``; its
     ``sum_of_squares``; its ``ratio`` to that of everyone; and ``sampled``. Without `by`, everyone
-    is one group. The other parameters are those of `discrepancy`.
+    is one group. The other parameters are those of `discrepancy`, and so are the people: rows with
+    a null are left out.
 
     Examples
     --------
@@ -218,21 +239,24 @@ def group_discrepancy(
     """
     check_choice("squared", squared, (True, False))
     columns = [] if by is None else [one_column(frame, "by", by)]
-    population = load_population(frame, distance, columns, sample=sample, seed=seed)
-    codes, levels = np.zeros(len(population.units), dtype=np.int64), pl.Series(["all"])
-    if columns:
-        codes, levels = population.groups[columns[0]].codes, population.groups[columns[0]].levels
+    cases = load_covariates(frame, distance, columns).sample(sample, seed)
+    codes, _ = cases.group_codes(columns)
+    levels = cases.groups[columns[0]].levels if columns else pl.Series(["all"])
+    weight = cases.weight * cases.scale
     tables = []
-    for name, view in population.views.items():
-        found = compare(view, codes, population.weight, squared=squared)
+    for name, view in cases.views.items():
+        (sums,) = cluster_sums(view, weight, [codes])
+        discrepancies = sums.discrepancies(squared=squared)
         numbers = {
-            "n": found.sizes,
-            "discrepancy": found.discrepancies,
-            "sum_of_squares": found.within,
-            "ratio": quotient(found.discrepancies, found.overall_discrepancy),
+            "n": np.bincount(codes, cases.people),
+            "weight": sums.sizes,
+            "discrepancy": discrepancies,
+            "sum_of_squares": sums.within(squared=squared),
+            "ratio": quotient(discrepancies, sums.total(squared=squared) / weight.sum()),
+            "sampled": cases.sampled,
         }
         tables.append(pl.DataFrame({"distance": name, "group": levels, **numbers}))
-    return finite(pl.concat(tables)).with_columns(sampled=population.labels()["sampled"])
+    return finite(pl.concat(tables))
 
 
 def center_distances(
@@ -261,9 +285,9 @@ def center_distances(
     names = [name] if len(distances) == 1 else [f"{each}_{name}" for each in distances]
     check_free(frame, names, overwrite=overwrite)
     cases = load_aligned(frame, distances, groups=columns)
-    codes = cases.groups[columns[0]].codes if columns else np.zeros(len(cases), dtype=np.int64)
+    codes, _ = cases.group_codes(columns)
     results = []
     for own_name, view in zip(names, cases.views.values(), strict=True):
-        found = compare(view, codes, cases.weight, squared=squared)
-        results.append(cases.per_unit(own_name, found.to_center[found.grouping.entry]))
+        (sums,) = cluster_sums(view, cases.weight, [codes])
+        results.append(cases.per_unit(own_name, sums.to_center(squared=squared)))
     return add_columns(frame, results, inputs=cases.inputs, overwrite=overwrite)

@@ -8,21 +8,27 @@ import numpy as np
 
 from polars_seq.core.config import settings
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.discrepancies.one_factor import f_ratio, quotient
-from polars_seq.discrepancies.pair_sums import distinct_view, quadratic_form
-from polars_seq.discrepancies.population import PeopleMatrix, p_values
+from polars_seq.discrepancies.permuting import PeopleMatrix, p_values
 from polars_seq.matrices.view import View
 from polars_seq.regressions.design import Design, span_of
 from polars_seq.regressions.formula import Term
-from polars_seq.stats.permutations import People
+from polars_seq.stats.cases import Cases
+from polars_seq.stats.f_ratios import f_ratio, quotient
+from polars_seq.stats.pair_sums import total_sums
 
+# A direction with a smaller singular value follows from the others; this is R's rank tolerance.
 _COLLINEAR = 1e-7
+_SINGULAR = 1e-12  # The rank tolerance of the directions' products, among the people of a test.
 _VECTORS_IN_A_BATCH = 256
 
 
 @dataclass(frozen=True, eq=False)
 class LinearModel:
-    """A design without its intercept, as orthonormal directions."""
+    """A design without its intercept, as orthonormal directions.
+
+    With X the centred directions, W the weights and D the distances, they explain the sum of
+    squares trace((X W Xᵀ)⁻¹ X W (-D / 2) W Xᵀ) (McArdle and Anderson 2001).
+    """
 
     coordinates: Floats
     """Directions by units."""
@@ -36,7 +42,8 @@ class LinearModel:
         white = span.whitening.T @ matrix
         columns = (white * share) @ matrix.T / span.scale
         beyond_intercept = np.linalg.svd(columns[:, :1])[0][:, 1:].T
-        columns, reduced = beyond_intercept @ columns, []
+        columns = beyond_intercept @ columns
+        reduced = []
         for term in terms:
             others = [column.term != term for column in design.columns]
             directions, strength, _ = np.linalg.svd(columns[:, others], full_matrices=False)
@@ -51,10 +58,11 @@ class LinearModel:
         """Return F and R² by terms, from the directions' products or from a stack of them."""
 
         def explained(directions: Floats) -> Floats:
-            inverse = np.linalg.pinv(directions.T @ inner @ directions, 1e-12, hermitian=True)
+            inverse = np.linalg.pinv(directions.T @ inner @ directions, _SINGULAR, hermitian=True)
             return np.asarray((inverse * (directions.T @ gower @ directions)).sum(axis=(-2, -1)))
 
-        rank, df = len(self.coordinates), self.degrees_of_freedom
+        rank = len(self.coordinates)
+        df = self.degrees_of_freedom
         whole = explained(np.eye(rank))[..., None]
         added = whole - np.stack([explained(each) for each in self.reduced], axis=-1)
         added = np.where(df > 0, added, np.nan)
@@ -63,40 +71,50 @@ class LinearModel:
 
     def observed(self, view: View, weight: Floats, *, squared: bool) -> Floats:
         """Return F and R² by terms, in one pass."""
-        distinct, sequence = distinct_view(view)
+        distinct, sequence, _ = view.distinct()
         weighted = self.coordinates * weight
         vectors = np.array([np.bincount(sequence, each) for each in [weight, *weighted]], float)
-        form = quadratic_form(distinct, vectors, squared=squared)
+        form = vectors @ total_sums(distinct, vectors, squared=squared)
         size = float(weight.sum())
         # The directions are centred, which does the double centring of the distances.
         inner = weighted @ self.coordinates.T
         return self.statistics(-form[1:, 1:] / 2, inner, form[0, 0] / (2 * size), size)
 
     def p_values(
-        self, view: View, people: People, *, squared: bool, permutations: int, seed: int
+        self,
+        people: Cases,
+        distance: str,
+        unit: Integers,
+        *,
+        squared: bool,
+        permutations: int,
+        seed: int,
     ) -> Floats:
-        """Test each term's F, by dealing whole rows of covariates out to people at random."""
-        own, weight, size = self.coordinates[:, people.unit], people.weight, len(people)
+        """Test each term's F, by permuting whole rows of covariates: each person's `unit` here."""
+        coordinates = self.coordinates[:, unit]
+        weight = people.row_weights.values
+        size = len(weight)
         room = settings().memory_limit // (128 * settings().threads * size)
-        batch = max(1, min(_VECTORS_IN_A_BATCH, room) // max(len(own), 1))
-        matrix = PeopleMatrix(view, people, permutations / batch + 2)
+        batch = max(1, min(_VECTORS_IN_A_BATCH, room) // max(len(coordinates), 1))
+        matrix = PeopleMatrix(people.views[distance].subset(people.unit), permutations / batch + 2)
         total = _upper_forms(matrix, weight[None, None], squared).item() / size
 
-        def statistic(orders: Integers) -> Floats:
-            dealt = np.ascontiguousarray(own[:, orders].swapaxes(0, 1))
-            dealt -= (dealt @ weight / size)[..., None]
-            vectors = dealt * weight
+        def ratios(orders: Integers) -> Floats:
+            permuted = np.ascontiguousarray(coordinates[:, orders].swapaxes(0, 1))
+            permuted -= (permuted @ weight / size)[..., None]
+            vectors = permuted * weight
             upper = _upper_forms(matrix, vectors, squared)
-            gower, inner = -(upper + upper.mT) / 2, vectors @ dealt.mT
-            return np.asarray(np.arctan(self.statistics(gower, inner, total, size)[0]))
+            gower = -(upper + upper.mT) / 2
+            return np.asarray(self.statistics(gower, vectors @ permuted.mT, total, size)[0])
 
-        return p_values(statistic, people, permutations, seed, batch)
+        return p_values(ratios, people, permutations, seed, batch)
 
 
 def _upper_forms(matrix: PeopleMatrix, vectors: Array, squared: bool) -> Floats:
     """Return U D Uᵀ over the pairs above the diagonal, for each U of a stack."""
     n_draws, rank, size = vectors.shape
-    flat, forms = vectors.reshape(n_draws * rank, size), np.zeros((n_draws, rank, rank))
+    flat = vectors.reshape(n_draws * rank, size)
+    forms = np.zeros((n_draws, rank, rank))
     for start, panel in matrix.upper_panels():
         height = len(panel)
         distances = panel[:, start:].astype(np.float64)

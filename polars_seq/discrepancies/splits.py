@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.discrepancies.pair_sums import Grouping, distinct_view, pair_sums
-from polars_seq.matrices.view import View
+from polars_seq.core.jit import kernel
+from polars_seq.core.ties import SUM_TIE, first_greatest
+from polars_seq.core.typing import Array, Block, Floats, Integers
+from polars_seq.matrices.view import View, map_panels
+from polars_seq.stats.pair_sums import Grouping
 
 MOST_LEVELS_TO_ENUMERATE = 18
-_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,60 +35,100 @@ def best_split(
     squared: bool,
 ) -> Split | None:
     """Search every variable in one pass. Ties go to the earlier variable."""
-    distinct, sequence = distinct_view(view)
+    distinct, sequence, _ = view.distinct()
     coded = {name: np.unique(each, return_inverse=True) for name, each in codes.items()}
     names = [name for name, (levels, _) in coded.items() if len(levels) > 1]
     if not names or len(distinct) == 1:
         return None
-    groupings = [Grouping.of(sequence, coded[name][1], weight) for name in names]
-    crossed = [name in categorical for name in names]
-    found = pair_sums(distinct, groupings, crossed=crossed, squared=squared)
-    best, most = None, 0.0
-    for name, grouping, sums in zip(names, groupings, found, strict=True):
+    groupings = {name: Grouping(sequence, coded[name][1], weight) for name in names}
+    # Ordered levels need three sums each, and categories one for every pair of them.
+    sums = {
+        name: np.zeros((each.n_groups, each.n_groups if name in categorical else 3))
+        for name, each in groupings.items()
+    }
+    reducer = partial(_panel_sums, groupings, categorical, squared)
+    for panel in map_panels(reducer, distinct, description="Searching for a split"):
+        for name, entries, rows, by_row in panel:
+            grouping = groupings[name]
+            _add_rows(sums[name], grouping.group[entries], grouping.weight[entries], by_row, rows)
+    best = None
+    greatest_gain = 0.0
+    for name, grouping in groupings.items():
         search = _best_subset if name in categorical else _best_threshold
-        gain, goes_left = search(grouping, sums, min_size)
-        if gain > most + _ROUNDING:
+        gain, goes_left = search(grouping.sizes, sums[name], min_size)
+        if gain > greatest_gain + SUM_TIE:
             levels = coded[name][0]
-            best, most = Split(name, levels[goes_left], levels[~goes_left]), gain
+            best = Split(name, levels[goes_left], levels[~goes_left])
+            greatest_gain = gain
     return best
+
+
+def _panel_sums(
+    groupings: dict[str, Grouping], categorical: set[str], squared: bool, start: int, block: Block
+) -> list[tuple[str, slice, Integers, Floats]]:
+    """Return each variable's bands of entries, with a table of sums and their rows in it.
+
+    The sums are to every category, or else to the entry's level, the lower levels and everyone.
+    """
+    found = []
+    for name, grouping in groupings.items():
+        for entries, rows, both_powers in grouping.bands(start, block):
+            totals = both_powers[:, int(squared)]
+            if name in categorical:
+                found.append((name, entries, rows, totals.T.copy()))
+            else:
+                cells = (grouping.group[entries], rows)
+                running = totals.cumsum(axis=0)
+                sums = [totals[cells], running[cells] - totals[cells], running[-1, rows]]
+                found.append((name, entries, np.arange(len(rows)), np.column_stack(sums)))
+    return found
+
+
+@kernel
+def _add_rows(sums: Floats, group: Integers, weight: Floats, table: Floats, rows: Integers) -> None:
+    """Add up by group, entry after entry, so that the size of the panels changes nothing."""
+    for entry, row in enumerate(rows):
+        for column in range(table.shape[1]):
+            sums[group[entry], column] += weight[entry] * table[row, column]
 
 
 def _gains(
     inside: Floats, touching: Floats, size: Floats, pairs: float, weight: float, min_size: float
 ) -> Floats:
-    """Return the R² of candidates, from the left side's sums to itself and to everyone."""
+    """Return the R² of candidates, from the left side's sums to itself and to everyone.
+
+    Sums run over ordered pairs, so the right side's own is ``pairs - 2 * touching + inside``.
+    """
     other = weight - size
-    allowed = (np.minimum(size, other) > min_size + _ROUNDING * weight) & (pairs > 0)
+    allowed = (np.minimum(size, other) > min_size + SUM_TIE * weight) & (pairs > 0)
     with np.errstate(all="ignore"):
-        left = inside / size + (pairs - 2 * touching + inside) / other
-        return np.where(allowed, 1 - left / (pairs / weight), -np.inf)
+        residual = inside / size + (pairs - 2 * touching + inside) / other
+        return np.where(allowed, 1 - residual / (pairs / weight), -np.inf)
 
 
-def _first_best(gains: Floats) -> int:
-    return int(np.argmax(gains >= gains.max() - _ROUNDING))
-
-
-def _best_threshold(grouping: Grouping, sums: Floats, min_size: float) -> tuple[float, Array]:
-    own, earlier, everyone = sums.T
-    inside, touching, size = (
-        grouping.by_group(values).cumsum() for values in (own + 2 * earlier, everyone, 1.0)
-    )
+def _best_threshold(sizes: Floats, sums: Floats, min_size: float) -> tuple[float, Array]:
+    own, lower, everyone = sums.T
+    inside = (own + 2 * lower).cumsum()
+    touching = everyone.cumsum()
+    size = sizes.cumsum()
     gains = _gains(inside, touching, size, touching[-1], size[-1], min_size)
-    best = _first_best(gains)
-    return float(gains[best]), np.arange(grouping.n_groups) <= best
+    best = first_greatest(gains)
+    return float(gains[best]), np.arange(len(sizes)) <= best
 
 
-def _best_subset(grouping: Grouping, pairs: Floats, min_size: float) -> tuple[float, Array]:
-    sizes, n_levels = grouping.by_group(), grouping.n_groups
+def _best_subset(sizes: Floats, pairs: Floats, min_size: float) -> tuple[float, Array]:
+    n_levels = len(sizes)
 
     def best_of(subsets: Array) -> tuple[float, Array]:
         sums = subsets @ pairs
-        inside, touching = (sums * subsets).sum(axis=1), sums.sum(axis=1)
+        inside = (sums * subsets).sum(axis=1)
+        touching = sums.sum(axis=1)
         gains = _gains(inside, touching, subsets @ sizes, pairs.sum(), sizes.sum(), min_size)
-        best = _first_best(gains)
+        best = first_greatest(gains)
         return float(gains[best]), subsets[best] == subsets[best, 0]
 
     if n_levels <= MOST_LEVELS_TO_ENUMERATE:
+        # The bits of each odd number are a subset that holds the first level.
         return best_of(np.arange(1, 2**n_levels, 2)[:, None] >> np.arange(n_levels) & 1)
     # Cut along the first principal axis of the levels' centres, then move levels while that helps.
     shares = sizes / sizes.sum()
@@ -94,6 +136,6 @@ def _best_subset(grouping: Grouping, pairs: Floats, min_size: float) -> tuple[fl
     gower = -centring @ (pairs / np.outer(sizes, sizes)) @ centring.T
     axis = np.linalg.eigh(gower * np.sqrt(np.outer(shares, shares)))[1][:, -1] / np.sqrt(shares)
     gain, subset = best_of(axis <= np.sort(axis)[:, None])
-    while (moved := best_of(subset ^ np.eye(n_levels, dtype=np.bool_)))[0] > gain + _ROUNDING:
+    while (moved := best_of(subset ^ np.eye(n_levels, dtype=np.bool_)))[0] > gain + SUM_TIE:
         gain, subset = moved
     return gain, subset

@@ -11,15 +11,17 @@ import polars as pl
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, warn, whole_number
 from polars_seq.core.frames import column_names, schema_of
-from polars_seq.core.typing import AnyFrame, Array, Columns, Frame, Integers
-from polars_seq.discrepancies.discrepancy import finite
-from polars_seq.discrepancies.one_factor import between_p_values, quotient
-from polars_seq.discrepancies.pair_sums import Grouping, distinct_view, pair_sums
-from polars_seq.discrepancies.population import Population, load_population
+from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Frame, Integers
+from polars_seq.discrepancies.discrepancy import load_covariates
+from polars_seq.discrepancies.one_factor import between_p_values
 from polars_seq.discrepancies.splits import MOST_LEVELS_TO_ENUMERATE, Split, best_split
-from polars_seq.matrices.handles import resolve_distance
+from polars_seq.matrices.handles import resolve_distance, resolve_distances
 from polars_seq.regressions.design import categorical_columns, labels_of, variable_of
 from polars_seq.regressions.formula import Factor, Formula
+from polars_seq.stats.cases import Cases, load_aligned
+from polars_seq.stats.cluster_sums import cluster_sums
+from polars_seq.stats.f_ratios import finite, quotient
+from polars_seq.stats.permutations import MAX_PEOPLE
 
 MAX_LEVELS = 500
 MAX_DEPTH = 12
@@ -71,7 +73,8 @@ def tree(
     """
     check_free(frame, [name, f"{name}_rules"], overwrite=overwrite)
     check_choice("squared", squared, (True, False))
-    columns, min_size = column_names(frame, by), real_number("min_size", min_size)
+    columns = column_names(frame, by)
+    min_size = real_number("min_size", min_size)
     permutations = whole_number("permutations", permutations, minimum=0)
     alpha = real_number("alpha", alpha, maximum=1.0, positive=True)
     if permutations and alpha * (permutations + 1) < 1:
@@ -81,17 +84,21 @@ def tree(
             f"max_depth={max_depth} is past the limit of {MAX_DEPTH}. Use a smaller one."
         )
     distance = resolve_distance(frame, distance)
-    population = load_population(frame, distance, columns, sample=sample, seed=seed)
-    cases = population.cases
-    scale = population.weight.sum() / (1 if min_size < 1 else cases.weight.sum())
+    cases = load_covariates(frame, distance, columns)
+    drawn = cases.sample(sample, seed)
+    weight = np.zeros(len(cases))
+    weight[drawn.origin] = drawn.weight * drawn.scale
     grower = _Grower(
-        population,
-        _categorical(frame, population),
-        min_size * scale,
-        max_depth,
-        squared,
-        permutations,
-        alpha,
+        cases=cases,
+        drawn=drawn,
+        weight=weight,
+        categorical=_categorical(frame, drawn),
+        min_size=min_size * weight.sum() if min_size < 1 else min_size,
+        max_depth=max_depth,
+        squared=squared,
+        permutations=permutations,
+        alpha=alpha,
+        seed=seed,
     )
     leaves = list(grower.leaves(np.arange(len(cases)), "", []))
     leaf = np.empty(len(cases), dtype=np.int64)
@@ -106,8 +113,9 @@ def tree(
     return add_columns(frame, added, inputs=cases.inputs, overwrite=overwrite)
 
 
-def _categorical(frame: AnyFrame, population: Population) -> set[str]:
-    groups, schema = population.groups, schema_of(frame)
+def _categorical(frame: AnyFrame, cases: Cases) -> set[str]:
+    groups = cases.groups
+    schema = schema_of(frame)
     formula = Formula(None, tuple((Factor(name),) for name in groups))
     names = {
         n for n in categorical_columns(frame, formula, ["cluster"]) if not schema[n].is_temporal()
@@ -130,13 +138,18 @@ def _categorical(frame: AnyFrame, population: Population) -> set[str]:
 
 @dataclass(frozen=True, eq=False)
 class _Grower:
-    population: Population
+    cases: Cases
+    drawn: Cases
+    """Those of the cases on whom the tree is grown."""
+    weight: Floats
+    """The weight of each unit of the cases, which is 0 unless it was drawn."""
     categorical: set[str]
     min_size: float
     max_depth: int
     squared: bool
     permutations: int
     alpha: float
+    seed: int
 
     def leaves(
         self, units: Integers, path: str, rules: list[str]
@@ -151,43 +164,43 @@ class _Grower:
             yield from self.leaves(units[chosen], path + side, [*rules, condition])
 
     def _split(self, units: Integers) -> Split | None:
-        population = self.population
-        counted = np.flatnonzero(np.isin(population.units, units))
-        (view,), own = population.views.values(), population.units[counted]
-        weight = population.weight[counted]
-        if weight.sum() <= 2 * self.min_size:
+        units = units[self.weight[units] > 0]
+        if self.weight[units].sum() <= 2 * self.min_size:
             return None
-        codes = {name: groups.codes[own] for name, groups in population.cases.groups.items()}
         split = best_split(
-            view.subset(counted),
-            weight,
-            codes,
+            self.cases.view.subset(units),
+            self.weight[units],
+            {name: groups.codes[units] for name, groups in self.cases.groups.items()},
             self.categorical,
             min_size=self.min_size,
             squared=self.squared,
         )
         if split is None or not self.permutations:
             return split
-        side = np.zeros(len(view), dtype=np.int64)
-        side[counted] = np.isin(codes[split.variable], split.left)
+        node = self.drawn.keep(np.flatnonzero(np.isin(self.drawn.origin, units)[self.drawn.unit]))
+        people = node.sample(MAX_PEOPLE, self.seed).one_by_one()
+        goes_left, _ = self._apply(split, people.origin)
+        (distance,) = people.views
         p_value, _ = between_p_values(
-            view,
-            side,
-            population.to_permute(counted),
+            people,
+            distance,
+            goes_left,
             squared=self.squared,
             permutations=self.permutations,
-            seed=population.seed,
+            seed=self.seed,
         )
         return split if p_value <= self.alpha else None
 
     def _apply(self, split: Split, units: Integers) -> tuple[Array, list[str]]:
         """Return which units go left, and each side's condition."""
-        name, groups = split.variable, self.population.cases.groups[split.variable]
+        name = split.variable
+        groups = self.cases.groups[name]
         codes = groups.codes[units]
         if name not in self.categorical:
             limit = labels_of(groups.levels.gather(split.left[-1:]))[0].removesuffix(".0")
             return codes <= split.left[-1], [f"{name} ≤ {limit}", f"{name} > {limit}"]
-        goes_left, conditions = np.isin(codes, split.left), []
+        goes_left = np.isin(codes, split.left)
+        conditions = []
         for side in (goes_left, ~goes_left):
             labels = labels_of(groups.levels.gather(np.unique(codes[side])))
             conditions.append(f"{name}={' | '.join(labels)}")
@@ -237,9 +250,10 @@ def tree_nodes(
 ) -> pl.DataFrame:
     """List a tree's nodes, and judge them on each distance, whichever one it was grown on.
 
-    Returns ``distance, node, rule, is_leaf``; the node's weight ``n`` and ``discrepancy``;
-    ``split_r2``, the share of its discrepancy that its own split explains; ``pseudo_r2``, the
-    share that all the leaves below it explain, so the root's is the tree's; and ``sampled``.
+    Returns ``distance, node, rule, is_leaf``; the node's people ``n``, their ``weight`` and
+    ``discrepancy``; ``split_r2``, the share of its discrepancy that its own split explains;
+    ``pseudo_r2``, the share that all the leaves below it explain, so the root's is the tree's; and
+    ``sampled``.
 
     Parameters
     ----------
@@ -256,10 +270,11 @@ def tree_nodes(
     """
     check_choice("squared", squared, (True, False))
     columns = leaf_columns(frame, leaf)
-    population = load_population(frame, distance, [leaf], also=columns, sample=sample, seed=seed)
-    groups = population.groups[leaf]
+    distances = resolve_distances(frame, distance)
+    cases = load_aligned(frame, distances, groups=[leaf], columns=columns).sample(sample, seed)
+    groups = cases.groups[leaf]
     paths = groups.levels.cast(pl.String).to_list()
-    every_node = node_rules(population.cases.table, leaf)
+    every_node = node_rules(cases.table, leaf)
     nodes = [node for node in every_node if any(path.startswith(node) for path in paths)]
     below = np.array([[path.startswith(node) for path in paths] for node in nodes], dtype=float)
     is_leaf = [node in paths for node in nodes]
@@ -268,22 +283,26 @@ def tree_nodes(
         "rule": [" & ".join(every_node[node]) or "all" for node in nodes],
         "is_leaf": is_leaf,
     }
+    weight = cases.weight * cases.scale
+    sizes = below @ np.bincount(groups.codes, weight)
+    # Each depth of the tree is a partition into nodes; a leaf stands for itself further down.
+    number = {node: place for place, node in enumerate(nodes)}
+    depths = range(max(map(len, paths)) + 1)
+    partitions = [np.array([number[path[:d]] for path in paths])[groups.codes] for d in depths]
     tables = []
-    for name, view in population.views.items():
-        distinct, sequence = distinct_view(view)
-        grouping = Grouping.of(sequence, groups.codes, population.weight)
-        (pairs,) = pair_sums(distinct, [grouping], crossed=[True], squared=squared)
-        sizes = below @ grouping.by_group()
-        squares = ((below @ pairs) * below).sum(axis=1) / (2 * sizes)
-        own = dict(zip(nodes, squares, strict=True))
+    for name, view in cases.views.items():
+        within = [sums.within(squared=squared) for sums in cluster_sums(view, weight, partitions)]
+        own = {node: within[len(node)][number[node]] for node in nodes}
+        squares = np.array(list(own.values()))
         in_children = np.array([own.get(f"{node}L", 0) + own.get(f"{node}R", 0) for node in nodes])
         in_leaves = below @ np.array([own[path] for path in paths])
         of_parents = np.where(is_leaf, np.nan, squares)
         numbers = {
-            "n": sizes,
+            "n": below @ np.bincount(groups.codes, cases.people),
+            "weight": sizes,
             "discrepancy": squares / sizes,
             "split_r2": 1 - quotient(in_children, of_parents),
             "pseudo_r2": 1 - quotient(in_leaves, of_parents),
         }
         tables.append(pl.DataFrame({"distance": name, **keys, **numbers}))
-    return finite(pl.concat(tables)).with_columns(sampled=population.labels()["sampled"])
+    return finite(pl.concat(tables)).with_columns(sampled=cases.sampled)

@@ -13,16 +13,17 @@ from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.groups import distinct_tuples, group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
-from polars_seq.discrepancies.discrepancy import finite
-from polars_seq.discrepancies.one_factor import compare
+from polars_seq.discrepancies.one_factor import dispersion_statistics
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import progress_bar
 from polars_seq.matrices.view import View
 from polars_seq.measures.catalogue import find_measure
-from polars_seq.regressions.design import present_levels, variable_of
+from polars_seq.regressions.design import variable_of
 from polars_seq.sequences.columns import resolve_sequence, time_axis, with_time_axis
 from polars_seq.sequences.encoding import Sequences, distinct_rows, encode
 from polars_seq.sequences.weights import read_weights, weight_columns
+from polars_seq.stats.cluster_sums import cluster_sums
+from polars_seq.stats.f_ratios import finite
 
 _STATISTICS = ("overall_discrepancy", "pseudo_f", "pseudo_fbf", "pseudo_r2", "levene", "bartlett")
 
@@ -39,9 +40,10 @@ def discrepancy_over_time(
 ) -> pl.DataFrame:
     """Compare groups on a short window around each period, to see when they differ.
 
-    Returns a row for each ``period`` whose window fits and each ``group``, with the group's weight
-    ``n`` and ``discrepancy``; then the period's ``overall_discrepancy, pseudo_f, pseudo_fbf,
-    pseudo_r2, levene, bartlett``. A person counts in the windows that their sequence covers.
+    Returns a row for each ``period`` whose window fits and each ``group``, with the group's people
+    ``n``, their ``weight`` and ``discrepancy``; then the period's ``overall_discrepancy, pseudo_f,
+    pseudo_fbf, pseudo_r2, levene, bartlett``. A person counts in the windows that their sequence
+    covers. Rows with a null in `by` are left out.
 
     Parameters
     ----------
@@ -66,29 +68,39 @@ def discrepancy_over_time(
     prepare = find_measure(
         measure.lower() if isinstance(measure, str) else measure, parameters
     ).prepare
-    by, sequence = one_column(frame, "by", by), resolve_sequence(frame, sequence)
+    by = one_column(frame, "by", by)
+    sequence = resolve_sequence(frame, sequence)
     table = read_columns(frame, [*with_time_axis(frame, sequence), by, *weight_columns(frame)])
     lives, labels, levels = _lives(table, sequence, by)
     before, after = _checked_window(window, len(labels))
     periods = np.arange(max(0, -before), len(labels) - max(0, after))
-    by_group = np.full((2, len(periods), len(levels)), np.nan)
-    by_group[0] = 0
+    n, weights = np.zeros((2, len(periods), len(levels)))
+    discrepancies = np.full(n.shape, np.nan)
     by_period = np.full((len(periods), len(_STATISTICS)), np.nan)
     with progress_bar("Windows", len(periods)) as advance:
         for place, period in enumerate(periods):
             if cut := lives.window(int(period) + before, after - before + 1, missing):
-                sequences, group, weight = cut
-                view = View(Matrix(prepare(sequences, **parameters).recipe), sequences.rows)
-                found = compare(view, group, weight, squared=False)
-                by_group[:, place, : len(found.sizes)] = found.sizes, found.discrepancies
-                by_period[place] = found.overall_discrepancy, *found.between(), *found.dispersion()
+                sequences, units, weight = cut
+                group = lives.group[units]
+                n[place] = np.bincount(group, lives.people[units], len(levels))
+                matrix = Matrix(prepare(sequences, **parameters).recipe)
+                view, position, example = View(matrix, sequences.rows).distinct(group)
+                (sums,) = cluster_sums(view, np.bincount(position, weight), [group[example]])
+                weights[place, : len(sums.sizes)] = sums.sizes
+                discrepancies[place, : len(sums.sizes)] = sums.discrepancies(squared=False)
+                by_period[place] = (
+                    sums.total(squared=False) / sums.sizes.sum(),
+                    *sums.between(squared=False),
+                    *dispersion_statistics(sums.to_center(squared=False), sums.weight, sums.codes),
+                )
             advance(1)
-    at, group = np.indices(by_group.shape[1:]).reshape(2, -1)
+    at, group = np.indices(n.shape).reshape(2, -1)
     columns = {
         "period": pl.Series(labels, dtype=pl.Enum(labels)).gather(periods[at]),
         "group": levels.gather(group),
-        "n": by_group[0].ravel(),
-        "discrepancy": by_group[1].ravel(),
+        "n": n.ravel(),
+        "weight": weights.ravel(),
+        "discrepancy": discrepancies.ravel(),
     }
     return finite(pl.DataFrame(columns | dict(zip(_STATISTICS, by_period[at].T, strict=True))))
 
@@ -113,45 +125,47 @@ class _Lives:
     start: Integers
     group: Integers
     weight: Floats
-    people: Floats | None
-    """With sampling weights, each unit's number of rows."""
+    people: Floats
 
     def window(
         self, first: int, width: int, missing: str
     ) -> tuple[Sequences, Integers, Floats] | None:
-        """Return the distinct slices of those who cover a window, with their groups and weights."""
-        whole, offset = self.sequences, first - self.start
+        """Return the distinct slices of those who cover a window, with their units and weights."""
+        whole = self.sequences
+        offset = first - self.start
         units = np.flatnonzero((offset >= 0) & (offset + width <= whole.lengths[self.row]))
         cells = whole.codes[self.row[units, None], offset[units, None] + np.arange(width)]
         states = tuple(state for state in whole.states if state is not None)
         has_gap = (cells == len(states)).any(axis=1)
         if missing == "skip":
-            units, cells = units[~has_gap], cells[~has_gap]
+            units = units[~has_gap]
+            cells = cells[~has_gap]
         if not len(units):
             return None
-        weight = self.weight[units]
-        if self.people is not None:
-            weight = weight * (self.people[units].sum() / weight.sum())
+        # Sampling weights get a mean of 1 in each window. Other weights equal the people already.
+        weight = self.weight[units] * (self.people[units].sum() / self.weight[units].sum())
         rows, codes, lengths = distinct_rows(cells.ravel(), np.full(len(units), width))
         alphabet = (*states, None) if missing == "state" and has_gap.any() else states
         totals = np.bincount(rows, weight).astype(np.float64)
         sequences = Sequences(whole.name, alphabet, codes, lengths, totals, rows)
-        return sequences, self.group[units], weight
+        return sequences, units, weight
 
 
 def _lives(table: pl.DataFrame, sequence: str, by: str) -> tuple[_Lives, list[str], pl.Series]:
-    sequences, axis = encode(table, sequence, "state"), time_axis(table, sequence)
+    sequences = encode(table, sequence, "state")
+    axis = time_axis(table, sequence)
     groups = groups_of(table.get_column(by))
     analysed = (sequences.rows >= 0) & (groups.codes >= 0) & (read_weights(table).values > 0)
     if not analysed.any():
         raise SeqError(
             f"No weighted row has both a sequence in {sequence!r} and a value in {by!r}."
         )
-    groups, weights = present_levels(groups, analysed), read_weights(table, analysed)
+    groups = groups.among(np.flatnonzero(analysed))
+    weights = read_weights(table, analysed)
     variable_of(groups.levels, categorical=True)
     keys = [sequences.rows[analysed], axis.starts[analysed], groups.codes]
     unit, first = distinct_tuples(keys)
     row, start, group = (key[first] for key in keys)
-    people = np.bincount(unit).astype(np.float64) if weights.kind == "sampling" else None
+    people = group_sums(unit, weights.people, len(first))
     weight = group_sums(unit, weights.values, len(first))
     return _Lives(sequences, row, start, group, weight, people), list(axis.labels), groups.levels

@@ -10,11 +10,11 @@ import numpy as np
 
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.jit import kernel
+from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.view import View, map_rows
-
-_BAND = 16
-_ROUNDING = 1e-9
+from polars_seq.stats.f_ratios import between_statistics, quotient
+from polars_seq.stats.pair_sums import Grouping
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +43,24 @@ class ClusterSums:
     def k(self) -> int:
         return int(np.count_nonzero(self.sizes))
 
-    def pair_sums(self, *, squared: bool) -> tuple[Floats, float]:
-        """Return Σ wᵢwⱼd (or d²) within each cluster, and over all the pairs."""
-        column = int(squared)
-        overall = np.cumsum(self.weight * self.everyone[:, column])[-1]  # In bincount's order.
-        return self._by_cluster(self.weight * self.own[:, column]), float(overall)
-
     def within(self, *, squared: bool) -> Floats:
         """Return each cluster's sum of squares, Σ wᵢwⱼd (or d²) over twice its weight."""
-        sizes: Floats = np.where(self.sizes > 0, self.sizes, 1)
-        return self.pair_sums(squared=squared)[0] / (2 * sizes)
+        pairs = self._by_cluster(self.weight * self.own[:, int(squared)])
+        return np.nan_to_num(quotient(pairs, 2 * self.sizes))
 
     def total(self, *, squared: bool) -> float:
         """Return the sum of squares of all the units together."""
-        return self.pair_sums(squared=squared)[1] / (2 * float(self.sizes.sum()))
+        pairs = self._by_cluster(self.weight * self.everyone[:, int(squared)])
+        return float(pairs.sum() / (2 * self.sizes.sum()))
+
+    def discrepancies(self, *, squared: bool) -> Floats:
+        """Return each cluster's sum of squares over its weight: the analogue of a variance."""
+        return quotient(self.within(squared=squared), self.sizes)
+
+    def to_center(self, *, squared: bool) -> Floats:
+        """Return each unit's mean distance to its cluster, less the cluster's discrepancy."""
+        mean_distance = quotient(self.own[:, int(squared)], self.sizes[self.codes])
+        return mean_distance - self.discrepancies(squared=squared)[self.codes]
 
     def r2(self, *, squared: bool) -> float:
         """Return the share of the total sum of squares that lies between the clusters."""
@@ -65,15 +69,11 @@ class ClusterSums:
             return np.nan
         return 1 - float(self.within(squared=squared).sum()) / total if self.k > 1 else 0.0
 
-    def pseudo_f(self, *, squared: bool, population: float | None = None) -> float:
-        """Return the Calinski-Harabasz ratio of the mean squares between and within clusters.
-
-        It grows with the total weight, so a sample gives that of its `population`.
-        """
-        r2, spare = self.r2(squared=squared), (population or float(self.sizes.sum())) - self.k
-        if self.k < 2 or spare <= _ROUNDING * self.k or not r2 < 1:
-            return np.nan
-        return r2 / (self.k - 1) / ((1 - r2) / spare)
+    def between(self, *, squared: bool, scale: float = 1.0) -> Floats:
+        """Return `between_statistics`. F grows with the weight, so a sample gives its `scale`."""
+        within = self.within(squared=squared)
+        total = self.total(squared=squared)
+        return between_statistics(scale * within, scale * self.sizes, scale * total)
 
     def silhouettes(self, *, weighted: bool = False) -> Floats:
         """Return each unit's silhouette, which is 0 for a lone member and where a = b = 0.
@@ -83,14 +83,15 @@ class ClusterSums:
         """
         sizes = self.sizes[self.codes]
         selves = self._by_cluster(self.self_weight)[self.codes]
-        is_lone = np.abs(sizes**2 - selves) <= _ROUNDING * selves
+        is_lone = np.abs(sizes**2 - selves) <= SUM_TIE * selves
+        b = self.neighbor_distance
         with np.errstate(divide="ignore", invalid="ignore"):
-            a, b = self.own[:, 0] / (sizes if weighted else sizes - 1), self.neighbor_distance
+            a = self.own[:, 0] / (sizes if weighted else sizes - 1)
             widths = np.where(a == b, 0.0, (b - a) / np.maximum(a, b))
         if weighted:
             is_lone &= self._by_cluster(self.weight > 0)[self.codes] == 1
         else:
-            is_lone |= np.abs(sizes - 1) <= _ROUNDING
+            is_lone |= np.abs(sizes - 1) <= SUM_TIE
             widths[sizes < 1] = np.nan
         widths[is_lone] = 0.0
         widths[(sizes == 0) | np.isinf(b)] = np.nan
@@ -114,14 +115,17 @@ def cluster_sums(
     `self_weight` is that of `Cases`; it tells a lone row with a sampling weight from a group.
     """
     weight = np.array(weight, dtype=np.float64)
+    # The first partition holds everyone in one cluster.
     labels = [np.zeros(len(view), dtype=np.int64), *(np.asarray(p, np.int64) for p in partitions)]
     # Units that share a cluster in every partition form a cell, and each row is summed by cell.
     cell, example = distinct_tuples(labels)
     clusters = np.array([codes[example] for codes in labels])
     n_codes = int(clusters.max()) + 1
     sizes = np.array([np.bincount(codes, weight, n_codes) for codes in labels], dtype=np.float64)
-    reducer = partial(_panel_sums, weight=weight, cell=cell, clusters=clusters, sizes=sizes)
-    sums = map_rows(reducer, view, description="Scoring the clusters")
+    distinct, sequence, _ = view.distinct()
+    cells = Grouping(sequence, cell, weight)
+    reducer = partial(_panel_sums, cells, clusters, sizes)
+    sums = map_rows(reducer, distinct, description="Summing the distances")[cells.entry]
     return [
         ClusterSums(
             codes=codes,
@@ -137,51 +141,54 @@ def cluster_sums(
 
 
 def _panel_sums(
-    start: int, block: Block, *, weight: Floats, cell: Integers, clusters: Integers, sizes: Floats
+    cells: Grouping, clusters: Integers, sizes: Floats, start: int, block: Block
 ) -> Floats:
-    sums = np.empty((len(block), len(clusters), 3))
-    by_cell = np.empty((clusters.shape[1], 2 * _BAND))
-    by_cluster = np.empty((sizes.shape[1], 2 * _BAND))
-    for top in range(0, len(block), _BAND):
-        by_cell.fill(0)
-        _sum_by_cell(block[top : top + _BAND], weight, cell, by_cell)
-        _fold(by_cell, clusters, sizes, cell[start + top :], by_cluster, sums[top : top + _BAND])
-    return sums
+    """Return entries by partitions by three: d and d² to the own cluster, and the neighbour's d."""
+    bands = []
+    for entries, rows, by_cell in cells.bands(start, block):
+        sums = np.empty((len(rows), len(clusters), 3))
+        by_cluster = np.empty((sizes.shape[1], *by_cell.shape[1:]))
+        _fold_cells(by_cell, clusters, sizes, cells.group[entries], rows, by_cluster, sums)
+        bands.append(sums)
+    return np.concatenate(bands)
 
 
 @kernel
-def _sum_by_cell(band: Block, weight: Floats, cell: Integers, by_cell: Floats) -> None:
-    """Add up d and d² for a band of rows at once, so that no addition waits for the last."""
-    for j in range(band.shape[1]):
-        target, w = by_cell[cell[j]], weight[j]
-        for row in range(len(band)):
-            distance = np.float64(band[row, j])
-            target[2 * row] += w * distance
-            target[2 * row + 1] += w * distance * distance
-
-
-@kernel
-def _fold(
+def _fold_cells(
     by_cell: Floats,
     clusters: Integers,
     sizes: Floats,
     own_cell: Integers,
+    rows: Integers,
     by_cluster: Floats,
     sums: Floats,
 ) -> None:
     for p in range(len(clusters)):
-        for code in range(len(by_cluster)):
-            for lane in range(by_cluster.shape[1]):
-                by_cluster[code, lane] = 0.0
-        for cell in range(len(by_cell)):
-            source, target = by_cell[cell], by_cluster[clusters[p, cell]]
-            for lane in range(len(source)):
-                target[lane] += source[lane]
-        for row in range(len(sums)):
-            own, least = clusters[p, own_cell[row]], np.inf
-            for code in range(len(by_cluster)):
-                if code != own and sizes[p, code] > 0:
-                    least = min(least, by_cluster[code, 2 * row] / sizes[p, code])
-            sums[row, p, 0] = by_cluster[own, 2 * row]
-            sums[row, p, 1] = by_cluster[own, 2 * row + 1]
-            sums[row, p, 2] = least
+        k = clusters[p].max() + 1
+        by_cluster[:k].fill(0.0)
+        for cell, code in enumerate(clusters[p]):
+            for power in range(2):
+                for row in range(by_cell.shape[2]):
+                    by_cluster[code, power, row] += by_cell[cell, power, row]
+        for entry, row in enumerate(rows):
+            # Searching once for all of a row's entries keeps the time linear in the clusters.
+            if entry == 0 or row != rows[entry - 1]:
+                nearest, least, second = _two_least_means(by_cluster[:, 0, row], sizes[p, :k])
+            own = clusters[p, own_cell[entry]]
+            sums[entry, p, 0] = by_cluster[own, 0, row]
+            sums[entry, p, 1] = by_cluster[own, 1, row]
+            sums[entry, p, 2] = second if own == nearest else least
+
+
+@kernel
+def _two_least_means(totals: Floats, sizes: Floats) -> tuple[int, float, float]:
+    """Return the nearest cluster, its mean distance, and that of the next nearest."""
+    nearest = -1
+    least = second = np.inf
+    for code in range(len(sizes)):
+        mean = totals[code] / sizes[code] if sizes[code] > 0 else np.inf
+        second = min(second, max(mean, least))
+        if mean < least:
+            nearest = code
+            least = mean
+    return nearest, least, second

@@ -10,56 +10,16 @@ from functools import partial
 
 import numpy as np
 
+from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import whole_number
+from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.matrices.tasks import run_tasks
-from polars_seq.stats.cases import Cases
 
 MAX_PEOPLE = 5_000
-# A permutation that gives the observed value again may add its terms in another order.
-_ROUNDING = 1e-9
+"""The people of a test are ``cases.sample(MAX_PEOPLE, seed).one_by_one()``."""
 _MOST_TO_ENUMERATE = 12
-_SUBSET_STREAM, _ORDER_STREAM = 0, 1
-
-
-@dataclass(frozen=True, eq=False)
-class People:
-    """The people whom a test permutes, in an order that the frame's rows do not affect."""
-
-    unit: Integers
-    """Each person's unit in the `Cases`; never decreasing."""
-    weight: Floats
-    """Each person's sampling weight, scaled to mean 1; all 1 without such weights."""
-    sampled: bool
-    """Whether they are a random subset of those who were analysed."""
-
-    def __len__(self) -> int:
-        return len(self.unit)
-
-
-def people_to_permute(
-    cases: Cases, *, seed: int, limit: int = MAX_PEOPLE, units: Integers | None = None
-) -> People:
-    """List the people of all the units, or of some: a random subset if there are over `limit`.
-
-    A frequency weight gives that many people, and a weight of 0 gives none.
-    """
-    weights = cases.row_weights
-    weights.require_whole("A permutation test")
-    kept = weights.values > 0
-    if units is not None:
-        kept &= np.isin(cases.unit, units)
-    unit, people = cases.unit[kept], weights.people[kept].astype(np.int64)
-    weight = weights.values[kept] / people
-    order = np.lexsort((weight, unit))
-    ends, total = np.cumsum(people[order]), int(people.sum())
-    if total > limit:
-        chosen = np.sort(_generator(seed, _SUBSET_STREAM).choice(total, limit, replace=False))
-    else:
-        chosen = np.arange(total)
-    rows = order[np.searchsorted(ends, chosen, side="right")]
-    mean = weight[rows].mean() if len(rows) else 1.0
-    return People(unit[rows], weight[rows] / mean, total > limit)
+_ORDER_STREAM = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +33,9 @@ class PermutationTest:
     @property
     def p_value(self) -> Floats:
         """The share of values, the observed one among them, that reach it; NaN if it is NaN."""
-        margin = _ROUNDING * np.maximum(np.abs(np.nan_to_num(self.observed)), 1e-3)
+        # A permutation that gives the observed value again may add its terms in another order.
+        # A statistic near 0 is a difference of larger sums, so the margin has a floor.
+        margin = SUM_TIE * np.maximum(np.abs(np.nan_to_num(self.observed)), 0.01)
         # A permutation that leaves the statistic undefined is no evidence against chance.
         reached = ~(self.null < self.observed - margin)
         share = (1 + reached.sum(axis=0)) / (1 + len(self.null))
@@ -113,9 +75,9 @@ def permutation_test(
         if every_draw is not None:
             return np.asarray(every_draw[number])
         orders = np.tile(np.arange(n_people, dtype=np.int64), (shuffles, 1))
-        return (
-            _generator(seed, _ORDER_STREAM, number).permuted(orders, axis=1) if number else orders
-        )
+        if number == 0:
+            return orders
+        return random_generator(seed, _ORDER_STREAM, number).permuted(orders, axis=1)
 
     def evaluate(start: int) -> Array:
         numbers = range(start, min(start + batch, n_draws))
@@ -132,8 +94,3 @@ def _enumerated(n_people: int, shuffles: int, most: int) -> Integers | None:
         return None
     orders = itertools.permutations(range(n_people))
     return np.array(list(itertools.product(orders, repeat=shuffles)), dtype=np.int64)
-
-
-def _generator(seed: int, *stream: int) -> np.random.Generator:
-    entropy = whole_number("seed", seed, minimum=0)
-    return np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=stream))

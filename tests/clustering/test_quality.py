@@ -129,7 +129,7 @@ def test_several_columns_equal_one_call_for_each(careers):
     table = frame.lazy().seq.quality(clusters, distance=cs.by_name(distances))
     alone = [frame.drop_nulls(c).seq.quality(c, distance=d) for c in clusters for d in distances]
     assert_frame_equal(table, pl.concat(alone), rel_tol=1e-12)
-    assert table.columns == ["partition", "distance", "k", *R_NAMES]
+    assert table.columns == ["partition", "distance", "k", *R_NAMES, "sampled"]
 
 
 def test_compare_partitions_scores_what_the_methods_add(careers):
@@ -138,7 +138,7 @@ def test_compare_partitions_scores_what_the_methods_add(careers):
     table = careers.seq.compare_partitions(
         [2, 5], methods=methods, distance="plain", evaluate_on=on
     )
-    assert table.columns == ["method", "k", "distance", *R_NAMES]
+    assert table.columns == ["method", "k", "distance", *R_NAMES, "sampled"]
     assert table.height == 20
     for row in table.iter_slices(1):
         method, k, distance = row.row(0)[:3]
@@ -153,6 +153,7 @@ def test_each_of_several_distances_is_clustered_by_itself(careers):
     on = ["plain", "work_om"]
     alone = [careers.seq.compare_partitions(3, methods="ward", distance=name) for name in on]
     assert careers.seq.compare_partitions(3, methods="ward", distance=on).equals(pl.concat(alone))
+    assert careers.seq.compare_partitions(3, methods="ward").equals(pl.concat(alone[::-1]))
 
 
 def test_the_default_ks_stop_at_the_distinct_sequences():
@@ -191,10 +192,10 @@ def test_a_sample_is_labelled_seeded_and_close():
     frame = ps.datasets.careers(1500, periods=24).seq.om().seq.ward(4)
     exact, estimate = frame.seq.quality(), frame.seq.quality(sample=600)
     assert estimate["sampled"].item()
-    assert_frame_equal(estimate.drop("sampled"), exact, rel_tol=0.15, abs_tol=0.02)
+    assert_frame_equal(estimate, exact.with_columns(sampled=True), rel_tol=0.15, abs_tol=0.02)
     assert frame.reverse().seq.quality(sample=600).equals(estimate)
     assert not frame.seq.quality(sample=600, seed=1).equals(estimate)
-    assert frame.seq.quality(sample=1500).equals(exact.with_columns(sampled=False))
+    assert frame.seq.quality(sample=1500).equals(exact)
     compared = frame.seq.compare_partitions([4], sample=300)
     assert compared["sampled"].all()
     assert "from a sample" in compared.seq.choose_k().explanation
@@ -220,7 +221,7 @@ def test_silhouettes_leave_out_rows_without_data_or_cluster():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda f: f.seq.quality(), "several distance columns"),
+        (lambda f: f.seq.compare_partitions(evaluate_on="plain"), "several distance columns"),
         (lambda f: f.seq.quality("clustre", distance="plain"), "Did you mean"),
         (lambda f: f.filter(cluster=1).seq.silhouettes(distance="plain"), "only one"),
         (lambda f: f.seq.compare_partitions([], distance="plain"), "k is empty"),

@@ -50,7 +50,7 @@ def test_one_factor_matches_traminer(case):
     close(all_statistics(frame, by, squared=squared), list(expected["stats"].values()))
     groups = frame.seq.group_discrepancy(by, squared=squared)
     assert groups["group"].to_list() == expected["groups"]
-    close(groups["n"], expected["n"])
+    close(groups["weight"], expected["n"])
     close(groups["discrepancy"], expected["discrepancy"])
     close(groups["discrepancy"] / groups["ratio"], expected["total_discrepancy"])
     close(groups["sum_of_squares"].sum(), expected["SS"]["within"])
@@ -202,6 +202,62 @@ def test_a_large_study_is_exact_but_tested_on_a_subset(people):
     table = people.with_columns(seq_count=1000.0).seq.discrepancy("area", permutations=9)
     assert table.select("n", "n_tested", "sampled", "p_value").row(0) == (50_000, 5000, False, 0.1)
     close(table["pseudo_r2"], people.seq.discrepancy("area", permutations=0)["pseudo_r2"])
+
+
+def test_n_counts_people_and_weight_weighs_them(people):
+    frame = people.seq.weighted("w")
+    weight = pl.col("w") / pl.col("w").mean()
+    by_area = frame.with_columns(weight).group_by("area").agg(pl.len(), pl.col("w").sum())
+    expected = by_area.sort("area")["len", "w"]
+    close(frame.seq.group_discrepancy("area")["n", "weight"], expected)
+    close(frame.seq.discrepancy_over_time("area").head(len(expected))["n", "weight"], expected)
+    nodes = frame.seq.tree("area", min_size=0).seq.tree_nodes().filter("is_leaf")
+    close(nodes.sort("weight")["n", "weight"], expected.sort("w"))
+    for name in ("one", "several", "homogeneity", "groups", "windows", "tree"):
+        table = METHODS[name](frame)
+        assert table.columns.index("weight") == table.columns.index("n") + 1
+        assert name == "windows" or not table["sampled"].any()
+
+
+def test_a_null_in_what_is_tested_is_left_out():
+    frame = lives("AA", "AB", "BB", "AA", "BB", g=[1, 1, 2, None, None]).seq.om(costs=2)
+    groups = frame.seq.group_discrepancy("g")
+    assert groups["group", "n", "discrepancy"].rows() == [(1, 2, 0.5), (2, 1, 0)]
+    assert frame.seq.center_distances("g")["center_distance"].to_list() == [0.5, 0.5, 0, None, None]
+    assert frame.seq.discrepancy("g")["n"].item() == frame.seq.homogeneity("g")["n"].item() == 3
+
+
+def test_a_sample_estimates_the_statistics_of_everyone():
+    frame = ps.datasets.careers(1500, periods=24).seq.om()
+    close(
+        all_statistics(frame, "career_type", sample=700), all_statistics(frame, "career_type"), 0.3
+    )
+    for by in ("career_type", ["career_type", "siblings"]):
+        exact, estimate = (
+            frame.seq.discrepancy(by, permutations=0, sample=n).head(1) for n in (None, 700)
+        )
+        close(estimate["n", "weight", "sampled"], [[700, 1500, True]])
+        close(estimate["pseudo_f"], exact["pseudo_f"], 0.15)
+    exact, estimate = (frame.seq.group_discrepancy("education", sample=n) for n in (None, 700))
+    assert estimate["n"].sum() == 700
+    close(estimate["weight", "sum_of_squares"], exact["weight", "sum_of_squares"], 0.1)
+
+
+def test_one_seed_draws_the_same_people_in_every_method(people):
+    scored = people.seq.quality("area", sample=25, seed=3)
+    tested = people.seq.discrepancy("area", permutations=0, sample=25, seed=3)
+    close(tested["pseudo_f", "pseudo_r2"], scored["pseudo_f", "pseudo_r2"], 1e-12)
+
+
+def test_thousands_of_groups_match_the_definition():
+    rng = np.random.default_rng(0)
+    points = rng.integers(50, size=(40, 2))
+    distances = np.abs(points[:, None] - points).sum(axis=2)
+    rows = rng.integers(40, size=(5000, 3))
+    frame = pl.DataFrame({"id": range(40)}).seq.with_matrix(distances)[rows.ravel()]
+    frame = frame.with_columns(household=pl.int_range(pl.len()) // 3)
+    within = distances[rows[:, :, None], rows[:, None]].sum(axis=(1, 2)) / 6
+    close(frame.seq.group_discrepancy("household")["sum_of_squares"], within)
 
 
 def test_a_term_that_follows_from_others_is_null(people):

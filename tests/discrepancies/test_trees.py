@@ -20,7 +20,7 @@ def test_trees_match_traminer(case):
     assert grown["leaf"].to_list() == expected["leaf"]
     nodes = grown.seq.tree_nodes(squared=settings["squared"])
     assert nodes["node"].to_list() == [node["path"] for node in expected["nodes"]]
-    for ours, theirs in [("n", "n"), ("discrepancy", "discrepancy"), ("split_r2", "R2")]:
+    for ours, theirs in [("weight", "n"), ("discrepancy", "discrepancy"), ("split_r2", "R2")]:
         close(nodes[ours], [node.get(theirs) for node in expected["nodes"]])
     close(nodes["pseudo_r2"][0], expected["R2"])
     rules = dict(nodes["node", "rule"].rows())

@@ -6,12 +6,16 @@ import pytest
 
 import polars_seq as ps
 from polars_seq.stats.cases import load_cases
-from polars_seq.stats.permutations import people_to_permute, permutation_test
+from polars_seq.stats.permutations import MAX_PEOPLE, permutation_test
 from tests.support import lives
 
 
-def people(frame, **options):
-    return people_to_permute(load_cases(frame, None), **{"seed": 0, **options})
+def people(frame, limit=MAX_PEOPLE):
+    return load_cases(frame, None).sample(limit, 0).one_by_one()
+
+
+def sequences(people):
+    return people.view.index[people.unit].tolist()
 
 
 @pytest.mark.parametrize("limit", [6, 100])
@@ -19,22 +23,22 @@ def test_frequency_weights_are_repeated_rows_in_any_order(limit):
     frame = lives("AB", "BB", "AA", "BA", count=[3, 0, 5, 2]).seq.om(costs=2)
     repeated = frame[[2, 0, 3, 2, 2, 0, 3, 2, 0, 2]]
     counted = people(frame.seq.weighted("count", kind="frequency"), limit=limit)
-    assert counted.unit.tolist() == people(repeated, limit=limit).unit.tolist()
-    assert (len(counted), counted.sampled) == (min(limit, 10), limit < 10)
+    assert sequences(counted) == sequences(people(repeated, limit=limit))
+    assert (counted.n, counted.sampled) == (min(limit, 10), limit < 10)
 
 
 def test_huge_counts_are_sampled_without_being_expanded():
     frame = lives("AB", "BB", count=[3e12, 1e12]).seq.om().seq.weighted("count", kind="frequency")
     chosen = people(frame)
-    assert len(chosen) == 5000
+    assert len(chosen.unit) == 5000
     assert chosen.unit.mean() == pytest.approx(0.25, abs=0.03)
 
 
 def test_sampling_weights_follow_their_people_and_fractional_counts_are_refused():
     frame = lives("BB", "AB", "AB", "AA", w=[1.0, 4.5, 0.5, 0.0]).seq.om(costs=2)
     chosen = people(frame.with_columns(pl.col("w") * 7).seq.weighted("w"))
-    assert chosen.unit.tolist() == [1, 1, 2]
-    np.testing.assert_allclose(chosen.weight, [0.25, 2.25, 0.5])
+    assert sequences(chosen) == [1, 1, 2]
+    np.testing.assert_allclose(chosen.row_weights.values, [0.25, 2.25, 0.5])
     with pytest.raises(ps.SeqError, match="fractions"):
         people(frame.seq.weighted("w", kind="frequency"))
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.medoids import find_medoids, total_sums
+from polars_seq.clustering.medoids import find_medoids
 from polars_seq.core.errors import SeqError, check_choice, counted, whole_number
 from polars_seq.core.frames import one_column
 from polars_seq.core.groups import Groups
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.describe.similarity.mds import mds_points
 from polars_seq.describe.similarity.summaries import Grouped, summary_frame
+from polars_seq.stats.pair_sums import total_sums
 
 _MOST_BY_DEFAULT = 100
 SPREAD = {"minimum": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "maximum": 1.0}

@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.medoids import total_sums
 from polars_seq.core.errors import check_choice, real_number, whole_number
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.ties import exceeds, just_below
 from polars_seq.core.typing import AnyFrame, Block, Columns, Floats, Integers
 from polars_seq.describe.similarity.summaries import Grouped, summary_frame
 from polars_seq.matrices.view import View, map_rows
+from polars_seq.stats.pair_sums import total_sums
 
 Criterion = Literal["density", "freq", "dist"]
 
