@@ -14,7 +14,8 @@ from pathlib import Path
 import polars as pl
 
 import polars_seq as ps
-from polars_seq.matrices import matrix, store
+from polars_seq.core.registry import registry
+from polars_seq.matrices import store
 from polars_seq.measures.kernels.vectors import VECTOR_BYTES
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -49,7 +50,7 @@ def benchmark(function):
 
 def forget(*, distances=False):
     """Drop kept results, such as trees, and on request the stored matrices too."""
-    for each in matrix._matrices.values():
+    for each in registry.matrices.items():
         each.memo.clear()
         if distances:
             store.evict(each)

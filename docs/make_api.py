@@ -47,6 +47,7 @@ TOPICS = {
     "describe": "Descriptions",
     "measures": "Distances",
     "distances": "Distances",
+    "matrices": "Settings and errors",
     "clustering": "Clusters",
     "deviance": "Deviant cases",
     "domains": "Joint analysis",

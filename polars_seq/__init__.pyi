@@ -48,6 +48,7 @@ from .distances.distance import distance as distance
 from .distances.distance_to import distance_to as distance_to
 from .distances.nearest_neighbors import nearest_neighbors as nearest_neighbors
 from .distances.om import om as om
+from .distances.renaming import rename as rename
 from .domains.analysis import JointAnalysis as JointAnalysis
 from .domains.analysis import joint_analysis as joint_analysis
 from .domains.association.contingency import cluster_association as cluster_association
@@ -62,6 +63,7 @@ from .domains.fit.partitions import joint_partitions as joint_partitions
 from .domains.joining import joint as joint
 from .io.sources import read as read
 from .io.sources import scan as scan
+from .matrices.store import clear as clear
 from .measures.costs.arguments import costs as costs
 from .measures.costs.arguments import indels as indels
 from .measures.custom import register_measure as register_measure
@@ -78,7 +80,6 @@ from .reports.joint_domains import joint_report as joint_report
 from .sequences.cross_tables import crosstab as crosstab
 from .sequences.edits import coarsen as coarsen
 from .sequences.edits import recode as recode
-from .sequences.edits import rename as rename
 from .sequences.edits import window as window
 from .sequences.joining import join_domains as join_domains
 from .sequences.missing import missing_summary as missing_summary

@@ -57,4 +57,4 @@ def assign(
     least = pl.Series(f"{name}_distance", distances.min(axis=1), dtype=pl.Float64).fill_nan(None)
     nearest = pl.Series(order[distances.argmin(axis=1)]).set(least.is_null(), None)
     results = [clusters.levels.gather(nearest).alias(name), least]
-    return add_columns(frame, results, inputs=table, overwrite=overwrite)
+    return add_columns(frame, results, inputs=table, overwrite=overwrite, kind="clusters")

@@ -13,6 +13,7 @@ from polars_seq.clustering.medoids import medoids
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, one_column, read_columns
 from polars_seq.core.groups import groups_of
+from polars_seq.core.lineage import certain_origins, remember
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.matrices.handles import resolve_distance, sequence_behind
 
@@ -60,13 +61,14 @@ def name_clusters(
             f"{listing(labels)}."
         )
     named = col(cluster).replace_strict(levels, labels, default=None, return_dtype=pl.Enum(labels))
-    return frame.with_columns(named)
+    own = [origin for origin in certain_origins(frame) if cluster in origin.results]
+    return remember(frame.with_columns(named), own)
 
 
 def _from_medoids(
     frame: AnyFrame, cluster: str, sequence: str | None, distance: str | None
 ) -> dict[Any, str]:
-    distance = resolve_distance(frame, distance)
+    distance = resolve_distance(frame, distance, of=[cluster])
     sequence = sequence_behind(frame, sequence, distance)
     central = medoids(frame, cluster, distance=distance)
     pairs = zip(central[cluster], central[sequence].to_list(), strict=True)

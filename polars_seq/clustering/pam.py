@@ -61,7 +61,7 @@ def pam(
     cases = load_cases(frame, distance)
     (codes,) = pam_codes(cases.view, cases.weight, [k], starts=starts, seed=seed)
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
-    return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite)
+    return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
 
 
 def clara(
@@ -101,7 +101,7 @@ def clara(
     else:
         codes = _nearest(view, _sampled_medoids(view, weight, k, sample, starts, _generator(seed)))
     clusters = cases.per_unit(name, numbered_by_size(codes, weight))
-    return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite)
+    return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
 
 
 def pam_codes(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable
 
 import polars as pl
@@ -10,21 +9,8 @@ import polars as pl
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
 from polars_seq.core.handles import handle_keys
-from polars_seq.core.machine import after_fork
+from polars_seq.core.lineage import Kind, Origin, Step, derived_from
 from polars_seq.core.typing import AnyFrame, Frame
-
-# Frames carry no metadata, so what each result column was made from is kept by matrix key.
-_parents: dict[str, dict[str, set[str]]] = {}
-# Frames share matrices, so one frame's result may have the name of another's own column. These
-# keys, names and types are the user's, until a result is next written as one of them.
-_own: set[tuple[str, str, pl.DataType]] = set()
-_lock = threading.Lock()
-
-
-@after_fork
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.Lock()
 
 
 def check_free(
@@ -52,63 +38,40 @@ def make_room(frame: Frame, names: Iterable[str], *, overwrite: bool) -> Frame:
     return frame.drop(pl.selectors.by_name(sorted(derived_from(frame, names) - set(names))))
 
 
-def derived_from(frame: AnyFrame, names: Iterable[str]) -> set[str]:
-    """Return the frame's columns that were computed from these, directly or not."""
-    schema = schema_of(frame)
-    stale = {name for name in names if name in schema}
-    if not stale:
-        return set()
-    lineages = [
-        {
-            child: parents
-            for child, parents in lineage(key).items()
-            if child not in schema or (key, child, schema[child]) not in _own
-        }
-        for key in handle_keys(frame).values()
-    ]
-    derived: set[str] = set()
-    while stale:
-        stale = {
-            child
-            for parents_of in lineages
-            for child, parents in parents_of.items()
-            if child not in derived and stale.intersection(parents)
-        }
-        derived |= stale
-    return derived & set(schema)
-
-
 def add_columns(
-    frame: Frame, results: Iterable[pl.Series], *, inputs: pl.DataFrame, overwrite: bool
+    frame: Frame,
+    results: Iterable[pl.Series],
+    *,
+    inputs: pl.DataFrame,
+    overwrite: bool,
+    kind: Kind = "together",
 ) -> Frame:
     """Return the frame with result columns, which are in the row order of `inputs`.
 
-    `inputs` holds the frame's columns that the results were computed from.
+    `inputs` holds the frame's columns that the results were computed from, first the distance or
+    the sequence. What was derived from a replaced column, or written with it, is dropped.
     """
     added: pl.DataFrame = pl.DataFrame(list(results))
-    stale = derived_from(frame, added.columns) if overwrite else set()
     check_free(frame, added.columns, overwrite=overwrite)
-    for key in handle_keys(added).values():
-        _note_own_columns(frame, key, stale)
-    for key in {*handle_keys(inputs).values(), *handle_keys(added).values()}:
-        record_lineage(key, dict.fromkeys(added.columns, inputs.columns))
-        _own.difference_update([(key, name, added.schema[name]) for name in added.columns])
-    dropped = pl.selectors.by_name(sorted(stale - {*added.columns, *inputs.columns}))
+    stale = derived_from(frame, added.columns, siblings=True) - set(added.columns)
+    # A distance's entry itself knows the sequences and weights that it was computed from.
+    if inputs.height and (handle_keys(inputs) or not handle_keys(added)):
+        anchor, *others = inputs.columns
+        remaining = tuple(name for name in others if name not in stale and name not in added)
+        step = Step(Origin(tuple(added.columns), anchor, remaining, kind))
+        added = step.note(inputs[anchor], added)
+    return with_results(frame, added, inputs).drop(pl.selectors.by_name(sorted(stale)))
+
+
+def with_results(frame: Frame, added: pl.DataFrame, inputs: pl.DataFrame) -> Frame:
+    """Put columns, which are in the row order of `inputs`, beside their rows in the frame."""
     if isinstance(frame, pl.DataFrame):
-        return frame.with_columns(added.get_columns()).drop(dropped)
+        return frame.with_columns(added.get_columns())
     aligned = pl.struct(pl.selectors.by_name(inputs.columns)).map_batches(
         lambda seen: _aligned(added, inputs, seen.struct.unnest()).to_struct(),
         return_dtype=pl.Struct(added.schema),
     )
-    return frame.with_columns(aligned.struct.unnest()).drop(dropped)
-
-
-def _note_own_columns(frame: AnyFrame, key: str, stale: set[str]) -> None:
-    """Remember the columns that a frame had before it got a matrix."""
-    schema = schema_of(frame)
-    names = schema.keys() - stale
-    if names.isdisjoint(lineage(key)) or key not in handle_keys(frame).values():
-        _own.update([(key, name, schema[name]) for name in names])
+    return frame.with_columns(aligned.struct.unnest())
 
 
 def _aligned(results: pl.DataFrame, inputs: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
@@ -133,16 +96,3 @@ def _aligned(results: pl.DataFrame, inputs: pl.DataFrame, seen: pl.DataFrame) ->
             "from: its source changed, or it samples without a seed. Call collect() first."
         )
     return results[positions]
-
-
-def lineage(key: str) -> dict[str, list[str]]:
-    """Return the columns computed with a matrix, each with the columns that it was made from."""
-    with _lock:
-        return {child: sorted(parents) for child, parents in _parents.get(key, {}).items()}
-
-
-def record_lineage(key: str, parents_of: dict[str, list[str]]) -> None:
-    """Remember which columns were computed from which, with a matrix."""
-    with _lock:
-        for child, parents in parents_of.items():
-            _parents.setdefault(key, {}).setdefault(child, set()).update(parents)

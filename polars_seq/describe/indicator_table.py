@@ -11,6 +11,7 @@ import polars as pl
 from polars_seq.core.adding import make_room
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import read_columns, schema_of
+from polars_seq.core.lineage import Origin, Step
 from polars_seq.core.typing import Array, Floats, Frame
 from polars_seq.describe.profile import Profile, State, States
 from polars_seq.describe.timelines import MISSING_CHOICES, Missing
@@ -117,14 +118,19 @@ def indicators(
 
         return pl.DataFrame({f"{prefix}{name}": rows.result(values(name)) for name in chosen})
 
+    step = Step(Origin(tuple(added), sequence, tuple(inputs[1:]), "separate"))
+
+    def compute_and_note(table: pl.DataFrame) -> pl.DataFrame:
+        return step.note(table[sequence], compute(table))
+
     frame = make_room(frame, added, overwrite=overwrite)
     if isinstance(frame, pl.DataFrame):
-        return frame.with_columns(compute(read_columns(frame, inputs)).get_columns())
+        return frame.with_columns(compute_and_note(read_columns(frame, inputs)).get_columns())
     # A run on no rows gives the types, and refuses a misspelt state now rather than on collect.
-    types = compute(read_columns(pl.DataFrame(schema=schema_of(frame)), inputs)).schema
+    types = compute_and_note(read_columns(pl.DataFrame(schema=schema_of(frame)), inputs)).schema
     together = pl.map_batches(
         [pl.selectors.by_name(name).as_expr() for name in inputs],
-        lambda columns: compute(pl.DataFrame(list(columns))).to_struct(),
+        lambda columns: compute_and_note(pl.DataFrame(list(columns))).to_struct(),
         pl.Struct(types),
         is_elementwise=not _NEED_ALL_ROWS.intersection(chosen),
     )

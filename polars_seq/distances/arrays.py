@@ -17,6 +17,9 @@ from polars_seq.matrices.store import store_matrix
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.stats.cases import load_cases
 
+# A smaller matrix is not worth an open file.
+_MOST_ROWS_IN_MEMORY = 1000
+
 
 def matrix(frame: AnyFrame, distance: str | None = None) -> Floats:
     """Return the square matrix of distances in row order, for SciPy or scikit-learn.
@@ -78,7 +81,10 @@ def _checked_copy(array: ArrayLike, n: int) -> Floats:
             f"{given.dtype} of shape {given.shape}. Expand a condensed one with SciPy's squareform."
         )
     try:
-        copy = create_mapped(scratch_path(".given"), (n, n), np.float64)
+        if n <= _MOST_ROWS_IN_MEMORY:
+            copy = np.empty((n, n))
+        else:
+            copy = create_mapped(scratch_path(".given"), (n, n), np.float64)
     except OSError as error:
         raise SeqError(
             f"The matrix cannot be copied to the scratch folder: {error.strerror}. "

@@ -150,7 +150,7 @@ def joint_analysis(
     chosen = ks[first_greatest(widths.to_numpy())]
     codes = partition_codes(cases.view, cases.weight, method, [chosen], seed=seed)[0]
     labels = cases.per_unit(cluster, numbered_by_size(codes, cases.weight))
-    table = add_columns(table, [labels], inputs=cases.inputs, overwrite=overwrite)
+    table = add_columns(table, [labels], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
     spread = dispersion(table.filter(cases.analysed), cluster, distance=[*names, name])
 
     scores = whole.filter(pl.col("k") == chosen, pl.col("distance") != name)

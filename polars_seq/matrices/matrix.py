@@ -14,7 +14,7 @@ import numpy as np
 
 from polars_seq.core.errors import SeqError, warn
 from polars_seq.core.jit import kernel
-from polars_seq.core.machine import after_fork
+from polars_seq.core.registry import registry
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.measures.recipes.recipe import Engine, Recipe
 
@@ -40,8 +40,8 @@ class Matrix:
         self.stored: Stored | None = None
         self.load: Callable[[], None] | None = None
         """Sets `stored` from a saved file, when the values are first wanted."""
-        # A few pairs are computed sooner than a large file is checked: for this many seconds.
-        self._patience = self.n_bytes / _CHECKED_BYTES_PER_SECOND - 0.2
+        # Computing a few pairs is quicker than checking a large file, up to the time that takes.
+        self._seconds_before_loading = self.n_bytes / _CHECKED_BYTES_PER_SECOND - 0.2
         self.lock = threading.RLock()
         self.memo: dict[Any, Any] = {}
         """Small results worth keeping, such as a tree, under a key that covers all their inputs."""
@@ -104,11 +104,11 @@ class Matrix:
 
     def pairs(self, left: Integers, right: Integers) -> Block:
         """Return the distance of each pair."""
-        if self.load is not None and self._patience > 0:
+        if self.load is not None and self._seconds_before_loading > 0:
             start = time.perf_counter()
             with contextlib.suppress(SeqError):  # A user's measure may not be registered here.
                 distances = self._compute_pairs(left, right)
-                self._patience -= time.perf_counter() - start
+                self._seconds_before_loading -= time.perf_counter() - start
                 return distances
         values = self.values
         return self._compute_pairs(left, right) if values is None else values[left, right]
@@ -123,18 +123,10 @@ class Matrix:
         return distances
 
 
-_matrices: dict[str, Matrix] = {}
-
-
 def matrix_for(recipe: Recipe) -> Matrix:
     """Return the process's one matrix for a recipe."""
-    return _matrices.setdefault(recipe.id, Matrix(recipe))
-
-
-@after_fork
-def _renew_locks() -> None:
-    for matrix in _matrices.values():
-        matrix.lock = threading.RLock()
+    matrix: Matrix = registry.matrices.keep(recipe.id, Matrix(recipe), recipe.n_bytes)
+    return matrix
 
 
 def _distinct(index: Integers) -> tuple[Integers, Integers | None]:
@@ -147,6 +139,7 @@ def _distinct(index: Integers) -> tuple[Integers, Integers | None]:
 @kernel
 def _gather(values: Block, rows: Array, columns: Array, block: Block) -> None:
     for i in range(len(rows)):
-        source, target = values[rows[i]], block[i]
+        source = values[rows[i]]
+        target = block[i]
         for j in range(len(columns)):
             target[j] = source[columns[j]]

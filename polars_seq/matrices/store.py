@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import gc
+import math
 import os
 import shutil
-import threading
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -17,6 +18,7 @@ import numpy as np
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, warn
 from polars_seq.core.machine import after_fork
+from polars_seq.core.registry import bytes_allowed, registry
 from polars_seq.matrices.matrix import Matrix, Stored
 from polars_seq.matrices.matrix_file import MatrixFile, is_unfinished
 from polars_seq.matrices.scratch import (
@@ -30,15 +32,15 @@ from polars_seq.matrices.tasks import computing_threads
 from polars_seq.matrices.tiles import fill_square
 
 Store = bool | Literal["auto"]
-_MOST_COPIED = 250_000_000
+Place = Literal["heap", "scratch", "study"]
+# Each mapped matrix holds one or two files open, of which macOS allows a process 256.
+_MOST_STORED = 48
+# A matrix this small is not worth a file.
+_SMALL_BYTES = 1_000_000
 _DISK_BYTES_PER_SECOND = 500e6
 
 study_folders: ContextVar[tuple[Path, ...]] = ContextVar("study_folders", default=())
 """The matrix folders of the studies that this thread is inside, the innermost last."""
-
-# The matrices that count towards the disk limit, the oldest first.
-_claims: dict[Matrix, None] = {}
-_lock = threading.RLock()
 
 
 def store_matrix(matrix: Matrix, store: Store) -> None:
@@ -101,9 +103,33 @@ def load_later(matrix: Matrix, folder: Path) -> None:
 
 def evict(matrix: Matrix) -> None:
     """Drop a matrix's values; its handles stay valid, and its blocks are recomputed."""
-    with _lock:
-        _claims.pop(matrix, None)
+    with registry.lock:
+        registry.stored.pop(matrix, None)
         matrix.stored = None
+
+
+def clear() -> None:
+    """Free the memory and the scratch files of all the distances that this process has kept.
+
+    No result changes. The distance columns of existing frames stay valid, and are computed again
+    as they are needed; measure again, with ``overwrite=True``, to store one again. Without this
+    call, old matrices are dropped as new ones need the room.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(50, periods=24).seq.om()
+    >>> ps.clear()
+    >>> careers.seq.pam(3)["cluster"].n_unique()
+    3
+    """
+    registry.entries.release_all()
+    registry.matrices.release_all()
+    gc.collect()
+    for matrix in registry.matrices.items():
+        with matrix.lock:
+            evict(matrix)
+            matrix.memo.clear()
+            vars(matrix).pop("engine", None)
 
 
 def _is_worth_storing(matrix: Matrix) -> bool:
@@ -115,9 +141,14 @@ def _is_worth_storing(matrix: Matrix) -> bool:
 
 def _store_privately(matrix: Matrix) -> None:
     shape = (len(matrix), len(matrix))
-    with _claim(matrix):
-        if stays_cached(2 * matrix.n_bytes):
-            values = create_mapped(scratch_path(".matrix"), shape, np.float32)
+    is_small = matrix.n_bytes <= min(_SMALL_BYTES, bytes_allowed())
+    on_heap = is_small and settings().disk_limit is None  # A limit that is set covers every matrix.
+    with _claim(matrix, "heap" if on_heap else "scratch"):
+        if on_heap or stays_cached(2 * matrix.n_bytes):
+            if on_heap:
+                values = np.empty(shape, dtype=np.float32)
+            else:
+                values = create_mapped(scratch_path(".matrix"), shape, np.float32)
             fill_square(matrix, values)
             values.flags.writeable = False
             matrix.stored = Stored(values)
@@ -145,18 +176,32 @@ def _store_in_study(matrix: Matrix, folder: Path) -> None:
 
 def _adopt(matrix: Matrix, mapped: Stored) -> None:
     """Use a study's file: a copy if it is small, which leaves the folder free to be moved."""
-    if matrix.n_bytes <= min(_MOST_COPIED, settings().memory_limit // 8):
-        mapped = Stored(mapped.values.copy())
-        mapped.values.flags.writeable = False
-    matrix.stored = mapped
+    on_heap = matrix.n_bytes <= bytes_allowed()
+    with _claim(matrix, "heap" if on_heap else "study"):
+        if on_heap:
+            mapped = Stored(mapped.values.copy())
+            mapped.values.flags.writeable = False
+        matrix.stored = mapped
 
 
 @contextlib.contextmanager
-def _claim(matrix: Matrix) -> Iterator[None]:
-    """Set room aside while a matrix is computed."""
-    with _lock:
-        _make_room(matrix.n_bytes)
-        _claims[matrix] = None
+def _claim(matrix: Matrix, place: Place) -> Iterator[None]:
+    """Set room aside while a matrix is computed, by evicting the oldest; OSError if too large."""
+    with registry.lock:
+        others = [other for other, own in registry.stored.items() if own == place]
+        used = sum(other.n_bytes for other in others)
+        budget = _budget(place, used)
+        finished = [other for other in others if other.stored is not None]
+        unfinished = used - sum(other.n_bytes for other in finished)
+        if place == "scratch" and unfinished + matrix.n_bytes > budget:
+            raise OSError(errno.ENOSPC, f"the budget is {budget / 1e9:.3g} GB")
+        for oldest in finished:
+            if used + matrix.n_bytes > budget:
+                evict(oldest)
+                used -= oldest.n_bytes
+        for oldest in list(registry.stored)[: -_MOST_STORED + 1]:
+            evict(oldest)
+        registry.stored[matrix] = place
     try:
         yield
     except BaseException:
@@ -164,25 +209,15 @@ def _claim(matrix: Matrix) -> Iterator[None]:
         raise
 
 
-def _make_room(n_bytes: int) -> None:
-    """Evict the oldest matrices until a new one fits the budget; OSError if it never would."""
-    budget = settings().disk_limit
-    used = sum(other.n_bytes for other in _claims)
-    if budget is None:
-        budget = (shutil.disk_usage(scratch_folder()).free + used) // 2
-    finished = [other for other in _claims if other.stored is not None]
-    if used - sum(other.n_bytes for other in finished) + n_bytes > budget:
-        raise OSError(errno.ENOSPC, f"the budget is {budget / 1e9:.3g} GB")
-    for oldest in finished:
-        if used + n_bytes <= budget:
-            break
-        evict(oldest)
-        used -= oldest.n_bytes
+def _budget(place: Place, used: int) -> float:
+    """Return the bytes that the matrices in one place may take."""
+    if place == "scratch":
+        limit = settings().disk_limit
+        return (shutil.disk_usage(scratch_folder()).free + used) // 2 if limit is None else limit
+    return 2 * bytes_allowed() if place == "heap" else math.inf
 
 
 @after_fork
 def _drop_unfinished_claims() -> None:
-    global _lock
-    _lock = threading.RLock()
-    for matrix in [matrix for matrix in _claims if matrix.stored is None]:
-        del _claims[matrix]
+    for matrix in [matrix for matrix in registry.stored if matrix.stored is None]:
+        del registry.stored[matrix]

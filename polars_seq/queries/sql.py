@@ -14,6 +14,7 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
+from polars_seq.matrices.handles import keeping_handles_valid
 from polars_seq.matrices.scratch import scratch_path
 from polars_seq.queries.sql_text import (
     PAIRS_SUFFIX,
@@ -70,7 +71,8 @@ def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
         try:
             connection.execute("SET enable_progress_bar = false")
             functions = _define_all(connection, query, named)
-            return _interruptibly(connection, lambda: _result(connection.sql(query)))
+            result = _interruptibly(connection, lambda: _result(connection.sql(query)))
+            return keeping_handles_valid(result)
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             if functions is not None and functions.failure is not None:
                 raise functions.failure from None

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import derived_from
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
 from polars_seq.core.groups import Groups
-from polars_seq.core.handles import handle_keys
+from polars_seq.core.lineage import cluster_columns
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.regressions.formula import Formula, Term
 
@@ -34,7 +33,7 @@ def categorical_columns(frame: AnyFrame, formula: Formula, also: Iterable[str] =
     chosen = {name for name in names if not schema[name].is_numeric()} | names.intersection(also)
     chosen |= {factor.column for factor in factors if factor.function == "C"}
     if integers := {name for name in names - chosen if schema[name].is_integer()}:
-        chosen |= integers & derived_from(frame, handle_keys(frame))
+        chosen |= cluster_columns(frame, integers)
     for factor in factors:
         if factor.column in chosen and factor.function not in (None, "C"):
             raise SeqError(

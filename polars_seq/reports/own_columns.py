@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from polars_seq.core.adding import derived_from
 from polars_seq.core.errors import warn
 from polars_seq.core.handles import handle_keys
+from polars_seq.core.lineage import derived_from
 from polars_seq.reports.script import Script
 
 _FORMULA_NAME = re.compile(r"`([^`]+)`|([\w.]+)")

@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import check_free, derived_from, lineage, record_lineage
+from polars_seq.core.adding import check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
-from polars_seq.core.frames import require_columns, schema_of
-from polars_seq.core.handles import handle_keys
+from polars_seq.core.frames import schema_of
+from polars_seq.core.lineage import derived_from
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
 from polars_seq.sequences.columns import (
     alphabet,
-    is_sequence,
     resolve_sequence,
-    start_column,
     with_time_axis,
 )
 from polars_seq.sequences.reshape.grids import (
@@ -213,43 +211,6 @@ def _merging(labels: list[str], every: int | str, sequence: str) -> tuple[_Mergi
     axis = make_axis(times, given_step(every, times), Window(None, None), (instants, instants))
     used, group = np.unique(axis.locate(instants, np.zeros(1, np.int64)), return_inverse=True)
     return _Merging(group), [axis.labels[period] for period in used]
-
-
-def rename(frame: Frame, mapping: Mapping[str, str] | str) -> Frame:
-    """Rename columns, taking each sequence column's time axis along.
-
-    Parameters
-    ----------
-    mapping
-        From old name to new, or just the new name of the only sequence column.
-
-    Examples
-    --------
-    >>> pl.DataFrame({"text": ["A-B"]}).seq.from_text("text").seq.rename("work").columns
-    ['work', 'work_start']
-    """
-    names: dict[str, str] = (
-        dict(mapping) if isinstance(mapping, Mapping) else {resolve_sequence(frame, None): mapping}
-    )
-    require_columns(frame, names)
-    schema: pl.Schema = schema_of(frame)
-    reserved: list[str] = []
-    for old, new in list(names.items()):
-        if len(with_time_axis(frame, old)) > 1 and is_sequence(schema[old]):
-            names[start_column(old)] = start_column(new)
-        elif is_sequence(schema[old]):
-            reserved.append(start_column(new))  # It would pass for this column's time axis.
-    check_free(pl.DataFrame(), names.values(), overwrite=False)
-    after = [*(names.get(name, name) for name in schema), *reserved]
-    if taken := [name for name in dict.fromkeys(after) if after.count(name) > 1]:
-        raise SeqError(f"The name {listing(taken)} would be taken twice. Choose another.")
-    for key in handle_keys(frame).values():
-        renamed = {
-            names.get(child, child): [names.get(parent, parent) for parent in parents]
-            for child, parents in lineage(key).items()
-        }
-        record_lineage(key, renamed)
-    return frame.rename(names)
 
 
 def _states(frame: AnyFrame, sequence: str) -> pl.Enum:

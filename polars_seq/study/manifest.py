@@ -29,6 +29,7 @@ _TABLE = {
     "enums": {str: {"labels": [str], "is_list": bool}},
     "lineage": {str: {str: [str]}},
 }
+_ORIGIN = {"results": [str], "anchor": str, "inputs": [str], "kind": str}
 _SOURCE = {"column": str, "states": [str | None], "drops_missing": bool, "fingerprints": _DIGEST}
 _ENTRY = {"measure": str, "recipe": _RECIPE_ID, "weighted": bool, "sources": [_SOURCE]}
 _RECIPE = {
@@ -108,7 +109,10 @@ def _refers_within(contents: Record) -> bool:
         with_tables(contents, contents["tables"])
     except KeyError:
         return False
-    return all(_fits(table.get("borrowed", []), [str]) for table in contents["tables"].values())
+    return all(
+        _fits(table.get("borrowed", []), [str]) and _fits(table.get("origins", []), [_ORIGIN])
+        for table in contents["tables"].values()
+    )
 
 
 def _fits(value: Any, shape: Any) -> bool:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import lineage, record_lineage
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, read_columns, schema_of
 from polars_seq.core.handles import handle_keys
+from polars_seq.core.lineage import certain_origins, remember
 from polars_seq.core.typing import AnyFrame, Array
-from polars_seq.matrices.handles import Entry, lookup, register
+from polars_seq.matrices.handles import Entry, keeping_handles_valid, lookup
 from polars_seq.matrices.store import load_later
 from polars_seq.queries.sql_text import enums_of
 from polars_seq.study.entries import read_entry, write_entry
@@ -26,6 +27,7 @@ from polars_seq.study.files import (
     temporary_file,
 )
 from polars_seq.study.manifest import Record
+from polars_seq.study.origins import read_origins
 from polars_seq.study.subsets import Subset
 
 TABLES, MATRICES = "tables", "matrices"
@@ -46,6 +48,7 @@ def write_table(folder: Path, name: str, frame: AnyFrame, contents: Record) -> l
         saved = _sink(frame.lazy(), first)
         columns, n_rows = handle_keys(saved), saved.select(pl.len()).collect().item()
         subsets = _subsets(saved, columns)
+        origins = certain_origins(frame if isinstance(frame, pl.DataFrame) else saved)
         borrowed = sorted(_owned(contents) & {key for key in subsets if subsets[key].is_cut})
         subsets |= {key: replace(subsets[key], entry=subsets[key].whole) for key in borrowed}
         repointed = [
@@ -66,7 +69,8 @@ def write_table(folder: Path, name: str, frame: AnyFrame, contents: Record) -> l
         "sha256": digest,
         "rows": n_rows,
         "enums": enums_of(schema),
-        "lineage": {subset.entry.key: lineage(key) for key, subset in subsets.items()},
+        "lineage": {subset.entry.key: {} for subset in subsets.values()},
+        "origins": json.loads(json.dumps([asdict(origin) for origin in origins])),
         "borrowed": borrowed,
     }
     return list(subsets.values())
@@ -111,11 +115,11 @@ def read_table(folder: Path, name: str, contents: Record) -> pl.DataFrame:
             table = pl.read_parquet(file.read())
         except pl.exceptions.PolarsError as error:
             raise damaged(folder / TABLES / record["file"], "it is not Parquet") from error
-    for key, parents_of in record["lineage"].items():
-        entry = register(read_entry(folder, key, contents))
-        record_lineage(key, parents_of)
+    entries = [read_entry(folder, key, contents).register() for key in record["lineage"]]
+    for entry in entries:
         load_later(entry.matrix, folder / MATRICES)
-    return _with_enums(table, record["enums"])
+    table = keeping_handles_valid(_with_enums(table, record["enums"]))
+    return remember(table, read_origins(record, table))
 
 
 def _with_enums(table: pl.DataFrame, enums: Record) -> pl.DataFrame:

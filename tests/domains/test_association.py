@@ -14,7 +14,7 @@ from scipy import stats
 from scipy.spatial.distance import squareform
 
 import polars_seq as ps
-from polars_seq.matrices.matrix import _matrices
+from polars_seq.core.registry import registry
 from polars_seq.matrices.store import evict
 from polars_seq.stats.cases import load_aligned
 from tests.domains import naive
@@ -71,7 +71,7 @@ def test_storage_threads_blocks_order_and_the_unit_of_weights_change_nothing(tab
     weights = np.random.default_rng(0).uniform(size=90)
     frame = naive.random_lives(3, n=90, lengths=(6, 7)).seq.joint().with_columns(w=weights)
     expected = table(frame.seq.weighted("w"), permutations=2)
-    for matrix in list(_matrices.values()):
+    for matrix in registry.matrices.items():
         evict(matrix)
     scaled = frame.reverse().with_columns(pl.col("w") * 1024).seq.weighted("w")
     with ps.Config(threads=3, memory_limit=1_000_000, disk_limit=0):

@@ -5,9 +5,8 @@ import sys
 import textwrap
 from pathlib import Path
 
-from polars_seq.core import adding
-from polars_seq.matrices import handles as registry
-from polars_seq.matrices import matrix, store
+from polars_seq.core.registry import Registry, registry
+from polars_seq.matrices.handles import lookup
 
 _START = "import os, sys, polars as pl, polars_seq as ps\nps.Config(progress=False)\n"
 
@@ -33,18 +32,12 @@ def run(code, *arguments):
 
 def forget_everything(monkeypatch):
     """Leave no matrix, entry or lineage, as in a new process, until the test ends."""
-    for module, name in [
-        (matrix, "_matrices"),
-        (registry, "_entries"),
-        (store, "_claims"),
-        (adding, "_parents"),
-    ]:
-        monkeypatch.setattr(module, name, {})
-    monkeypatch.setattr(adding, "_own", set())
+    for name, empty in vars(Registry()).items():
+        monkeypatch.setattr(registry, name, empty)
 
 
 def matrix_of(frame, column="work_om"):
-    return registry.lookup(frame[column])[0].matrix
+    return lookup(frame[column])[0].matrix
 
 
 def names_in(folder):

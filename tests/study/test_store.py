@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polars_seq as ps
+from polars_seq.core.registry import registry
 from polars_seq.matrices import scratch, store, tiles
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import run_tasks, stream_tasks
@@ -56,7 +57,8 @@ def test_every_tiling_and_place_gives_the_matrix(
 
 
 def test_the_oldest_matrix_makes_room_and_its_handles_stay_valid(restart):
-    first = om(1)
+    with ps.Config(disk_limit="1GB"):
+        first = om(1)
     expected = first.seq.matrix()
     with ps.Config(disk_limit=int(2.5 * matrix_of(first).n_bytes)):
         frames = [first, om(2), om(3), om(4, n=600)]
@@ -91,7 +93,7 @@ def test_a_full_disk_means_recomputing_or_an_error(restart, tmp_path, monkeypatc
         with pytest.raises(ps.SeqError, match="No space left"):
             scratch.working_array((1000, 1000), np.float32)
         assert names_in(scratch.scratch_folder()) == ["owner.host", "owner.lock"]
-    assert not store._claims
+    assert not registry.stored
 
 
 def test_space_is_reserved_without_fallocate(tmp_path, monkeypatch):
@@ -192,7 +194,7 @@ def test_a_forked_child_works_and_leaves_its_parents_folder_alone(tmp_path):
         given = matrix.matrix_for(Recipe("given", 40, {"values": np.ones((40, 40))}))
         held = threading.Event()
         def hold():
-            with given.lock, store._lock, scratch._lock:
+            with given.lock, store.registry.lock, scratch._lock:
                 held.set()
                 threading.Event().wait()
         threading.Thread(target=hold, daemon=True).start()

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 import polars_seq as ps
 from polars_seq.measures.engines.om_engine import OmEngine
+from polars_seq.study.manifest import read_contents, write_contents
 from tests.study.processes import matrix_of, run, start
 from tests.support import FIXTURES, lives
 
@@ -193,3 +194,19 @@ def test_a_version_1_study_still_opens(restart, tmp_path):
     for name, scale in [("seq_om", 1), ("normalised", 3), ("own", 1)]:
         np.testing.assert_allclose(table.seq.matrix(name), expected / scale, rtol=1e-6)
     assert "cluster" not in table.seq.om(costs=2, missing="state", overwrite=True).columns
+
+
+def test_the_lineage_of_release_0_1_claims_no_column_of_the_users(careers, study, restart):
+    """That release listed every result of the saving process, whichever frame it belonged to."""
+    own = careers.with_columns(density=pl.col("id") / 2).seq.pam(3).seq.silhouettes()
+    study.save("own", own.with_columns(deviant=pl.col("id") % 2 == 0))
+    contents = read_contents(study.path)
+    record = contents["tables"]["own"]
+    del record["origins"]
+    (lineage,) = record["lineage"].values()
+    lineage["cluster"] = ["work_om"]
+    lineage |= {name: ["cluster", "work_om"] for name in ("density", "deviant", "silhouette")}
+    write_contents(study.path, contents)
+    restart()
+    again = ps.Study(study.path).table("own").seq.pam(2, overwrite=True)
+    assert again.columns == [*own.drop("silhouette").columns, "deviant"]

@@ -83,7 +83,7 @@ def linkage(
     cases = load_cases(frame, distance)
     (codes,) = partition_codes(cases.view, cases.weight, method, [k])
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
-    return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite)
+    return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
 
 
 def ward_tree(

@@ -88,6 +88,12 @@ class Recipe:
             digest.update(np.ascontiguousarray(self.arrays[name]).data)
         return digest.hexdigest()[:32]
 
+    @cached_property
+    def n_bytes(self) -> int:
+        """The size of the arrays, with those of the parts."""
+        own = sum(array.nbytes for array in self.arrays.values())
+        return own + sum(part.n_bytes for part in self.parts)
+
     def build(self) -> Engine:
         """Return the engine that computes this recipe's blocks."""
         if self.engine not in ENGINES:
