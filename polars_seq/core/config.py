@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 import re
 import tempfile
@@ -105,7 +106,6 @@ class Config:
 
 _layers: list[Config] = []
 _lock = threading.Lock()
-_defaults: list[Settings] = []
 
 
 @after_fork
@@ -117,12 +117,11 @@ def _renew_lock() -> None:
 def settings() -> Settings:
     """Return the settings in force."""
     with _lock:
-        if not _defaults:
-            _defaults.append(_machine_defaults())
         changes = {name: value for layer in _layers for name, value in layer._changes.items()}
-    return dataclasses.replace(_defaults[0], **changes) if changes else _defaults[0]
+    return dataclasses.replace(_machine_defaults(), **changes) if changes else _machine_defaults()
 
 
+@functools.cache
 def _machine_defaults() -> Settings:
     usable = getattr(os, "sched_getaffinity", None)
     return Settings(

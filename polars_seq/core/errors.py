@@ -27,9 +27,11 @@ class SeqWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `SeqWarning` at the user's own line."""
-    level, frame = 1, inspect.currentframe()
+    level = 1
+    frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        level, frame = level + 1, frame.f_back
+        level = level + 1
+        frame = frame.f_back
     if (heard := _heard.get()) is not None and message not in heard:
         heard.append(message)
     warnings.warn(message, SeqWarning, stacklevel=level)

@@ -78,7 +78,8 @@ def distinct_tuples(keys: list[Integers]) -> tuple[Integers, Integers]:
 
     Returns each item's number, and for each number the position of one item that has it.
     """
-    number, size = np.zeros(len(keys[0]), dtype=np.int64), 1
+    number = np.zeros(len(keys[0]), dtype=np.int64)
+    size = 1
     for key in keys:
         span = int(key.max(initial=0)) + 1
         if span == 1:
@@ -102,5 +103,6 @@ def group_sums(codes: Integers, values: Array, n_groups: int) -> Floats:
     """Add up values by group. Sorting first keeps the rounding independent of row order."""
     if (values[1:] < values[:-1]).any():
         order = np.argsort(values)
-        codes, values = codes[order], values[order]
+        codes = codes[order]
+        values = values[order]
     return np.bincount(codes, weights=values, minlength=n_groups).astype(np.float64, copy=False)

@@ -9,14 +9,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numba.extending
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 from polars_seq.core.config import settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-# `_QuickCache` builds on numba's internals, so it serves only the versions it was checked against.
-_QUICK_CACHE_VERSIONS = {(0, 68)}
 
 
 def kernel(function: Function) -> Function:
@@ -44,24 +40,9 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 def _compiled(function: Function, **extra: Any) -> Function:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **extra}
     try:
-        compiled = numba.njit(cache=True, **options)(function)
+        return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
         return cast(Function, numba.njit(**options)(function))
-    if numba.version_info.short in _QUICK_CACHE_VERSIONS and compiled is not function:
-        compiled._cache = _QuickCache(function)
-    return cast(Function, compiled)
-
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first importing the whole compiler, as numba's own cache does.
-
-    That import is a third of a small job. Kernels need only numba's memory runtime.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

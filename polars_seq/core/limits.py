@@ -7,7 +7,8 @@ from polars_seq.core.errors import SeqError
 MAX_STATES = 2_000
 MAX_PERIODS = 50_000
 MAX_CELLS = 4_000_000_000
-FIRST_YEAR, LAST_YEAR = 1000, 2199
+FIRST_YEAR = 1000
+LAST_YEAR = 2199
 
 _PLACEHOLDER = re.compile(r"9{3,}\d{0,4}|8{4,}|7{4,}")
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.adding import make_room
+from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.lineage import Origin, Step
@@ -149,7 +150,7 @@ def _choose(
     known = [*_PLAIN, *_WITH_POSITIVE, *_WITH_ORDER]
     if names is None:
         return [name for name in known if name not in lacking]
-    chosen = list(names) if isinstance(names, list | tuple) else [str(names)]
+    chosen = as_list(names)
     for name in chosen or [""]:
         check_choice("names", name, known)
         if name in lacking:

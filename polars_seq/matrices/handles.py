@@ -234,7 +234,9 @@ def _hash_spells(
 ) -> None:
     for row in range(len(lengths)):
         sequence = codes[starts[row] : starts[row] + lengths[row]]
-        mixed, kept, state = np.uint64(0), np.uint64(0), -1
+        mixed = np.uint64(0)
+        kept = np.uint64(0)
+        state = -1
         for position in range(len(sequence)):
             code = sequence[position]
             if code != skipped:

@@ -29,7 +29,9 @@ from polars_seq.matrices.scratch import open_private, remove, reserve
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.tiles import Tile, compute_tiles, mirror, square_side
 
-VALUES_SUFFIX, SUMS_SUFFIX, LOCK_SUFFIX = ".f32", ".sums", ".lock"
+VALUES_SUFFIX = ".f32"
+SUMS_SUFFIX = ".sums"
+LOCK_SUFFIX = ".lock"
 _UNWRITTEN = -1
 _CHUNK_BYTES = 2**21
 _COPIED_SIDE = 1056

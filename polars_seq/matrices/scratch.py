@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 _PREFIX = "polars-seq-"
-_OWNER_LOCK, _OWNER_HOST = "owner.lock", "owner.host"
+_OWNER_LOCK = "owner.lock"
+_OWNER_HOST = "owner.host"
 
 _folders: dict[Path, tuple[Path, BaseFileLock]] = {}
 _lock = threading.Lock()

@@ -163,7 +163,8 @@ def _store_privately(matrix: Matrix) -> None:
 
 def _store_in_study(matrix: Matrix, folder: Path) -> None:
     """Compute what the study's file lacks. What an interrupted call finished stays there."""
-    file, limit = MatrixFile(matrix, folder), settings().disk_limit
+    file = MatrixFile(matrix, folder)
+    limit = settings().disk_limit
     if limit is not None and matrix.n_bytes > limit:
         raise OSError(errno.ENOSPC, "it is above the disk limit")
     if not os.access(folder, os.W_OK) and (stored := file.read()) is not None:

@@ -174,9 +174,11 @@ def coarsen(
     layout = Layout(name or sequence, _states(frame, sequence), labels)
 
     def merged(table: pl.DataFrame) -> pl.DataFrame:
-        runs, grid = runs_of(table, sequence), layout.empty_grid(table.height)
+        runs = runs_of(table, sequence)
+        grid = layout.empty_grid(table.height)
         paint(grid, layout.missing, runs[runs.code != layout.missing], merging, rule)
-        starts, stops = np.full(table.height, len(labels)), np.zeros(table.height, np.int64)
+        starts = np.full(table.height, len(labels))
+        stops = np.zeros(table.height, np.int64)
         np.minimum.at(starts, runs.person, merging.group[runs.start])
         np.maximum.at(stops, runs.person, merging.group[runs.stop - 1] + 1)
         return layout.from_grid(grid, (starts, stops))
@@ -235,7 +237,8 @@ def _edited(
     overwrite: bool,
 ) -> Frame:
     """Put an edit's result in place of the sequence column, or beside it under its own name."""
-    inputs, outputs = with_time_axis(frame, sequence), layout.schema.names()
+    inputs = with_time_axis(frame, sequence)
+    outputs = layout.schema.names()
     check_free(frame, [name for name in outputs if name not in inputs], overwrite=overwrite)
     stale = sorted(derived_from(frame, outputs).difference(outputs))
     if stale and not overwrite:

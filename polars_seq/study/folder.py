@@ -42,7 +42,8 @@ from polars_seq.study.subsets import Subset
 from polars_seq.study.tables import MATRICES, TABLES, cut_orphans, read_table, write_table
 
 Result = TypeVar("Result")
-_LOCK, _VIEWS = "write.lock", "views.sql"
+_LOCK = "write.lock"
+_VIEWS = "views.sql"
 _ARRAY_FILE = re.compile(r"[0-9a-f]{64}\.npy")
 _LISTING: Record = {
     "kind": pl.String,

@@ -18,7 +18,8 @@ FORMAT = 1
 MANIFEST = "study.json"
 Record: TypeAlias = dict[str, Any]
 
-_DIGEST, _RECIPE_ID = re.compile("[0-9a-f]{64}"), re.compile("[0-9a-f]{32}")
+_DIGEST = re.compile("[0-9a-f]{64}")
+_RECIPE_ID = re.compile("[0-9a-f]{32}")
 TABLE_FILE = re.compile(r"[a-z0-9_]*-[0-9a-f]{16}\.parquet")
 
 # A shape is a type, a pattern, a list of one shape, a record, or a mapping {key's shape: shape}.

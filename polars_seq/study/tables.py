@@ -30,7 +30,8 @@ from polars_seq.study.manifest import Record
 from polars_seq.study.origins import read_origins
 from polars_seq.study.subsets import Subset
 
-TABLES, MATRICES = "tables", "matrices"
+TABLES = "tables"
+MATRICES = "matrices"
 
 
 def write_table(folder: Path, name: str, frame: AnyFrame, contents: Record) -> list[Subset]:
@@ -46,7 +47,8 @@ def write_table(folder: Path, name: str, frame: AnyFrame, contents: Record) -> l
     with temporary_file(folder / TABLES) as first, temporary_file(folder / TABLES) as second:
         # A lazy query may give other rows on another run, so the file says what is needed.
         saved = _sink(frame.lazy(), first)
-        columns, n_rows = handle_keys(saved), saved.select(pl.len()).collect().item()
+        columns = handle_keys(saved)
+        n_rows = saved.select(pl.len()).collect().item()
         subsets = _subsets(saved, columns)
         origins = certain_origins(frame if isinstance(frame, pl.DataFrame) else saved)
         borrowed = sorted(_owned(contents) & {key for key in subsets if subsets[key].is_cut})
