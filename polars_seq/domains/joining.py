@@ -25,11 +25,9 @@ from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.store import Store, store_matrix
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
-from polars_seq.measures.engines.om_engine import om_recipe
 from polars_seq.measures.normalising import resolve_norm
-from polars_seq.measures.recipes.joint import Design, How, Joint
+from polars_seq.measures.recipes.joint import Design, How, Joint, lcs_channel
 from polars_seq.measures.recipes.recipe import Recipe
-from polars_seq.sequences.encoding import cells_of, padded
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases
 
@@ -200,24 +198,15 @@ def _aligned(design: Design, cases: Cases, align: Align, norm: str | None) -> De
     return replace(
         design,
         norm=norms.pop() if norm is None else resolve_norm(norm, auto="maxlength"),
-        channels=[_channel(cases, *names) for names in zip(design.names, sequences, strict=True)],
+        channels=[_channel(cases, name) for name in design.names],
         states=[list(entry.sources[0].states) for entry in entries],
     )
 
 
-def _channel(cases: Cases, distance: str, sequence: str) -> Recipe:
+def _channel(cases: Cases, distance: str) -> Recipe:
     """Return a domain as plain OM. Another measure's sequences get the costs of LCS."""
     entry = cases.entries[distance]
-    recipe, source = entry.matrix.recipe, entry.sources[0]
-    if entry.measure in _EDIT_MEASURES and recipe.unnormalised.is_plain_om:
-        return recipe.unnormalised
-    used, first = np.unique(cases.views[distance].index[cases.unit], return_index=True)
-    column = cases.table.get_column(sequence).gather(np.flatnonzero(cases.analysed)[first])
-    cells = cells_of(column.list.drop_nulls() if source.drops_missing else column)
-    place = {state: code for code, state in enumerate(source.states)}
-    recoded = np.array([place.get(state, 0) for state in (*cells.states, None)], dtype=np.uint16)
-    table = padded(recoded[cells.codes], cells.lengths)
-    codes = np.zeros((recipe.size, table.shape[1]), dtype=np.uint16)
-    lengths = np.zeros(recipe.size, dtype=np.int64)
-    codes[used], lengths[used] = table, cells.lengths
-    return om_recipe(codes, lengths, [2 - 2 * np.eye(len(place))], [np.ones(len(place))])
+    recipe = entry.matrix.recipe.unnormalised
+    if entry.measure in _EDIT_MEASURES and recipe.is_plain_om:
+        return recipe
+    return lcs_channel(recipe, cases.views[distance].index, len(entry.sources[0].states))

@@ -46,7 +46,8 @@ def tall_tiles(matrix: Matrix) -> list[Tile]:
 
     Engines share work among the rows of a tile, so tall ones are the quickest to compute.
     """
-    n, most_cells = len(matrix), _most_cells(matrix)
+    n = len(matrix)
+    most_cells = _most_cells(matrix)
     height = min(n, _TILE_ROWS, max(32, int(most_cells) // 32))
     step = _whole_vectors(min(n / _n_strips(matrix), most_cells / height, _TILE_COLUMNS))
     tiles = [
@@ -83,7 +84,8 @@ def _whole_vectors(width: float) -> int:
 def compute_tile(matrix: Matrix, tile: Tile, out: Block | None = None) -> Block:
     """Return a tile, of which the cells on and above the matrix's diagonal are set."""
     block = np.zeros(tile.shape, dtype=np.float32) if out is None else out
-    rows, columns = np.arange(tile.top, tile.bottom), np.arange(tile.left, tile.right)
+    rows = np.arange(tile.top, tile.bottom)
+    columns = np.arange(tile.left, tile.right)
     matrix.engine.fill(rows, columns, block, True)
     return block
 
@@ -125,7 +127,8 @@ def _copy_upper(block: Block, top: int, left: int, values: Block) -> None:
     height, width = block.shape
     for i in range(height):
         first = max(0, top + i - left)
-        source, target = block[i, first:], values[top + i, left + first :]
+        source = block[i, first:]
+        target = values[top + i, left + first :]
         for j in range(width - first):
             target[j] = source[j]
 
@@ -137,6 +140,7 @@ def mirror(block: Block, diagonal: int, values: Block, top: int, left: int) -> N
     # In bands of rows, whose cache lines serve many columns each.
     for band in range(0, height, 256):
         for j in range(width):
-            column, target = block[band:, j], values[top + j, left + band :]
+            column = block[band:, j]
+            target = values[top + j, left + band :]
             for i in range(min(256, height - band, diagonal + j - band)):
                 target[i] = column[i]

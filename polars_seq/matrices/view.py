@@ -127,7 +127,8 @@ class View:
 
 def panels(*views: View) -> list[tuple[int, int]]:
     """Split the rows of aligned views into ranges whose blocks suit the cache and the memory."""
-    n, threads = len(views[0]), settings().threads
+    n = len(views[0])
+    threads = settings().threads
     stored = all(view.is_stored for view in views)
     cells = _STORED_PANEL_CELLS
     if not stored:

@@ -112,15 +112,9 @@ def _own_parameters(function: Any, compiled: bool) -> list[inspect.Parameter]:
 
 def _prepare(name: str, registered: _Registered, sequences: Sequences, /, **given: Any) -> Measured:
     values = {parameter.name: parameter.default for parameter in registered.parameters} | given
-    probes = np.unique(
-        np.linspace(0, len(sequences) - 1, min(_N_PROBES, len(sequences)), dtype=int)
-    )
-    arrays = {
-        "codes": sequences.codes,
-        "lengths": sequences.lengths,
-        "probe_codes": sequences.codes[probes],
-        "probe_lengths": sequences.lengths[probes],
-    }
+    n_probes = min(_N_PROBES, len(sequences))
+    probes = np.unique(np.linspace(0, len(sequences) - 1, n_probes, dtype=int))
+    arrays = {"probe_codes": sequences.codes[probes], "probe_lengths": sequences.lengths[probes]}
     estimated = False
     if _TABLES.keys() & values.keys():
         costs = resolve_costs(sequences, values.get("costs", 2.0), values.get("indel", 1.0))
@@ -128,9 +122,9 @@ def _prepare(name: str, registered: _Registered, sequences: Sequences, /, **give
         estimated = costs.estimated
     plain = [[key, None if key in _TABLES else _plain(key, value)] for key, value in values.items()]
     settings = {"measure": name, "token": registered.token, "parameters": plain}
-    probed = CustomEngine(Recipe("custom", len(sequences), arrays, settings)).probe()
-    recipe = Recipe("custom", len(sequences), arrays | {"probe_distances": probed}, settings)
-    return Measured(recipe, estimated)
+    unprobed = Recipe.of("custom", sequences, arrays, **settings)
+    arrays["probe_distances"] = CustomEngine(unprobed).probe()
+    return Measured(Recipe.of("custom", sequences, arrays, **settings), estimated)
 
 
 def _plain(parameter: str, value: Any) -> Any:
@@ -145,14 +139,16 @@ class CustomEngine:
     """Calls a registered function for each pair."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self._arrays, self._name = recipe.arrays, recipe.settings["measure"]
+        self._arrays = recipe.arrays
+        self._name = recipe.settings["measure"]
         registered = _by_token.get(recipe.settings["token"]) or _latest.get(self._name)
         if registered is None:
             raise SeqError(
                 f"The measure {self._name!r} is not registered in this process. Call "
                 f"ps.register_measure({self._name!r}, ...) first, also on any dask workers."
             )
-        self._registered, saved = registered, recipe.settings["parameters"]
+        self._registered = registered
+        saved = recipe.settings["parameters"]
         self._arguments = tuple(
             _read_only(recipe.arrays[_TABLES[key]]) if key in _TABLES else value
             for key, value in saved
@@ -170,8 +166,10 @@ class CustomEngine:
 
     def probe(self) -> Floats:
         """Return the distances among a few sequences, by which the function is known again."""
-        codes, lengths = self._arrays["probe_codes"], self._arrays["probe_lengths"]
-        distances, rows = np.zeros((len(lengths), len(lengths))), np.arange(len(lengths))
+        codes = self._arrays["probe_codes"]
+        lengths = self._arrays["probe_lengths"]
+        distances = np.zeros((len(lengths), len(lengths)))
+        rows = np.arange(len(lengths))
         self._run(codes, lengths, rows, rows, True, distances)
         return distances
 
@@ -196,7 +194,7 @@ class CustomEngine:
             registered.loop(
                 registered.function, self._arguments, *sequences, rows, columns, upper, out
             )
-        except numba.core.errors.NumbaError as error:
+        except numba.NumbaError as error:
             raise SeqError(
                 f"numba cannot compile the measure {self._name!r}, for the reason above. Keep to "
                 "loops, numbers and NumPy, or register it with compiled=False."
@@ -226,7 +224,9 @@ def _loop(
 ) -> None:
     for i in range(len(rows)):
         for j in range(len(columns)):
-            low, high = min(rows[i], columns[j]), max(rows[i], columns[j])
+            low = min(rows[i], columns[j])
+            high = max(rows[i], columns[j])
             if low != high and not (upper and rows[i] == high):
-                x, y = codes[low, : lengths[low]], codes[high, : lengths[high]]
+                x = codes[low, : lengths[low]]
+                y = codes[high, : lengths[high]]
                 out[i, j] = function(x, y, *arguments)

@@ -30,9 +30,8 @@ def spell_matching(
     """OMspell: OM between spells, where `expcost` prices each period that a spell is stretched."""
     resolved = resolve_costs(sequences, costs, indel)
     tpow = real_number("tpow", tpow, maximum=_LARGEST_POWER)
-    raw = _recipe(
-        "omspell", sequences, resolved, expcost=real_number("expcost", expcost), tpow=tpow
-    )
+    expcost = real_number("expcost", expcost)
+    raw = _recipe("omspell", sequences, resolved, expcost=expcost, tpow=tpow)
     return _measured(raw, resolved, norm, resolved.indel.max(initial=0))
 
 
@@ -93,7 +92,8 @@ def time_warping(
     norm: str | None = None,
 ) -> Measured:
     """TWED: stretches time rather than inserting; `nu` is its stiffness, `h` a gap's penalty."""
-    nu, h = real_number("nu", nu), real_number("h", h)
+    nu = real_number("nu", nu)
+    h = real_number("h", h)
     norm = resolve_norm(norm, auto="yujianbo")
     resolved = resolve_costs(sequences, costs, 1.0)
     dearest = resolved.substitution.max(initial=0)
@@ -101,26 +101,17 @@ def time_warping(
     size = 2 * dearest + nu + h if is_auto else real_number("indel", indel, positive=True)
     match = 2 * size if norm == "yujianbo" else min(dearest, 2 * size)
     raw = _recipe("twed", sequences, resolved, nu=nu, h=h)
-    bound: dict[str, Any] = {
-        "per_gap": nu + h + match,
-        "per_match": 2 * (match + nu),
-        "per_position": size,
-    }
-    return Measured(normalised(raw, norm, sequences.lengths, **bound), resolved.estimated)
+    bound = {"per_gap": nu + h + match, "per_match": 2 * (match + nu), "per_position": size}
+    recipe = normalised(raw, norm, sequences.lengths, trimmed=0, **bound)
+    return Measured(recipe, resolved.estimated)
 
 
 def _recipe(measure: str, sequences: Sequences, costs: Costs, **settings: Any) -> Recipe:
-    arrays = {
-        "codes": sequences.codes,
-        "lengths": sequences.lengths,
-        "substitution_0": costs.substitution,
-        "indel_0": costs.indel,
-    }
-    return Recipe("edit", len(sequences), arrays, {"measure": measure, **settings})
+    arrays = {"substitution_0": costs.substitution, "indel_0": costs.indel}
+    return Recipe.of("edit", sequences, arrays, measure=measure, **settings)
 
 
 def _measured(raw: Recipe, costs: Costs, norm: str | None, indel: float) -> Measured:
     norm = resolve_norm(norm, auto="yujianbo")
-    return Measured(
-        normalised_om(raw, norm, indel, costs.substitution.max(initial=0)), costs.estimated
-    )
+    recipe = normalised_om(raw, norm, indel, costs.substitution.max(initial=0))
+    return Measured(recipe, costs.estimated)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice
@@ -11,7 +10,7 @@ from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, resolve_costs
 from polars_seq.measures.costs.estimation import CostOptions, estimate
 from polars_seq.measures.costs.tables import substitution_by_period
-from polars_seq.measures.engines.precision import precise
+from polars_seq.measures.engines.fixed_point import precise
 from polars_seq.measures.kernels.vectors import (
     add,
     aligned_vectors,
@@ -23,7 +22,7 @@ from polars_seq.measures.kernels.vectors import (
 )
 from polars_seq.measures.normalising import normalised, resolve_norm
 from polars_seq.measures.optimal_matching import Measured
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Recipe, rows_needed
 from polars_seq.sequences.encoding import Sequences
 from polars_seq.sequences.spells import spells_of_rows
 
@@ -83,7 +82,8 @@ class HammingEngine:
     """Keeps running totals of each state's cost against a target, so a spell is one difference."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self._codes, lengths = recipe.arrays["codes"], recipe.arrays["lengths"]
+        self._codes = recipe.arrays["codes"]
+        lengths = recipe.arrays["lengths"]
         n_periods = _common_length(lengths)
         costs = recipe.arrays["substitution_0"]
         costs = costs[None] if costs.ndim == 2 else costs
@@ -101,9 +101,7 @@ class HammingEngine:
         dtype = self._fixed.dtype
         totals = aligned_vectors(self._costs.shape[1] * (self._codes.shape[1] + 1), dtype)
         sums = aligned_vectors(1, dtype)
-        needed = (
-            np.searchsorted(rows, columns, "right") if upper else np.full_like(columns, len(rows))
-        )
+        needed = rows_needed(rows, columns, upper)
         spells = (self._offsets, self._starts, self._ends)
         targets = self._codes[columns]
         _fill(totals, sums, self._costs, spells, rows, targets, needed, self._fixed.scale, out)
@@ -122,13 +120,15 @@ def _fill(
     out: Array,
 ) -> None:
     offsets, starts, ends = spells
-    lanes, n_periods = len(sums), targets.shape[1]
+    lanes = len(sums)
+    n_periods = targets.shape[1]
     for first in range(0, len(targets), lanes):
         n_lanes = min(lanes, len(targets) - first)
         for state in range(costs.shape[1]):
             origin = state * (n_periods + 1)
             for period in range(n_periods):
-                table, cell = period if len(costs) > 1 else 0, (origin + period + 1) * lanes
+                table = period if len(costs) > 1 else 0
+                cell = (origin + period + 1) * lanes
                 for lane in range(n_lanes):
                     totals[cell + lane] = costs[table, state, targets[first + lane, period]]
             total = zeros(totals)

@@ -10,6 +10,7 @@ from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.recipes.recipe import Recipe
 
 NORMS = ("maxlength", "gmean", "maxdist", "yujianbo")
+_MAXLENGTH, _GMEAN, _MAXDIST, _YUJIANBO = range(len(NORMS))
 
 
 def resolve_norm(norm: str | None, auto: str) -> str | None:
@@ -62,7 +63,7 @@ class NormalisedEngine:
         raw = np.zeros(out.shape)
         self._raw.fill(rows, columns, raw, upper)
         _normalise(raw, self._lengths[rows], self._lengths[columns], *self._rule)
-        if NORMS[self._rule[0]] == "gmean" and raw.min(initial=0) < 0:
+        if self._rule[0] == _GMEAN and raw.min(initial=0) < 0:
             raise SeqError(
                 "norm='gmean' makes some of these distances negative, since a difference in "
                 "length costs less than it assumes. Use norm='yujianbo' or 'maxlength'."
@@ -88,12 +89,13 @@ def _normalise(
             shorter = min(row_lengths[i], column_lengths[j])
             longer = max(row_lengths[i], column_lengths[j])
             bound = (longer - shorter) * per_gap + shorter * per_match
-            if norm == 0:
+            if norm == _MAXLENGTH:
                 block[i, j] = distance / (longer * per_position)
-            elif norm == 1:
+            elif norm == _GMEAN:
+                # 1 - similarity / geometric mean of the sizes; similarity = (bound - distance) / 2.
                 size = 2 * per_position * np.sqrt(shorter * longer)
                 block[i, j] = (size - bound + distance) / size if shorter > 0 else 1.0
-            elif norm == 2:
+            elif norm == _MAXDIST:
                 block[i, j] = distance / bound
             else:
                 block[i, j] = 2 * distance / (distance + bound)

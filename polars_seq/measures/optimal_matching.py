@@ -34,7 +34,10 @@ def optimal_matching(
     return Measured(normalised_om(raw, norm, *largest), resolved.estimated)
 
 
-def normalised_om(raw: Recipe, norm: str | None, indel: float, substitution: float) -> Recipe:
+def normalised_om(
+    raw: Recipe, norm: str | None, indel: float, substitution: float, trimmed: int = 0
+) -> Recipe:
     """Normalise an OM recipe, given its largest indel and substitution costs."""
     per_match = 2 * indel if norm == "yujianbo" else min(substitution, 2 * indel)
-    return normalised(raw, norm, raw.arrays["lengths"], per_gap=indel, per_match=per_match)
+    lengths = raw.arrays["lengths"]
+    return normalised(raw, norm, lengths, per_gap=indel, per_match=per_match, trimmed=trimmed)

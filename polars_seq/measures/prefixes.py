@@ -6,6 +6,7 @@ import numpy as np
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Integers
+from polars_seq.measures.engines.om_plan import shared_with_previous
 from polars_seq.measures.normalising import normalised, resolve_norm
 from polars_seq.measures.optimal_matching import Measured
 from polars_seq.measures.recipes.recipe import Recipe
@@ -23,8 +24,7 @@ def common_suffix(sequences: Sequences, *, norm: str | None = None) -> Measured:
 
 
 def _measured(sequences: Sequences, norm: str | None, *, from_end: bool) -> Measured:
-    arrays = {"codes": sequences.codes, "lengths": sequences.lengths}
-    raw = Recipe("prefix", len(sequences), arrays, {"from_end": from_end})
+    raw = Recipe.of("prefix", sequences, {}, from_end=from_end)
     norm = resolve_norm(norm, auto="gmean")
     return Measured(normalised(raw, norm, sequences.lengths, per_gap=1, per_match=2))
 
@@ -35,25 +35,27 @@ class PrefixEngine:
     seconds_per_pair = 1e-9
 
     def __init__(self, recipe: Recipe) -> None:
-        codes, lengths = recipe.arrays["codes"], recipe.arrays["lengths"]
-        self._lengths, self._ranks = lengths, np.arange(recipe.size)
+        codes = recipe.arrays["codes"]
+        lengths = recipe.arrays["lengths"]
+        self._lengths = lengths
+        self._ranks = np.arange(recipe.size)
         if recipe.settings["from_end"]:
             flat = codes[np.arange(codes.shape[1]) < lengths[:, None]]
             ranks, codes, lengths = distinct_rows(flat[::-1], lengths[::-1])
             self._ranks = ranks[::-1].copy()
-        differs = np.ones((recipe.size - 1, codes.shape[1] + 1), dtype=np.bool_)
-        np.not_equal(codes[1:], codes[:-1], out=differs[:, :-1])
         # `least[level, rank]` is the least over 2 ** level pairs of neighbours, from `rank` on.
         self._least = np.zeros((recipe.size.bit_length(), recipe.size), dtype=np.uint16)
-        self._least[0, :-1] = np.minimum(differs.argmax(axis=1), lengths[:-1])
+        self._least[0] = shared_with_previous(codes, lengths)[1:]
         for level in range(1, len(self._least)):
-            below, half = self._least[level - 1], 2 ** (level - 1)
+            below = self._least[level - 1]
+            half = 2 ** (level - 1)
             self._least[level, :-half] = np.minimum(below[:-half], below[half:])
         self._sorted_lengths = lengths
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
         places = np.argsort(self._ranks[columns], kind="stable")
-        row_ranks, ranks = self._ranks[rows], self._ranks[columns[places]]
+        row_ranks = self._ranks[rows]
+        ranks = self._ranks[columns[places]]
         # Each row's place among the sorted columns, and what it shares with those on either side.
         splits = np.searchsorted(ranks, row_ranks)
         before, after = (ranks[(splits + step).clip(0, len(ranks) - 1)] for step in (-1, 0))
@@ -68,7 +70,8 @@ class PrefixEngine:
 
     def _shared(self, left: Integers, right: Integers) -> Integers:
         """Return the common prefix of each pair of ranks."""
-        low, high = np.minimum(left, right), np.maximum(left, right)
+        low = np.minimum(left, right)
+        high = np.maximum(left, right)
         level = np.frexp(np.maximum(high - low, 1))[1] - 1
         least = np.minimum(self._least[level, low], self._least[level, high - (1 << level)])
         return np.where(low == high, self._sorted_lengths[low], least)
@@ -85,7 +88,9 @@ def _fill(
     """Walk outwards from each row; `links[j]` is what sorted columns j - 1 and j share."""
     row_lengths, splits, before, after = queries
     for i in range(len(splits)):
-        distances, length, split = out[i], row_lengths[i], np.uint64(splits[i])
+        distances = out[i]
+        length = row_lengths[i]
+        split = np.uint64(splits[i])
         shared = after[i]
         for j in range(split, np.uint64(len(lengths))):
             distances[places[j]] = length + lengths[j] - 2 * shared

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -62,13 +63,8 @@ def chi_square(
 
 
 def _recipe(sequences: Sequences, windows: Integers, weights: Floats) -> Recipe:
-    arrays = {
-        "codes": sequences.codes,
-        "lengths": sequences.lengths,
-        "windows": windows,
-        "weights": weights,
-    }
-    return Recipe("shares", len(sequences), arrays, {"periods": sequences.codes.shape[1]})
+    arrays = {"windows": windows, "weights": weights}
+    return Recipe.of("shares", sequences, arrays, periods=sequences.codes.shape[1])
 
 
 def _is_normalised(norm: str | None) -> bool:
@@ -116,17 +112,24 @@ def _window_totals(sequences: Sequences, weights: Floats, windows: Integers) -> 
 
 
 class SharesEngine:
-    """Adds up squared differences of shares. With windows of one period, that is a Hamming sum."""
+    """Adds up squared differences of shares. With windows of one period, that is a Hamming sum.
+
+    The squared distance is the sum of ``weight * (x - y) ** 2`` over windows and states. In one
+    period a share is 0 or 1, so states a and b that differ add ``weight[a] + weight[b]``.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
-        self._codes, self._lengths = recipe.arrays["codes"], recipe.arrays["lengths"]
-        self._windows, weights = recipe.arrays["windows"], recipe.arrays["weights"]
+        self._codes = recipe.arrays["codes"]
+        self._lengths = recipe.arrays["lengths"]
+        self._windows = recipe.arrays["windows"]
+        weights = recipe.arrays["weights"]
         if self._codes.shape[1] > recipe.settings["periods"]:
             raise SeqError(
                 f"The distance covers {recipe.settings['periods']:,} periods, but a new sequence "
                 f"has {self._codes.shape[1]:,}. Cut it with window()."
             )
-        self._roots, self._by_period = np.sqrt(weights), None
+        self._roots = np.sqrt(weights)
+        self._by_period = None
         self.seconds_per_pair = 4e-9 + 2e-10 * len(weights)
         n_states = weights.shape[1]
         table_cells = len(weights) * (n_states + 1) ** 2
@@ -134,7 +137,8 @@ class SharesEngine:
         is_by_period = (np.diff(self._windows) == 1).all()
         if is_by_period and fits_fixed_point and table_cells <= _MAX_TABLE_CELLS:
             # A sequence that has ended is in one more state, which has no share.
-            periods, weights = self._windows[:, 0], np.pad(weights, ((0, 0), (0, 1)))
+            periods = self._windows[:, 0]
+            weights = np.pad(weights, ((0, 0), (0, 1)))
             inside = periods < self._lengths[:, None]
             codes = np.where(inside, self._codes[:, periods], n_states).astype(np.uint16, order="C")
             costs = (weights[:, :, None] + weights[:, None]) * (1 - np.eye(n_states + 1))
@@ -153,11 +157,12 @@ class SharesEngine:
     def _fill_squares(
         self, rows: Integers, columns: Integers, squares: Floats, upper: bool
     ) -> None:
-        n_shares, sums = self._roots.size, np.empty((2, _LANES))
+        n_shares = self._roots.size
+        sums = np.empty((2, _LANES))
         size = _LANES * max(1, _BAND_CELLS // (_LANES * n_shares))
         for left in range(0, len(columns), size):
             targets = columns[left : left + size]
-            lanes = self._shares(np.resize(targets, -(-len(targets) // _LANES) * _LANES))
+            lanes = self._shares(np.resize(targets, math.ceil(len(targets) / _LANES) * _LANES))
             lanes = lanes.reshape(-1, _LANES, n_shares).transpose(0, 2, 1).copy()
             needed = int(np.searchsorted(rows, targets[-1], "right")) if upper else len(rows)
             for top in range(0, needed, size):
@@ -191,7 +196,8 @@ def _scaled_shares(
 ) -> None:
     for i in range(len(rows)):
         for window in range(len(windows)):
-            start, stop = windows[window, 0], min(windows[window, 1], lengths[rows[i]])
+            start = windows[window, 0]
+            stop = min(windows[window, 1], lengths[rows[i]])
             for position in range(start, stop):
                 shares[i, window, codes[rows[i], position]] += 1
             for state in range(roots.shape[1]):
@@ -214,17 +220,21 @@ def _squared_differences(
     `targets` is groups by shares by lanes. Every sum runs in the order of the shares, and zeros
     change nothing in it, so the result is symmetric.
     """
-    (offsets, shares), (top, left) = held, corner
-    products, norms = sums[0], sums[1]
+    (offsets, shares) = held
+    (top, left) = corner
+    products = sums[0]
+    norms = sums[1]
     for group in range(len(targets)):
-        first, lanes = left + group * _LANES, targets[group]
+        first = left + group * _LANES
+        lanes = targets[group]
         for lane in range(_LANES):
             norms[lane] = 0
         for share in range(len(lanes)):
             for lane in range(_LANES):
                 norms[lane] += lanes[share, lane] * lanes[share, lane]
         for query in range(len(queries)):
-            norm, row = 0.0, squares[top + query, first:]
+            norm = 0.0
+            row = squares[top + query, first:]
             for lane in range(_LANES):
                 products[lane] = 0
             for place in range(offsets[query], offsets[query + 1]):

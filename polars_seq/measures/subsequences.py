@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import decimal
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
 import polars as pl
 
+from polars_seq.core.arguments import is_several
 from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.tables import proximities_from_table
 from polars_seq.measures.engines.edit_engine import lane_order
-from polars_seq.measures.engines.precision import LARGEST_DISTANCE
+from polars_seq.measures.engines.fixed_point import LARGEST_DISTANCE
 from polars_seq.measures.kernels.subsequence_kernel import (
     COUNT,
     DURATIONS,
@@ -70,23 +71,18 @@ def _measured(
     tpow: float,
 ) -> Measured:
     states = sequences.states
-    arrays = {
-        "codes": sequences.codes,
-        "lengths": sequences.lengths,
-        "level_weights": _level_weights(kweights),
-        "proximities": np.eye(len(states))
-        if prox is None
-        else proximities_from_table(prox, states),
-    }
-    settings = {"measure": measure, "tpow": real_number("tpow", tpow)}
-    return Measured(Recipe("subsequences", len(sequences), arrays, settings))
+    level_weights = _level_weights(kweights)
+    proximities = np.eye(len(states)) if prox is None else proximities_from_table(prox, states)
+    arrays = {"level_weights": level_weights, "proximities": proximities}
+    tpow = real_number("tpow", tpow)
+    return Measured(Recipe.of("subsequences", sequences, arrays, measure=measure, tpow=tpow))
 
 
 def _level_weights(kweights: Sequence[float] | None) -> Floats:
     if kweights is None:
         return np.ones(1)
-    is_list = isinstance(kweights, Iterable) and not isinstance(kweights, str)
-    weights = [real_number("kweights", weight) for weight in kweights] if is_list else []
+    listed = kweights if is_several(kweights) else []
+    weights = [real_number("kweights", weight) for weight in listed]
     if not any(weights):
         raise SeqError(
             "kweights must list the weights of subsequences of length 1, 2 and so on, not all 0; "
@@ -99,7 +95,8 @@ class SubsequenceEngine:
     """Finds inner products in float64, and in decimals where their difference would cancel."""
 
     def __init__(self, recipe: Recipe) -> None:
-        codes, lengths = recipe.arrays["codes"], recipe.arrays["lengths"]
+        codes = recipe.arrays["codes"]
+        lengths = recipe.arrays["lengths"]
         self._measure = recipe.settings["measure"]
         self._rule = _RULES[self._measure]
         if self._rule == COUNT:
@@ -142,13 +139,15 @@ class SubsequenceEngine:
         self, rows: Integers, columns: Integers, *, upper: bool = False, only_own: bool = False
     ) -> Floats:
         places, needed = lane_order(self._lengths, rows, columns, upper)
-        stride, lanes = int(self._lengths[columns].max()) + 1, lanes_of(np.float64)
+        stride = int(self._lengths[columns].max()) + 1
+        lanes = lanes_of(np.float64)
         n_rows = FIRST_TOTAL + 2 * self._rule * len(self._weights) + len(self._proximities)
         work = aligned_vectors(n_rows * stride, np.float64)
         work[: stride * lanes] = 0
         buffers = work, np.empty((stride, lanes), np.uint32), np.empty((2, lanes), np.uint64)
         found = np.empty((1 if only_own else len(rows), len(columns)))
-        queries, targets = rows[places] if only_own else rows, (columns[places], places, needed)
+        queries = rows[places] if only_own else rows
+        targets = (columns[places], places, needed)
         shared = self._rule, self._weights, self._proximities, self._items
         products(*shared, queries, targets, only_own, buffers, found)
         return found
@@ -180,13 +179,16 @@ class SubsequenceEngine:
 
     def _precise_product(self, one: int, other: int) -> Decimal:
         offsets, states, sizes = self._items
-        target, rule = slice(offsets[other], offsets[other + 1]), self._rule
+        target = slice(offsets[other], offsets[other + 1])
+        rule = self._rule
         stride = int(self._lengths[other]) + 1
         first_match = FIRST_TOTAL + 2 * rule * len(self._weights)
         table = np.zeros((first_match + 1, stride))
-        table[0, 1:], table[FIRST_TOTAL] = sizes[target], 1
+        table[0, 1:] = sizes[target]
+        table[FIRST_TOTAL] = 1
         work = [Decimal(value) for value in table.ravel().tolist()]
-        matches, top_level = first_match * stride, len(self._weights) - 1
+        matches = first_match * stride
+        top_level = len(self._weights) - 1
         for item in range(offsets[one], offsets[one + 1]):
             work[matches + 1 :] = map(Decimal, self._proximities[states[item], states[target]])
             add_item(work, rule, top_level, matches, Decimal(sizes[item]), stride, stride - 1)
@@ -207,7 +209,10 @@ def _distances(
     scale: float,
     out: Array,
 ) -> int:
-    """Turn inner products into distances, and count those, marked -1, that rounding could spoil."""
+    """Turn inner products into distances, and count those, marked -1, that rounding could spoil.
+
+    The squared distance of the vectors x and y is ``x.x + y.y - 2 x.y``.
+    """
     n_unsure = 0
     for i in range(len(rows)):
         row = rows[i]

@@ -9,8 +9,8 @@ from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument, resolve_costs
 from polars_seq.measures.costs.rates import row_shares, transition_counts
 from polars_seq.measures.engines.om_engine import om_recipe
-from polars_seq.measures.normalising import normalised, resolve_norm
-from polars_seq.measures.optimal_matching import Measured
+from polars_seq.measures.normalising import resolve_norm
+from polars_seq.measures.optimal_matching import Measured, normalised_om
 from polars_seq.measures.recipes.recipe import Engine, Recipe
 from polars_seq.sequences.encoding import Sequences
 
@@ -30,7 +30,8 @@ def transition_matching(
     norm: str | None = None,
 ) -> Measured:
     """Resolve OMstran's arguments; `otto` is the share of the costs that states bear."""
-    otto, norm = real_number("otto", otto, maximum=1), resolve_norm(norm, auto="yujianbo")
+    otto = real_number("otto", otto, maximum=1)
+    norm = resolve_norm(norm, auto="yujianbo")
     check_choice("transindel", transindel, ("constant", "subcost", "prob"))
     check_choice("previous", previous, (False, True))
     check_choice("add_column", add_column, (True, False))
@@ -43,14 +44,11 @@ def transition_matching(
         prices = changes if transindel == "constant" else resolved.substitution / unit
     prices = prices / 2 if previous else prices * changes
     arrays = {
-        "codes": sequences.codes,
-        "lengths": sequences.lengths,
         "substitution_0": otto * resolved.substitution / unit,
         "indel_0": otto * resolved.indel / unit,
         "steps": (1 - otto) * resolved.indel.max(initial=0) / unit * prices,
     }
-    settings = {"previous": previous, "add_column": add_column}
-    recipe = Recipe("omstran", len(sequences), arrays, settings)
+    recipe = Recipe.of("omstran", sequences, arrays, previous=previous, add_column=add_column)
     if norm is not None:
         recipe = _normalised(recipe, norm)
     return Measured(recipe, resolved.estimated or transindel == "prob")
@@ -61,21 +59,19 @@ def _normalised(recipe: Recipe, norm: str) -> Recipe:
     _, _, states, steps = _tokens(recipe)
     indel = (recipe.arrays["indel_0"][states] + steps).max(initial=0)
     costs = recipe.arrays["substitution_0"][np.ix_(states, states)] + _step_costs(steps)
-    per_match = 2 * indel if norm == "yujianbo" else min(costs.max(initial=0), 2 * indel)
-    lengths, trimmed = recipe.arrays["lengths"], _trimmed(recipe)
-    return normalised(recipe, norm, lengths, per_gap=indel, per_match=per_match, trimmed=trimmed)
+    return normalised_om(recipe, norm, indel, costs.max(initial=0), _trimmed(recipe))
 
 
 def transition_engine(recipe: Recipe) -> Engine:
     """Return OM in two domains, a token's state and its step, whose costs then round apart."""
     codes, lengths, states, steps = _tokens(recipe)
     if not len(steps):  # No sequence has a token, but OM needs an alphabet.
-        states, steps = np.zeros(1, dtype=np.int64), np.zeros(1)
+        states = np.zeros(1, dtype=np.int64)
+        steps = np.zeros(1)
     substitutions = [recipe.arrays["substitution_0"], _step_costs(steps)]
     tokens = np.column_stack([states, np.arange(len(steps))])
-    return om_recipe(
-        codes, lengths, substitutions, [recipe.arrays["indel_0"], steps], tokens
-    ).build()
+    indels = [recipe.arrays["indel_0"], steps]
+    return om_recipe(codes, lengths, substitutions, indels, tokens).build()
 
 
 def _step_costs(steps: Floats) -> Floats:
@@ -88,7 +84,8 @@ def _trimmed(recipe: Recipe) -> int:
 
 def _tokens(recipe: Recipe) -> tuple[Array, Integers, Integers, Floats]:
     """Return the sequences of tokens and their lengths, then each token's state and step cost."""
-    codes, prices = recipe.arrays["codes"], recipe.arrays["steps"]
+    codes = recipe.arrays["codes"]
+    prices = recipe.arrays["steps"]
     lengths = np.maximum(recipe.arrays["lengths"] - _trimmed(recipe), 0)
     tokens = np.zeros((recipe.size, max(codes.shape[1] - _trimmed(recipe), 0)), dtype=np.uint16)
     height = max(1, _BAND_CELLS // max(codes.shape[1], 1))
@@ -110,12 +107,12 @@ def _tokens(recipe: Recipe) -> tuple[Array, Integers, Integers, Floats]:
 
 def _keys(recipe: Recipe, band: slice) -> Integers:
     """Number the tokens of some sequences by their states before, now and after, end to end."""
-    now, lengths = (
-        recipe.arrays["codes"][band].astype(np.int64),
-        recipe.arrays["lengths"][band, None],
-    )
-    n_states, positions = len(recipe.arrays["steps"]), np.arange(now.shape[1])
-    has_next, kept = positions < lengths - 1, positions < lengths
+    now = recipe.arrays["codes"][band].astype(np.int64)
+    lengths = recipe.arrays["lengths"][band, None]
+    n_states = len(recipe.arrays["steps"])
+    positions = np.arange(now.shape[1])
+    has_next = positions < lengths - 1
+    kept = positions < lengths
     keys = now * n_states + np.where(has_next, np.roll(now, -1, axis=1), now)
     if recipe.settings["previous"]:
         keys += now[:, np.maximum(positions - 1, 0)] * n_states**2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable, Mapping
@@ -11,12 +12,12 @@ import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import read_columns
 from polars_seq.core.handles import handle_keys
-from polars_seq.core.jit import kernel
-from polars_seq.core.typing import AnyFrame, Array, Integers
+from polars_seq.core.typing import AnyFrame, Integers
 from polars_seq.matrices.handles import Entry, checked_lookup, lookup
 from polars_seq.queries.sql_text import PAIRS_SUFFIX, identifier
 from polars_seq.sequences.columns import sequence_columns
@@ -34,7 +35,7 @@ class DistanceFunctions:
         self._connection = connection
         self._frames = frames
         self._checked: dict[tuple[str, str], tuple[Entry, Integers]] = {}
-        self._met: dict[str, tuple[Entry, Array]] = {}
+        self._met: dict[str, Entry] = {}
         self._lock = threading.RLock()
 
     def define_seq_distance(self) -> None:
@@ -84,14 +85,18 @@ class DistanceFunctions:
         return _distances(entry, rows[: len(left)], rows[len(left) :])
 
     def _parse(self, handles: Any) -> tuple[Entry, Integers]:
-        """Read handles: quickly if all are of a matrix met before, and otherwise with checks."""
-        if not handles.null_count:
-            _, offsets, text = handles.buffers()
-            starts = np.frombuffer(offsets, np.int64, len(handles) + 1, 8 * handles.offset).copy()
-            letters, rows = np.frombuffer(text, np.uint8).copy(), np.empty(len(handles), np.int64)
-            for entry, prefix in list(self._met.values()):
-                if _read_rows(letters, starts, prefix, len(entry.matrix), rows):
-                    return entry, rows
+        """Read handles: in Arrow if all are of a matrix met before, and otherwise with checks.
+
+        DuckDB calls with 2,048 at a time, on which `lookup` makes a query four times as slow.
+        """
+        for entry in list(self._met.values()):
+            prefix = f"{entry.key}#"
+            if pc.all(pc.starts_with(handles, prefix), skip_nulls=False).as_py():
+                with contextlib.suppress(pa.ArrowInvalid):  # Not a number: `lookup` says so.
+                    digits = pc.binary_replace_slice(handles, 0, len(prefix), "")
+                    rows = digits.cast(pa.uint32()).to_numpy().astype(np.int64)
+                    if rows.max() < len(entry.matrix):
+                        return entry, rows
         try:
             entry, rows = lookup(pl.Series("seq_distance(...)", handles))
         except SeqError as error:
@@ -102,7 +107,7 @@ class DistanceFunctions:
                     for column, key in handle_keys(frame).items():
                         if key == entry.key:
                             self._check(name, column)
-                self._met[entry.key] = entry, np.array(list(f"{entry.key}#".encode()), np.uint8)
+                self._met[entry.key] = entry
         return entry, rows
 
     def _check(self, name: str, column: str) -> tuple[Entry, Integers]:
@@ -126,23 +131,3 @@ def _distances(entry: Entry, left: Integers, right: Integers) -> Any:
     distances = np.zeros(len(left))
     distances[present] = entry.matrix.pairs(left[present], right[present])
     return pa.array(distances, mask=~present)
-
-
-@kernel
-def _read_rows(letters: Array, starts: Integers, prefix: Array, size: int, rows: Integers) -> bool:
-    """Read the number after the prefix in each text; False unless all are rows of the matrix."""
-    for i in range(len(rows)):
-        handle = letters[starts[i] : starts[i + 1]]
-        if not len(prefix) < len(handle) <= len(prefix) + 10:
-            return False
-        differences, row = 0, 0
-        for place in range(len(prefix)):
-            differences |= handle[place] ^ prefix[place]
-        for place in range(len(prefix), len(handle)):
-            if not ord("0") <= handle[place] <= ord("9"):
-                return False
-            row = 10 * row + handle[place] - ord("0")
-        if differences or row >= size:
-            return False
-        rows[i] = row
-    return True

@@ -59,7 +59,8 @@ def case_twins(names: Iterable[str]) -> list[str]:
 
 def typed_select(source: str, enums: Mapping[str, Any]) -> str:
     """Select everything, as ENUMs where polars has them: DuckDB would read plain text."""
-    casts, twins = [], case_twins(enums)
+    casts = []
+    twins = case_twins(enums)
     for name, enum in enums.items():
         labels = enum["labels"]
         can_be_spelt = name and "\0" not in name + "".join(labels)

@@ -125,9 +125,8 @@ def indels(
             f"indels() does not take {listing(unknown)}. Its options are {listing(known)}."
         )
     sequences = _read(frame, sequence, missing)
-    values = estimate(
-        sequences, method, CostOptions(**options), skip_missing=missing == "skip"
-    ).indel
+    skips = missing == "skip"
+    values = estimate(sequences, method, CostOptions(**options), skip_missing=skips).indel
     return pl.DataFrame({"state": _state_column(sequences, len(values)), "cost": values})
 
 
@@ -154,10 +153,12 @@ class Costs:
 
 def resolve_costs(sequences: Sequences, costs: CostsArgument, indel: IndelArgument) -> Costs:
     """Turn the ``costs=`` and ``indel=`` arguments into values."""
-    states, n = sequences.states, len(sequences.states)
+    states = sequences.states
+    n = len(sequences.states)
     if isinstance(costs, str):
         found = estimate(sequences, costs)
-        substitution, usual_indel = found.substitution, found.indel
+        substitution = found.substitution
+        usual_indel = found.indel
     else:
         if isinstance(costs, pl.DataFrame | pl.LazyFrame):
             substitution = substitution_from_table(costs.lazy().collect(), states)

@@ -60,7 +60,8 @@ def estimate(
 
     indel = None
     if method == "constant":
-        substitution, indel = np.full((n, n), cval), np.ones(n)
+        substitution = np.full((n, n), cval)
+        indel = np.ones(n)
     elif method in ("indels", "indelslog"):
         indel = _frequency_indels(sequences, n, method)
         substitution = indel[:, None] + indel
@@ -73,9 +74,8 @@ def estimate(
         if method == "future":
             substitution = _chi_square(rates)
         elif options.time_varying:
-            substitution = _time_varying(
-                rates, sequences.codes.shape[1], lag, options.transition, cval
-            )
+            n_periods = sequences.codes.shape[1]
+            substitution = _time_varying(rates, n_periods, lag, options.transition, cval)
             indel = np.ones(n)
         else:
             substitution = np.maximum(cval - (rates + rates.T), 0)
@@ -102,6 +102,7 @@ def _frequency_indels(sequences: Sequences, n_states: int, method: str) -> Float
 
 
 def _chi_square(rates: Floats) -> Floats:
+    """Return the root of the sum over c of ``(rate[a, c] - rate[b, c]) ** 2 / total[c]``."""
     totals = rates.sum(axis=0)
     scaled = rates[:, totals > 0] / np.sqrt(totals[totals > 0])
     return np.array([np.sqrt(((scaled - row) ** 2).sum(axis=1)) for row in scaled])
@@ -110,7 +111,8 @@ def _chi_square(rates: Floats) -> Floats:
 def _time_varying(rates: Floats, n_periods: int, lag: int, transition: str, cval: float) -> Floats:
     exchange = rates + rates.transpose(0, 2, 1)
     previous, following = np.zeros((2, n_periods, *rates.shape[1:]))
-    previous[lag:], following[: len(rates)] = exchange, exchange
+    previous[lag:] = exchange
+    following[: len(rates)] = exchange
     if transition == "both":
         flow = previous + following
         # At either end only one neighbour exists, which then counts twice.
@@ -122,22 +124,20 @@ def _time_varying(rates: Floats, n_periods: int, lag: int, transition: str, cval
 
 
 def _gower(states: Sequence[str | None], options: CostOptions, missing_cost: float) -> Floats:
-    table, weights = options.state_features, options.feature_weights
+    """Return the features' weighted mean difference: a number's over its range, else 0 or 1."""
+    table = options.state_features
+    weights = options.feature_weights
     if not isinstance(table, pl.DataFrame) or table.width < 2:
         raise SeqError(
             "method='features' needs state_features=: a DataFrame with the states in its first "
             "column and a column for each feature. Pass the result of costs() on to om()."
         )
     real = [state for state in states if state is not None]
-    features = table[
-        np.argsort(positions_of(table.to_series(), real, "state_features", once=True)), 1:
-    ]
+    positions = positions_of(table.to_series(), real, "state_features", once=True)
+    features = table[np.argsort(positions), 1:]
     if isinstance(weights, Mapping):
-        weights = (
-            [weights[name] for name in features.columns]
-            if set(weights) == set(features.columns)
-            else []
-        )
+        has_all = set(weights) == set(features.columns)
+        weights = [weights[name] for name in features.columns] if has_all else []
     weights = [1.0] * features.width if weights is None else weights
     if len(weights) != features.width or any(column.has_nulls() for column in features):
         raise SeqError(

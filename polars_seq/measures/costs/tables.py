@@ -12,7 +12,7 @@ from polars_seq.core.errors import SeqError, listing, real_number, warn
 from polars_seq.core.typing import Floats, Integers
 
 States = Sequence[str | None]
-_ROUNDING = 1e-9
+_TYPED_ROUNDING = 1e-9  # A table that another program wrote may differ in its last digits.
 _MISSING_LABELS = (None, "*")
 
 
@@ -77,7 +77,8 @@ def _symmetric(
 ) -> Floats:
     read = _tidy if "from_state" in table.columns else _square
     values = read(table, states, source, value)
-    upper, lower = np.triu_indices(len(states), 1), np.tril_indices(len(states), -1)
+    upper = np.triu_indices(len(states), 1)
+    lower = np.tril_indices(len(states), -1)
     halves = [np.nan_to_num(values[half]) for half in (upper, lower)]
     if not np.isnan(values[upper] + values[lower]).any() and halves[0].any() != halves[1].any():
         raise SeqError(
@@ -89,7 +90,7 @@ def _symmetric(
     problems = {
         "must be given, finite and not negative": ~(np.isfinite(values) & (values >= 0)),
         f"must be {diagonal} from a state to itself": np.diag(values.diagonal() != diagonal),
-        "must be symmetric": ~np.isclose(values, values.T, rtol=_ROUNDING, atol=0),
+        "must be symmetric": ~np.isclose(values, values.T, rtol=_TYPED_ROUNDING, atol=0),
     }
     for rule, broken in problems.items():
         if broken.any():
@@ -128,7 +129,8 @@ def _tidy(table: pl.DataFrame, states: States, source: str, value: str) -> Float
         )
     pairs = positions_of([*table["from_state"], *table["to_state"]], states, source).reshape(2, -1)
     used = (pairs >= 0).all(axis=0)
-    (rows, columns), values = pairs[:, used], _numbers(table[value])[used]
+    (rows, columns) = pairs[:, used]
+    values = _numbers(table[value])[used]
     costs = np.full((len(states), len(states)), np.nan)
     costs[rows, columns] = values
     clash = np.flatnonzero(~np.isclose(costs[rows, columns], values, equal_nan=True))
@@ -170,17 +172,17 @@ def indels_from_table(table: pl.DataFrame | Mapping[Any, float], states: States)
             raise SeqError(
                 f"indel needs two columns, state and cost, not {listing(table.columns)}."
             )
-        labels, values = table.to_series(0).to_list(), _numbers(table.to_series(1)).tolist()
+        labels = table.to_series(0).to_list()
+        values = _numbers(table.to_series(1)).tolist()
     else:
-        labels, values = list(table), list(table.values())
+        labels = list(table)
+        values = list(table.values())
     indels = np.empty(len(states))
-    for position, value in zip(
-        positions_of(labels, states, "indel", once=True), values, strict=True
-    ):
+    positions = positions_of(labels, states, "indel", once=True)
+    for position, value in zip(positions, values, strict=True):
         if position >= 0:
-            indels[position] = real_number(
-                f"The indel of {states[position]!r}", value, positive=True
-            )
+            parameter = f"The indel of {states[position]!r}"
+            indels[position] = real_number(parameter, value, positive=True)
     return indels
 
 
@@ -190,7 +192,7 @@ def warn_if_not_metric(costs: Floats, states: States) -> None:
         return
     for via, to_via in enumerate(costs):
         detour = to_via[:, None] + to_via
-        shortcuts = np.argwhere(detour < costs * (1 - _ROUNDING))
+        shortcuts = np.argwhere(detour < costs * (1 - _TYPED_ROUNDING))
         if len(shortcuts):
             a, b = shortcuts[0]
             warn(

@@ -8,11 +8,10 @@ import numpy as np
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.measures.engines.fixed_point import FixedPoint
-from polars_seq.measures.engines.precision import precise
+from polars_seq.measures.engines.fixed_point import FixedPoint, precise
 from polars_seq.measures.kernels import edit_kernel
 from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Recipe, rows_needed
 from polars_seq.sequences.spells import Spells, spells_of_rows
 
 
@@ -46,8 +45,10 @@ class EditEngine:
     def __init__(self, recipe: Recipe) -> None:
         spells = spells_of_rows(recipe.arrays["codes"], recipe.arrays["lengths"])
         prices = _PRICING[recipe.settings["measure"]](recipe, spells)
-        steps, dtype = prices.steps, prices.fixed.dtype
-        self._rule, self._fixed = prices.rule, prices.fixed
+        steps = prices.steps
+        dtype = prices.fixed.dtype
+        self._rule = prices.rule
+        self._fixed = prices.fixed
         # One more state, which costs nothing, pads targets and starts empty sequences.
         self._tables = np.pad(prices.tables, ((0, 0), (0, 1), (0, 1))).astype(dtype)
         origins = np.append(spells.states, 0)[spells.offsets[:-1]]
@@ -67,13 +68,15 @@ class EditEngine:
         self.seconds_per_pair = 4e-9 + 8e-10 * cells / lanes_of(dtype)
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
-        dtype, lanes = self._fixed.dtype, lanes_of(self._fixed.dtype)
+        dtype = self._fixed.dtype
+        lanes = lanes_of(self._fixed.dtype)
         places, needed = lane_order(self._lengths, rows, columns, upper)
         stride = int(self._lengths[columns].max()) + 1
         n_rows = edit_kernel.FIRST_PROFILE + 2 * self._tables.shape[1]
         work = aligned_vectors(n_rows * stride, dtype)
-        states, outlets = np.empty((stride, lanes), np.uint32), np.empty((2, lanes), np.uint32)
-        buffers = work, states, np.zeros(stride * lanes), outlets
+        states = np.empty((stride, lanes), np.uint32)
+        result_places = np.empty((2, lanes), np.uint32)
+        buffers = work, states, np.zeros(stride * lanes), result_places
         targets = columns[places], places, needed
         shared = self._rule, self._tables, self._bands, self._sequences
         edit_kernel.edit_distances(*shared, rows, targets, buffers, self._fixed.scale, out)
@@ -84,9 +87,7 @@ def lane_order(
 ) -> tuple[Integers, Integers]:
     """Order columns so that lanes have like lengths, and say how many rows each of them needs."""
     places = np.argsort(lengths[columns], kind="stable")
-    if upper:
-        return places, np.searchsorted(rows, columns[places], "right")
-    return places, np.full(len(columns), len(rows))
+    return places, rows_needed(rows, columns[places], upper)
 
 
 def _positions(spells: Spells, *, with_first: bool) -> _Steps:
@@ -94,7 +95,8 @@ def _positions(spells: Spells, *, with_first: bool) -> _Steps:
     entered = spells.starts > 0
     before = np.where(entered, np.roll(spells.states, 1), spells.states)
     repeats = np.column_stack([entered | with_first, spells.durations - 1]).ravel()
-    previous, kept = np.column_stack([before, spells.states]).ravel(), repeats > 0
+    previous = np.column_stack([before, spells.states]).ravel()
+    kept = repeats > 0
     return _Steps(
         spells.owners.repeat(2)[kept], spells.states.repeat(2)[kept], previous[kept], repeats[kept]
     )
@@ -107,7 +109,8 @@ def _largest_sum(steps: _Steps, gaps: Floats, substitution: float) -> float:
 
 
 def _local(recipe: Recipe, spells: Spells) -> _Prices:
-    costs, gap = recipe.arrays["substitution_0"], recipe.settings["gap"]
+    costs = recipe.arrays["substitution_0"]
+    gap = recipe.settings["gap"]
     halves = recipe.settings["context"] * costs / 2
     steps = _positions(spells, with_first=True)
     dearest = np.full(len(steps.states), gap + 2 * halves.max())
@@ -119,23 +122,23 @@ def _local(recipe: Recipe, spells: Spells) -> _Prices:
 def _warping(recipe: Recipe, spells: Spells) -> _Prices:
     if not recipe.arrays["lengths"].all():
         raise SeqError("'twed' is not defined for an empty sequence. Filter out those rows.")
-    costs, nu, penalty = (
-        recipe.arrays["substitution_0"],
-        recipe.settings["nu"],
-        recipe.settings["h"],
-    )
+    costs = recipe.arrays["substitution_0"]
+    nu = recipe.settings["nu"]
+    penalty = recipe.settings["h"]
     # The first positions are always matched, so they are no step.
     steps = _positions(spells, with_first=False)
     changes = costs[steps.states, steps.previous]
     largest = _largest_sum(steps, changes + nu + penalty, costs.max() + nu)
     fixed = precise(np.append(costs, [nu, penalty]), largest)
     stiffness, constant = fixed.units(np.array([nu, penalty])).tolist()
-    gaps, tables = fixed.units(changes) + stiffness + constant, [fixed.units(costs)]
+    gaps = fixed.units(changes) + stiffness + constant
+    tables = [fixed.units(costs)]
     return _Prices(edit_kernel.WARPING, fixed, steps, tables, gaps, per_period_apart=2 * stiffness)
 
 
 def _spells(recipe: Recipe, spells: Spells) -> _Prices:
-    costs, indels = recipe.arrays["substitution_0"], recipe.arrays["indel_0"]
+    costs = recipe.arrays["substitution_0"]
+    indels = recipe.arrays["indel_0"]
     costs = np.minimum(costs, 2 * indels.max())  # A dearer substitution is never used.
     durations = np.arange(1.0, recipe.arrays["codes"].shape[1] + 1)
     by_duration = recipe.settings["expcost"] * (durations ** recipe.settings["tpow"] - 1)
@@ -151,7 +154,8 @@ def _spells(recipe: Recipe, spells: Spells) -> _Prices:
 
 
 def _spell_lengths(recipe: Recipe, spells: Spells) -> _Prices:
-    costs, indels = recipe.arrays["substitution_0"], recipe.arrays["indel_0"]
+    costs = recipe.arrays["substitution_0"]
+    indels = recipe.arrays["indel_0"]
     shares = spells.durations.astype(np.float64) ** -recipe.settings["h"]
     steps = _Steps(spells.owners, spells.states, spells.states, spells.durations)
     gaps = indels[spells.states] * shares
@@ -160,9 +164,11 @@ def _spell_lengths(recipe: Recipe, spells: Spells) -> _Prices:
     smallest = np.append(costs, indels) * shares.min(initial=1)
     fixed = precise(smallest, largest, FixedPoint(np.int64, 2**61 / max(largest, 1)))
     if recipe.settings["link"] == "mean":
-        rule, factors = edit_kernel.MEAN_LENGTHS, shares / 2
+        rule = edit_kernel.MEAN_LENGTHS
+        factors = shares / 2
     else:
-        rule, factors = edit_kernel.GMEAN_LENGTHS, np.sqrt(shares)
+        rule = edit_kernel.GMEAN_LENGTHS
+        factors = np.sqrt(shares)
     return _Prices(rule, fixed, steps, [fixed.units(costs)], fixed.units(gaps), factors=factors)
 
 

@@ -37,6 +37,7 @@ class SummedEngine:
 @kernel
 def _add(total: Floats, block: Floats, rows: Integers, columns: Array, weight: float) -> None:
     for i in range(len(rows)):
-        source, target = block[rows[i]], total[i]
+        source = block[rows[i]]
+        target = total[i]
         for j in range(len(columns)):
             target[j] += weight * source[columns[j]]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.measures.engines.fixed_point import FixedPoint, narrowest
+from polars_seq.measures.engines.fixed_point import COST_ROUNDING, FixedPoint, narrowest
 from polars_seq.measures.engines.om_plan import make_plan
 from polars_seq.measures.kernels.om_kernel import ROWS_AT_ONCE, align
 from polars_seq.measures.kernels.vectors import VECTOR_BYTES, aligned_vectors, lanes_of
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Recipe, rows_needed
 
 # Queries are planned in batches whose shared ends stay in the processor's last cache.
 _BATCH_BYTES = 32_000_000
@@ -43,7 +44,8 @@ class OmEngine:
     """Runs the kernel over blocks: rows are its queries, and columns its lanes."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self._codes, self._lengths = recipe.arrays["codes"], recipe.arrays["lengths"]
+        self._codes = recipe.arrays["codes"]
+        self._lengths = recipe.arrays["lengths"]
         self._tokens = np.array(recipe.arrays["tokens"], order="C")
         domains = range(self._tokens.shape[1])
         indels = [recipe.arrays[f"indel_{domain}"] for domain in domains]
@@ -55,24 +57,19 @@ class OmEngine:
         floor = 0 if len(domains) == 1 else None
         sizes = [len(indel) for indel in indels]
         # The domains' tables, stacked: a row for each state, and a last column for padding.
-        self._scores = np.concatenate(
-            [
-                np.pad(
-                    _scores(substitution, indel, self._fixed, floor),
-                    ((0, 0), (0, max(sizes) + 1 - len(indel))),
-                )
-                for substitution, indel in zip(substitutions, indels, strict=True)
-            ]
-        )
+        self._scores = np.zeros((sum(sizes), max(sizes) + 1), dtype=self._fixed.dtype)
+        first_rows = np.cumsum([0, *sizes[:-1]])
+        for first, substitution, indel in zip(first_rows, substitutions, indels, strict=True):
+            scores = _scores(substitution, indel, self._fixed, floor)
+            self._scores[first : first + len(indel), : len(indel)] = scores
         self._domains = np.repeat(domains, sizes)
-        self._score_rows = self._tokens + np.cumsum([0, *sizes[:-1]])
+        self._score_rows = self._tokens + first_rows
         self._token_indels = np.sum(
             [self._fixed.units(indels[d])[self._tokens[:, d]] for d in domains], axis=0, dtype=float
         )
         self._totals = self._total_indels()
-        self.seconds_per_pair = 2e-9 + 3.6e-10 * self._cells_per_pair() / lanes_of(
-            self._fixed.dtype
-        )
+        vectors_per_pair = self._cells_per_pair() / lanes_of(self._fixed.dtype)
+        self.seconds_per_pair = 2e-9 + 3.6e-10 * vectors_per_pair
 
     def _cells_per_pair(self) -> float:
         """Estimate the cells that remain to be computed: long spells spare most of them."""
@@ -90,7 +87,8 @@ class OmEngine:
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
         most = max(64, _BATCH_BYTES // (VECTOR_BYTES * (self._codes.shape[1] + 1)))
-        size = -(-len(rows) // -(-len(rows) // min(most, 8192)))
+        n_batches = math.ceil(len(rows) / min(most, 8192))
+        size = math.ceil(len(rows) / n_batches)
         for start in range(0, len(rows), size):
             batch = slice(start, start + size)
             self._fill_batch(rows[batch], columns, out[batch], upper)
@@ -99,10 +97,10 @@ class OmEngine:
         queries = self._codes[rows].astype(np.int32)
         plan = make_plan(queries, self._lengths[rows])
         lengths = self._lengths[columns]
-        wanted = (
-            np.searchsorted(rows, columns, "right") if upper else np.full(len(columns), len(rows))
-        )
-        stride, dtype = int(lengths.max()) + 1, self._fixed.dtype
+        wanted = rows_needed(rows, columns, upper)
+        stride = int(lengths.max()) + 1
+        dtype = self._fixed.dtype
+        # Where each part of the work array starts, in vectors, after the rows of the recurrence.
         spare = plan.n_rows * stride
         first_sum = spare + stride
         first_result = first_sum + ROWS_AT_ONCE * stride
@@ -115,37 +113,30 @@ class OmEngine:
         profiles = np.column_stack([self._domains[is_used], np.flatnonzero(is_used)])
         token_profiles = first_profile + (np.cumsum(is_used) - 1)[self._score_rows] * stride
         first_kept = first_profile + len(profiles) * stride
-        ready, presummed = token_profiles[:, 0].copy(), np.zeros(0, dtype=np.int64)
+        ready = token_profiles[:, 0].copy()
+        presummed = np.zeros(0, dtype=np.int64)
         if self._tokens.shape[1] > 1:
             # Adding up the domains costs as much as the recurrence, so common sums are kept.
             room = min(_SUMS_BYTES // (stride * VECTOR_BYTES), int(np.count_nonzero(uses)))
-            ready[:], presummed = 0, np.argsort(-uses)[:room].copy()
+            ready[:] = 0
+            presummed = np.argsort(-uses)[:room].copy()
             ready[presummed] = first_kept + np.arange(room) * stride
         work = aligned_vectors(first_kept + len(presummed) * stride, dtype)
         work[: stride * lanes_of(dtype)] = 0
         states = np.empty(stride * lanes_of(dtype), dtype=np.uint32)
         offsets = np.empty(ROWS_AT_ONCE, dtype=np.int64)
-        align(
-            (plan.steps, plan.n_backward, plan.ends, queries, self._totals[rows]),
-            (self._codes[columns].astype(np.uint32), lengths, self._totals[columns], wanted),
-            (
-                self._tokens,
-                profiles,
-                self._scores,
-                token_profiles,
-                ready,
-                presummed,
-                self._fixed.scale,
-            ),
-            (work, states, offsets, stride, spare, first_sum, first_result, first_profile),
-            out,
-        )
+        steps = plan.steps, plan.n_backward, plan.ends, queries, self._totals[rows]
+        targets = self._codes[columns].astype(np.uint32), lengths, self._totals[columns], wanted
+        costs = self._tokens, profiles, self._scores, token_profiles, ready, presummed
+        memory = work, states, offsets, stride, spare, first_sum, first_result, first_profile
+        align(steps, targets, (*costs, self._fixed.scale), memory, out)
 
 
 def _scores(substitution: Floats, indel: Floats, fixed: FixedPoint, floor: int | None) -> Array:
-    """Return each state's score against each state."""
-    both, units = indel[:, None] + indel, fixed.units(indel)
+    """Return what matching two states saves over deleting one and inserting the other."""
+    both = indel[:, None] + indel
+    units = fixed.units(indel)
     scores = units[:, None] + units - fixed.units(substitution)
     # A substitution that costs as much as two indels must still do so after rounding.
-    scores[np.abs(both - substitution) <= 1e-13 * both] = 0
+    scores[np.abs(both - substitution) <= COST_ROUNDING * both] = 0
     return np.asarray(scores.clip(min=floor), dtype=fixed.dtype)

@@ -37,16 +37,16 @@ class Plan:
 
 def make_plan(queries: Array, lengths: Integers) -> Plan:
     """Plan the alignment of padded rows of int32 tokens: in any order, but best when sorted."""
-    shared = _shared_with_previous(queries, lengths)
+    shared = shared_with_previous(queries, lengths)
     end_lengths = np.zeros(len(queries), dtype=np.int64)
     if queries.shape[1] >= 2 * _WORTH_SHARING:
         flipped, order = _sorted_reversed(queries, lengths, lengths)
-        end_lengths[order] = _shared_with_either(_shared_with_previous(flipped, lengths[order]))
+        end_lengths[order] = _shared_with_either(shared_with_previous(flipped, lengths[order]))
         end_lengths = np.minimum(end_lengths, lengths - _shared_with_either(shared))
         end_lengths[end_lengths < _WORTH_SHARING] = 0
 
     ends, order = _sorted_reversed(queries, lengths, end_lengths)
-    end_shared = _shared_with_previous(ends, end_lengths[order])
+    end_shared = shared_with_previous(ends, end_lengths[order])
     end_rows = np.zeros(len(queries), dtype=np.int64)
     backward, n_rows = _steps(
         ends, end_lengths[order], end_shared, order, end_rows, _FIRST_FREE_ROW, True
@@ -67,7 +67,8 @@ def _sorted_reversed(queries: Array, lengths: Integers, taken: Integers) -> tupl
     return flipped[order], order
 
 
-def _shared_with_previous(rows: Array, lengths: Integers) -> Integers:
+def shared_with_previous(rows: Array, lengths: Integers) -> Integers:
+    """Return the length of each padded row's common prefix with the row before, and then a 0."""
     shared = np.zeros(len(rows) + 1, dtype=np.int64)
     differs = np.ones((len(rows) - 1, rows.shape[1] + 1), dtype=np.bool_)
     np.not_equal(rows[1:], rows[:-1], out=differs[:, :-1])
@@ -118,20 +119,27 @@ def _walk(
     stack: Integers,
 ) -> tuple[int, int]:
     """Walk the sorted items as a trie. Ends get a lasting row each; beginnings are joined."""
-    depths, rows, level_rows, stops = stack[0], stack[1], stack[2], stack[3]
-    top, n_steps, n_rows = 0, 0, first_row
+    depths = stack[0]
+    rows = stack[1]
+    level_rows = stack[2]
+    stops = stack[3]
+    top = 0
+    n_steps = 0
+    n_rows = first_row
     for item in range(len(items)):
         while depths[top] > shared[item]:
             top -= 1
         # Stop wherever a later item branches off; `stops` holds those depths, the deepest first.
-        stops[0], n_stops = lengths[item], 1
+        stops[0] = lengths[item]
+        n_stops = 1
         later = item + 1
         while shared[later] > shared[item]:
             if shared[later] < stops[n_stops - 1]:
                 stops[n_stops] = shared[later]
                 n_stops += 1
             later += 1
-        position, row = depths[top], rows[top]
+        position = depths[top]
+        row = rows[top]
         needed_by = numbers[item]
         for other in range(item + 1, later):
             needed_by = min(needed_by, numbers[other])
@@ -139,22 +147,27 @@ def _walk(
             stop = stops[remaining]
             while position < stop:
                 end = _step_end(items[item], position, stop)
-                target = 1 if row != 1 else 2
+                target = 1 if row != 1 else 2  # Rows that nobody reuses alternate between these.
                 if end == stop and (remaining or are_ends or shared[item + 1] == stop):
                     top += 1
                     if are_ends and not remaining:
-                        target, n_rows = n_rows, n_rows + 1
+                        target = n_rows
+                        n_rows += 1
                     else:
                         if not level_rows[top]:
-                            level_rows[top], n_rows = n_rows, n_rows + 1
+                            level_rows[top] = n_rows
+                            n_rows += 1
                         target = level_rows[top]
-                    depths[top], rows[top] = stop, target
-                _set(steps[n_steps], needed_by, item, position, end, row, target)
-                n_steps, position, row = n_steps + 1, end, target
+                    depths[top] = stop
+                    rows[top] = target
+                steps[n_steps] = needed_by, item, position, end, row, target
+                n_steps += 1
+                position = end
+                row = target
         if are_ends:
             end_rows[numbers[item]] = row
         else:
-            _set(steps[n_steps], item, item, 1, 0, row, end_rows[item])
+            steps[n_steps] = item, item, 1, 0, row, end_rows[item]
             n_steps += 1
     return n_steps, n_rows
 
@@ -171,17 +184,3 @@ def _step_end(item: Array, position: int, stop: int) -> int:
             return end if spell_start == position else spell_start
         spell_start = end
     return min(stop, position + ROWS_AT_ONCE)
-
-
-@kernel
-def _set(
-    step: Integers, needed_by: int, item: int, start: int, stop: int, source: int, target: int
-) -> None:
-    step[0], step[1], step[2], step[3], step[4], step[5] = (
-        needed_by,
-        item,
-        start,
-        stop,
-        source,
-        target,
-    )

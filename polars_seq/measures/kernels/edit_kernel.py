@@ -39,34 +39,45 @@ def _advance(
     work: Array, bands: Array, band: int, repeats: int, subs: int, stride: int, width: int
 ) -> None:
     """Advance by `repeats` rows with the same costs; `band` is the first row's at column 0."""
-    deletions, insertions = _DELETIONS * stride, _INSERTIONS * stride
+    deletions = _DELETIONS * stride
+    insertions = _INSERTIONS * stride
     while repeats >= 4:  # Four rows in registers share their loads, and overlap their latencies.
-        edge, diagonal = load(work, deletions), load(work, 0)
+        edge = load(work, deletions)
+        diagonal = load(work, 0)
         one = add(diagonal, edge)
         two = add(one, edge)
         three = add(two, edge)
         four = add(three, edge)
         store(work, 0, four)
-        near, middle = spread(work, bands[band]), spread(work, bands[band - 1])
+        near = spread(work, bands[band])
+        middle = spread(work, bands[band - 1])
         far = spread(work, bands[band - 2])
         for j in range(1, width + 1):
             costs = load(work, deletions + j), load(work, insertions + j), load(work, subs + j)
-            above, own = load(work, j), spread(work, bands[np.uint64(band + j)])
+            above = load(work, j)
+            own = spread(work, bands[np.uint64(band + j)])
             first = _cell(diagonal, above, one, costs, own)
             second = _cell(one, first, two, costs, near)
             third = _cell(two, second, three, costs, middle)
             four = _cell(three, third, four, costs, far)
             store(work, j, four)
-            diagonal, one, two, three = above, first, second, third
-            near, middle, far = own, near, middle
-        repeats, band = repeats - 4, band - 4
+            diagonal = above
+            one = first
+            two = second
+            three = third
+            far = middle
+            middle = near
+            near = own
+        repeats -= 4
+        band -= 4
     for row in range(repeats):
         diagonal = load(work, 0)
         left = add(diagonal, load(work, deletions))
         store(work, 0, left)
         for j in range(1, width + 1):
             costs = load(work, deletions + j), load(work, insertions + j), load(work, subs + j)
-            above, own = load(work, j), spread(work, bands[np.uint64(band - row + j)])
+            above = load(work, j)
+            own = spread(work, bands[np.uint64(band - row + j)])
             left = _cell(diagonal, above, left, costs, own)
             store(work, j, left)
             diagonal = above
@@ -78,8 +89,11 @@ def _write_costs(
 ) -> int:
     """Write a step's rows of costs, and return where its substitutions are."""
     state, previous, gap_units = step
-    own, before = (FIRST_PROFILE + 2 * state) * stride, (FIRST_PROFILE + 2 * previous) * stride
-    deletions, subs, gap = _DELETIONS * stride, _SUBSTITUTIONS * stride, spread(work, gap_units)
+    own = (FIRST_PROFILE + 2 * state) * stride
+    before = (FIRST_PROFILE + 2 * previous) * stride
+    deletions = _DELETIONS * stride
+    subs = _SUBSTITUTIONS * stride
+    gap = spread(work, gap_units)
     if rule == LOCAL:  # The second table is half the cost of a neighbour's difference.
         left = load(work, own + stride)
         for j in range(width + 1):
@@ -101,11 +115,14 @@ def _write_costs(
 def _advance_spell(work: Array, state: int, gap: int, size: int, stride: int, width: int) -> None:
     """Advance by a spell. It is a single row, so its costs are used as they are found."""
     own = (FIRST_PROFILE + 2 * state) * stride
-    deletion, ours, diagonal = spread(work, gap), spread(work, size), load(work, 0)
+    deletion = spread(work, gap)
+    ours = spread(work, size)
+    diagonal = load(work, 0)
     left = add(diagonal, deletion)
     store(work, 0, left)
     for j in range(1, width + 1):
-        above, theirs = load(work, j), load(work, _SIZES * stride + j)
+        above = load(work, j)
+        theirs = load(work, _SIZES * stride + j)
         # The second table is 0 for another state, and caps nothing for the same one.
         shared = least(least(ours, theirs), load(work, own + stride + j))
         unshared = add(subtract(ours, shared), subtract(theirs, shared))
@@ -141,22 +158,25 @@ def edit_distances(
     """Fill `out` for `rows`, against targets given as their rows, places in `out` and queries."""
     offsets, origins, lengths, steps, step_factors = sequences
     columns, places, needed = targets
-    work, states, factors, outlets = buffers  # Outlets: where each lane's result is, and goes.
+    work, states, factors, result_places = buffers
     stride, lanes = states.shape
     padding = tables.shape[1] - 1
     for first in range(0, len(columns), lanes):
         n_lanes = min(lanes, len(columns) - first)
-        width, n_queries = 0, 0
+        width = 0
+        n_queries = 0
         for lane in range(n_lanes):
             length = lengths[columns[first + lane]]
-            outlets[0, lane], outlets[1, lane] = length * lanes + lane, places[first + lane]
+            result_places[0, lane] = length * lanes + lane  # Where it is in `work`.
+            result_places[1, lane] = places[first + lane]  # Where it goes in `out`.
             width = max(width, length)
             n_queries = max(n_queries, needed[first + lane])
         for lane in range(lanes):
             j = 0
             if lane < n_lanes:
                 target = columns[first + lane]
-                states[0, lane], j = origins[target], 1
+                states[0, lane] = origins[target]
+                j = 1
                 for step in range(offsets[target], offsets[target + 1]):
                     for _ in range(steps[step, REPEATS]):
                         states[j, lane] = steps[step, STATE]
@@ -166,7 +186,8 @@ def edit_distances(
                         j += 1
             for beyond in range(j, width + 1):
                 states[beyond, lane] = padding
-        flat, n_cells = states.ravel(), (width + 1) * lanes
+        flat = states.ravel()
+        n_cells = (width + 1) * lanes
         for table in range(len(tables)):
             for state in range(padding + 1):
                 entries = tables[table, state]
@@ -176,7 +197,9 @@ def edit_distances(
 
         for query in range(n_queries):
             row = rows[query]
-            origin, total, band = origins[row], zeros(work), len(bands) // 2 - 1
+            origin = origins[row]
+            total = zeros(work)
+            band = len(bands) // 2 - 1
             if rule == LOCAL:  # Its gap is the same in every step.
                 _write_costs(work, rule, (origin, origin, steps[0, GAP]), stride, width)
             elif rule == WARPING:
@@ -186,7 +209,8 @@ def edit_distances(
                 total = add(total, load(work, _INSERTIONS * stride + j))
                 store(work, j, total)
             for step in range(offsets[row], offsets[row + 1]):
-                state, repeats = steps[step, STATE], steps[step, REPEATS]
+                state = steps[step, STATE]
+                repeats = steps[step, REPEATS]
                 if rule == SPELLS:
                     _advance_spell(work, state, steps[step, GAP], steps[step, SIZE], stride, width)
                     continue
@@ -199,4 +223,4 @@ def edit_distances(
                 _advance(work, bands, band, repeats, subs, stride, width)
                 band -= repeats
             for lane in range(n_lanes):
-                out[query, outlets[1, lane]] = work[outlets[0, lane]] / scale
+                out[query, result_places[1, lane]] = work[result_places[0, lane]] / scale

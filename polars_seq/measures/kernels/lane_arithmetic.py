@@ -10,11 +10,12 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from llvmlite import ir
 from numba import types
 from numba.extending import overload, register_jitable
 
 from polars_seq.core.jit import intrinsic
-from polars_seq.measures.kernels.vectors import Vector, load, store
+from polars_seq.measures.kernels.vectors import Vector, lane_by_lane, load, store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -62,16 +63,6 @@ def _least(typing_context: Any, left: Any, right: Any) -> Any:
     return left(left, left), emit
 
 
-@intrinsic
-def _plus(typing_context: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda context, builder, signature, pair: builder.fadd(*pair)
-
-
-@intrinsic
-def _times(typing_context: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda context, builder, signature, pair: builder.fmul(*pair)
-
-
 def _on_float_vectors(function: Any, operation: Any) -> None:
     def choose(left: Any, right: Any) -> Any:
         if isinstance(left, Vector) and left.element == types.float64:
@@ -86,5 +77,5 @@ overload(read, **_inline)(lambda work, index: lambda work, index: load(work, ind
 overload(write, **_inline)(lambda work, at, value: lambda work, at, value: store(work, at, value))
 overload(spread, **_inline)(lambda work, value: lambda work, value: _spread(work, value))
 overload(least, **_inline)(lambda left, right: lambda left, right: _least(left, right))
-_on_float_vectors(operator.add, _plus)
-_on_float_vectors(operator.mul, _times)
+_on_float_vectors(operator.add, lane_by_lane(ir.IRBuilder.fadd))
+_on_float_vectors(operator.mul, lane_by_lane(ir.IRBuilder.fmul))

@@ -16,7 +16,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from polars_seq.core.jit import intrinsic, kernel
 from polars_seq.core.typing import Array, Floats, Integers
@@ -39,8 +38,11 @@ LONG_SPELL = 12
 def _emit_sweep(
     builder: Any, memory: Memory, height: Any, span: Any, profile: Any, gaps: bool
 ) -> None:
-    """Emit a loop for each height that keeps that many rows in registers across the columns."""
-    source, target, first, last, direction = span
+    """Emit a loop for each height that keeps that many rows in registers across the columns.
+
+    The loop runs from column `first` to `last`. Its phi nodes carry each row's cell to the left.
+    """
+    source, target, first, last, direction = (builder.extract_value(span, i) for i in range(5))
     one = ir.Constant(first.type, 1)
     done = builder.append_basic_block()
     heights = builder.switch(height, done)
@@ -49,19 +51,24 @@ def _emit_sweep(
         builder.position_at_end(block)
         profiles = [profile(row) for row in range(rows)]
         edge = memory.load(builder.add(source, builder.sub(first, one)))
-        before = [cgutils.alloca_once_value(builder, edge) for _ in range(rows + 1)]
-        with cgutils.for_range(builder, builder.add(last, one), start=first) as loop:
-            shift = builder.mul(loop.index, direction)
-            left = [builder.load(cell) for cell in before]
-            cell = memory.load(builder.add(source, loop.index))
-            builder.store(cell, before[0])
-            for row in range(rows):
-                matched = builder.add(left[row], memory.load(builder.add(profiles[row], shift)))
-                best = emit_max(builder, matched, cell) if gaps else matched
-                cell = emit_max(builder, best, left[row + 1])
-                builder.store(cell, before[row + 1])
-            memory.store(builder.add(target, loop.index), cell)
-        builder.branch(done)
+        loop = builder.append_basic_block()
+        builder.cbranch(builder.icmp_signed("<=", first, last), loop, done)
+        builder.position_at_end(loop)
+        column = builder.phi(first.type)
+        column.add_incoming(first, block)
+        left = [builder.phi(memory.type) for _ in range(rows + 1)]
+        shift = builder.mul(column, direction)
+        cells = [memory.load(builder.add(source, column))]
+        for row in range(rows):
+            matched = builder.add(left[row], memory.load(builder.add(profiles[row], shift)))
+            best = emit_max(builder, matched, cells[row]) if gaps else matched
+            cells.append(emit_max(builder, best, left[row + 1]))
+        memory.store(builder.add(target, column), cells[-1])
+        for carried, cell in zip(left, cells, strict=True):
+            carried.add_incoming(edge, block)
+            carried.add_incoming(cell, loop)
+        column.add_incoming(builder.add(column, one), loop)
+        builder.cbranch(builder.icmp_signed("<", column, last), loop, done)
     builder.position_at_end(done)
 
 
@@ -71,14 +78,12 @@ def _sweep(typing_context: Any, work: Any, profiles: Any, height: Any, span: Any
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         offsets = context.make_array(profiles)(context, builder, arguments[1]).data
-        _emit_sweep(
-            builder,
-            Memory(context, builder, work, arguments[0]),
-            arguments[2],
-            cgutils.unpack_tuple(builder, arguments[3]),
-            lambda row: builder.load(cgutils.gep(builder, offsets, row)),
-            gaps=True,
-        )
+
+        def profile(row: int) -> Any:
+            return builder.load(builder.gep(offsets, [ir.Constant(ir.IntType(64), row)]))
+
+        memory = Memory(context, builder, work, arguments[0])
+        _emit_sweep(builder, memory, arguments[2], arguments[3], profile, gaps=True)
 
     return types.void(work, profiles, types.intp, types.UniTuple(types.intp, 5)), emit
 
@@ -89,8 +94,8 @@ def _sweep_matching(typing_context: Any, work: Any, profile: Any, height: Any, s
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         memory = Memory(context, builder, work, arguments[0])
-        span = cgutils.unpack_tuple(builder, arguments[3])
-        _emit_sweep(builder, memory, arguments[2], span, lambda row: arguments[1], gaps=False)
+        _, profile, height, span = arguments
+        _emit_sweep(builder, memory, height, span, lambda row: profile, gaps=False)
 
     return types.void(work, types.intp, types.intp, types.UniTuple(types.intp, 5)), emit
 
@@ -137,11 +142,8 @@ def _spell(
             store(work, spare + back, best)
         total = zeros(work)
         best = load(work, source + start)
-        store(
-            work,
-            target + start,
-            maximum(maximum(best, load(work, spare)), load(work, target + start)),
-        )
+        window = maximum(best, load(work, spare))
+        store(work, target + start, maximum(window, load(work, target + start)))
         for column in range(start + 1, min(start + duration, width + 1)):
             total = add(total, load(work, profile + direction * column))
             best = maximum(best, subtract(load(work, source + column), total))
@@ -165,7 +167,9 @@ def _fill_profiles(
 
     A row of `profiles` is a domain, then a row of `scores` whose last column is for padding.
     """
-    lanes, width, domain = len(states) // stride, 0, -1
+    lanes = len(states) // stride
+    width = 0
+    domain = -1
     for length in lengths:
         width = max(width, length)
     for number in range(len(profiles)):
@@ -214,7 +218,8 @@ def align(
     lanes = len(states) // stride
     for left in range(0, len(targets), lanes):
         right = min(left + lanes, len(targets))
-        group, group_lengths = targets[left:right], lengths[left:right]
+        group = targets[left:right]
+        group_lengths = lengths[left:right]
         width = _fill_profiles(
             work, first_profile, stride, group, group_lengths, tokens, profiles, scores, states
         )
@@ -224,8 +229,11 @@ def align(
         for step in range(len(steps)):
             if steps[step, 0] >= n_queries:
                 continue
-            item, start, stop = steps[step, 1], steps[step, 2], steps[step, 3]
-            source, target = steps[step, 4] * stride, steps[step, 5] * stride
+            item = steps[step, 1]
+            start = steps[step, 2]
+            stop = steps[step, 3]
+            source = steps[step, 4] * stride
+            target = steps[step, 5] * stride
             if stop < start:  # The query is complete: join its two halves, at the best column.
                 best = load(work, source + width)
                 for column in range(width if target else 0):
@@ -234,7 +242,8 @@ def align(
                 store(work, first_result + item, best)
                 continue
             direction, origin = (-1, width + 1) if step < n_backward else (1, 0)
-            is_spell, previous = stop - start > ROWS_AT_ONCE, -1
+            is_spell = stop - start > ROWS_AT_ONCE
+            previous = -1
             for row in range(1 if is_spell else stop - start):
                 token = ends[item, start + row] if step < n_backward else queries[item, start + row]
                 if ready[token]:
@@ -252,6 +261,7 @@ def align(
                 _sweep(work, offsets, stop - start, (source, target, 1, width, direction))
         of_targets = totals[left:right]
         for query in range(n_queries):
-            found, distances = work[(first_result + query) * lanes :], out[query, left:]
+            found = work[(first_result + query) * lanes :]
+            distances = out[query, left:]
             for lane in range(right - left):
                 distances[lane] = (query_totals[query] + of_targets[lane] - found[lane]) / scale

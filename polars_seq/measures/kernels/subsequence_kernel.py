@@ -25,7 +25,10 @@ from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.kernels.lane_arithmetic import inlined, least, read, spread, write
 
-COUNT, SHARED_TIME, DURATIONS = 1, 2, 4  # Each rule's number of sums.
+# Each rule's number of sums.
+COUNT = 1
+SHARED_TIME = 2
+DURATIONS = 4
 FIRST_TOTAL = 1
 
 
@@ -33,7 +36,8 @@ FIRST_TOTAL = 1
 def _grow(work: Any, cell: int, below: int, stride: int, term: Any, carried: Any) -> Any:
     """Add a term to a sum. `carried` is the extended diagonal, the own one and the row's sum."""
     _, diagonal, in_row = carried
-    extended, above = read(work, cell - below), read(work, cell)
+    extended = read(work, cell - below)
+    above = read(work, cell)
     in_column = read(work, cell + stride)
     write(work, cell, diagonal + ((in_row + in_column) + term))
     write(work, cell + stride, in_column + term)
@@ -45,14 +49,18 @@ def add_item(
     work: Any, rule: int, top_level: int, matches: int, size: Any, stride: int, width: int
 ) -> None:
     """Extend the query by an item of this size, whose row of matches starts at `matches`."""
-    own, zero, gap = spread(work, size), spread(work, 0), 2 * stride
+    own = spread(work, size)
+    zero = spread(work, 0)
+    gap = 2 * stride
     below = rule * gap if top_level else 0
     for level in range(top_level, 0 if top_level else -1, -1):
         start = FIRST_TOTAL * stride + level * rule * gap
         counts = read(work, start - below), read(work, start), zero
         ours = theirs = both = zero, zero, zero
         for j in range(1, width + 1):
-            match, count, cell = read(work, matches + j), counts[0], start + j
+            match = read(work, matches + j)
+            count = counts[0]
+            cell = start + j
             counts = _grow(work, cell, below, stride, match * count, counts)
             if rule == SHARED_TIME:
                 term = match * (both[0] + count * least(own, read(work, j)))
@@ -84,18 +92,24 @@ def products(
     """
     offsets, item_states, sizes = sequences
     columns, places, needed = targets
-    work, states, outlets = buffers  # Outlets: where each lane's result is at level 0, and goes.
+    # The places are where each lane's result is in `work`, at level 0, and where it goes in `out`.
+    work, states, result_places = buffers
     stride, lanes = states.shape
-    top_level, padding = len(level_weights) - 1, len(proximities) - 1
+    top_level = len(level_weights) - 1
+    padding = len(proximities) - 1
     span = 2 * rule * stride * lanes
     first_match = FIRST_TOTAL + 2 * rule * len(level_weights)
     for first in range(0, len(columns), lanes):
         n_lanes = min(lanes, len(columns) - first)
-        width, n_queries = 0, 0
+        width = 0
+        n_queries = 0
         for lane in range(n_lanes):
             length = offsets[columns[first + lane] + 1] - offsets[columns[first + lane]]
-            outlets[0, lane] = ((FIRST_TOTAL + 2 * (rule - 1)) * stride + length) * lanes + lane
-            outlets[1, lane], width = places[first + lane], max(width, length)
+            result_places[0, lane] = (
+                (FIRST_TOTAL + 2 * (rule - 1)) * stride + length
+            ) * lanes + lane
+            result_places[1, lane] = places[first + lane]
+            width = max(width, length)
             n_queries = max(n_queries, needed[first + lane])
         for lane in range(lanes):
             for j in range(width + 1):
@@ -103,13 +117,12 @@ def products(
             if lane < n_lanes:
                 start = offsets[columns[first + lane]] - 1
                 for j in range(1, offsets[columns[first + lane] + 1] - start):
-                    states[j, lane], work[j * lanes + lane] = (
-                        item_states[start + j],
-                        sizes[start + j],
-                    )
+                    states[j, lane] = item_states[start + j]
+                    work[j * lanes + lane] = sizes[start + j]
         flat = states.ravel()
         for state in range(padding):
-            entries, matches = proximities[state], work[(first_match + state) * stride * lanes :]
+            entries = proximities[state]
+            matches = work[(first_match + state) * stride * lanes :]
             for cell in range((width + 1) * lanes):
                 matches[cell] = entries[flat[cell]]
 
@@ -121,14 +134,14 @@ def products(
             start = offsets[rows[query]]
             for item in range(start, offsets[rows[query] + 1]):
                 own = (first_match + item_states[item]) * stride
-                add_item(
-                    work, rule, min(top_level, item - start + 1), own, sizes[item], stride, width
-                )
+                level = min(top_level, item - start + 1)
+                add_item(work, rule, level, own, sizes[item], stride, width)
             for lane in range(n_lanes):
                 total = 0.0
                 for level in range(top_level + 1):
-                    total += level_weights[level] * work[outlets[0, lane] + np.uint64(level * span)]
+                    place = result_places[0, lane] + np.uint64(level * span)
+                    total += level_weights[level] * work[place]
                 if not only_own:
-                    out[query, outlets[1, lane]] = total
+                    out[query, result_places[1, lane]] = total
                 elif query == first + lane:
-                    out[0, outlets[1, lane]] = total
+                    out[0, result_places[1, lane]] = total

@@ -5,6 +5,7 @@ A vector is one register's worth of an array's elements, and an index counts who
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -99,16 +100,15 @@ def zeros(typing_context: Any, array: Any) -> Any:
     return Vector(array.dtype)(array), emit
 
 
-@intrinsic
-def add(typing_context: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda context, builder, signature, pair: builder.add(*pair)
+def lane_by_lane(instruction: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """Make a function of two vectors, for kernels, from ``instruction(builder, left, right)``."""
+
+    def operation(typing_context: Any, left: Any, right: Any) -> Any:
+        return left(left, left), lambda _, builder, signature, pair: instruction(builder, *pair)
+
+    return intrinsic(operation)
 
 
-@intrinsic
-def subtract(typing_context: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda context, builder, signature, pair: builder.sub(*pair)
-
-
-@intrinsic
-def maximum(typing_context: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda context, builder, signature, pair: emit_max(builder, *pair)
+add = lane_by_lane(ir.IRBuilder.add)
+subtract = lane_by_lane(ir.IRBuilder.sub)
+maximum = lane_by_lane(emit_max)

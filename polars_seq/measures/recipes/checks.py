@@ -38,7 +38,8 @@ def _sequences_fit(recipe: Recipe) -> bool:
         return False
     for prefix in ("", "probe_"):
         if (codes := arrays.get(f"{prefix}codes")) is not None:
-            lengths, (n, width) = arrays[f"{prefix}lengths"], codes.shape
+            lengths = arrays[f"{prefix}lengths"]
+            (n, width) = codes.shape
             if lengths.shape != (n,) or not _within(lengths, width + 1) or codes.dtype.kind != "u":
                 return False
             if codes.size and int(codes.max()) >= max(_n_codes(recipe), not lengths.any()):

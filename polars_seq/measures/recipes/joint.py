@@ -64,7 +64,8 @@ class Design:
         scale = np.array(self.weights) / (sum(self.weights) or 1 if self.link == "mean" else 1)
         if self.how == "distances":
             number, example = distinct_tuples(list(rows.T))
-            arrays, settings = {"rows": rows[example]}, {"weights": scale.tolist()}
+            arrays = {"rows": rows[example]}
+            settings = {"weights": scale.tolist()}
             return Recipe("summed", len(example), arrays, settings, tuple(self.domains)), number
         tokens, flat, lengths = _tokenised(self.channels, rows)
         number, codes, lengths = distinct_rows(flat, lengths)
@@ -127,10 +128,9 @@ class Joint:
     def recipe(self, combined: Recipe) -> Recipe:
         """Wrap the combined distance in a recipe that also records how it was made."""
         settings = {name: getattr(self.design, name) for name in _SETTINGS}
-        if not isinstance(settings["costs"], str | float):
-            settings["costs"] = None
-        if not isinstance(settings["indel"], str | float):
-            settings["indel"] = None
+        for name in ("costs", "indel"):
+            if not isinstance(settings[name], str | float):
+                settings[name] = None
         parts = (combined, *self.design.domains, *self.design.channels)
         arrays = {"rows": self.rows, "weight": self.weight}
         return Recipe("joint", combined.size, arrays, settings, parts)
@@ -142,6 +142,14 @@ class Joint:
         end = 1 + len(settings["names"])
         design = Design(domains=recipe.parts[1:end], channels=recipe.parts[end:], **settings)
         return cls(design, recipe.arrays["rows"], recipe.arrays["weight"])
+
+
+def lcs_channel(domain: Recipe, rows: Integers, n_states: int) -> Recipe:
+    """Return OM with the costs of LCS on a domain's sequences; those not in `rows` are emptied."""
+    is_used = np.isin(np.arange(domain.size), rows)
+    lengths = domain.arrays["lengths"] * is_used
+    codes = domain.arrays["codes"][:, : lengths.max(initial=0)] * is_used[:, None]
+    return om_recipe(codes, lengths, [2 - 2 * np.eye(n_states)], [np.ones(n_states)])
 
 
 def _tokenised(channels: Sequence[Recipe], rows: Integers) -> tuple[Array, Array, Integers]:

@@ -18,6 +18,7 @@ import numpy as np
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Integers
 from polars_seq.measures.recipes.checks import is_sound
+from polars_seq.sequences.encoding import Sequences
 
 ENGINES = {
     "custom": "custom:CustomEngine",
@@ -54,6 +55,11 @@ class Engine(Protocol):
         """
 
 
+def rows_needed(rows: Integers, columns: Integers, upper: bool) -> Integers:
+    """Return how many of the first rows `Engine.fill` must compute for each column."""
+    return np.searchsorted(rows, columns, "right") if upper else np.full(len(columns), len(rows))
+
+
 def _computed_square(recipe: Recipe, rows: Integers, dtype: Any) -> Array:
     square = np.zeros((len(rows), len(rows)), dtype=dtype)
     recipe.build().fill(rows, rows, square)
@@ -72,6 +78,14 @@ class Recipe:
     """Anything that JSON can hold."""
     parts: tuple[Recipe, ...] = ()
     """The recipes that this one is built on."""
+
+    @classmethod
+    def of(
+        cls, engine: str, sequences: Sequences, arrays: Mapping[str, Array], **settings: Any
+    ) -> Recipe:
+        """Describe a measure on distinct sequences, given its tables and its other parameters."""
+        by_row = {"codes": sequences.codes, "lengths": sequences.lengths}
+        return cls(engine, len(sequences), {**by_row, **arrays}, settings)
 
     @classmethod
     def given(cls, values: Array) -> Recipe:
