@@ -16,6 +16,7 @@ from polars_seq.core.errors import SeqError, SeqWarning
 _ARGUMENT = re.compile(r"(?:ps\.Config\()?\b([a-z_]+)=(True|'[\w-]+'|\.\.\.\))?")
 _LIST = re.compile(r"\b(null_values|states)=\[('[^']*'(?:, '[^']*')*)\]")
 _OPENING = re.compile(r"^([a-z_]+)(?= (?:must|gives|has|needs) )")
+_LIMITS = ("threads", "memory_limit", "disk_limit", "scratch")
 _RENAMED = {"kind": "weight_kind", "how='inner'": "join"}
 
 
@@ -32,10 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"polars-seq: {kind}: {_in_options(str(message), vars(options))}", file=sys.stderr)
 
     try:
-        limits = {
-            name: getattr(options, name)
-            for name in ("threads", "memory_limit", "disk_limit", "scratch")
-        }
+        limits = {name: getattr(options, name) for name in _LIMITS}
         with warnings.catch_warnings(), Config(**limits):
             warnings.simplefilter("default", SeqWarning)
             warnings.showwarning = lambda message, *_, **__: say("warning", message)
@@ -56,18 +54,16 @@ def _in_options(message: str, known: Collection[str]) -> str:
     """Spell the Python arguments that a message names as the command's options."""
 
     def option(match: re.Match[str]) -> str:
-        name, value = _RENAMED.get(match[0]) or _RENAMED.get(match[1], match[1]), match[2] or ""
+        name = _RENAMED.get(match[0]) or _RENAMED.get(match[1], match[1])
+        value = match[2] or ""
         if name not in known or _LIST.match(match.string, match.start()):
             return match[0]
+        flag = "--" + name.replace("_", "-")
+        if value.startswith("'"):
+            return f"{flag} {value[1:-1]}"
+        # In "k=3", the value is what follows the match.
         following = match.string[match.end() : match.end() + 1]
-        spelt = (
-            f" {value[1:-1]}"
-            if value.startswith("'")
-            else " "
-            if not value and following not in " ,.:;)"
-            else ""
-        )
-        return f"--{name.replace('_', '-')}{spelt}"
+        return flag if value or following in " ,.:;)" else f"{flag} "
 
     def listed(match: re.Match[str]) -> str:
         return f"--{match[1].replace('_', '-')}=" + ",".join(match[2][1:-1].split("', '"))

@@ -55,7 +55,6 @@ def build_parser() -> argparse.ArgumentParser:
     demo = command("demo", "run the deviants command on simulated careers")
     demo.add_argument("--n", type=int, default=1000, help="people to simulate (default 1000)")
     demo.add_argument("--out", metavar="DIR", help="by default, a new folder polars-seq-demo")
-    demo.add_argument("--overwrite", action="store_true", help="replace an earlier report in DIR")
 
     sql = command("sql", "query a saved study")
     sql.add_argument("study", metavar="STUDY", help="the study's folder")
@@ -64,6 +63,8 @@ def build_parser() -> argparse.ArgumentParser:
         "--format", choices=("table", "csv"), help="by default a table in a terminal, and else CSV"
     )
 
+    for each in (deviants, joint, demo):
+        each.add_argument("--overwrite", action="store_true", help="replace an earlier report")
     for each in (deviants, joint, demo, sql):
         machine = each.add_argument_group("the machine")
         machine.add_argument("--threads", type=int, metavar="N")
@@ -77,7 +78,6 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the report")
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier report in DIR")
 
     add = parser.add_argument_group(
         "the layout: wide (--periods), long (--state --time), spells (--state --start --end) or "

@@ -11,26 +11,18 @@ from typing import Any
 import polars as pl
 
 import polars_seq as ps
-from polars_seq.cli.loading import (
-    column,
-    costs_argument,
-    for_each_domain,
-    given,
-    items,
-    load,
-    number_or_text,
-)
+from polars_seq.cli import loading
+from polars_seq.cli.loading import given, items, number_or_text
 from polars_seq.core.errors import SeqError, noting_warnings
+from polars_seq.measures.costs.estimation import METHODS
 from polars_seq.reports.script import Script, continuing
 from polars_seq.reports.spreadsheets import as_csv
 
 
 def deviants(options: Namespace) -> None:
     chosen = given(options, "k", "method", "formula", "neighbors", "quantile", "subtypes")
-    chosen |= {
-        name: number_or_text(text)
-        for name, text in given(options, "mean_threshold", "medoid_threshold").items()
-    }
+    for name, text in given(options, "mean_threshold", "medoid_threshold").items():
+        chosen[name] = number_or_text(text)
     if options.reference:
         pairs = [text.split("=", 1) for text in options.reference]
         if any(len(pair) != 2 for pair in pairs):
@@ -49,9 +41,8 @@ def joint(options: Namespace) -> None:
 
 
 def demo(options: Namespace) -> None:
-    folders = (
-        f"polars-seq-demo{f'-{number}' if number > 1 else ''}" for number in itertools.count(1)
-    )
+    numbered = (f"polars-seq-demo-{number}" for number in itertools.count(2))
+    folders = itertools.chain(["polars-seq-demo"], numbered)
     out = options.out or next(folder for folder in folders if not Path(folder).exists())
     script = Script()
     careers = script.start("data", ps.datasets.careers, options.n)
@@ -79,24 +70,21 @@ def _report(write: Any, options: Namespace, chosen: dict[str, Any]) -> None:
     from polars_seq.reports.files import output_folder
 
     folder = output_folder(options.out, overwrite=options.overwrite)
-    if any(
-        Path(file).expanduser().resolve() == (folder / "cases.csv").resolve()
-        for file in options.files
-    ):
+    inputs = [Path(file).expanduser().resolve() for file in options.files]
+    if (folder / "cases.csv").resolve() in inputs:
         raise SeqError(
             "The report's cases.csv would replace the input file. Choose another folder for out=."
         )
     with noting_warnings():
-        script, names = load(options)
+        script, names = loading.load(options)
         data = script.frames["data"]
-        for name, words in {"costs": (), "indel": (("auto",),)}.items():
+        for name, words in {"costs": METHODS, "indel": ("auto",)}.items():
             if texts := getattr(options, name):
-                values = [
-                    costs_argument(text, *words)
-                    for text in for_each_domain(f"--{name}", texts, len(names))
-                ]
+                each = loading.for_each_domain(f"--{name}", texts, len(names))
+                values = [loading.costs_argument(text, words) for text in each]
                 chosen[name] = values if len(texts) > 1 else values[0]
-        chosen |= {name: column(data, typed) for name, typed in given(options, "id", "by").items()}
+        for name, typed in given(options, "id", "by").items():
+            chosen[name] = loading.column(data, typed)
         # The file's other columns are never sequences or distances, whatever they look like.
         chosen |= {"sequences": names} if len(names) > 1 else {"sequence": names[0]}
         chosen |= given(options, "missing", "norm", "seed", "overwrite")

@@ -14,7 +14,6 @@ import polars_seq as ps
 from polars_seq.cli.describing import about_input
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import require_columns
-from polars_seq.measures.costs.estimation import METHODS
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
 from polars_seq.sequences.columns import start_column
@@ -43,20 +42,15 @@ def number_or_text(text: str) -> Any:
     """Return a number if the text is one, with a decimal point or comma, and else the text."""
     if re.fullmatch(r"\s*[+-]?\d+\s*", text, re.ASCII):
         return int(text)
-    return (
-        float(text.replace(",", "."))
-        if re.fullmatch(r"\s*[+-]?\d*[.,]\d+\s*", text, re.ASCII)
-        else text
-    )
+    if re.fullmatch(r"\s*[+-]?\d*[.,]\d+\s*", text, re.ASCII):
+        return float(text.replace(",", "."))
+    return text
 
 
 def items(text: str) -> list[str]:
     """Split a list at its commas; an item that holds one goes in double quotes."""
-    return [
-        item.strip()
-        for row in csv.reader([text.replace("\n", " ")], skipinitialspace=True)
-        for item in row
-    ]
+    rows = csv.reader([text.replace("\n", " ")], skipinitialspace=True)
+    return [item.strip() for item in next(rows)]
 
 
 def load(options: Namespace) -> tuple[Script, list[str]]:
@@ -68,28 +62,23 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
             "The deviants command takes one domain, and joint takes several: a file for each, or "
             "one file with the layout's option repeated."
         )
-    files, parts = (
-        for_each_domain("FILE", options.files, n_domains),
-        for_each_domain("The layout", parts, n_domains),
-    )
+    files = for_each_domain("FILE", options.files, n_domains)
+    parts = for_each_domain("The layout", parts, n_domains)
     states = for_each_domain("--states", options.states or [None], n_domains)
-    names, script = _domain_names(options, files, parts), Script()
+    names = _domain_names(options, files, parts)
+    script = Script()
     script.about_input.append(about_input(options))
     script.lines.append("# Run this in the folder in which the command was run.")
+    reading = given(options, *_READING)
+    if options.null_values is not None:  # The reader settles NA; reshaping, the other codes.
+        reading["null_values"] = [item for item in items(options.null_values) if item == "NA"]
     renamed: dict[str, str] = {}
     # The domains of one wide file are in the same rows already, with or without ids.
     one_table = len(options.files) == 1 and layout in ("wide", "text")
     for number, wanted in enumerate(names):
         variable = "domain" if number and not one_table else "data"
         if not (number and one_table):
-            nulls = (
-                None
-                if options.null_values is None
-                else [item for item in items(options.null_values) if item == "NA"]
-            )
-            script.start(
-                variable, ps.read, files[number], **given(options, *_READING), null_values=nulls
-            )
+            script.start(variable, ps.read, files[number], **reading)
             # A file's column is a weight only if --weights says so.
             renamed |= set_aside(script, variable, WEIGHT_COLUMNS.values())
             options.weights = renamed.get(options.weights, options.weights)
@@ -98,12 +87,8 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
         if variable == "domain":
             _join(script, options, name)
     if options.weights is not None:
-        script.apply(
-            "data",
-            ps.weighted,
-            column(script.frames["data"], options.weights),
-            kind=options.weight_kind,
-        )
+        weights = column(script.frames["data"], options.weights)
+        script.apply("data", ps.weighted, weights, kind=options.weight_kind)
     return script, names
 
 
@@ -124,7 +109,7 @@ def for_each_domain(option: str, values: list[Any], n_domains: int) -> list[Any]
     return values * (n_domains // len(values))
 
 
-def costs_argument(text: str, words: tuple[str, ...] = METHODS) -> Any:
+def costs_argument(text: str, words: tuple[str, ...]) -> Any:
     """Return what a cost option stands for: a word, a number, or the table in a file."""
     value = text.lower() if text.lower() in words else number_or_text(text)
     if value in words or not isinstance(value, str):
@@ -136,15 +121,9 @@ def costs_argument(text: str, words: tuple[str, ...] = METHODS) -> Any:
 
 def _layout(options: Namespace) -> tuple[str, list[str]]:
     chosen = given(options, "periods", "state", "text")
-    layout = (
-        "wide"
-        if "periods" in chosen
-        else "text"
-        if "text" in chosen
-        else "long"
-        if options.time
-        else "spell"
-    )
+    layout = "long" if options.time else "spell"
+    if "state" not in chosen:
+        layout = "wide" if "periods" in chosen else "text"
     if len(chosen) != 1 or (layout == "spell" and not (options.start and options.end)):
         raise SeqError(
             "Say how the file is laid out, in one way: --periods FIRST:LAST for a column for "
@@ -165,12 +144,12 @@ def _domain_names(options: Namespace, files: list[str], parts: list[str]) -> lis
         if len(set(names)) != len(files) or len(names) != len(files):
             raise SeqError(f"--names needs {len(files)} different names, not {listing(names)}.")
         return names
-    # What the files' names share says nothing about a domain.
-    sources = [Path(file).name.split(".")[0] for file in files] if len(set(files)) > 1 else parts
-    words = [
-        re.findall(r"[^\W_]+", source if len(set(files)) > 1 else re.split(r"[\d:]", source)[0])
-        for source in sources
-    ]
+    if len(set(files)) > 1:
+        stems = [Path(file).name.split(".")[0] for file in files]
+    else:
+        stems = [re.split(r"[\d:]", part)[0] for part in parts]
+    words = [re.findall(r"[^\W_]+", stem) for stem in stems]
+    # What the names share says nothing about a domain.
     shared = set.intersection(*map(set, words))
     names = ["_".join(word for word in own if word not in shared) for own in words]
     distinct = all(names) and len(set(names)) == len(names)
@@ -198,51 +177,35 @@ def _reshape(
     shared = {"name": name, **given(options, "leading", "trailing")}
     if states is not None:
         pairs = [[side.strip() for side in item.split("=", 1)] for item in items(states)]
-        shared["states"] = (
-            dict(pairs) if all(len(pair) == 2 and pair[0] for pair in pairs) else items(states)
-        )
+        are_labels = all(len(pair) == 2 and pair[0] for pair in pairs)
+        shared["states"] = dict(pairs) if are_labels else items(states)
     if options.null_values:
         shared["null_values"] = items(options.null_values)
     if layout == "wide":
         script.apply(variable, ps.from_wide, period_range(frame, part), **shared)
     elif layout == "text":
-        script.apply(
-            variable,
-            ps.from_text,
-            column(frame, part),
-            separator="-" if options.text_separator is None else options.text_separator,
-            **shared,
-        )
+        separator = "-" if options.text_separator is None else options.text_separator
+        script.apply(variable, ps.from_text, column(frame, part), separator=separator, **shared)
     else:
-        own = {
-            key: column(frame, value)
-            if key in _COLUMNS
-            else number_or_text(value)
-            if isinstance(value, str)
-            else value
-            for key, value in given(options, *_LAYOUTS[layout]).items()
-        }
+        own: dict[str, Any] = {"id": column(frame, options.id or "id")}
+        for key, value in given(options, *_LAYOUTS[layout]).items():
+            if key in _COLUMNS:
+                own[key] = column(frame, value)
+            else:
+                own[key] = number_or_text(value) if isinstance(value, str) else value
         if options.overlap not in (None, *OVERLAP_RULES):
             own["overlap"] = items(options.overlap)
         reshape = ps.from_long if layout == "long" else ps.from_spells
-        script.apply(
-            variable,
-            reshape,
-            column(frame, part),
-            id=column(frame, options.id or "id"),
-            **own,
-            **shared,
-        )
+        script.apply(variable, reshape, column(frame, part), **own, **shared)
 
 
 def _join(script: Script, options: Namespace, name: str) -> None:
-    data, domain = script.frames["data"], script.frames["domain"]
-    person, own = column(data, options.id or "id"), column(domain, options.id or "id")
-    asked = [
-        found
-        for typed in (options.weights, options.by)
-        if typed and (found := find_name(domain.columns, typed))
-    ]
+    data = script.frames["data"]
+    domain = script.frames["domain"]
+    person = column(data, options.id or "id")
+    own = column(domain, options.id or "id")
+    typed = filter(None, (options.weights, options.by))
+    asked = filter(None, (find_name(domain.columns, each) for each in typed))
     kept = list(dict.fromkeys([own, name, start_column(name), *asked]))
     script.lines.append(
         f"domain = domain[{kept!r}]" + (f".rename({ {own: person}!r})" if own != person else "")

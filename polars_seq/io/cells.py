@@ -49,7 +49,8 @@ class Kind(enum.IntFlag):
 _NO_VALUE = Kind.BLANK | Kind.NA | Kind.MARKER | Kind.UNTIDY
 _COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS
 # The first that fits counts. A leading zero or a 19th digit marks a code, which stays text.
-_DIGITS, _EXPONENT = r"[+-]?(0|[1-9][0-9]{0,17})", r"([eE][+-]?[0-9]{1,3})?"
+_DIGITS = r"[+-]?(0|[1-9][0-9]{0,17})"
+_EXPONENT = r"([eE][+-]?[0-9]{1,3})?"
 _NUMBERS = {
     Kind.INTEGER: _DIGITS,
     Kind.POINT_OR_THOUSANDS: r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}",
@@ -119,7 +120,8 @@ def typed_table(cells: AnyFrame, header: Header, conventions: Conventions) -> pl
 
 def _checked_survey(cells: AnyFrame, names: dict[str, str], conventions: Conventions) -> Survey:
     """Survey the cells, and settle the rows that seem not to be people."""
-    survey, source = _survey(cells, names, conventions.options), conventions.source
+    survey = _survey(cells, names, conventions.options)
+    source = conventions.source
     dropped: list[int] = []
     while conventions.options.odd_rows == "drop" and survey.odd:
         dropped += survey.odd
@@ -143,7 +145,8 @@ def _checked_survey(cells: AnyFrame, names: dict[str, str], conventions: Convent
 def _survey(
     cells: AnyFrame, names: dict[str, str], options: Options, dropped: Sequence[int] = ()
 ) -> Survey:
-    survey, offset = Survey(not_data=list(dropped)), 0
+    survey = Survey(not_data=list(dropped))
+    offset = 0
     rows = max(1000, _BATCH_CELLS // len(names))
     batches = cells.collect_batches(chunk_size=rows) if isinstance(cells, pl.LazyFrame) else [cells]
     edges = None
@@ -268,7 +271,8 @@ def _null_values(
 def _typed(key: str, kind: Kind, dtype: type[pl.DataType], nulls: list[str]) -> pl.Expr:
     cell = pl.col(key)
     if Kind.UNTIDY in kind:
-        cell, nulls = tidy_cells(cell), ["", *nulls]
+        cell = tidy_cells(cell)
+        nulls = ["", *nulls]
     if nulls:
         cell = pl.when(~cell.is_in(nulls)).then(cell)
     if dtype is pl.Date:
@@ -282,7 +286,8 @@ def _typed(key: str, kind: Kind, dtype: type[pl.DataType], nulls: list[str]) -> 
 
 def _named(table: pl.LazyFrame, names: dict[str, str]) -> pl.LazyFrame:
     """Give the columns their names. A first one without a name holds R's or pandas's row names."""
-    first, names = next(iter(names)), dict(names)
+    first = next(iter(names))
+    names = dict(names)
     if not names[first]:
         labels = table.select(first).collect().to_series()
         counts = labels.dtype == pl.Int64 and labels[0] in (0, 1)

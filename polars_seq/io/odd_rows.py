@@ -69,7 +69,8 @@ def _is_prose(lead: pl.Expr, others: pl.Series, last: pl.Series) -> pl.Expr:
     """Tell a note from the id of a person without data, by the first cells of the fuller rows."""
     if others.is_empty():
         return pl.lit(False)
-    gaps, most = lead.str.count_matches(" "), others.str.count_matches(" ").max()
+    gaps = lead.str.count_matches(" ")
+    most = others.str.count_matches(" ").max()
     are_states = (others.is_in(last.implode()) & others.str.contains(r"\p{L}")).any()
     if most == 0 and others.str.contains(r"\d").all() and not are_states:
         return ((gaps > 0) | ~lead.str.contains(r"\d")) & ~lead.is_in(list(_NO_VALUE))
@@ -123,7 +124,8 @@ class _Column:
 
     def __init__(self, cells: Sequence[str]) -> None:
         filled = [cell for cell in cells if cell not in _NO_VALUE]
-        self.cells, self.values = cells, set(filled)
+        self.cells = cells
+        self.values = set(filled)
         self.repeats = len(filled) >= 2 * len(self.values) > 0
         self.is_numeric = bool(filled) and all(map(_NUMBER.fullmatch, self.values))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_seq.clustering.choosing import is_sampled
 from polars_seq.core.errors import counted, listing
 from polars_seq.describe.time_in_states import mean_time
 from polars_seq.deviance.counts import deviance_summary, deviance_sweep
@@ -15,30 +16,26 @@ from polars_seq.plots.states.period_plots import distribution
 from polars_seq.plots.typologies.cross_plots import covariates
 from polars_seq.plots.typologies.cross_plots import crosstab as crosstab_plot
 from polars_seq.plots.typologies.deviance_plots import deviance_sweep as sweep_plot
-from polars_seq.plots.typologies.quality_plots import quality
+from polars_seq.plots.typologies.quality_plots import USUAL_CRITERIA, quality
 from polars_seq.regressions.changes import coefficient_changes
 from polars_seq.reports.document import Exhibit, Section
 from polars_seq.sequences.cross_tables import crosstab
 
-_CRITERIA = ["point_biserial", "hubert_gamma", "hubert_c", "silhouette", "pseudo_r2", "pseudo_f"]
+_ESTIMATES = ("estimate", "std_error", "p_value", "n", "estimable")
+_CHANGES = ("estimate_all", "estimate", "p_value_all", "p_value", "change")
 
 
 def sequences_section(frame: pl.DataFrame, sequence: str) -> Section:
-    return Section(
-        "The sequences",
-        [
-            Exhibit(
-                "distribution", "The share of each state over time.", distribution(frame, sequence)
-            ),
-            Exhibit(
-                "mean_time", "Mean number of periods in each state.", mean_time(frame, sequence)
-            ),
-        ],
-    )
+    shares = distribution(frame, sequence)
+    parts: list[str | Exhibit] = [
+        Exhibit("distribution", "The share of each state over time.", shares),
+        Exhibit("mean_time", "Mean number of periods in each state.", mean_time(frame, sequence)),
+    ]
+    return Section("The sequences", parts)
 
 
 def choice_section(table: pl.DataFrame, explanation: str) -> Section:
-    sampled = " They were computed on a sample of the people." if "sampled" in table.columns else ""
+    sampled = " They were computed on a sample of the people." if is_sampled(table) else ""
     caption = (
         "Quality by number of clusters. A ring marks each line's best: the highest, or for "
         "Hubert's C the lowest."
@@ -49,7 +46,10 @@ def choice_section(table: pl.DataFrame, explanation: str) -> Section:
             explanation,
             Exhibit("quality", caption, quality(table, title=None)),
             Exhibit(
-                "quality", f"The criteria.{sampled}", table, table.select("method", "k", *_CRITERIA)
+                "quality",
+                f"The criteria.{sampled}",
+                table,
+                table.select("method", "k", *USUAL_CRITERIA),
             ),
         ],
     )
@@ -72,7 +72,8 @@ def typology_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: lis
 
 
 def deviants_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: list[str]) -> Section:
-    summary, sweep = deviance_summary(frame), deviance_sweep(frame, distance=drawing["distance"])
+    summary = deviance_summary(frame)
+    sweep = deviance_sweep(frame, distance=drawing["distance"])
     total = summary.drop("cluster").sum().row(0, named=True)
     kinds = crosstab(frame, "cluster", columns="deviant_kind", wide=True)
     findings.append(
@@ -156,11 +157,13 @@ def regression_section(
     )
     serious = changed.filter("changes_significance").select("outcome", "term").n_unique()
     flipped = changed.select("outcome", "term").n_unique() - serious
-    findings.append(
-        "Leaving out deviant cases changes the significance (at 5%) of "
-        f"{counted(serious, 'coefficient') if serious else 'no coefficient'}"
-        + (f", and the sign alone of {flipped}." if flipped else ".")
+    finding = (
+        f"Without the deviant cases, {_changing(serious, 'coefficient')} significance (at 5%)."
     )
+    if flipped:
+        others = _changing(flipped, "other" if serious else "coefficient")
+        finding += f" {others.capitalize()} sign only."
+    findings.append(finding)
     parts: list[str | Exhibit] = [
         "The same model is fitted on all cases, without those far from their cluster or medoid "
         "(dissimilar), without noise, and without any deviant case. A conclusion that holds in "
@@ -173,24 +176,18 @@ def regression_section(
     if not table["term"].cast(pl.String).eq("Intercept").all():
         caption = "Coefficients with 95% intervals; filled marks are significant."
         parts.append(Exhibit("coefficients", caption, coefficients(table, per_row=3)))
-    shown = ["sample", "outcome", "term", "estimate", "std_error", "p_value", "n", "estimable"]
-    contrast = [
-        "sample",
-        "outcome",
-        "term",
-        "estimate_all",
-        "estimate",
-        "p_value_all",
-        "p_value",
-        "change",
-    ]
+    keys = ["sample", "outcome", "term"]
     parts += [
         Exhibit(
             "coefficient_changes",
             "The coefficients whose sign or significance changes; the file has all.",
             changes,
-            changed.select(contrast),
+            changed.select(*keys, *_CHANGES),
         ),
-        Exhibit("coefficients", "All the estimates.", table, table.select(shown)),
+        Exhibit("coefficients", "All the estimates.", table, table.select(*keys, *_ESTIMATES)),
     ]
     return Section("Do the conclusions depend on them?", parts)
+
+
+def _changing(n: int, noun: str) -> str:
+    return f"{n:,} {noun}s change" if n > 1 else f"{'one' if n else 'no'} {noun} changes"

@@ -78,7 +78,8 @@ class DeviantStudy:
             sequence is None and not given and bool(handle_keys(self._data))
         )
         if own:
-            distance = resolve_distance(self._data, distance)
+            of = [] if cluster or "cluster" not in self._data.columns else ["cluster"]
+            distance = resolve_distance(self._data, distance, of=of)
         sequence = sequence_behind(self._data, sequence, distance)
         self._keeps_clusters = own and not cluster and "cluster" in self._data.columns
         needed = [*_RESULTS, "cluster_name", *["cluster"] * (not self._keeps_clusters)]
@@ -86,16 +87,18 @@ class DeviantStudy:
         self._renamed = set_aside(self.script, "lives", needed)
         if distance is None:
             options = wording.OM_DEFAULTS | given
-            distance, how = f"{sequence}_om", wording.about_om(options)
+            distance = f"{sequence}_om"
+            how = wording.about_om(options)
             self.script.apply("lives", om, sequence, **options, overwrite=True)
         else:
             how = f"those of the data's own column {distance!r}"
-        self._distance, self._drawing = distance, {"sequence": sequence, "distance": distance}
+        self._distance = distance
+        self._drawing = {"sequence": sequence, "distance": distance}
         about = wording.about_sequences(self._data, sequence)
         self._findings.append(f"The data are {about}.")
         if read_weights(self._data).kind == "sampling":
             self._findings.append(
-                "Counts in the text and tables are weighted; the n of a figure counts people."
+                "Each n counts people. Shares, and the other counts in the tables, are weighted."
             )
         self._methods += [
             f"We analysed {about}.",
@@ -114,10 +117,8 @@ class DeviantStudy:
         n_distinct = self._n_distinct(frame)
         if n_distinct < 3:
             return None, n_distinct
-        ks, sample = (
-            range(2, min(most, n_distinct - 1) + 1),
-            _SAMPLE if n_distinct > _EXACT else None,
-        )
+        ks = range(2, min(most, n_distinct - 1) + 1)
+        sample = _SAMPLE if n_distinct > _EXACT else None
         table = compare_partitions(
             frame, ks, methods=methods, distance=self._distance, sample=sample, seed=self._seed
         )
@@ -168,13 +169,8 @@ class DeviantStudy:
         if self._numbers.dtype.is_numeric():
             self.script.apply("lives", name_clusters, **self._drawing)
         self.script.apply("lives", flag_deviant, distance=self._distance, **options, overwrite=True)
-        self.script.apply(
-            "lives",
-            explain_deviant,
-            **self._drawing,
-            neighbors=options["neighbors"],
-            overwrite=True,
-        )
+        explaining = {**self._drawing, "neighbors": options["neighbors"]}
+        self.script.apply("lives", explain_deviant, **explaining, overwrite=True)
         self._sections.append(sections.typology_section(self._lives, self._drawing, self._findings))
         self._sections.append(sections.deviants_section(self._lives, self._drawing, self._findings))
         self._methods.append(
@@ -198,11 +194,8 @@ class DeviantStudy:
             )
         if k is None:
             table, _ = self._compare(deviant, _MOST_SUBTYPES, ["pam"])
-            k, how = (
-                (1, "being so few")
-                if table is None
-                else (choose_k(table).k, "chosen by the quality criteria")
-            )
+            k = 1 if table is None else choose_k(table).k
+            how = "being so few" if table is None else "chosen by the quality criteria"
         self.script.apply(
             "lives", refine, k, distance=self._distance, seed=self._seed, overwrite=True
         )
@@ -216,13 +209,8 @@ class DeviantStudy:
         renamed = {old: new for old, new in self._renamed.items() if old != "cluster"}
         formula = with_new_names(formula, renamed)
         variables = [name for name in parse_formula(formula).covariates if name != "cluster"]
-        names = dict(
-            zip(
-                map(str, groups_of(self._numbers).levels),
-                groups_of(self._lives["cluster"]).levels,
-                strict=True,
-            )
-        )
+        numbers = map(str, groups_of(self._numbers).levels)
+        names = dict(zip(numbers, groups_of(self._lives["cluster"]).levels, strict=True))
         bases = {
             renamed.get(name, name): names.get(str(level), level) if name == "cluster" else level
             for name, level in reference.items()

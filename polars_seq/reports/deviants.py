@@ -17,6 +17,9 @@ from polars_seq.reports.document import Report
 from polars_seq.reports.files import output_folder, write_report
 from polars_seq.sequences.encoding import Missing
 
+_FLAGGING = ("mean_threshold", "medoid_threshold", "neighbors", "quantile")
+_NOT_REPEATED = ("frame", "out", "overwrite")
+
 
 def deviant_report(
     frame: AnyFrame,
@@ -74,18 +77,14 @@ def deviant_report(
     >>> report.cases.columns[:3]
     ['id', 'cluster', 'cluster_name']
     """
+    options = {name: value for name, value in locals().items() if name not in _NOT_REPEATED}
     folder = output_folder(out, overwrite=overwrite)
     check_choice("method", method, (None, *wording.CLUSTERINGS))
     subtypes = None if subtypes is None else whole_number("subtypes", subtypes)
     formula = _checked(frame, formula, reference)
     require_columns(frame, [] if id is None else [id])
     measuring = {"costs": costs, "indel": indel, "missing": missing, "norm": norm}
-    flagging: dict[str, Any] = {
-        "mean_threshold": mean_threshold,
-        "medoid_threshold": medoid_threshold,
-        "neighbors": neighbors,
-        "quantile": quantile,
-    }
+    flagging = {name: options[name] for name in _FLAGGING}
 
     with noting_warnings() as notes:
         study = DeviantStudy(frame, seed)
@@ -95,22 +94,7 @@ def deviant_report(
         study.refine(subtypes)
         if formula is not None:
             study.regress(formula, reference or {})
-    repeated = {
-        "sequence": sequence,
-        "distance": distance,
-        **measuring,
-        "k": k,
-        "method": method,
-        **flagging,
-    }
-    repeated |= {
-        "subtypes": subtypes,
-        "formula": formula,
-        "reference": reference,
-        "id": id,
-        "seed": seed,
-    }
-    study.script.repeat(deviant_report, folder, repeated)
+    study.script.repeat(deviant_report, folder, {**options, "formula": formula})
     report = study.report(id, notes)
     write_report(report, folder)
     return report

@@ -43,7 +43,8 @@ class Script:
         self, variables: str, function: Callable[..., Any], *arguments: Any, **options: Any
     ) -> Any:
         """Call a frame's method: ``"a"`` updates a, and ``"b = a"`` sets b from a."""
-        target, source = variables.split(" = ")[0], variables.split(" = ")[-1]
+        target, _, source = variables.partition(" = ")
+        source = source or target
         self.lines.append(f"{target} = {source}.seq.{self._call(function, arguments, options)}")
         self.frames[target] = function(self.frames[source], *arguments, **options)
         return self.frames[target]

@@ -45,7 +45,8 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def about_sequences(frame: pl.DataFrame, sequence: str) -> str:
     """Describe a sequence column: people, periods and states."""
-    column, labels = frame.get_column(sequence), time_axis(frame, sequence).labels
+    column = frame.get_column(sequence)
+    labels = time_axis(frame, sequence).labels
     span = f" ({labels[0]} to {labels[-1]})" if labels else ""
     n_absent = frame.height - int(has_data(column).sum())
     absent = f"; {counted(n_absent, 'further row')} had no data" if n_absent else ""
@@ -91,7 +92,7 @@ def _for_domains(value: Any, parameter: str) -> str:
 def about_software(seed: int) -> str:
     """Name the seed and the version."""
     version = metadata.version("polars-sequence-analysis")
-    return f"Random draws used seed {seed}. All was computed with polars_seq {version}."
+    return f"Random draws used seed {seed}. The analysis was run with polars_seq {version}."
 
 
 def cases_table(frame: pl.DataFrame, person: str | None, results: list[str]) -> pl.DataFrame:

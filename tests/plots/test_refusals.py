@@ -34,7 +34,7 @@ def test_bad_options(careers, chart, options, message):
 def test_quality_of_a_sample_is_labelled(careers):
     table = careers.seq.compare_partitions([2, 3], sample=50)
     assert "from a sample" in table.seq.plot.quality().to_dict()["title"]["subtitle"]
-    with pytest.raises(ps.SeqError, match="criteria must be"):
+    with pytest.raises(ps.SeqError, match="criteria is empty"):
         table.seq.plot.quality([])
 
 

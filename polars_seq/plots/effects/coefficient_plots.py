@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 import altair as alt
@@ -11,7 +10,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline
+from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, text_at
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
 from polars_seq.plots.parts.panels import name_lines
 from polars_seq.regressions.changes import read_estimates
@@ -19,6 +18,7 @@ from polars_seq.regressions.changes import read_estimates
 _SAMPLE_COLORS = ("#222222", *PALETTE[1:3], *PALETTE[4:])
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 _PIXELS_PER_ESTIMATE = 9
+_WIDTH = 230
 
 
 def coefficients(
@@ -71,6 +71,7 @@ def coefficients(
         label += pl.col("sample").replace_strict({name: f" (n = {n:,.0f})" for name, n in sizes})
     panel = pl.col("outcome").cast(pl.String)
     drawn = table.select(
+        # Beyond 709, the exponential overflows.
         values.clip(-700, 700).exp() if odds_ratios else values,
         term="term",
         sample=label,
@@ -87,11 +88,10 @@ def coefficients(
     row_height = _PIXELS_PER_ESTIMATE * len(samples) + 16
     outcomes = drawn["outcome"].unique(maintain_order=True).to_list()
     drawn = drawn.with_columns(panel=pl.col("outcome").cast(pl.Enum(outcomes)).to_physical())
-    lines = [_heading(outcome) for outcome in outcomes]
-    header = alt.Header(labelExpr=f"{json.dumps(lines)}[datum.value]", labelLimit=230)
+    header = alt.Header(labelExpr=text_at(list(map(_heading, outcomes))), labelLimit=_WIDTH)
     panels = (
         alt.layer(*layers, data=inline(drawn))
-        .properties(width=230, height=row_height * len(terms))
+        .properties(width=_WIDTH, height=row_height * len(terms))
         .facet(
             alt.Facet("panel:O", title=None, header=header),
             columns=whole_number("per_row", per_row),
@@ -103,11 +103,11 @@ def coefficients(
 
 def _heading(outcome: str) -> list[str]:
     """Break a long heading between the two outcomes that it compares, not within one."""
-    lines = name_lines(outcome, 230)
+    lines = name_lines(outcome, _WIDTH)
     first, _, second = outcome.partition(" vs ")
     if len(lines) == 1 or not second:
         return lines
-    return [*name_lines(first, 230), *name_lines(f"vs {second}", 230)]
+    return [*name_lines(first, _WIDTH), *name_lines(f"vs {second}", _WIDTH)]
 
 
 def _layers(

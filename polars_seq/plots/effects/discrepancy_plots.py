@@ -12,9 +12,10 @@ from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.parts.chart import INK, Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors, palette_for
-from polars_seq.plots.parts.time_scale import time_encoding
+from polars_seq.plots.parts.time_scale import line_over_time, time_encoding
 
-_WIDTH, _HEIGHT = 520, 150
+_WIDTH = 520
+_HEIGHT = 150
 _STATISTICS = {
     "pseudo_r2": "Pseudo R²",
     "pseudo_f": "Pseudo F",
@@ -48,7 +49,8 @@ def discrepancy_over_time(
     >>> table.seq.plot.discrepancy_over_time().save("differences.svg")
     """
     check_choice("statistic", statistic, _STATISTICS)
-    needed, schema = ["period", "group", "discrepancy", statistic], schema_of(frame)
+    needed = ["period", "group", "discrepancy", statistic]
+    schema = schema_of(frame)
     if not (set(needed) <= set(schema) and isinstance(period := schema["period"], pl.Enum)):
         raise SeqError("This chart draws the table of discrepancy_over_time(). Call that first.")
     table = read_columns(frame, needed).select(
@@ -61,17 +63,9 @@ def discrepancy_over_time(
     palette = palette_for(table["group"].unique(maintain_order=True).to_list(), colors, offset=1)
 
     def lines(data: pl.DataFrame, field: str, name: str, **look: Any) -> Any:
-        # A period between two gaps has no line, so it needs its point.
-        points = len(labels) <= 30 or data[field].has_nulls()
-        return (
-            alt.Chart(inline(data), width=_WIDTH, height=_HEIGHT)
-            .mark_line(
-                point={"size": 16, **look} if points else False,
-                invalid="break-paths-show-domains",
-                **look,
-            )
-            .encode(x=time_encoding("time", labels, _WIDTH), y=alt.Y(f"{field}:Q", title=name))
-        )
+        mark = line_over_time(data[field], len(labels), **look)
+        chart = alt.Chart(inline(data), mark=mark, width=_WIDTH, height=_HEIGHT)
+        return chart.encode(time_encoding("time", labels, _WIDTH), alt.Y(f"{field}:Q", title=name))
 
     overall = table.select("time", "value").unique("time", maintain_order=True)
     return figure(

@@ -18,9 +18,13 @@ from polars_seq.matrices.handles import resolve_distance
 from polars_seq.plots.parts.chart import INK, MUTED, Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors
 from polars_seq.plots.parts.facets import state_palette
+from polars_seq.plots.parts.panels import people_note
 
-_BOX_WIDTH, _BOX_HEIGHT = 150, 50
-_COLUMN, _ROW, _CAPTION = 200, 88, 30
+_BOX_WIDTH = 150
+_BOX_HEIGHT = 50
+_COLUMN = 200
+_ROW = 88
+_CAPTION = 30
 _MOST_STEPS = 50
 
 
@@ -59,7 +63,7 @@ def tree(
     if not nodes or not timelines.periods:
         raise SeqError(f"No row has both a sequence and a leaf in {leaf!r}. Keep some that do.")
     below = np.array([[_is_below(path, node) for path in paths] for node in nodes], dtype=float)
-    sizes = below @ cases.weight
+    sizes = map(people_note, below @ cases.people, below @ cases.weight)
     explained: dict[str, float] = {}
     if distance is not None:
         judged = tree_nodes(frame, leaf, distance=resolve_distance(frame, distance))
@@ -73,8 +77,8 @@ def tree(
             "y": [top[node] for node in nodes],
             "rule": [rules[node][-1] if node else "all" for node in nodes],
             "size": [
-                f"n = {size:,.0f}" + (f", split R² = {explained[n]:.3f}" if n in explained else "")
-                for n, size in zip(nodes, sizes, strict=True)
+                size + (f"; split R² = {explained[node]:.3f}" if node in explained else "")
+                for node, size in zip(nodes, sizes, strict=True)
             ],
         }
     )
@@ -89,7 +93,7 @@ def tree(
             y=alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[height, 0], nice=False)),
         )
 
-    text = {"align": "left", "baseline": "bottom", "limit": _COLUMN - 30}
+    text = {"align": "left", "baseline": "bottom", "limit": _COLUMN - 10}
     picture = alt.layer(
         placed(_branches(top)).mark_rule(color="#999999").encode(x2="x2:Q", y2="y2:Q"),
         placed(areas)
@@ -126,8 +130,10 @@ def _branches(top: dict[str, float]) -> pl.DataFrame:
     pieces = []
     for node in filter(None, top):
         end = float(_COLUMN * len(node))
-        start, bend = end - _COLUMN + _BOX_WIDTH, end - (_COLUMN - _BOX_WIDTH) / 3
-        parent, child = top[node[:-1]] + _BOX_HEIGHT / 2, top[node] + _BOX_HEIGHT / 2
+        start = end - _COLUMN + _BOX_WIDTH
+        bend = end - (_COLUMN - _BOX_WIDTH) / 3
+        parent = top[node[:-1]] + _BOX_HEIGHT / 2
+        child = top[node] + _BOX_HEIGHT / 2
         pieces += [
             (start, parent, bend, parent),
             (bend, parent, bend, child),

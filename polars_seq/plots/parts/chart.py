@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from polars_seq.core.errors import SeqError
 
 INK = "#222222"
 MUTED = "#6b6b6b"
+SHADES = ("#f7fbff", "#08519c")
 _FORMATS = ("png", "svg", "pdf", "html", "json")
 # The menu's link to the online editor would send the chart's data to another site.
 _EMBED = {"actions": {"export": True, "source": False, "compiled": False, "editor": False}}
@@ -73,7 +75,7 @@ class Figure(alt.VConcatChart):
         import vl_convert
 
         image = vl_convert.vegalite_to_png(self.to_dict(), scale=2)
-        width = int.from_bytes(image[16:20]) // 2
+        width = int.from_bytes(image[16:20]) // 2  # These bytes of a PNG hold its width.
         return {"image/png": image}, {"image/png": {"width": width}}
 
 
@@ -89,6 +91,11 @@ def figure(
     if title is not None:
         layout["title"] = alt.Title(title, subtitle=subtitle or alt.Undefined)
     return Figure(vconcat=list(parts), config=_LOOK, **layout)
+
+
+def text_at(texts: Sequence[Any], position: str = "datum.value") -> str:
+    """Return a Vega expression for one of the texts. As JSON, whatever they hold stays text."""
+    return f"{json.dumps(list(texts))}[{position}]"
 
 
 def inline(table: pl.DataFrame) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -13,18 +12,14 @@ import polars as pl
 
 from polars_seq.core.errors import SeqError
 from polars_seq.describe.timelines import Timelines
-from polars_seq.plots.parts.chart import Figure, figure, inline
+from polars_seq.plots.parts.chart import Figure, figure, inline, text_at
 from polars_seq.plots.parts.colors import Colors, Palette, palette_for
-from polars_seq.plots.parts.panels import (
-    check_panels,
-    name_lines,
-    panel_name,
-    panels_across,
-    people_note,
-)
+from polars_seq.plots.parts.panels import name_lines, panel_names, panels_across, people_note
 from polars_seq.stats.cases import Cases
 
 MAX_MARKS = 2_000_000
+_ONE_PANEL = (480, 260)
+_ONE_OF_SEVERAL = (250, 170)
 
 
 @dataclass(frozen=True)
@@ -43,8 +38,7 @@ class Facets:
                 f"The chart would draw {table.height:,} values, and the limit is {MAX_MARKS:,}. "
                 "Use fewer groups in by=, fewer states or coarser periods."
             )
-        # A JSON array is a valid expression whatever its strings hold, so labels stay text.
-        header = {"labelExpr": f"{json.dumps(self.headings)}[datum.value]", "labelPadding": 6}
+        header = {"labelExpr": text_at(self.headings), "labelPadding": 6}
         grid = alt.FacetChart(
             data=alt.NamedData("described"),
             facet={"field": "panel", "type": "ordinal", "title": None, "header": header},
@@ -61,14 +55,11 @@ def facets_of(cases: Cases, timelines: Timelines) -> Facets:
     """Head each group's panel with its values and its number of people."""
     if not len(cases):
         raise SeqError(f"There is nothing to draw: no row has data in {timelines.name!r}.")
-    check_panels(len(cases), list(cases.groups))
     keys = cases.labels(list(cases.groups), np.arange(len(cases)))
-    people = cases.people
-    width, height = (480, 260) if len(cases) == 1 else (250, 170)
-    names = [panel_name({key.name: key[group] for key in keys}) for group in range(len(people))]
+    width, height = _ONE_PANEL if len(cases) == 1 else _ONE_OF_SEVERAL
     headings = [
-        [*name_lines(name or "", width), people_note(n)]
-        for name, n in zip(names, people, strict=True)
+        [*name_lines(name or "", width), people_note(n, weight)]
+        for name, n, weight in zip(panel_names(keys), cases.people, cases.weight, strict=True)
     ]
     return Facets(headings, _n_columns(keys, len(cases)), width, height)
 

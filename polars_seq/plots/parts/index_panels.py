@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
-import json
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +14,7 @@ import polars as pl
 from PIL import Image, ImageColor
 
 from polars_seq.core.typing import Array, Integers
-from polars_seq.plots.parts.chart import INK
+from polars_seq.plots.parts.chart import INK, Figure, figure, text_at
 from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.plots.parts.index_rows import MOST_LINES, Stack
 from polars_seq.plots.parts.panels import heading, people_note
@@ -68,7 +68,7 @@ class IndexPainter:
             width=width,
             height=height,
             view={"stroke": "#bbbbbb", "strokeWidth": 0.5},
-            title=heading(title, people_note(stack.n) if show_n else "", width)
+            title=heading(title, people_note(stack.n, stack.weight) if show_n else "", width)
             if show_n or title is not None
             else alt.Undefined,
         )
@@ -82,21 +82,26 @@ class IndexPainter:
         chart: alt.Chart = points.mark_square(size=0).encode(color=colour)
         return chart
 
+    def figure(self, panels: Sequence[Any], columns: int, title: str | None) -> Figure:
+        """Lay panels out above the legend."""
+        return figure(grid(panels, columns), self.legend(), title=title, spacing=0)
+
     def pixels(self, rows: Integers) -> Array:
         """Return these rows' colours as rows by periods by RGB; white lies outside a sequence."""
         cells = cells_of(self._column.gather(rows))
-        starts, periods = self._axis.starts[rows, None], np.arange(max(len(self._axis.labels), 1))
+        starts = self._axis.starts[rows, None]
+        periods = np.arange(max(len(self._axis.labels), 1))
         grid = np.full((len(rows), len(periods)), len(self.palette.colors))
         grid[(periods >= starts) & (periods < starts + cells.lengths[:, None])] = cells.codes
         colors = np.array(
             [ImageColor.getrgb(color) for color in (*self.palette.colors, "white")], dtype=np.uint8
         )
-        return np.asarray(colors[grid[:, :: -(-len(periods) // _MOST_COLUMNS)]])
+        return np.asarray(colors[grid[:, :: math.ceil(len(periods) / _MOST_COLUMNS)]])
 
     def _image(self, stack: Stack, height: int) -> str:
         if len(stack.rows):
             n_lines = _LINES_PER_PIXEL * height
-            n_lines *= -(-min(len(stack.rows), MOST_LINES) // n_lines)
+            n_lines *= math.ceil(min(len(stack.rows), MOST_LINES) / n_lines)
             rows, line_of = np.unique(stack.lines(n_lines), return_inverse=True)
             pixels = self.pixels(rows)[line_of]
         else:
@@ -117,11 +122,9 @@ def _row_axis(stack: Stack, height: int, label: str | None) -> dict[str, Any]:
     if stack.ids is None or len(stack.ids) * _LABEL_HEIGHT > height:
         return axis | {"labels": False}
     middles = (np.cumsum(stack.shares) - stack.shares / 2).tolist()
-    # JSON is a valid expression whatever its strings hold, so the ids stay text.
-    expression = f"{json.dumps(stack.ids)}[indexof({json.dumps(middles)}, datum.value)]"
     return axis | {
         "values": middles,
-        "labelExpr": expression,
+        "labelExpr": text_at(stack.ids, f"indexof({middles}, datum.value)"),
         "labelFontSize": 9,
         "labelLimit": 60,
         "labelOverlap": "greedy",

@@ -14,12 +14,12 @@ from polars_seq.core.groups import group_sums, groups_of
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.describe.similarity.seriation import SERIATIONS, ordering
-from polars_seq.matrices.handles import checked_lookup, lookup, resolve_distance, source_column
-from polars_seq.matrices.view import View
-from polars_seq.plots.parts.panels import MOST_NAMED, names_people
+from polars_seq.matrices.handles import lookup, resolve_distance, resolve_distances, source_column
+from polars_seq.plots.parts.panels import MOST_NAMED, names_people, panel_names
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
 from polars_seq.sequences.encoding import encode, has_data
-from polars_seq.sequences.weights import read_weights, weight_columns
+from polars_seq.sequences.weights import weight_columns
+from polars_seq.stats.cases import load_aligned
 
 SORTS = ("auto", *SERIATIONS, "sequence", "end")
 # No panel has more lines of pixels, so no more sequences need a place on a path.
@@ -34,6 +34,7 @@ class Stack:
     shares: Floats
     n: float
     """How many people the panel stands for, drawn or not."""
+    weight: float
     ids: list[str] | None
     """The rows' labels, if there are ids and few enough rows."""
 
@@ -42,10 +43,11 @@ class Stack:
         return self.rows[_systematic(self.shares, n_lines)]
 
 
-class People:
-    """The rows that index plots can draw, ready to be stacked panel by panel.
+class Stacker:
+    """Orders the cases of index plots, panel by panel. Its masks are of the analysed rows.
 
-    `sort` is one of `SORTS` or a column; `columns` are also read into `table`.
+    `sort` is one of `SORTS` or a column; `by` and `groups` are as in `load_cases`. Rows are left
+    out if they have no data or, when a distance orders them, no distance.
     """
 
     def __init__(
@@ -53,18 +55,19 @@ class People:
         frame: AnyFrame,
         sequences: Sequence[str],
         *,
-        sort: str = "auto",
-        distance: str | None = None,
-        columns: Sequence[str] = (),
-        ids: bool | None = None,
+        sort: str,
+        distance: str | None,
+        ids: bool | None,
+        by: Sequence[str] = (),
+        groups: Sequence[str] = (),
     ) -> None:
         if sort not in SORTS and sort not in schema_of(frame):
             raise SeqError(f"sort={sort!r} is neither a column nor one of {listing(SORTS)}.")
-        self._id = id_column(frame)
+        person = id_column(frame)
         axes = [name for sequence in sequences for name in with_time_axis(frame, sequence)]
         distances = list(handle_keys(frame)) if distance is None else [distance]
-        optional = [name for name in (self._id, None if sort in SORTS else sort) if name]
-        names = [*axes, *columns, *distances, *optional, *weight_columns(frame)]
+        optional = [name for name in (person, None if sort in SORTS else sort) if name]
+        names = [*axes, *by, *groups, *distances, *optional, *weight_columns(frame)]
         self.table = read_columns(frame, [*names, *sequence_columns(frame)])
         if distance is None and sort in ("auto", *SERIATIONS):
             distance = _distance_of(self.table, sequences[0], distances)
@@ -72,47 +75,65 @@ class People:
             sort = "sequence" if distance is None else "tsp"
         self._sort = sort
 
-        self.drawn: Array = np.logical_or.reduce([has_data(self.table[name]) for name in sequences])
-        """A mask of the rows that have data and, if a distance orders them, a handle."""
-        if sort in SERIATIONS:
-            entry, self._key = checked_lookup(self.table, resolve_distance(self.table, distance))
-            self._matrix = entry.matrix
-            self.drawn &= self._key >= 0
+        ordering_by = [resolve_distance(self.table, distance)] if sort in SERIATIONS else []
+        among = np.logical_or.reduce([has_data(self.table[name]) for name in sequences])
+        self.cases = load_aligned(
+            self.table, ordering_by, by=by, groups=groups, columns=sequences, among=among
+        )
+        if not len(self.cases):
+            needed = listing([*sequences, *groups])
+            raise SeqError(f"No row has data in {needed}, so there is nothing to draw.")
+        if ordering_by:
+            self._key = self.cases.view.index[self.cases.unit]
         else:
-            self._key = _sort_key(self.table, sequences[0], sort)
-        if not self.drawn.any():
-            raise SeqError(f"No row has data in {listing(sequences)}, so there is nothing to draw.")
-        if not names_people(int(self.drawn.sum()), ids):
-            self._id = None
-        weights = read_weights(self.table, self.drawn)
-        self._weight, self._people = np.zeros((2, self.table.height))
-        self._weight[self.drawn], self._people[self.drawn] = weights.values, weights.people
+            self._key = _sort_key(self.table, sequences[0], sort)[self.cases.rows]
+        self._ids = None
+        if person and names_people(len(self.cases.rows), ids):
+            self._ids = self.table.get_column(person).gather(self.cases.rows)
+
+    def panels(self, by: Sequence[str]) -> list[tuple[str | None, Array]]:
+        """Return the name and the mask of each combination of some groupings."""
+        codes, examples = self.cases.group_codes(by)
+        names = panel_names(self.cases.labels(by, examples))
+        panel_of_row = codes[self.cases.unit]
+        return [(name, panel_of_row == panel) for panel, name in enumerate(names)]
 
     def stack(self, members: Array) -> Stack:
-        """Order the rows of a Boolean mask."""
-        members = members & self.drawn
-        rows = np.flatnonzero(members & (self._weight > 0))
-        labelled = self._id is not None and 0 < len(rows) <= MOST_NAMED
-        ids = self.table.get_column(self._id) if self._id and labelled else None
-        if ids is not None:
-            rows = rows[np.argsort(groups_of(ids.gather(rows)).codes, kind="stable")]
-        rows = rows[np.argsort(self._key[rows], kind="stable")]
-        weight = self._weight[rows]
-        if self._sort in SERIATIONS and len(rows):
-            rows, weight = self._seriated(rows, weight)
-        labels = None if ids is None else [str(label) for label in ids.gather(rows)]
-        return Stack(rows, weight / (weight.sum() or 1), float(self._people[members].sum()), labels)
-
-    def _seriated(self, rows: Integers, weight: Floats) -> tuple[Integers, Floats]:
-        if np.count_nonzero(np.diff(self._key[rows])) >= MOST_LINES:
-            picked, times = np.unique(_systematic(weight, MOST_LINES), return_counts=True)
-            rows, weight = rows[picked], times.astype(np.float64)
-        distinct, unit = np.unique(self._key[rows], return_inverse=True)
-        path = ordering(
-            View(self._matrix, distinct), group_sums(unit, weight, len(distinct)), self._sort
+        """Order the rows of a mask."""
+        weights = self.cases.row_weights
+        drawn = np.flatnonzero(members & (weights.values > 0))
+        ids = self._ids if 0 < len(drawn) <= MOST_NAMED else None
+        if ids is not None:  # Labelled lines that tie go by id, never by the order of the rows.
+            drawn = drawn[np.argsort(groups_of(ids.gather(drawn)).codes, kind="stable")]
+        drawn = drawn[np.argsort(self._key[drawn], kind="stable")]
+        heights = weights.values[drawn]
+        if self._sort in SERIATIONS and len(drawn):
+            drawn, heights = self._seriated(drawn, heights)
+        return Stack(
+            rows=self.cases.rows[drawn],
+            shares=heights / (heights.sum() or 1),
+            n=float(weights.people[members].sum()),
+            weight=float(weights.values[members].sum()),
+            ids=None if ids is None else [str(label) for label in ids.gather(drawn)],
         )
-        order = np.argsort(np.argsort(path)[unit], kind="stable")
-        return rows[order], weight[order]
+
+    def _seriated(self, drawn: Integers, heights: Floats) -> tuple[Integers, Floats]:
+        if np.count_nonzero(np.diff(self._key[drawn])) >= MOST_LINES:
+            picked, times = np.unique(_systematic(heights, MOST_LINES), return_counts=True)
+            drawn = drawn[picked]
+            heights = times.astype(np.float64)
+        view, position, _ = self.cases.view.subset(self.cases.unit[drawn]).distinct()
+        path = ordering(view, group_sums(position, heights, len(view)), self._sort)
+        order = np.argsort(np.argsort(path)[position], kind="stable")
+        return drawn[order], heights[order]
+
+
+def own_distance(frame: AnyFrame, distance: str | None, groupings: Sequence[str]) -> str | None:
+    """Return the distance that is named, or else the one of several that made the groups."""
+    if distance is not None or len(handle_keys(frame)) < 2:
+        return distance
+    candidates = resolve_distances(frame, None, of=groupings)
+    return candidates[0] if len(candidates) == 1 else None
 
 
 def _distance_of(table: pl.DataFrame, sequence: str, distances: list[str]) -> str | None:

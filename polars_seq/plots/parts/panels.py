@@ -7,12 +7,16 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import polars as pl
+
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.plots.parts.chart import MUTED
 
 MAX_PANELS = 100
 MOST_NAMED = 60
+NO_VALUE = "(no value)"
 _PIXELS_PER_CHARACTER = 7
+_PIXELS_PER_SMALL_CHARACTER = 4.6
 
 
 def check_panels(n_panels: int, by: Sequence[str]) -> None:
@@ -34,11 +38,18 @@ def panel_name(values: Mapping[str, Any]) -> str | None:
     return ", ".join(_value_name(column, value) for column, value in values.items()) or None
 
 
+def panel_names(keys: Sequence[pl.Series]) -> list[str | None]:
+    """Name the panels from their values in each grouping column, refusing too many."""
+    n_panels = len(keys[0]) if keys else 1
+    check_panels(n_panels, [key.name for key in keys])
+    return [panel_name({key.name: key[panel] for key in keys}) for panel in range(n_panels)]
+
+
 def _value_name(column: str, value: Any) -> str:
     # A name speaks for itself; a number or a "yes" needs its column.
     if isinstance(value, str) and value.lower() not in ("yes", "no") and not value.isdigit():
         return value
-    return f"{column}: {'(no value)' if value is None else value}"
+    return f"{column}: {NO_VALUE if value is None else value}"
 
 
 def names_people(n_rows: int, ids: bool | None) -> bool:
@@ -46,9 +57,10 @@ def names_people(n_rows: int, ids: bool | None) -> bool:
     return n_rows <= MOST_NAMED if ids is None else ids
 
 
-def people_note(n: float) -> str:
-    """Say how many people a panel stands for."""
-    return f"n = {n:,.1f}".removesuffix(".0")
+def people_note(n: float, weight: float) -> str:
+    """Say how many people a panel has and, if it is another number, their total weight."""
+    note = f"n = {n:,.1f}".removesuffix(".0")
+    return note if abs(weight - n) < 0.5 else f"{note}, weighted {weight:,.0f}"
 
 
 def name_lines(name: str, width: int) -> list[str]:
@@ -59,7 +71,8 @@ def name_lines(name: str, width: int) -> list[str]:
 def heading(name: str | None, note: str, width: int) -> Any:
     """Return a panel's title: its name, if it has one, above a note in grey."""
     look = {"offset": 3, "frame": "group", "limit": width}
+    notes = note.split("; ") if len(note) * _PIXELS_PER_SMALL_CHARACTER > width else note
     if name is None:
-        return {"text": note, "fontSize": 10, "fontWeight": "normal", "color": MUTED, **look}
+        return {"text": notes, "fontSize": 10, "fontWeight": "normal", "color": MUTED, **look}
     lines = name_lines(name, width)
-    return {"text": lines, "subtitle": note, "fontSize": 12, "subtitleFontSize": 10, **look}
+    return {"text": lines, "subtitle": notes, "fontSize": 12, "subtitleFontSize": 10, **look}

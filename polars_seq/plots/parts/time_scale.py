@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
+import polars as pl
+
+from polars_seq.plots.parts.chart import text_at
 
 _DECIMAL_STEPS = tuple(digit * 10**power for power in range(6) for digit in (1, 2, 5))
 _MONTHLY_STEPS = (1, 2, 3, 4, 6, 12, 24, 36, 60, 120, 240, 360, 600, 1200, 2400, 6000, 12000, 60000)
 _PIXELS_PER_CHARACTER = 6
+_MOST_POINTS = 30
 
 
 def time_encoding(field: str, labels: Sequence[str], width: int, *, axis: bool = True) -> alt.X:
@@ -23,10 +27,19 @@ def time_encoding(field: str, labels: Sequence[str], width: int, *, axis: bool =
         grid=False,
         labelFlush=False,
         values=[position + 0.5 for position in range(first, len(labels), step)],
-        # A JSON array is a valid expression whatever its strings hold, so labels stay text.
-        labelExpr=f"{json.dumps(list(labels[first::step]))}[floor(datum.value / {step})]",
+        labelExpr=text_at(labels[first::step], f"floor(datum.value / {step})"),
     )
     return alt.X(field=field, type="quantitative", scale=scale, axis=ticks)
+
+
+def line_over_time(values: pl.Series, n_periods: int, **look: Any) -> alt.MarkDef:
+    """Return a line that breaks at nulls. It has points if they are few, or may be isolated."""
+    point: dict[str, Any] | bool = False
+    if n_periods <= _MOST_POINTS or values.has_nulls():
+        point = {"size": 18 if n_periods <= _MOST_POINTS else 5, **look}
+    return alt.MarkDef(
+        "line", point=point, invalid="break-paths-show-domains", strokeJoin="round", **look
+    )
 
 
 def _ticks(labels: Sequence[str], width: int) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 from altair import Chart
@@ -14,8 +15,7 @@ from polars_seq.matrices.handles import lookup, source_column
 from polars_seq.plots.parts.chart import Figure, figure
 from polars_seq.plots.parts.colors import Colors
 from polars_seq.plots.parts.index_panels import IndexPainter, grid
-from polars_seq.plots.parts.index_rows import People
-from polars_seq.plots.states.index_plots import panel_groups
+from polars_seq.plots.parts.index_rows import Stacker, own_distance
 from polars_seq.sequences.columns import alphabet, resolve_sequence, sequence_columns
 
 _LEGEND_LINE = 16
@@ -54,7 +54,7 @@ def joint_index(
     sequences
         The domains. By default, those of the joint distance, or else all the sequence columns.
     distance
-        The distance that orders the lines; by default, the joint one.
+        The distance that orders the lines; by default, the clusters' own, or else the joint one.
     sort, ids
         As in `index`.
     colors
@@ -67,10 +67,13 @@ def joint_index(
     >>> lives = ps.datasets.domains(1, n=80).seq.om(["d1", "d2"]).seq.joint()
     >>> lives.seq.pam(3, distance="joint").seq.plot.joint_index().save("joint.png")
     """
-    width, height = whole_number("width", width), whole_number("height", height)
-    if by is None and cluster is not None and (cluster != "cluster" or cluster in schema_of(frame)):
-        by = cluster
+    width = whole_number("width", width)
+    height = whole_number("height", height)
+    has_clusters = cluster is not None and (cluster != "cluster" or cluster in schema_of(frame))
     groupings = optional_columns(frame, by)
+    clusters = optional_columns(frame, cluster if has_clusters and by is None else None)
+    is_named = distance is not None
+    distance = own_distance(frame, distance, groupings or clusters)
     joints = joint_columns(frame)
     if distance is None and len(joints) > 1:
         raise SeqError(
@@ -78,17 +81,21 @@ def joint_index(
             f"lines, as in distance={joints[0]!r}."
         )
     distance = joints[0] if distance is None and joints else distance
-    names = _domains(frame, sequences, distance if distance in joints else None)
+    only_joint = joints[0] if len(joints) == 1 and not is_named else None
+    names = _domains(frame, sequences, distance if distance in joints else only_joint)
     colors = {} if colors is None else colors
     if not isinstance(colors, Mapping) or not set(colors) <= set(names):
         raise SeqError(f"colors must map some of the domains {listing(names)} to their colours.")
 
-    people = People(frame, names, sort=sort, distance=distance, columns=groupings, ids=ids)
-    columns = [(name, people.stack(members)) for name, members in panel_groups(people, groupings)]
+    stacker = Stacker(
+        frame, names, sort=sort, distance=distance, ids=ids, by=groupings, groups=clusters
+    )
+    groups = stacker.panels(groupings or clusters)
+    columns = [(name, stacker.stack(members)) for name, members in groups]
     rows: list[list[Chart]] = []
     for name in names:
-        own = _colors(alphabet(people.table.schema[name]), len(rows), colors.get(name))
-        painter = IndexPainter(people.table, name, own)
+        own = _colors(alphabet(stacker.table.schema[name]), len(rows), colors.get(name))
+        painter = IndexPainter(stacker.table, name, own)
         panels = [
             painter.panel(
                 stack,
@@ -100,7 +107,7 @@ def joint_index(
             )
             for column, (heading, stack) in enumerate(columns)
         ]
-        n_legend_columns = -(-len(painter.palette.labels) * _LEGEND_LINE // (height + 20))
+        n_legend_columns = math.ceil(len(painter.palette.labels) * _LEGEND_LINE / (height + 20))
         legend = painter.legend(name, columns=n_legend_columns, offset=0, symbolSize=100)
         rows.append([*panels, legend])
     chart = grid([panel for row in rows for panel in row], len(columns) + 1)

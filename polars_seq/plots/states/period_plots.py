@@ -12,7 +12,7 @@ from polars_seq.describe.timelines import Missing, Timelines, load_timelines
 from polars_seq.plots.parts.chart import Figure
 from polars_seq.plots.parts.colors import PALETTE, Colors
 from polars_seq.plots.parts.facets import Facets, facets_of, state_palette
-from polars_seq.plots.parts.time_scale import time_encoding
+from polars_seq.plots.parts.time_scale import line_over_time, time_encoding
 
 
 def distribution(
@@ -101,18 +101,8 @@ def entropy(
     table = pl.DataFrame(
         {"panel": panel, "time": period + 0.5, "entropy": values.ravel()}, nan_to_null=True
     )
-    # A period between two gaps has no line, so it needs its point.
-    points = len(timelines.periods) <= 30 or table["entropy"].has_nulls()
-    line = alt.Chart(width=facets.width, height=facets.height).mark_line(
-        color=PALETTE[1],
-        strokeWidth=1.8,
-        strokeJoin="round",
-        invalid="break-paths-show-domains",
-        point={"color": PALETTE[1], "size": 18 if len(timelines.periods) <= 30 else 5}
-        if points
-        else False,
-    )
-    chart = line.encode(
+    line = line_over_time(table["entropy"], len(timelines.periods), color=PALETTE[1])
+    chart = alt.Chart(mark=line, width=facets.width, height=facets.height).encode(
         x=time_encoding("time", timelines.periods, facets.width),
         y=alt.Y("entropy:Q").scale(domain=[0, 1]).axis(title="Entropy", tickCount=5),
     )

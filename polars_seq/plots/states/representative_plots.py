@@ -13,17 +13,11 @@ from polars_seq.core.typing import AnyFrame, Columns, Integers
 from polars_seq.describe.similarity import relative_frequency as frequency_groups
 from polars_seq.describe.similarity import representatives as representative_sets
 from polars_seq.matrices.handles import sequence_behind
-from polars_seq.plots.parts.chart import INK, Figure, figure, inline
+from polars_seq.plots.parts.chart import INK, Figure, inline
 from polars_seq.plots.parts.colors import Colors
-from polars_seq.plots.parts.index_panels import IndexPainter, grid
-from polars_seq.plots.parts.index_rows import Stack
-from polars_seq.plots.parts.panels import (
-    check_panels,
-    heading,
-    panel_name,
-    panels_across,
-    people_note,
-)
+from polars_seq.plots.parts.index_panels import IndexPainter
+from polars_seq.plots.parts.index_rows import Stack, own_distance
+from polars_seq.plots.parts.panels import heading, panel_names, panels_across, people_note
 
 _MOST_DIVIDED = 40
 
@@ -53,6 +47,7 @@ def representatives(
     >>> careers = ps.datasets.careers(200, periods=36).seq.om().seq.pam(2)
     >>> careers.seq.plot.representatives(by="cluster").save("representatives.png")
     """
+    distance = own_distance(frame, distance, optional_columns(frame, by))
     sequence = sequence_behind(frame, sequence, distance)
     table = representative_sets.representatives(
         frame,
@@ -65,20 +60,18 @@ def representatives(
         sample=sample,
         seed=seed,
     )
-    painter, groups = IndexPainter(table, sequence, colors), _groups(frame, table, by, "rank")
-    width, panels = 260 if len(groups) > 1 else 520, []
+    painter = IndexPainter(table, sequence, colors)
+    groups = _groups(frame, table, by, "rank")
+    width = 260 if len(groups) > 1 else 520
+    panels = []
     for name, rows in groups:
         chosen = table[rows]
-        shares = chosen["share"].to_numpy()
-        stack = Stack(rows, shares, float(chosen["n"].sum()), [f"{share:.0%}" for share in shares])
+        stack = _stack(chosen, rows, [f"{share:.0%}" for share in chosen["share"]])
         panel = painter.panel(stack, width=width, height=170, show_n=False)
-        note = f"{people_note(stack.n)}; {chosen['coverage'].sum():.0%} covered"
-        note += "; from a sample" * ("sampled" in table.columns)
+        note = _note(chosen, stack, f"{chosen['coverage'].sum():.0%} covered")
         dividers = [_dividers(stack)] if 1 < len(rows) <= _MOST_DIVIDED else []
         panels.append(alt.layer(panel, *dividers, title=heading(name, note, width)))
-    return figure(
-        grid(panels, panels_across(len(groups))), painter.legend(), title=title, spacing=0
-    )
+    return painter.figure(panels, panels_across(len(groups)), title)
 
 
 def relative_frequency(
@@ -104,6 +97,7 @@ def relative_frequency(
     --------
     >>> ps.datasets.careers(200, periods=36).seq.om().seq.plot.relative_frequency().save("rf.png")
     """
+    distance = own_distance(frame, distance, optional_columns(frame, by))
     sequence = sequence_behind(frame, sequence, distance)
     table = frequency_groups.relative_frequency(
         frame,
@@ -115,35 +109,42 @@ def relative_frequency(
         sample=sample,
         seed=seed,
     )
-    painter, groups = IndexPainter(table, sequence, colors), _groups(frame, table, by, "part")
+    painter = IndexPainter(table, sequence, colors)
+    groups = _groups(frame, table, by, "part")
     width, height = (250, 260) if len(groups) > 1 else (440, 400)
-    largest, panels = float(table["maximum"].to_numpy().max()) or 1.0, []
+    largest = float(table["maximum"].to_numpy().max()) or 1.0
+    panels = []
     for name, rows in groups:
         parts = table[rows]
-        weight, r2 = parts["n"].to_numpy(), parts["pseudo_r2"][0]
-        stack = Stack(rows, weight / weight.sum(), float(weight.sum()), None)
-        note = f"{people_note(stack.n)}; {len(rows)} medoids"
-        note += "" if r2 is None else f"; pseudo R² = {r2:.2f}"
-        note += "; from a sample" * ("sampled" in table.columns)
+        stack = _stack(parts, rows, None)
+        r2 = parts["pseudo_r2"][0]
+        fit = "" if r2 is None else f"; pseudo R² = {r2:.2f}"
+        note = _note(parts, stack, f"{len(rows)} medoids{fit}")
         panel = painter.panel(stack, width=width, height=height, show_n=False)
         panels += [
             panel.properties(title=heading(name, note, width)),
             _boxes(parts, stack, largest).properties(width=width * 2 // 5, height=height),
         ]
-    columns = 2 if len(groups) == 1 else 4
-    return figure(grid(panels, columns), painter.legend(), title=title, spacing=0)
+    return painter.figure(panels, 2 if len(groups) == 1 else 4, title)
 
 
 def _groups(
     frame: AnyFrame, table: pl.DataFrame, by: Columns | None, number: str
 ) -> list[tuple[str | None, Integers]]:
     """Return each group's name and rows; a group starts where the column `number` is 1."""
-    names = optional_columns(frame, by)
-    starts = (table[number] == 1).arg_true().to_list()
-    check_panels(len(starts), names)
-    titles = [panel_name({name: table.get_column(name)[row] for name in names}) for row in starts]
-    members = np.split(np.arange(table.height), starts[1:])
-    return list(zip(titles, members, strict=True))
+    starts = (table[number] == 1).arg_true()
+    names = panel_names([table[name].gather(starts) for name in optional_columns(frame, by)])
+    return list(zip(names, np.split(np.arange(table.height), starts.to_list()[1:]), strict=True))
+
+
+def _stack(group: pl.DataFrame, rows: Integers, labels: list[str] | None) -> Stack:
+    weight = group.get_column("weight", default=group["n"]).to_numpy()
+    return Stack(rows, weight / weight.sum(), float(group["n"].sum()), weight.sum(), labels)
+
+
+def _note(group: pl.DataFrame, stack: Stack, about: str) -> str:
+    sampled = "; from a sample" if "sampled" in group and group["sampled"].any() else ""
+    return f"{people_note(stack.n, stack.weight)}; {about}{sampled}"
 
 
 def _dividers(stack: Stack) -> Any:
@@ -152,7 +153,8 @@ def _dividers(stack: Stack) -> Any:
 
 
 def _boxes(parts: pl.DataFrame, stack: Stack, largest: float) -> Any:
-    middle, half = np.cumsum(stack.shares) - stack.shares / 2, 0.36 * stack.shares
+    middle = np.cumsum(stack.shares) - stack.shares / 2
+    half = 0.36 * stack.shares
     table = parts.select("part", *frequency_groups.SPREAD).with_columns(
         middle=middle, top=middle - half, bottom=middle + half
     )

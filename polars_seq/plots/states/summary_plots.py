@@ -12,12 +12,12 @@ from polars_seq.describe.time_in_states import time_statistics
 from polars_seq.describe.timelines import Missing, load_timelines
 from polars_seq.describe.transitions import pair_counts
 from polars_seq.measures.costs.rates import row_shares
-from polars_seq.plots.parts.chart import INK, Figure
+from polars_seq.plots.parts.chart import INK, SHADES, Figure
 from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.plots.parts.facets import facets_of, state_palette
 from polars_seq.plots.parts.time_scale import time_encoding
 
-_NORMAL_QUANTILE = 1.959964
+_NORMAL_QUANTILE = 1.959964  # Of 0.975, for a 95% interval.
 _MOST_STATES_WITH_FIGURES = 16
 
 
@@ -39,10 +39,12 @@ def mean_time(
     >>> ps.datasets.careers(100, periods=24).seq.plot.mean_time(by="region").save("time.svg")
     """
     cases, timelines = load_timelines(frame, sequence, by, missing)
-    facets, palette = facets_of(cases, timelines), state_palette(timelines, colors)
+    facets = facets_of(cases, timelines)
+    palette = state_palette(timelines, colors)
     statistics = time_statistics(cases, timelines)
     panel, state = np.indices(statistics["mean"].shape).reshape(2, -1)
-    mean, margin = statistics["mean"].ravel(), _NORMAL_QUANTILE * statistics["std_error"].ravel()
+    mean = statistics["mean"].ravel()
+    margin = _NORMAL_QUANTILE * statistics["std_error"].ravel()
     table = pl.DataFrame(
         {
             "panel": panel,
@@ -84,7 +86,8 @@ def transition_rates(
     >>> ps.datasets.careers(100, periods=24).seq.plot.transition_rates(lag=6).save("rates.svg")
     """
     cases, timelines = load_timelines(frame, sequence, by, missing)
-    facets, labels = facets_of(cases, timelines), state_palette(timelines, None).labels
+    facets = facets_of(cases, timelines)
+    labels = state_palette(timelines, None).labels
     rates = row_shares(
         pair_counts(cases, timelines, lag, by_period=False, changes_only=changes_only)[:, 0]
     )
@@ -106,7 +109,7 @@ def transition_rates(
     )
     shade = (
         alt.Color("rate:Q")
-        .scale(domain=[0, largest], range=["#f7fbff", "#08519c"], interpolate="lab", type="sqrt")
+        .scale(domain=[0, largest], range=SHADES, interpolate="lab", type="sqrt")
         .legend(title="Rate", format="~%")
     )
     layers = [
@@ -149,11 +152,9 @@ def frequent_sequences(
     >>> ps.datasets.careers(200, periods=12).seq.plot.frequent_sequences().save("frequent.svg")
     """
     cases, timelines = load_timelines(frame, sequence, by, "state")
-    facets, ranking, spells = (
-        facets_of(cases, timelines),
-        rank_sequences(cases, timelines, top),
-        timelines.spells,
-    )
+    facets = facets_of(cases, timelines)
+    ranking = rank_sequences(cases, timelines, top)
+    spells = timelines.spells
     rows = cases.rows[ranking.examples]
     starts = timelines.first_periods[rows]
     drawn = (

@@ -9,13 +9,18 @@ import altair as alt
 import numpy as np
 import polars as pl
 
+from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import column_names, read_columns, schema_of
 from polars_seq.core.groups import Groups, distinct_tuples, groups_of
+from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Columns, Floats
-from polars_seq.plots.parts.chart import INK, Figure, figure, inline
+from polars_seq.plots.parts.chart import INK, SHADES, Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors, Palette, palette_for
+from polars_seq.plots.parts.panels import NO_VALUE
+from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.cross_tables import CrossTable, cross_table, read_cross_table
+from polars_seq.sequences.encoding import has_data
 from polars_seq.sequences.weights import read_weights, weight_columns
 
 _MOST_LEVELS = 100
@@ -33,7 +38,8 @@ def crosstab(
     >>> careers.seq.plot.crosstab("career_type").save("crosstab.png")
     """
     counted = read_cross_table(frame, rows, columns)
-    row_labels, column_labels = _labels(counted.rows), _labels(counted.columns)
+    row_labels = _labels(counted.rows)
+    column_labels = _labels(counted.columns)
     table = CrossTable(row_labels, column_labels, counted.counts).tidy("row", "column")
     plain: dict[str, Any] = {"domain": False, "ticks": False}
     slanted = max(map(len, column_labels)) > 6
@@ -51,7 +57,7 @@ def crosstab(
     )
     cells = base.mark_rect(stroke="white").encode(
         color=alt.Color("row_share:Q")
-        .scale(domain=[0, 1], range=["#f7fbff", "#08519c"], interpolate="lab")
+        .scale(domain=[0, 1], range=SHADES, interpolate="lab")
         .legend(title="Share of row", format="%"),
         tooltip=["row:N", "column:N", "n:Q", alt.Tooltip("row_share:Q", format=".1%")],
     )
@@ -88,7 +94,7 @@ def covariates(
         Columns, and interactions: ``"region:sex"`` combines the two, and ``"region*sex"`` also
         shows each alone.
     by
-        The groups, such as the clusters or the subtypes of `refine`.
+        The groups, such as the clusters or the subtypes of `refine`. Nulls get the last bar.
     colors
         Colours in order, or a mapping from any of the covariates' values to colours.
     per_row
@@ -99,17 +105,20 @@ def covariates(
     >>> careers = ps.datasets.careers(200, periods=36).seq.om().seq.pam(3)
     >>> careers.seq.plot.covariates(["siblings", "region*cohort"]).save("covariates.png")
     """
-    terms, per_row = _terms(frame, variables), whole_number("per_row", per_row)
+    terms = _terms(frame, variables)
+    per_row = whole_number("per_row", per_row)
     names = list(dict.fromkeys(name for term in terms for name in term))
-    table = read_columns(frame, [by, *names, *weight_columns(frame)])
-    groups = groups_of(table.get_column(by))
+    sequences = sequence_columns(frame)
+    table = read_columns(frame, [by, *names, *weight_columns(frame), *sequences])
+    if sequences and table[by].has_nulls():  # People without data are in no chart.
+        observed = np.logical_or.reduce([has_data(table[name]) for name in sequences])
+        table = table.filter(table[by].is_not_null() | pl.Series(observed))
+    groups = groups_of(table.get_column(by)).with_null_level()
     bars = _labels(groups.levels).to_list()
     everyone = "All"
     while everyone in bars:
         everyone = f"({everyone})"
-    known = groups.codes >= 0
-    weight = np.zeros(table.height)
-    weight[known] = read_weights(table, known).values
+    weight = read_weights(table).values
     factors = {name: _categories(table.get_column(name), weight) for name in names}
     values = [_combined([factors[name] for name in term], ":".join(term)) for term in terms]
 
@@ -155,12 +164,11 @@ def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str 
 
 
 def _terms(frame: AnyFrame, variables: Columns) -> list[tuple[str, ...]]:
-    if isinstance(variables, str):
-        variables = [variables]
-    if not isinstance(variables, Sequence) or not variables:
+    if isinstance(variables, pl.Expr) or not (given := as_list(variables)):
         return [(name,) for name in column_names(frame, variables)]
-    schema, terms = schema_of(frame), []
-    for term in variables:
+    schema = schema_of(frame)
+    terms = []
+    for term in given:
         if not isinstance(term, str) or term in schema:
             terms.append(tuple(column_names(frame, [term])))
             continue
@@ -176,7 +184,7 @@ def _categories(column: pl.Series, weight: Floats) -> Groups:
     if not column.dtype.is_numeric() or len(groups) <= _MOST_NUMBERS:
         return groups
     running = np.cumsum(np.bincount(groups.codes[known], weight[known]))
-    ends = np.searchsorted(running, running[-1] * (np.array([0.25, 0.5, 0.75]) - 1e-12))
+    ends = np.searchsorted(running, running[-1] * (np.array([0.25, 0.5, 0.75]) - SUM_TIE))
     ends = np.unique([*ends, len(groups) - 1])
     values = groups.levels.cast(pl.Float64).to_numpy()
     bounds = values[[0, *(ends[:-1] + 1)]], values[ends]
@@ -210,7 +218,8 @@ def _palettes(values: list[Groups], colors: Colors) -> list[Palette]:
         palette_for(every, colors)  # Refuses a value that no panel has.
     palettes = []
     for value in values:
-        labels, own = value.levels.to_list(), colors
+        labels = value.levels.to_list()
+        own = colors
         if own is not None and not isinstance(own, Sequence):
             own = {label: color for label, color in own.items() if str(label) in labels}
         palettes.append(palette_for(labels, own, missing=bool((value.codes < 0).any()), offset=1))
@@ -223,4 +232,4 @@ def _labels(levels: pl.Series) -> pl.Series:
             f"{listing([levels.name])} has {len(levels):,} values, and a chart shows 1 to "
             f"{_MOST_LEVELS}. Use a column with a few groups."
         )
-    return levels.cast(pl.String)
+    return levels.cast(pl.String).fill_null(NO_VALUE)

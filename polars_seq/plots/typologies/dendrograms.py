@@ -66,9 +66,11 @@ def dendrogram(
         raise SeqError(f"A tree can be drawn with {_MOST_LEAVES:,} leaves. Lower leaves or k.")
     is_merges = set(_TREE_COLUMNS) <= set(schema_of(frame)) and not handle_keys(frame)
     if is_merges:
-        tree, notes = _Merges(read_columns(frame, _TREE_COLUMNS)), []
+        tree = _Merges(read_columns(frame, _TREE_COLUMNS))
+        notes = []
     else:
-        distance, person = resolve_distance(frame, distance), id_column(frame)
+        distance = resolve_distance(frame, distance)
+        person = id_column(frame)
         needed = [distance, *weight_columns(frame), *sequence_columns(frame)]
         table = read_columns(frame, [*needed, *filter(None, [person])])
         tree = _Merges(linkage_tree(table, distance, method=method))
@@ -131,7 +133,8 @@ class _Merges:
         values = merges.to_numpy().astype(np.float64)
         if not (np.isfinite(values) & (values >= 0)).all():
             raise refusal
-        self.children, self.height, self.n = values[:, :2].astype(np.int64), *values[:, 2:].T
+        self.children = values[:, :2].astype(np.int64)
+        self.height, self.n = values[:, 2:].T
         # The last merge but one is a child of the last, and has the highest number of all.
         self.first = int(self.children.max()) + 2 - len(values)
         is_merge = self.children >= self.first
@@ -168,7 +171,8 @@ class _Merges:
         root = self.first + len(self.height) - 1
         place: dict[int, tuple[float, float]] = {}
         tips: list[dict[str, Any]] = []
-        cluster, waiting = {root: numbers.get(root, "")}, [root]
+        cluster = {root: numbers.get(root, "")}
+        waiting = [root]
         while waiting:
             node = waiting.pop()
             if node in closed:
@@ -180,8 +184,10 @@ class _Merges:
                 waiting.append(child)
         links = []
         for node in sorted(set(cluster) - closed):
-            children, y = self.children[node - self.first].tolist(), self.height[node - self.first]
-            (left, _), (right, _) = place[children[0]], place[children[1]]
+            children = self.children[node - self.first].tolist()
+            y = self.height[node - self.first]
+            (left, _) = place[children[0]]
+            (right, _) = place[children[1]]
             place[node] = ((left + right) / 2, y)
             links.append({"x": left, "x2": right, "y": y, "y2": y, "cluster": cluster[node]})
             for child in children:

@@ -41,7 +41,8 @@ def deviance_sweep(frame: AnyFrame, *, colors: Colors = None, title: str | None 
     sweep = read_columns(frame, _NEEDED)
     if sweep.is_empty():
         raise SeqError("The sweep has no row, so there is nothing to draw.")
-    threshold, scale = pl.col("threshold"), "Threshold, as a multiple of the mean"
+    threshold = pl.col("threshold")
+    scale = "Threshold, as a multiple of the mean"
     if sweep["threshold"].dtype == pl.String:
         threshold = threshold.str.strip_chars(" pP").cast(pl.Float64)
         scale = "Threshold, as a percentile"

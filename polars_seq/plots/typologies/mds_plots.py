@@ -13,6 +13,7 @@ from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.groups import distinct_tuples, group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Floats, Integers
 from polars_seq.describe.similarity import mds as scaling
+from polars_seq.matrices.handles import resolve_distance
 from polars_seq.plots.parts.chart import Figure, figure, inline
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
 from polars_seq.sequences.weights import read_weights, weight_columns
@@ -56,6 +57,7 @@ def mds(
     names = [f"{name}_{whole_number('axes', axis)}" for axis in axes]
     if distance is not None or not set(names) <= set(schema_of(frame)):
         whole = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+        distance = resolve_distance(whole, distance, of=[by] if by else [])
         frame = scaling.mds(whole, max(axes), distance=distance, name=name, overwrite=True)
     others = [column for column in (by, mark) if column is not None]
     table = read_columns(frame, [*names, *others, *weight_columns(frame)])
@@ -65,7 +67,8 @@ def mds(
     drawn = np.isfinite(points).all(axis=0)
     if not drawn.any():
         raise SeqError(f"No row has a number in {names[0]!r}, so there is nothing to draw.")
-    weight, points = read_weights(table, drawn).values, points[:, drawn]
+    weights = read_weights(table, drawn)
+    points = points[:, drawn]
     table = table.filter(pl.Series(drawn))
 
     groups = groups_of(pl.repeat("", table.height, eager=True) if by is None else table[by])
@@ -73,39 +76,39 @@ def mds(
         raise SeqError(
             f"{by!r} has {len(groups):,} values. Colour by at most {_MOST_GROUPS} groups."
         )
-    labels, missing = groups.levels.cast(pl.String).to_list(), bool((groups.codes < 0).any())
+    labels = groups.levels.cast(pl.String).to_list()
+    missing = bool((groups.codes < 0).any())
     palette = palette_for(labels, colors, missing=missing, offset=1)
     group = groups.nulls_last()
     marked = np.zeros_like(group) if mark is None else table[mark].fill_null(False).to_numpy() * 1
     point, example = _merged(points, [marked, group])
-    total = group_sums(point, weight, len(example))
+    total = group_sums(point, weights.values, len(example))
     x, y = (group_sums(point, values, len(example)) / np.bincount(point) for values in points)
     marks = pl.DataFrame(
         {
             "x": x,
             "y": y,
-            "n": total,
+            "n": group_sums(point, weights.people, len(example)),
+            "weight": total,
             "group": pl.Series(palette.labels).gather(group[example]),
             "kind": np.where(marked[example], str(mark), f"not {mark}"),
         }
-    ).filter(pl.col("n") > 0)
+    ).filter(pl.col("weight") > 0)
 
     spans = np.ptp(points, axis=1)
     longest = spans.max() or 1.0
     spans = np.maximum(spans, longest / 4) + longest / 12
     middles = (points.min(axis=1) + points.max(axis=1)) / 2
-    (width, height), domains = (
-        (_SIDE * spans / spans.max()).round(),
-        middles + np.outer([-0.5, 0.5], spans),
-    )
+    (width, height) = (_SIDE * spans / spans.max()).round()
+    domains = middles + np.outer([-0.5, 0.5], spans)
     scales = [alt.Scale(domain=domain, nice=False, zero=False) for domain in domains.T.tolist()]
     areas = alt.Scale(domain=[0, max(total.max(), 25)], range=[10, 400])
     encoding: dict[str, Any] = {
         "x": alt.X("x:Q", scale=scales[0], title=f"Axis {axes[0]}"),
         "y": alt.Y("y:Q", scale=scales[1], title=f"Axis {axes[1]}"),
-        "size": alt.Size("n:Q", scale=areas, legend=None),
+        "size": alt.Size("weight:Q", scale=areas, legend=None),
         "color": alt.value(PALETTE[1]) if by is None else palette.encoding("group", by),
-        "tooltip": ["group:N", "n:Q"],
+        "tooltip": ["group:N", "n:Q", "weight:Q"],
     }
     if mark is not None:
         rings = alt.Scale(domain=[f"not {mark}", mark], range=["transparent", "black"])

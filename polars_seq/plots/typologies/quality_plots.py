@@ -12,13 +12,21 @@ import polars as pl
 from polars_seq.clustering.choosing import METHOD_LABELS, is_best, is_sampled, long_criteria
 from polars_seq.clustering.criteria import CRITERIA
 from polars_seq.clustering.quality import unit_silhouettes
+from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, check_choice, counted
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.plots.parts.chart import INK, Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors, palette_for
 
-_USUAL = ("point_biserial", "hubert_gamma", "hubert_c", "silhouette", "pseudo_r2", "pseudo_f")
+USUAL_CRITERIA = (
+    "point_biserial",
+    "hubert_gamma",
+    "hubert_c",
+    "silhouette",
+    "pseudo_r2",
+    "pseudo_f",
+)
 _STEPS = 150
 _MOST_CLUSTERS = 200
 
@@ -113,17 +121,16 @@ def _criteria_to_draw(values: pl.DataFrame, criteria: str | Sequence[str] | None
     if not present:
         raise SeqError("The table has no criterion to draw: it is empty, or every value is null.")
     if criteria is None:
-        usual = list(_USUAL)
+        usual = list(USUAL_CRITERIA)
         if counts.get("silhouette_weighted", 0) > counts.get("silhouette", 0):
             usual[usual.index("silhouette")] = "silhouette_weighted"
         return [name for name in usual if name in counts] if len(present) > len(usual) else present
-    if isinstance(criteria, str):
-        criteria = present if criteria == "all" else [criteria]
-    if not isinstance(criteria, Sequence) or not criteria:
-        raise SeqError(f"criteria must be a column's name, a list or 'all', not {criteria!r}.")
-    for name in criteria:
+    names = (
+        present if isinstance(criteria, str) and criteria == "all" else listed("criteria", criteria)
+    )
+    for name in names:
         check_choice("criteria", name, present)
-    return list(dict.fromkeys(criteria))
+    return names
 
 
 def _panel_title(name: str) -> dict[str, Any]:
@@ -164,7 +171,8 @@ def silhouettes(
     """
     cases, widths = unit_silhouettes(frame, cluster, distance, weighted=weighted)
     (groups,) = cases.groups.values()
-    weight, has_weight = cases.weight, cases.weight > 0
+    weight = cases.weight
+    has_weight = cases.weight > 0
     if np.isnan(widths[has_weight]).any():
         raise SeqError(
             "A cluster weighs less than 1, so its silhouettes are undefined. Pass weighted=True."
@@ -176,8 +184,10 @@ def silhouettes(
         )
     names = groups.levels.cast(pl.String).to_list()
     height = max(380, 26 * len(groups))
-    gap, top = 14 / height, 0.0  # Room for a label, however small the cluster.
-    outlines, labels = [], []
+    gap = 14 / height  # Room for a label, however small the cluster.
+    top = 0.0
+    outlines = []
+    labels = []
     for name, members in zip(names, groups.members(), strict=True):
         units = members[has_weight[members]]
         if not len(units):
@@ -212,7 +222,8 @@ def silhouettes(
 def _outline(widths: Floats, shares: Floats) -> tuple[Floats, Floats]:
     """Return points down the edge of a cluster's silhouette: depths, and the widths there."""
     order = np.argsort(-widths, kind="stable")
-    widths, ends = widths[order], np.cumsum(shares[order])
+    widths = widths[order]
+    ends = np.cumsum(shares[order])
     if len(widths) <= _STEPS:
         return np.repeat(np.append(0, ends), 2)[1:-1], np.repeat(widths, 2)
     depths = np.linspace(0, ends[-1], 2 * _STEPS)
