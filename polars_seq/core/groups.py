@@ -92,6 +92,8 @@ def distinct_tuples(keys: list[Integers]) -> tuple[Integers, Integers]:
         else:
             number = np.unique(combined, return_inverse=True)[1]
         size = int(number.max(initial=-1)) + 1
+        if size == len(key):  # Later keys have no tie left to break.
+            break
     if size == 1:
         return number, np.zeros(min(len(number), 1), dtype=np.int64)
     example = np.empty(size, dtype=np.int64)

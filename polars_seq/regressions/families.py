@@ -15,10 +15,24 @@ Family = Literal["multinomial", "binomial", "gaussian"]
 _MOST_GUESSED_CATEGORIES = 30
 
 
-def default_family(outcome: Factor, column: pl.Series, *, on_cluster: bool) -> Family:
-    """Choose the family for an outcome of numbers, which may be regressed `on_cluster`."""
-    if outcome.is_transformed:
-        return "gaussian"
+def choose_family(
+    family: Family | None, outcome: Factor, column: pl.Series, *, on_cluster: bool
+) -> Family:
+    """Check the family that was asked for, or else choose one for an outcome of numbers."""
+    if family is None:
+        return "gaussian" if outcome.is_transformed else _family_of_numbers(column, on_cluster)
+    check_choice("family", family, get_args(Family))
+    if family == "gaussian" and not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        raise SeqError(
+            f"family='gaussian' needs numbers, but {column.name!r} has type {column.dtype}. Cast "
+            "it, or use family='multinomial'."
+        )
+    if family != "gaussian" and outcome.is_transformed:
+        raise SeqError(f"The outcome {outcome.label} is a number. Use family='gaussian'.")
+    return family
+
+
+def _family_of_numbers(column: pl.Series, on_cluster: bool) -> Family:
     values = column.cast(pl.Float64).drop_nans().drop_nulls().unique().sort()
     if values.head(3).to_list() == [0.0, 1.0]:
         return "binomial"
@@ -26,22 +40,10 @@ def default_family(outcome: Factor, column: pl.Series, *, on_cluster: bool) -> F
         return "gaussian"
     if len(values) > _MOST_GUESSED_CATEGORIES:
         raise SeqError(
-            f"The outcome {outcome.column!r} has {len(values):,} whole numbers, which may be "
+            f"The outcome {column.name!r} has {len(values):,} whole numbers, which may be "
             "amounts or categories. Pass family='gaussian' or family='multinomial'."
         )
     return "multinomial"
-
-
-def check_family(family: Family, outcome: Factor, dtype: pl.DataType) -> None:
-    """Refuse a family that cannot model this outcome."""
-    check_choice("family", family, get_args(Family))
-    if family == "gaussian" and not (dtype.is_numeric() or dtype == pl.Boolean):
-        raise SeqError(
-            f"family='gaussian' needs numbers, but {outcome.column!r} has type {dtype}. Cast it, "
-            "or use family='multinomial'."
-        )
-    if family != "gaussian" and outcome.is_transformed:
-        raise SeqError(f"The outcome {outcome.label} is a number. Use family='gaussian'.")
 
 
 def log_probabilities(

@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import one_column, read_columns, require_columns, schema_of
+from polars_seq.core.frames import one_column, read_columns, require_columns
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.flags import flag_columns
@@ -22,7 +22,7 @@ from polars_seq.regressions.design import (
     categorical_columns,
     variable_of,
 )
-from polars_seq.regressions.families import Family, check_family, default_family
+from polars_seq.regressions.families import Family, choose_family
 from polars_seq.regressions.formula import parse_formula
 from polars_seq.sequences.weights import Kind, read_weights, weight_columns
 from polars_seq.stats.cases import Cases, load_aligned
@@ -79,7 +79,6 @@ def observe(
     by_cluster: bool = False,
 ) -> Observations:
     """Read what a formula needs: with a `prefix` the flags, and if `by_cluster` the clusters."""
-    schema = schema_of(frame)
     errors_by = None if errors_by is None else one_column(frame, "errors_by", errors_by)
     if not isinstance(cluster, str) or cluster != "cluster":  # The default need not be there.
         cluster = one_column(frame, "cluster", cluster)
@@ -97,10 +96,8 @@ def observe(
 
     if family is None and response in categorical:
         family = "multinomial"
-    elif family is None:
-        on_cluster = cluster in parsed.covariates
-        family = default_family(parsed.outcome, table[response], on_cluster=on_cluster)
-    check_family(family, parsed.outcome, schema[response])
+    on_cluster = cluster in parsed.covariates
+    family = choose_family(family, parsed.outcome, table[response], on_cluster=on_cluster)
     # The family says whether the outcome is categories, whatever its type.
     categorical = categorical - {response} if family == "gaussian" else categorical | {response}
 

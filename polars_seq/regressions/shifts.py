@@ -168,4 +168,4 @@ def _errors(fitted: Fit) -> Floats:
 def _negligible(fitted: Fit) -> Floats:
     """Return for each coefficient, in its own unit, the shift that may be the solver's error."""
     size = np.abs(fitted.coefficients.ravel()) + np.nan_to_num(_errors(fitted))
-    return _SOLVER_TOLERANCE * size
+    return np.asarray(_SOLVER_TOLERANCE * size)

@@ -162,3 +162,13 @@ def test_each_sample_leaves_out_its_own_flags():
         deviant=row <= 6,
     )
     assert frame.seq.regression_sensitivity("cluster ~ 1")["n"].to_list() == [40, 37, 36, 33]
+
+
+def test_each_sample_counts_its_own_missing_people_and_those_without_flags():
+    row = pl.int_range(pl.len())
+    frame = pl.DataFrame({"cluster": [1, 2] * 20}).with_columns(x=pl.when(row > 2).then(row))
+    has_flags = pl.when(row != 39)
+    frame = flagged(frame, far=has_flags.then(row < 2), noise=has_flags.then(row.is_in([2, 5])))
+    table = frame.seq.regression_sensitivity("cluster ~ x").filter(term="x")
+    assert table["n"].to_list() == [36, 36, 35, 35]
+    assert table["n_missing"].to_list() == [4, 2, 3, 1]
