@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import is_several
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number
 from polars_seq.core.frames import read_columns
 from polars_seq.core.typing import Columns, Frame
@@ -106,6 +107,7 @@ def joint(
     if how == "states":
         design = replace(design, costs=_plain(costs), indel=_plain(indel))
 
+    # Only costs that are estimated from the combined states depend on people's weights.
     estimated = how == "states" and isinstance(costs, str) and costs.lower() != "constant"
     weight = cases.weight if estimated else np.ones(len(cases))
     rows = np.column_stack([view.index for view in cases.views.values()])
@@ -125,7 +127,7 @@ def joint(
     )
     store_matrix(entry.matrix, store)
     matrix_rows = np.full(cases.table.height, -1, dtype=np.int64)
-    matrix_rows[cases.analysed] = number[cases.unit]
+    matrix_rows[cases.rows] = number[cases.unit]
     inputs = read_columns(cases.table, [*names, *(weight_columns(frame) if entry.weighted else [])])
     return add_columns(
         frame, [entry.handles(name, matrix_rows)], inputs=inputs, overwrite=overwrite
@@ -133,6 +135,7 @@ def joint(
 
 
 def _plain(argument: Any) -> Any:
+    """Return any kind of number as a float, which a recipe can record."""
     is_number = isinstance(argument, numbers.Real) and not isinstance(argument, bool)
     return float(argument) if is_number else argument
 
@@ -156,7 +159,7 @@ def _domain_weights(given: Any, names: list[str]) -> list[float]:
         return [1.0] * len(names)
     if isinstance(given, Mapping):
         given = [given[name] for name in names] if set(given) == set(names) else []
-    listed = list(given) if isinstance(given, Iterable) else []
+    listed = list(given) if is_several(given) else []
     if len(listed) != len(names):
         raise SeqError(f"domain_weights needs one number for each of {listing(names)}.")
     weights = [real_number("Each of domain_weights", weight) for weight in listed]

@@ -54,14 +54,13 @@ def joint_columns(frame: AnyFrame) -> list[str]:
     return [name for name, key in handle_keys(frame).items() if key.startswith("joint-")]
 
 
-def load_domains(frame: AnyFrame, names: Sequence[str], **groupings: Sequence[str]) -> Cases:
-    """Load the people who have every domain, and count in a warning those who have only some.
-
-    `groupings` are the ``by`` and ``groups`` of `load_cases`.
-    """
+def load_domains(
+    frame: AnyFrame, names: Sequence[str], *, groups: Sequence[str] = (), by: Sequence[str] = ()
+) -> Cases:
+    """Load the people who have every domain, and count in a warning those who have only some."""
     axes = [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
     extra = [*axes, *filter(None, [id_column(frame)])]
-    cases = load_aligned(frame, names, columns=extra, **groupings)
+    cases = load_aligned(frame, names, groups=groups, by=by, columns=extra)
     if cases.analysed.all():
         return cases
     absent = np.array([cases.table.get_column(name).is_null().to_numpy() for name in names])

@@ -124,9 +124,9 @@ def rebuilding_test(
 
 def _tested(group: Cases, seed: int) -> Cases:
     """Return the people of a test, each as a unit of their own."""
-    people = group.sample(MAX_PEOPLE, seed).one_by_one()
+    people = replace(group, groups={}).sample(MAX_PEOPLE, seed).one_by_one()
     origin = people.origin[people.unit]
-    return replace(people, unit=np.arange(len(origin)), origin=origin, views={}, groups={})
+    return replace(people, unit=np.arange(len(origin)), origin=origin, views={})
 
 
 def _independence_test(

@@ -79,6 +79,7 @@ def subgroup_table(
         columns["n_tested"] = min(round(group.counted().n), MAX_PEOPLE)
     if taken := [name for name in group.groups if name in columns]:
         raise SeqError(f"The result has a column {listing(taken)} too. Rename that of by=.")
-    table = pl.DataFrame(columns).cast({pl.selectors.integer(): pl.Int64}).fill_nan(None)
-    values = [own.levels.new_from_index(0, table.height) for own in group.groups.values()]
-    return pl.DataFrame([*values, *table])
+    height = len(next(iter(results.values())))
+    values = {name: own.levels.new_from_index(0, height) for name, own in group.groups.items()}
+    filled = {name: np.full(height, v) if np.isscalar(v) else v for name, v in columns.items()}
+    return pl.DataFrame(values | filled, nan_to_null=True)

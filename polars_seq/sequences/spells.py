@@ -45,7 +45,7 @@ def spells_of(cells: Cells, *, close_gaps: bool = False) -> Spells:
 
 
 def spells_of_rows(codes: Array, lengths: Integers) -> Spells:
-    """Find the spells of padded rows of codes, as int64 for the engines' index arithmetic."""
+    """Find the spells of rows of codes, padded or end to end, as int64 for index arithmetic."""
     is_padded = lengths.sum() < codes.size
     flat = codes[np.arange(codes.shape[1]) < lengths[:, None]] if is_padded else codes.ravel()
     flat.flags.writeable = False  # As in `cells_of`, so that the kernel compiles once.

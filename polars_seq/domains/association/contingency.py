@@ -17,6 +17,7 @@ from polars_seq.domains.alignment import ALIGNMENTS, Align, check_aligned
 from polars_seq.sequences.columns import resolve_sequence, sequence_columns, with_time_axis
 from polars_seq.sequences.cross_tables import read_cross_table
 from polars_seq.sequences.encoding import cells_of, has_data
+from polars_seq.sequences.spells import spells_of_rows
 from polars_seq.sequences.weights import Weights, read_weights, weight_columns
 from polars_seq.stats.cases import load_aligned
 
@@ -82,16 +83,14 @@ def state_association(
     cells = {name: cells_of(table.get_column(name).filter(complete)) for name in names}
     rows = []
     for a, b in combinations(names, 2):
-        shape = len(cells[a].states) + 1, len(cells[b].states) + 1
-        pair = cells[a].codes.astype(np.int32) * shape[1] + cells[b].codes
+        height = len(cells[a].states) + 1
+        width = len(cells[b].states) + 1
+        pair = cells[a].codes.astype(np.int32) * width + cells[b].codes
         # Counting spells rather than cells keeps a weighted table quick.
-        is_start = np.diff(pair, prepend=-1) != 0
-        is_start[cells[a].offsets[:-1][cells[a].lengths > 0]] = True
-        starts = np.flatnonzero(is_start)
-        person = np.searchsorted(cells[a].offsets, starts, side="right") - 1
-        weight = weights.values[person] * np.diff(starts, append=len(pair))
-        counts = group_sums(pair[starts].astype(np.int64), weight, shape[0] * shape[1])
-        known = counts.reshape(shape)[:-1, :-1]  # The missing state is the last.
+        spells = spells_of_rows(pair, cells[a].lengths)
+        weight = weights.values[spells.owners] * spells.durations
+        counts = group_sums(spells.states, weight, height * width)
+        known = counts.reshape(height, width)[:-1, :-1]  # The missing state is the last.
         rows.append({**_measures(a, b, known), **_sizes(weights)})
     return pl.DataFrame(rows)
 

@@ -82,7 +82,7 @@ def mantel_difference(
         "r": r[g, pair],
         "r_other": r[h, pair],
         "difference": difference,
-        # Zou (2007): each end combines the two intervals' margins on the sides that move it.
+        # Zou's method: each end combines the two intervals' margins on the sides that move it.
         "conf_low": difference - np.hypot(below[g, pair], above[h, pair]),
         "conf_high": difference + np.hypot(above[g, pair], below[h, pair]),
         "p_value": [2 * normal.cdf(-abs(t)) for t in (z[g, pair] - z[h, pair]) / error],

@@ -44,7 +44,7 @@ def joint_fit(frame: AnyFrame, *, title: str | None = None) -> Figure:
     >>> lives.seq.joint_fit().seq.plot.joint_fit().save("fit.png")
     """
     groups = _subgroups(frame, ["without", "domain", "r"], "joint_fit")
-    cells = {"row": _run_label(), "column": "domain", "value": "r"}
+    cells = {"row": _run_label(), "column": pl.col("domain"), "value": pl.col("r")}
     return _arranged([_heat_map(own.select(**cells), heading) for heading, own in groups], title)
 
 
