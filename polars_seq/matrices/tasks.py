@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -117,13 +118,20 @@ def _starter(
 @contextmanager
 def _threads(n_workers: int) -> Iterator[ThreadPoolExecutor]:
     """Give one call its own threads, so that nested and concurrent calls wait for no others."""
-    pool = ThreadPoolExecutor(n_workers, thread_name_prefix="polars_seq")
+    # Our own list: the pool never joins a thread if Ctrl-C comes while it starts that thread.
+    threads: list[threading.Thread] = []
+    pool = ThreadPoolExecutor(
+        n_workers, "polars_seq", initializer=lambda: threads.append(threading.current_thread())
+    )
     try:
         yield pool
     finally:
+        pool.shutdown(wait=False, cancel_futures=True)
         # Running tasks end first, so that none still writes after an interrupt. An abandoned
         # generator does not wait: the garbage collector may close it on one of these threads.
-        pool.shutdown(wait=not isinstance(sys.exception(), GeneratorExit), cancel_futures=True)
+        if not isinstance(sys.exception(), GeneratorExit):
+            for thread in threads:
+                thread.join()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The task runner leaves nothing behind, and stops at the first error."""
 
+import _thread
 import threading
 import time
 
@@ -28,3 +29,17 @@ def test_an_error_drops_the_waiting_tasks():
     with ps.Config(threads=2), pytest.raises(ZeroDivisionError):
         run_tasks([lambda: 1 / 0, *[slow] * 1000], "")
     assert len(begun) < 1000
+
+
+def test_ctrl_c_while_threads_start_leaves_no_task_running():
+    running = []
+
+    def interrupt():
+        running.append(1)
+        _thread.interrupt_main()
+        time.sleep(0.02)
+        running.pop()
+
+    with ps.Config(threads=2), pytest.raises(KeyboardInterrupt):
+        run_tasks([interrupt, int, int], "")
+    assert not running

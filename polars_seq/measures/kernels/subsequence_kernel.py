@@ -105,9 +105,8 @@ def products(
         n_queries = 0
         for lane in range(n_lanes):
             length = offsets[columns[first + lane] + 1] - offsets[columns[first + lane]]
-            result_places[0, lane] = (
-                (FIRST_TOTAL + 2 * (rule - 1)) * stride + length
-            ) * lanes + lane
+            last = (FIRST_TOTAL + 2 * (rule - 1)) * stride + length
+            result_places[0, lane] = last * lanes + lane
             result_places[1, lane] = places[first + lane]
             width = max(width, length)
             n_queries = max(n_queries, needed[first + lane])
