@@ -50,7 +50,8 @@ def assign(
     check_free(frame, [name, f"{name}_distance"], overwrite=overwrite)
     table = read_columns(frame, with_time_axis(frame, resolve_sequence(frame, sequence)))
     cases = load_cases(fitted, distance, groups=[cluster])
-    clusters, (entry,) = cases.groups[cluster], cases.entries.values()
+    clusters = cases.groups[cluster]
+    (entry,) = cases.entries.values()
     rows = cases.view.index[find_medoids(cases.view, clusters, cases.weight)]
     order = np.argsort(rows, kind="stable")  # Ties go to the first medoid, as they do in `pam`.
     distances = distances_to_rows(entry, rows[order], *table.get_columns())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from polars_seq.core.errors import SeqError, counted, whole_number
+from polars_seq.core.ties import sort_key
 from polars_seq.core.typing import Floats, Integers
 
 
@@ -14,14 +15,14 @@ def numbered_by_size(codes: Integers, weight: Floats) -> Integers:
     first = np.full(len(sizes), len(codes))
     counting = np.flatnonzero(weight > 0)
     np.minimum.at(first, codes[counting], counting)
-    # Rounding keeps equal sizes equal whatever the unit of the weights.
-    order = np.lexsort((first, -np.round(sizes / sizes.sum(), 12)))
+    order = np.lexsort((first, -sort_key(sizes)))
     return np.argsort(order)[codes] + 1
 
 
 def check_k(k: int, weight: Floats) -> int:
     """Return the number of clusters, refusing more than there are distinct weighted sequences."""
-    k, available = whole_number("k", k), np.count_nonzero(weight)
+    k = whole_number("k", k)
+    available = np.count_nonzero(weight)
     if k > available:
         weighted = " with a weight above 0" if available < len(weight) else ""
         raise SeqError(

@@ -11,22 +11,24 @@ import numpy as np
 from polars_seq.clustering.labels import check_k, numbered_by_size
 from polars_seq.clustering.swap_table import SwapTable
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import random_generator
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
-from polars_seq.core.ties import first_least
+from polars_seq.core.ties import SUM_TIE, first_least
 from polars_seq.core.typing import Block, Floats, Frame, Integers
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import load_cases
 
-_TIE = 1e-10
+# A swap must gain more than a tie, or tied candidates could replace each other for ever.
+_IMPROVED = 1 - 10 * SUM_TIE
 # Up to this many distinct sequences, further starts cost next to nothing.
 _SMALL = 2000
-_MANY = 8
+_MANY_CLUSTERS = 8
 # Past this many, a start from a sample saves the passes of BUILD and most of the swaps.
 _LARGE = 20_000
 _SAMPLE = 4000
-_PASSES = 6
+_PASSES_PER_START = 6
 
 
 def pam(
@@ -94,13 +96,16 @@ def clara(
     """
     check_free(frame, [name], overwrite=overwrite)
     cases = load_cases(frame, distance)
-    view, weight, k = cases.view, cases.weight, check_k(k, cases.weight)
-    sample, starts = whole_number("sample", sample, minimum=k), whole_number("starts", starts)
-    if np.count_nonzero(weight) <= sample:
-        (codes,) = pam_codes(view, weight, [k], seed=seed)
+    k = check_k(k, cases.weight)
+    sample = whole_number("sample", sample, minimum=k)
+    starts = whole_number("starts", starts)
+    if np.count_nonzero(cases.weight) <= sample:
+        (codes,) = pam_codes(cases.view, cases.weight, [k], seed=seed)
     else:
-        codes = _nearest(view, _sampled_medoids(view, weight, k, sample, starts, _generator(seed)))
-    clusters = cases.per_unit(name, numbered_by_size(codes, weight))
+        rng = random_generator(seed, 0)
+        medoids = _sampled_medoids(cases.view, cases.weight, k, sample, starts, rng)
+        codes = _nearest(cases.view, medoids)
+    clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
     return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
 
 
@@ -108,19 +113,10 @@ def pam_codes(
     view: View, weight: Floats, ks: Sequence[int], *, starts: int | None = None, seed: int = 0
 ) -> list[Integers]:
     """Return each unit's cluster, from 0, for each number of clusters."""
-    return [
-        _nearest(view, found) for found in pam_medoids(view, weight, ks, starts=starts, seed=seed)
-    ]
-
-
-def pam_medoids(
-    view: View, weight: Floats, ks: Sequence[int], *, starts: int | None = None, seed: int = 0
-) -> list[Integers]:
-    """Return the medoid units, in increasing order, for each number of clusters."""
-    ks, n = [check_k(k, weight) for k in ks], int(np.count_nonzero(weight))
-    n_starts = [
-        _usual_starts(n, k) if starts is None else whole_number("starts", starts) for k in ks
-    ]
+    ks = [check_k(k, weight) for k in ks]
+    n = int(np.count_nonzero(weight))
+    starts = None if starts is None else whole_number("starts", starts)
+    n_starts = [starts or _usual_starts(n, k) for k in ks]
     if 16 * max(ks) * len(view) > settings().memory_limit:
         raise SeqError(
             f"PAM with k={max(ks):,} on {len(view):,} distinct sequences does not fit the memory "
@@ -129,64 +125,62 @@ def pam_medoids(
     view.require_passes(1, "PAM")
     search = _Search(view, weight)
     if search.square is None:
-        view.require_passes(_PASSES * sum(n_starts), "PAM")
+        view.require_passes(_PASSES_PER_START * sum(n_starts), "PAM")
     greedy = search.build(max(ks)) if n <= _LARGE else None
 
     def from_start(k: int, start: int) -> tuple[float, Integers]:
-        rng = _generator(seed, start)
+        rng = random_generator(seed, start)
         if start:
             return search.swap(search.spread(k, rng))
         first = _sampled_medoids(view, weight, k, _SAMPLE, 3, rng) if greedy is None else greedy[:k]
         return search.swap(first, eager=greedy is None)
 
-    tasks = [
-        partial(from_start, k, start)
-        for k, m in zip(ks, n_starts, strict=True)
-        for start in range(m)
-    ]
+    plan = zip(ks, n_starts, strict=True)
+    tasks = [partial(from_start, k, start) for k, count in plan for start in range(count)]
     # A large search has work for all the threads by itself.
     ends = iter([task() for task in tasks] if n > _LARGE else run_tasks(tasks, "PAM"))
-    by_k = (zip(*islice(ends, m), strict=True) for m in n_starts)
-    return [np.sort(found[first_least(np.array(objectives), _TIE)]) for objectives, found in by_k]
+    partitions = []
+    for count in n_starts:
+        objectives, medoids = zip(*islice(ends, count), strict=True)
+        partitions.append(_nearest(view, np.sort(medoids[first_least(np.array(objectives))])))
+    return partitions
 
 
 def _usual_starts(n: int, k: int) -> int:
     """More starts where they are cheap, and where many medoids make poor local optima likely."""
-    return 6 if n <= _SMALL else 1 if n > _LARGE else 4 if k >= _MANY else 2
+    return 6 if n <= _SMALL else 1 if n > _LARGE else 4 if k >= _MANY_CLUSTERS else 2
 
 
 class _Search:
     """The moves of PAM on one view."""
 
     def __init__(self, view: View, weight: Floats) -> None:
-        self._view, self._weight = view, weight
+        self._view = view
+        self._weight = weight
         self.square = view.in_memory()
         self._barred = np.where(weight > 0, 0, np.inf)
 
     def _rows(self, units: Integers | list[int]) -> Block:
         positions = np.array(units, dtype=np.int64)
-        return np.array(
-            self._view.block(positions) if self.square is None else self.square[positions]
-        )
+        return self._view.block(positions).copy() if self.square is None else self.square[positions]
 
     def build(self, k: int) -> Integers:
         """Add, one at a time, the medoid that lowers the objective most."""
         table = SwapTable(self._view, self.square, self._weight, 1)
-        nearest, barred = (
-            np.full((1, len(self._view)), np.inf, dtype=np.float32),
-            self._barred.copy(),
-        )
+        nearest = np.full((1, len(self._view)), np.inf, dtype=np.float32)
+        barred = self._barred.copy()
         medoids = np.empty(k, dtype=np.int64)
         for number in range(k):
             table.update(nearest, removals=False)
-            medoids[number] = medoid = first_least(table.added + barred, _TIE)
+            medoids[number] = medoid = first_least(table.added + barred)
             barred[medoid] = np.inf
             nearest = np.minimum(nearest, self._rows([medoid]))
         return medoids
 
     def spread(self, k: int, rng: np.random.Generator) -> Integers:
         """Draw medoids with chances in proportion to weight times distance from those before."""
-        free, nearest = self._weight.copy(), np.ones(len(self._view), dtype=np.float32)
+        free = self._weight.copy()
+        nearest = np.ones(len(self._view), dtype=np.float32)
         medoids = np.empty(k, dtype=np.int64)
         for number in range(k):
             chances = free * nearest
@@ -202,48 +196,54 @@ class _Search:
         An eager search also makes each other medoid's best swap, if that still helps, before it
         reads the matrix again. It needs fewer passes, but is not the classic algorithm.
         """
-        medoids, rows = start.copy(), self._rows(start)
+        medoids = start.copy()
+        rows = self._rows(start)
         table = SwapTable(self._view, self.square, self._weight, len(start))
         before = np.inf
         while True:
             table.update(rows)
             after = table.added + table.removal.min(axis=0) + self._barred
             after[medoids] = np.inf
-            candidate, objective = first_least(after, _TIE), table.objective
+            candidate = first_least(after)
+            objective = table.objective
             # The sums gather rounding errors, so the last swap must also have truly helped.
-            if objective >= before or after[candidate] >= objective * (1 - 10 * _TIE):
+            if objective >= before or after[candidate] >= objective * _IMPROVED:
                 return objective, medoids
             before = objective
-            leaving = first_least(table.added[candidate] + table.removal[:, candidate], _TIE)
-            medoids[leaving], rows[leaving] = candidate, self._rows([candidate])[0]
+            leaving = first_least(table.added[candidate] + table.removal[:, candidate])
+            medoids[leaving] = candidate
+            rows[leaving] = self._rows([candidate])[0]
             for other in range(len(medoids) if eager else 0):
                 after = table.added + table.removal[other] + self._barred
                 after[medoids] = np.inf
-                candidate = first_least(after, _TIE)
-                if other != leaving and after[candidate] < objective * (1 - 10 * _TIE):
+                candidate = first_least(after)
+                if other != leaving and after[candidate] < objective * _IMPROVED:
                     self._swap_if_better(medoids, rows, other, candidate)
 
     def _swap_if_better(self, medoids: Integers, rows: Block, leaving: int, candidate: int) -> None:
-        kept, row = np.delete(rows, leaving, axis=0).min(axis=0), self._rows([candidate])[0]
+        kept = np.delete(rows, leaving, axis=0).min(axis=0)
+        row = self._rows([candidate])[0]
         now, then = (np.sum(self._weight * np.minimum(kept, each)) for each in (rows[leaving], row))
-        if then < now * (1 - 10 * _TIE):
-            medoids[leaving], rows[leaving] = candidate, row
+        if then < now * _IMPROVED:
+            medoids[leaving] = candidate
+            rows[leaving] = row
 
 
 def _sampled_medoids(
     view: View, weight: Floats, k: int, size: int, n_samples: int, rng: np.random.Generator
 ) -> Integers:
     """Return the best medoids of several samples, each of which includes the best so far."""
-    best, lowest = np.sort(np.argsort(-weight, kind="stable")[:k]), np.inf
+    best = np.sort(np.argsort(-weight, kind="stable")[:k])
+    lowest = np.inf
     for _ in range(n_samples):
-        units, times = np.unique(
-            np.concatenate([best, _draw(weight, size, rng)]), return_counts=True
-        )
+        drawn = np.concatenate([best, _draw(weight, size, rng)])
+        units, times = np.unique(drawn, return_counts=True)
         search = _Search(view.subset(units), times.astype(np.float64))
         medoids = np.sort(units[search.swap(search.build(k))[1]])
         objective = float(np.sum(weight * view.block(medoids).min(axis=0)))
-        if objective < lowest * (1 - _TIE):
-            best, lowest = medoids, objective
+        if objective < lowest * (1 - SUM_TIE):
+            best = medoids
+            lowest = objective
     return best
 
 
@@ -255,7 +255,3 @@ def _nearest(view: View, medoids: Integers) -> Integers:
 
 def _draw(chances: Floats, size: int, rng: np.random.Generator) -> Integers:
     return rng.choice(len(chances), size, p=chances / chances.sum())
-
-
-def _generator(seed: int, stream: int = 0) -> np.random.Generator:
-    return np.random.default_rng([whole_number("seed", seed, minimum=0), stream])

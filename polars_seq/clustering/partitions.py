@@ -16,12 +16,12 @@ METHODS = ("pam", *LINKAGES)
 
 
 def partition_codes(
-    view: View, weight: Floats, method: str, ks: Sequence[int], *, seed: int = 0
+    view: View, weight: Floats, method: str, ks: Sequence[int], *, seed: int = 0, keep: bool = True
 ) -> list[Integers]:
-    """Return, for each k, every unit's cluster from 0 to k - 1."""
+    """Return, for each k, every unit's cluster from 0 to k - 1. `keep` is for `dendrogram_of`."""
     check_choice("method", method, METHODS)
     ks = [check_k(k, weight) for k in ks]
     if method == "pam":
         return pam_codes(view, weight, ks, seed=seed)
-    tree = dendrogram_of(view, weight, method)
+    tree = dendrogram_of(view, weight, method, keep=keep)
     return [tree.cut(k) for k in ks]

@@ -28,7 +28,9 @@ class SwapTable:
     """The sums above, for up to k medoids. `square` is the view's matrix, if it is at hand."""
 
     def __init__(self, view: View, square: Block | None, weight: Floats, k: int) -> None:
-        self._view, self._square, self._weight = view, square, weight
+        self._view = view
+        self._square = square
+        self._weight = weight
         self.added = np.zeros(len(view))
         self.removal = np.zeros((k, len(view)))
         # What each case now contributes with: its closest medoid, then `near` and `second`.
@@ -41,35 +43,29 @@ class SwapTable:
 
     def update(self, to_medoids: Block, *, removals: bool = True) -> None:
         """Bring the sums up to date with the medoids' rows; `removal` only if asked."""
-        closest, limits = np.empty_like(self._closest), np.empty_like(self._limits)
+        closest = np.empty_like(self._closest)
+        limits = np.empty_like(self._limits)
         _two_closest(to_medoids, closest, limits)
         if not removals:
             limits[:, 1] = limits[:, 0]
         moved = (closest != self._closest) | (limits[:, 0] != self._limits[:, 0])
-        changed = np.flatnonzero(
-            (moved | (limits[:, 1] != self._limits[:, 1])) & (self._weight > 0)
-        )
-        state = (
-            self._weight,
-            self._closest,
-            self._limits,
-            closest,
-            limits,
-            self.added,
-            self.removal,
-        )
-        n, threads = len(self._view), settings().threads
+        moved |= limits[:, 1] != self._limits[:, 1]
+        changed = np.flatnonzero(moved & (self._weight > 0))
+        change = (self._weight, self._closest, self._limits, closest, limits)
+        sums = (self.added, self.removal)
+        n = len(self._view)
+        threads = settings().threads
 
         def update_strip(left: int, right: int) -> None:
             if self._square is not None:
-                _update(self._square, changed, left, changed, left, right, *state)
+                _update(self._square, changed, left, changed, left, right, change, sums)
                 return
             cells = min(_BLOCK_CELLS, settings().memory_limit // (32 * threads))
             height = max(1, cells // (right - left))
             for start in range(0, len(changed), height):
                 cases = changed[start : start + height]
                 block = self._view.block(cases, slice(left, right))
-                _update(block, np.arange(len(cases)), 0, cases, left, right, *state)
+                _update(block, np.arange(len(cases)), 0, cases, left, right, change, sums)
 
         n_strips = threads if len(changed) * n >= _CELLS_WORTH_THREADS else 1
         if self._square is None:
@@ -77,7 +73,8 @@ class SwapTable:
         width = -(-n // n_strips)
         strips = [partial(update_strip, left, min(left + width, n)) for left in range(0, n, width)]
         run_tasks(strips, "PAM")
-        self._closest, self._limits = closest, limits
+        self._closest = closest
+        self._limits = limits
 
 
 @kernel
@@ -90,7 +87,9 @@ def _two_closest(to_medoids: Block, closest: Integers, limits: Block) -> None:
             second = min(second, max(near, distance))
             best = medoid if distance < near else best
             near = min(near, distance)
-        closest[case], limits[case, 0], limits[case, 1] = best, near, second
+        closest[case] = best
+        limits[case, 0] = near
+        limits[case, 1] = second
 
 
 @kernel
@@ -101,26 +100,23 @@ def _update(
     cases: Integers,
     left: int,
     right: int,
-    weight: Floats,
-    old_closest: Integers,
-    old_limits: Block,
-    closest: Integers,
-    limits: Block,
-    added: Floats,
-    removal: Floats,
+    change: tuple[Floats, Integers, Block, Integers, Block],
+    sums: tuple[Floats, Floats],
 ) -> None:
-    for i in range(len(cases)):
-        case = cases[i]
-        distances, w = block[rows[i], offset:], weight[case]
-        old_near, old_second = old_limits[case, 0], old_limits[case, 1]
-        near, second = limits[case, 0], limits[case, 1]
+    """Move each case's terms in the columns `left` to `right` from its old limits to its new."""
+    weight, old_closest, old_limits, closest, limits = change
+    added, removal = sums
+    for i, case in enumerate(cases):
+        distances = block[rows[i], offset:]
+        w = weight[case]
+        old_near, old_second = old_limits[case]
+        near, second = limits[case]
         same = near == old_near and closest[case] == old_closest[case]
         if not same:
             _shift(added[left:right], distances, w, old_near, near)
             _shift(removal[old_closest[case], left:right], distances, w, old_second, old_near)
-        _shift(
-            removal[closest[case], left:right], distances, w, old_second if same else near, second
-        )
+        old_cap = old_second if same else near
+        _shift(removal[closest[case], left:right], distances, w, old_cap, second)
 
 
 @kernel

@@ -18,15 +18,28 @@ One rounding step is 1.2e-7.
 SUM_TIE = 1e-10
 """The same for float64 sums of the same terms in another order: weights, shares, statistics."""
 
+MERGE_TIE = 5e-7
+"""The same for the costs of merging clusters, which square distances and then subtract them."""
+
 
 def exceeds(values: Array, cutoff: float) -> Array:
     """Mark the distances above a cut-off by more than rounding. NaN, on either side, never is."""
-    return np.asarray(values > np.float64(cutoff * (1 + DISTANCE_TIE)))
+    return np.asarray(values > np.float64(just_above(cutoff)))
+
+
+def just_above(cutoff: float) -> float:
+    """Return the largest distance that ties with a cut-off."""
+    return cutoff * (1 + DISTANCE_TIE)
 
 
 def just_below(cutoff: float) -> float:
     """Return the largest distance that is below a cut-off by more than rounding."""
     return cutoff * (1 - DISTANCE_TIE)
+
+
+def sort_key(values: Array) -> Array:
+    """Round sums that are not negative, so that tied ones sort as equal whatever their unit."""
+    return np.asarray(np.round(values / (values.max() or 1) / SUM_TIE))
 
 
 def first_least(values: Array, tie: float = SUM_TIE) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from itertools import product
 
@@ -12,15 +13,23 @@ from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, real_number, whole_number
 from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.groups import group_sums, groups_of
-from polars_seq.core.typing import AnyFrame
-from polars_seq.deviance.criteria import NOISE, Criteria, members_of
+from polars_seq.core.typing import AnyFrame, Floats
+from polars_seq.deviance.criteria import NOISE, Criteria, split_by_weight
 from polars_seq.deviance.flags import FLAGS, flag_columns
 from polars_seq.deviance.thresholds import Threshold
 from polars_seq.sequences.weights import read_weights, weight_columns
 from polars_seq.stats.cases import load_cases
 
-# In the order of the bits far_from_cluster (1), far_from_medoid (2) and noise (4).
-_OVERLAPS = ("a_only", "b_only", "a_and_b", "c_only", "a_and_c", "b_and_c", "all_three")
+# Whether a case is far from its cluster (a), far from its medoid (b), and noise (c).
+_OVERLAPS = {
+    "a_only": (1, 0, 0),
+    "b_only": (0, 1, 0),
+    "c_only": (0, 0, 1),
+    "a_and_b": (1, 1, 0),
+    "a_and_c": (1, 0, 1),
+    "b_and_c": (0, 1, 1),
+    "all_three": (1, 1, 1),
+}
 
 
 def deviance_summary(
@@ -28,10 +37,11 @@ def deviance_summary(
 ) -> pl.DataFrame:
     """Count the flags of `flag_deviant`, and their overlaps, in each cluster.
 
-    Returns ``cluster``, ``n``, ``regular``, ``far_from_cluster`` (a), ``far_from_medoid`` (b),
-    ``noise`` (c), ``deviant`` and its ``share`` of ``n``. Then come the seven ways to meet the
-    criteria, which exclude each other: ``a_only``, ``b_only``, ``c_only``, ``a_and_b``,
-    ``a_and_c``, ``b_and_c`` and ``all_three``. Counts are weighted.
+    Returns ``cluster``, its people ``n`` and their ``weight``, and the parts of that weight that
+    are ``regular``, ``far_from_cluster`` (a), ``far_from_medoid`` (b), ``noise`` (c) and
+    ``deviant``, with the last one's ``share``. Then come the seven ways to meet the criteria, which
+    exclude each other: ``a_only``, ``b_only``, ``c_only``, ``a_and_b``, ``a_and_c``, ``b_and_c``
+    and ``all_three``.
 
     Examples
     --------
@@ -44,21 +54,27 @@ def deviance_summary(
     table = read_columns(frame, [cluster, *names, *weight_columns(frame)])
     known = table.select(pl.all_horizontal(pl.selectors.by_name(names).is_not_null())).to_series()
     table = table.filter(known & pl.Series(groups_of(table.get_column(cluster)).codes >= 0))
-    clusters, weight = groups_of(table.get_column(cluster)), read_weights(table).values
-    flags = [table.get_column(name).to_numpy() for name in names]
-    pattern = sum(flag.astype(np.int64) << bit for bit, flag in enumerate(flags))
-    counts = group_sums(clusters.codes * 16 + pattern, weight, 16 * len(clusters)).reshape(-1, 16)
-    overlaps = dict(zip(_OVERLAPS, (counts[:, 1:8] + counts[:, 9:]).T, strict=True))
+    clusters = groups_of(table.get_column(cluster))
+    weights = read_weights(table)
+    # A table of weight, with an axis for the cluster and one for each flag.
+    shape = (len(clusters), 2, 2, 2, 2)
+    flags = [table.get_column(name).to_numpy().astype(np.int64) for name in names]
+    cell = np.ravel_multi_index([clusters.codes, *flags], shape)
+    counts = group_sums(cell, weights.values, math.prod(shape)).reshape(shape)
+
+    def weight_of(flag: str, is_raised: int) -> Floats:
+        return np.asarray(counts.take(is_raised, axis=1 + FLAGS.index(flag)).sum(axis=(1, 2, 3)))
+
     summary = {
         "cluster": clusters.levels,
-        "n": counts.sum(axis=1),
-        "regular": counts[:, :8].sum(axis=1),
-        **{name: counts[:, np.arange(16) >> bit & 1 == 1].sum(1) for bit, name in enumerate(FLAGS)},
+        "n": group_sums(clusters.codes, weights.people, len(clusters)),
+        "weight": counts.sum(axis=(1, 2, 3, 4)),
+        "regular": weight_of("deviant", 0),
+        **{flag: weight_of(flag, 1) for flag in FLAGS},
     }
-    share = (pl.col("deviant") / pl.col("n")).fill_nan(None)
-    order = sorted(overlaps, key=lambda name: (_OVERLAPS.index(name) + 1).bit_count())
     return pl.DataFrame(summary).with_columns(
-        share.alias("share"), *(pl.Series(name, overlaps[name]) for name in order)
+        share=(pl.col("deviant") / pl.col("weight")).fill_nan(None),
+        **{name: counts[:, a, b, c].sum(axis=1) for name, (a, b, c) in _OVERLAPS.items()},
     )
 
 
@@ -74,9 +90,9 @@ def deviance_sweep(
     """Count what `flag_deviant` would flag under each combination of settings, in one pass.
 
     Returns ``threshold``, ``neighbors`` and ``quantile``; the distances that they stand for,
-    ``mean_cutoff``, ``medoid_cutoff`` and ``radius``; and the weighted counts ``n``,
-    ``far_from_cluster``, ``far_from_medoid``, ``dissimilar`` (either), ``noise`` and ``deviant``,
-    with the last one's ``share``.
+    ``mean_cutoff``, ``medoid_cutoff`` and ``radius``; the people ``n`` and their ``weight``; and
+    the parts of that weight that are ``far_from_cluster``, ``far_from_medoid``, ``dissimilar``
+    (either), ``noise`` and ``deviant``, with the last one's ``share``.
 
     Parameters
     ----------
@@ -98,9 +114,9 @@ def deviance_sweep(
     ks = [whole_number("neighbors", k) for k in listed("neighbors", neighbors)]
     levels = [real_number("quantiles", q, maximum=1) for q in listed("quantiles", quantiles)]
     cluster = one_column(frame, "cluster", cluster)
-    cases = load_cases(frame, distance, groups=[cluster])
-    members, _ = members_of(cases)
-    criteria, weight = Criteria(cases.view, cases.groups[cluster], members, max(ks)), members.weight
+    cases = split_by_weight(load_cases(frame, distance, groups=[cluster]))
+    criteria = Criteria(cases, cluster, max(ks))
+    weight = cases.weight
 
     noises = []
     for k, quantile in product(ks, levels):
@@ -112,7 +128,8 @@ def deviance_sweep(
         from_medoid, medoid_cutoff = criteria.far(criteria.medoid_distance, limit)
         either = from_cluster | from_medoid
         counts = {
-            "n": weight.sum(),
+            "n": cases.n,
+            "weight": weight.sum(),
             "far_from_cluster": weight[from_cluster].sum(),
             "far_from_medoid": weight[from_medoid].sum(),
             "dissimilar": weight[either].sum(),
@@ -131,4 +148,6 @@ def deviance_sweep(
             }
             for k, quantile, radius, noise in noises
         ]
-    return pl.DataFrame(rows).fill_nan(None).with_columns(share=pl.col("deviant") / pl.col("n"))
+    return (
+        pl.DataFrame(rows).fill_nan(None).with_columns(share=pl.col("deviant") / pl.col("weight"))
+    )

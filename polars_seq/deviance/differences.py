@@ -22,11 +22,13 @@ DIFFERENCES = (
 
 def differences(table: pl.DataFrame, sequence: str, reference: Integers) -> list[pl.Series]:
     """Compare each row with its reference row, and return `DIFFERENCES`; nulls where it is -1."""
-    cells, axis = cells_of(table.get_column(sequence)), time_axis(table, sequence)
+    cells = cells_of(table.get_column(sequence))
+    axis = time_axis(table, sequence)
     found = np.full((len(DIFFERENCES), table.height), -1, dtype=np.int64)
     balance = np.zeros(len(cells.states) + 1, dtype=np.int64)
-    _compare(cells.codes, cells.offsets, reference, axis.starts, balance, found)
-    states, periods = pl.Enum(cells.states), pl.Enum(axis.labels)
+    _compare(cells.codes, cells.offsets, reference, axis.starts, balance, tuple(found))
+    states = pl.Enum(cells.states)
+    periods = pl.Enum(axis.labels)
     columns = [pl.Series(values).replace(-1, None) for values in found]
     types = (states, None, states, None, periods, periods)
     return [
@@ -42,8 +44,10 @@ def _compare(
     reference: Integers,
     starts: Integers,
     balance: Integers,
-    found: Integers,
+    found: tuple[Integers, ...],
 ) -> None:
+    """`balance` is working space, for a row's time in each state less its reference's."""
+    excess_state, excess_time, lacking_state, lacking_time, differs_from, differs_to = found
     for row in range(len(reference)):
         if reference[row] < 0:
             continue
@@ -57,13 +61,13 @@ def _compare(
             run = 0 if t < len(other) and own[t] == other[t] else run + 1
             if run > longest:
                 longest = run
-                found[4, row], found[5, row] = starts[row] + t + 1 - run, starts[row] + t
-        most = least = 0
+                differs_from[row] = starts[row] + t + 1 - run
+                differs_to[row] = starts[row] + t
         for state in range(len(balance) - 1):  # The last is the missing state.
-            if balance[state] > most:
-                most = balance[state]
-                found[0, row], found[1, row] = state, most
-            elif balance[state] < least:
-                least = balance[state]
-                found[2, row], found[3, row] = state, -least
+            if balance[state] > max(excess_time[row], 0):
+                excess_state[row] = state
+                excess_time[row] = balance[state]
+            elif -balance[state] > max(lacking_time[row], 0):
+                lacking_state[row] = state
+                lacking_time[row] = -balance[state]
             balance[state] = 0

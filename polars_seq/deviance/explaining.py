@@ -10,15 +10,15 @@ import polars as pl
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import one_column, read_columns
-from polars_seq.core.ties import exceeds
+from polars_seq.core.ties import just_above
 from polars_seq.core.typing import Array, Floats, Frame, Integers
 from polars_seq.deviance.differences import DIFFERENCES, differences
 from polars_seq.deviance.flags import flag_columns, prefixed
 from polars_seq.matrices.handles import resolve_distance, sequence_behind
-from polars_seq.matrices.tasks import run_tasks
-from polars_seq.matrices.view import View, panels
+from polars_seq.matrices.view import View, map_rectangle
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
 from polars_seq.stats.cases import Cases, load_cases
+from polars_seq.stats.neighbors import weight_within
 
 KINDS = ("regular", "peculiar", "outlier")
 _RESULTS = ("deviant_kind", "nearest_cluster", "nearest_distance")
@@ -67,7 +67,7 @@ def explain_deviant(
     neighbors = whole_number("neighbors", neighbors)
     flag, *measures = flag_columns(frame, prefix, _NEEDED)
     cluster = one_column(frame, "cluster", cluster)
-    distance = resolve_distance(frame, distance)
+    distance = resolve_distance(frame, distance, of=[cluster])
     shown: list[str] = []
     if sequence is not None or sequence_columns(frame):
         shown = with_time_axis(frame, sequence_behind(frame, sequence, distance))
@@ -79,8 +79,8 @@ def explain_deviant(
     to_medoid, to_neighbor = (table.get_column(name).to_numpy() for name in measures[:2])
     core = (table.get_column(measures[2]) == "core").fill_null(False).to_numpy()
 
-    clusters, flags = cases.groups[cluster], cases.groups[flag]
-    deviant = flags.levels.to_numpy()[flags.codes]
+    clusters = cases.groups[cluster]
+    deviant = cases.labels([flag], np.arange(len(cases)))[0].to_numpy()
     medoid_rows = _medoid_rows(cases, cluster, to_medoid, table, shown)
     radius = np.nanmax(to_neighbor[core & (cases.row_weights.people > 0)], initial=0)
     doubtful = deviant & (cases.sum_rows(core) == 0)
@@ -113,6 +113,7 @@ def _medoid_rows(
     medoid_rows = np.full(len(clusters), -1)
     medoid_rows[code[rows[::-1]]] = rows[::-1]
 
+    # The column may have passed through a file that rounded it.
     found = cases.view.pairs(cases.unit[medoid_rows][clusters.codes], np.arange(len(cases)))
     agrees = (medoid_rows[code] >= 0) & np.isclose(found[cases.unit], to_medoid, rtol=1e-5, atol=0)
     stale = np.unique(code[~agrees & ~np.isnan(to_medoid)])
@@ -127,17 +128,9 @@ def _medoid_rows(
 
 def _others_within(cases: Cases, units: Integers, radius: float) -> Floats:
     """Count the other people, of any cluster, within the radius of each of these units."""
-    view, people = cases.view, cases.people
-    view.require_passes(len(units) / len(view), "The search for neighbours")
-
-    def count(start: int, stop: int) -> Floats:
-        return np.array(
-            [people[~exceeds(row, radius)].sum() for row in view.block(units[start:stop])]
-        )
-
-    tasks = [partial(count, *rows) for rows in panels(view) if rows[0] < len(units)]
-    counts = np.concatenate([[], *run_tasks(tasks, "Neighbours")])
-    return np.asarray(counts - np.minimum(people[units], 1))
+    count = partial(weight_within, just_above(radius), cases.people)
+    counts = map_rectangle(count, cases.view, units, description="The search for neighbours")
+    return np.asarray(np.concatenate([[], *counts]) - np.minimum(cases.people[units], 1))
 
 
 def _nearest_other(
@@ -145,9 +138,11 @@ def _nearest_other(
 ) -> tuple[Integers, Floats]:
     """Return the wanted units' nearest other cluster (else the number of clusters), and how far."""
     units = np.flatnonzero(wanted)
-    nearest, gap = np.full(len(view), len(medoids)), np.full(len(view), np.inf)
+    nearest = np.full(len(view), len(medoids))
+    gap = np.full(len(view), np.inf)
     for other in np.flatnonzero(medoids >= 0):
         row = view.block(medoids[[other]], units)[0]
         closer = (row < gap[units]) & (codes[units] != other)
-        nearest[units[closer]], gap[units[closer]] = other, row[closer]
+        nearest[units[closer]] = other
+        gap[units[closer]] = row[closer]
     return nearest, np.where(np.isinf(gap), np.nan, gap)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import polars as pl
 
@@ -12,7 +11,7 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, listing, real_number, whole_number
 from polars_seq.core.frames import one_column, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Frame
-from polars_seq.deviance.criteria import DENSITIES, NOISE, Criteria, Density, members_of
+from polars_seq.deviance.criteria import DENSITIES, NOISE, Criteria, Density, split_by_weight
 from polars_seq.deviance.thresholds import Threshold
 from polars_seq.stats.cases import load_cases
 
@@ -39,7 +38,7 @@ class Rule:
         )
 
     def apply(self, criteria: Criteria) -> tuple[list[Array], Density]:
-        """Return the members' `FLAGS`, and their density."""
+        """Return the units' `FLAGS`, and their density."""
         from_cluster, _ = criteria.far(criteria.mean_distance, self.mean)
         from_medoid, _ = criteria.far(criteria.medoid_distance, self.medoid)
         density = criteria.density(self.neighbors, self.quantile)
@@ -98,16 +97,12 @@ def flag_deviant(
     cases = load_cases(frame, distance, groups=[cluster])
     if needed := [name for name in names if name in cases.inputs]:
         raise SeqError(f"The flags would replace their own input {listing(needed)}. Set a prefix.")
-    members, member = members_of(cases)
-    criteria = Criteria(cases.view, cases.groups[cluster], members, rule.neighbors)
+    cases = split_by_weight(cases)
+    criteria = Criteria(cases, cluster, rule.neighbors)
     flags, density = rule.apply(criteria)
     labels = pl.Series(density.codes).cat.to(pl.Enum(DENSITIES))
     distances = [criteria.mean_distance, criteria.medoid_distance, density.neighbor_distance]
-    results = chain(map(pl.Series, distances), [labels], map(pl.Series, flags))
-    columns = [
-        cases.per_row(name, values.gather(member))
-        for name, values in zip(names, results, strict=True)
-    ]
+    columns = list(map(cases.per_unit, names, [*distances, labels, *flags]))
     return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
 
 
@@ -118,9 +113,9 @@ def prefixed(prefix: str, names: Iterable[str]) -> list[str]:
     return [prefix + name for name in names]
 
 
-def flag_columns(frame: AnyFrame, prefix: str, names: Iterable[str] = FLAGS) -> list[str]:
+def flag_columns(frame: AnyFrame, prefix: str, names: Sequence[str] = FLAGS) -> list[str]:
     """Return the prefixed names of columns from `flag_deviant`, which the frame must have."""
-    schema, names = schema_of(frame), list(names)
+    schema = schema_of(frame)
     columns = prefixed(prefix, names)
     if absent := [column for column in columns if column not in schema]:
         raise SeqError(

@@ -47,11 +47,11 @@ def refine(
     check_free(frame, [name], overwrite=overwrite)
     cluster = one_column(frame, "cluster", cluster)
     cases = load_cases(frame, distance, groups=[cluster, flag])
-    clusters, flags = cases.groups[cluster], cases.groups[flag]
-    deviant = flags.levels.to_numpy()[flags.codes]
+    clusters = cases.groups[cluster]
+    deviant = cases.labels([flag], np.arange(len(cases)))[0].to_numpy()
     # One sequence can be in several of a user's own clusters; PAM must see it once.
-    _, first, same = np.unique(cases.view.index[deviant], return_index=True, return_inverse=True)
-    weight = group_sums(same, cases.weight[deviant], len(first))
+    view, position, _ = cases.view.subset(deviant).distinct()
+    weight = group_sums(position, cases.weight[deviant], len(view))
     available = np.count_nonzero(weight)
     if whole_number("k", k) > available:
         remedy = f"Choose k of at most {available}" if available else "Lower the thresholds"
@@ -59,9 +59,9 @@ def refine(
             f"k={k}, but the cases flagged in {flag!r} have "
             f"{counted(available, 'distinct sequence')}. {remedy}."
         )
-    (codes,) = pam_codes(cases.view.subset(deviant).subset(first), weight, [k], seed=seed)
+    (codes,) = pam_codes(view, weight, [k], seed=seed)
     subtype = clusters.codes.astype(np.uint32)
-    subtype[deviant] = len(clusters) - 1 + numbered_by_size(codes, weight)[same]
+    subtype[deviant] = len(clusters) - 1 + numbered_by_size(codes, weight)[position]
     labels = _regular_labels(clusters.levels) + [f"D{number + 1}" for number in range(k)]
     column = cases.per_unit(name, pl.Series(subtype).cat.to(pl.Enum(labels)))
     return add_columns(frame, [column], inputs=cases.inputs, overwrite=overwrite)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import is_several
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import read_columns
+from polars_seq.core.ties import first_greatest
 from polars_seq.core.typing import AnyFrame, Array, Frame
 from polars_seq.distances import distance as by_measure
 from polars_seq.distances.new_cases import distances_to_rows, to_references
@@ -54,14 +56,12 @@ def distance_to(
     check_free(frame, [name], overwrite=overwrite)
     condition = reference if isinstance(reference, pl.Expr) else None
     cases, chosen = measured_cases(frame, distance, measure, parameters, condition=condition)
-    if isinstance(reference, Iterable) and not isinstance(reference, str):
+    if is_several(reference):
         (entry,) = cases.entries.values()
         distances = distances_to_rows(entry, cases.view.index, _as_column(reference))[0]
     else:
-        unit = _reference_unit(cases, reference, chosen)
-        distances = to_references(cases.view.matrix, cases.view.index, cases.view.index[[unit]])[
-            :, 0
-        ]
+        row = cases.view.index[[_reference_unit(cases, reference, chosen)]]
+        distances = to_references(cases.view.matrix, cases.view.index, row)[:, 0]
     column = cases.per_unit(name, distances)
     return add_columns(frame, [column], inputs=cases.inputs, overwrite=overwrite)
 
@@ -80,17 +80,16 @@ def measured_cases(
         raise SeqError("Give either distance=, a column, or measure=, but not both.")
     if measure is None and parameters:
         raise SeqError(f"{listing(parameters)} can be given only with measure=. Name the measure.")
-    chosen = "chosen" + "_" * max(map(len, frame.collect_schema()), default=0)
+    chosen = "chosen" + "_" * max(map(len, frame.collect_schema()), default=0)  # A free name.
+    marking = pl.lit(True) if condition is None else condition
     try:
-        marked = frame.with_columns(
-            (pl.lit(True) if condition is None else condition).alias(chosen)
-        )
+        marked = frame.with_columns(marking.alias(chosen))
         is_condition = marked.collect_schema()[chosen] == pl.Boolean
     except pl.exceptions.PolarsError as error:
         raise SeqError(f"The condition {condition} does not fit the frame: {error}") from error
     if not is_condition:
         raise SeqError(f"{condition} is not a condition. Write one such as pl.col('id') == 7.")
-    tested = [] if condition is None else condition.meta.root_names()
+    tested = marking.meta.root_names()
     columns = [*columns, *(name for name in tested if name in frame.collect_schema())]
     if measure is None:
         cases = load_cases(marked, distance, columns=[*columns, chosen])
@@ -98,7 +97,8 @@ def measured_cases(
     else:
         sequence = with_time_axis(frame, resolve_sequence(frame, parameters.get("sequence")))
         table = read_columns(marked, [*sequence, *weight_columns(frame), *columns, chosen])
-        handles, inputs = f"{chosen}_distance", table.drop(chosen)
+        handles = f"{chosen}_distance"
+        inputs = table.drop(chosen)
         options: dict[str, Any] = {**parameters, "sequence": sequence[0], "store": False}
         table = by_measure.distance(table, measure, name=handles, **options)
         if table[handles].null_count() == table.height:
@@ -110,7 +110,7 @@ def measured_cases(
     return dataclasses.replace(cases, inputs=inputs), mask
 
 
-def _as_column(states: Iterable[Any]) -> pl.Series:
+def _as_column(states: Any) -> pl.Series:
     labels = [state if state is None else str(state) for state in states]
     alphabet = sorted({label for label in labels if label is not None})
     if not alphabet:
@@ -128,7 +128,7 @@ def _reference_unit(cases: Cases, reference: object, chosen: Array) -> int:
             )
         return int(units[0])
     if isinstance(reference, str) and reference == "most_frequent":
-        return int(np.argmax(cases.weight >= cases.weight.max() * (1 - 1e-12)))
+        return first_greatest(cases.weight)
     if isinstance(reference, bool) or not isinstance(reference, numbers.Integral):
         raise SeqError(
             f"reference={reference!r} is not known. Give a row's number, a condition such as "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,10 @@ from polars_seq.core.frames import id_column
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Block, Frame, Integers
 from polars_seq.distances.distance_to import measured_cases
-from polars_seq.matrices.tasks import run_tasks
-from polars_seq.matrices.view import View, panels
+from polars_seq.matrices.view import View, map_rectangle
+from polars_seq.stats.neighbors import nearest_columns
+
+_PURPOSE = "Finding nearest neighbours"
 
 
 def nearest_neighbors(
@@ -61,7 +62,7 @@ def nearest_neighbors(
     )
     cases.row_weights.require_whole("nearest_neighbors")
     ids = pl.Series(np.arange(cases.table.height)) if id is None else cases.table[id]
-    ids = ids.filter(pl.Series(cases.analysed))
+    ids = ids.gather(cases.rows)
     people = (np.minimum(cases.row_weights.people, k + 1) * eligible).astype(np.int64)
     _check_size(k, people)
 
@@ -100,36 +101,14 @@ def _check_size(k: int, people: Integers) -> None:
 
 def _nearest_units(view: View, candidates: Integers, k: int) -> tuple[Integers, Block]:
     """Return each unit's nearest candidates, as places among them, and their distances."""
-    view.require_passes(len(candidates) / len(view), "Finding nearest neighbours")
-    nearest = np.empty((len(view), k), dtype=np.int64)
-    distances = np.full((len(view), k), np.inf, dtype=np.float32)
+
+    def search(start: int, block: Block) -> tuple[Integers, Block]:
+        return nearest_columns(block, k, int(np.searchsorted(candidates, start)), with_own=True)
+
     columns = slice(None) if len(candidates) == len(view) else candidates
-
-    def search(start: int, stop: int) -> None:
-        rows = slice(start, stop)
-        _keep_least(view.block(rows, columns), nearest[rows], distances[rows])
-
-    # Fewer columns leave room for more rows.
-    starts = [start for start, _ in panels(view)][:: len(view) // len(candidates)]
-    bands = zip(starts, [*starts[1:], len(view)], strict=True)
-    run_tasks([partial(search, *band) for band in bands], "Nearest neighbours")
-    return nearest, distances
-
-
-@kernel
-def _keep_least(block: Block, nearest: Integers, distances: Block) -> None:
-    last = nearest.shape[1] - 1
-    for i in range(len(block)):
-        worst = distances[i, last]
-        for j in range(block.shape[1]):
-            if block[i, j] < worst:
-                place = last
-                while place and distances[i, place - 1] > block[i, j]:
-                    nearest[i, place] = nearest[i, place - 1]
-                    distances[i, place] = distances[i, place - 1]
-                    place -= 1
-                nearest[i, place], distances[i, place] = j, block[i, j]
-                worst = distances[i, last]
+    found = map_rectangle(search, view, np.arange(len(view)), columns, description=_PURPOSE)
+    nearest, distances = zip(*found, strict=True)
+    return np.concatenate(nearest), np.concatenate(distances)
 
 
 @kernel
@@ -141,6 +120,7 @@ def _list_people(
     found: Integers,
     apart: Array,
 ) -> None:
+    """List each row's neighbours: the people of its nearest units, less the person themselves."""
     offsets, members, people = candidates
     k = found.shape[1]
     for row in range(len(units)):
@@ -152,5 +132,6 @@ def _list_people(
                     break
                 member = members[place]
                 for _ in range(min(people[member] - (member == row), k - listed)):
-                    found[row, listed], apart[row, listed] = member, distances[units[row], rank]
+                    found[row, listed] = member
+                    apart[row, listed] = distances[units[row], rank]
                     listed += 1

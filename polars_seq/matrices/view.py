@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 Positions = slice | Integers
 _STORED_PANEL_CELLS = 1_000_000
 _COMPUTED_PANEL_CELLS = 64_000_000
+_MIRRORED_COLUMNS = 1024
 # An interrupt waits for running tasks, but engines share work among a panel's rows.
 _TASK_SECONDS = 2.0
 _FEW_ROWS = 64
@@ -104,7 +105,16 @@ class View:
                 block = self.block(slice(start, stop))
             square[start:stop] = block if convert is None else convert(block)
 
-        run_tasks([partial(copy, *panel) for panel in panels(self)], "Distances")
+        def mirror(start: int, stop: int) -> None:
+            # Each pair is computed once, and transposed in strips that stay in the cache.
+            block = self.block(slice(start, stop), slice(start, None))
+            square[start:stop, start:] = block
+            for left in range(stop, len(self), _MIRRORED_COLUMNS):
+                strip = block[:, left - start :][:, :_MIRRORED_COLUMNS]
+                square[left : left + _MIRRORED_COLUMNS, start:stop] = strip.T
+
+        fill = copy if self.is_stored or keeps_digits or convert else mirror
+        run_tasks([partial(fill, *panel) for panel in panels(self)], "Distances")
         return square
 
     def seconds_per_pass(self) -> float:
@@ -167,6 +177,25 @@ def map_rows(
         tasks = [partial(_reduce, reducer, views, upper, panel) for panel in panels(*views)]
         parts = run_tasks(tasks, description)
     return np.concatenate(parts)
+
+
+def map_rectangle(
+    reducer: Callable[[int, Block], Result],
+    view: View,
+    rows: Integers,
+    columns: Positions = slice(None),
+    *,
+    description: str,
+) -> list[Result]:
+    """Like `map_panels`, on this machine, for some rows by some columns of a view."""
+    width = len(view.index[columns])
+    view.require_passes(len(rows) * width / len(view) ** 2, description)
+    height = panels(view)[0][1] * (len(view) // width)  # Fewer columns leave room for more rows.
+
+    def reduce(start: int) -> Result:
+        return reducer(start, view.block(rows[start : start + height], columns))
+
+    return run_tasks([partial(reduce, start) for start in range(0, len(rows), height)], description)
 
 
 def _is_remote(views: Sequence[View]) -> bool:

@@ -160,9 +160,18 @@ class Cases:
         return replace(drawn, sampled=True, scale=scale)
 
     def resample(self, generator: np.random.Generator) -> Cases:
-        """Return a bootstrap resample: as many people, drawn with replacement."""
+        """Return a bootstrap resample: as many people, drawn with replacement.
+
+        Without sampling weights a unit's people are alike, so one of its rows stands for all who
+        were drawn, with their number as its frequency weight. Billions then cost no more than few.
+        """
         everyone = self.counted()
-        return everyone._drawn(generator, int(everyone.n), with_replacement=True)
+        n = int(everyone.n)
+        if self.row_weights.kind == "sampling":
+            return everyone._drawn(generator, n, with_replacement=True)
+        examples = everyone._first_rows
+        times = generator.multinomial(n, everyone.people / n).astype(np.float64)
+        return everyone.keep(examples[times > 0], Weights(times[times > 0], "frequency"))
 
     def one_by_one(self) -> Cases:
         """List each person with a weight above 0 as a row, in canonical order, to permute them."""
@@ -179,6 +188,12 @@ class Cases:
             return np.argsort(self.unit, kind="stable")
         sequence = [self.view.index[self.unit]] if self.views else []
         return np.lexsort((self.unit, self.row_weights.values, *sequence))
+
+    @cached_property
+    def _first_rows(self) -> Integers:
+        """Each unit's first analysed row."""
+        self.row_weights.require_whole("Resampling")
+        return distinct_tuples([self.unit])[1]
 
     def _drawn(self, generator: np.random.Generator, n: int, *, with_replacement: bool) -> Cases:
         order = self._canonical_order

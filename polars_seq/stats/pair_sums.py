@@ -20,7 +20,7 @@ def total_sums(view: View, weight: Floats, *, squared: bool = False) -> Floats:
 
     A stack of weight vectors gives a column for each.
     """
-    reducer = partial(_panel_products, np.array(weight, order="C", ndmin=2), squared)
+    reducer = partial(panel_products, np.array(weight, order="C", ndmin=2), squared)
     sums = map_rows(reducer, view, description="Summing the distances")
     return sums if weight.ndim == 2 else sums[:, 0]
 
@@ -60,7 +60,8 @@ class Grouping:
             yield entries, self.sequence[entries] - first, totals
 
 
-def _panel_products(vectors: Floats, squared: bool, start: int, block: Block) -> Floats:
+def panel_products(vectors: Floats, squared: bool, start: int, block: Block) -> Floats:
+    """Multiply a panel of d (or d²) by each of some vectors."""
     products = np.empty((len(block), len(vectors)))
     _row_products(block, vectors, squared, products)
     return products

@@ -23,21 +23,21 @@ def test_representatives_equal_r(case):
     )
     assert chosen["seq"].to_list() == frame["seq"][expected["rows"]].to_list()
     names = {
-        "na": "n",
-        "nb": "n_covered",
+        "na": "weight",
+        "nb": "weight_covered",
         "SD": "total_distance",
         "MD": "mean_distance",
         "DC": "center_distance",
         "quality": "quality",
     }
-    if not np.allclose(chosen["n"], expected["na"]):
+    if not np.allclose(chosen["weight"], expected["na"]):
         # R lets rounding decide where a few cases go that are equally far from two of them.
         gaps = frame.seq.matrix()[expected["rows"]]
         nearest, weight = gaps == gaps.min(axis=0), frame.get_column("seq_count", default=1)
         weight = np.broadcast_to(weight, frame.height)
         least, most = (nearest & (nearest.sum(axis=0) == 1)) @ weight, nearest @ weight
         assert np.all((least <= np.add(expected["na"], 1e-9)) & (expected["na"] <= most + 1e-9))
-        assert abs(chosen["n"].to_numpy() - expected["na"]).sum() < 0.01 * weight.sum()
+        assert abs(chosen["weight"].to_numpy() - expected["na"]).sum() < 0.01 * weight.sum()
         for theirs in ("na", "nb", "SD", "DC"):
             assert chosen[names[theirs]].sum() == pytest.approx(sum(expected[theirs]), rel=1e-5)
         assert chosen["quality"][0] == pytest.approx(expected["quality"], rel=1e-5)
@@ -64,7 +64,7 @@ def test_both_equal_r_on_invented_data():
     expected, frame = record["representatives"], frame.with_row_index("id")
     chosen = frame.seq.weighted("w", kind="frequency").seq.representatives(coverage=0.6, radius=0.2)
     assert chosen["seq"].to_list() == frame["seq"][expected["rows"]].to_list()
-    np.testing.assert_allclose(chosen["n_covered"], expected["nb"])
+    np.testing.assert_allclose(chosen["weight_covered"], expected["nb"])
     np.testing.assert_allclose(chosen["quality"], expected["quality"], rtol=1e-5)
     fit = frame.seq.relative_frequency(4, sort="key").select("pseudo_r2", "pseudo_f").row(0)
     assert fit == pytest.approx(tuple(record["relative_frequency"].values()), rel=1e-5)

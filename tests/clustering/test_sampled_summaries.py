@@ -20,8 +20,10 @@ def careers():
 def test_a_sample_keeps_each_groups_total_whatever_the_row_order(careers, summary):
     exact, found = (summary(careers, k=4, by="cohort", sample=size) for size in (None, 300))
     assert found["sampled"].all()
-    assert "sampled" not in exact
-    totals = [t.group_by("cohort").agg(pl.sum("n")).sort("cohort")["n"] for t in (exact, found)]
+    assert not exact["sampled"].any()
+    totals = [
+        t.group_by("cohort").agg(pl.sum("weight")).sort("cohort")["weight"] for t in (exact, found)
+    ]
     np.testing.assert_allclose(*totals)
     assert found["total_distance"].sum() == pytest.approx(exact["total_distance"].sum(), rel=0.3)
     assert found.equals(summary(careers.reverse(), k=4, by="cohort", sample=300))
@@ -30,7 +32,7 @@ def test_a_sample_keeps_each_groups_total_whatever_the_row_order(careers, summar
 
 @pytest.mark.parametrize("summary", SUMMARIES)
 def test_a_sample_of_everyone_is_exact(careers, summary):
-    assert summary(careers, sample=1200).equals(summary(careers).with_columns(sampled=False))
+    assert summary(careers, sample=1200).equals(summary(careers))
 
 
 @pytest.mark.parametrize("summary", SUMMARIES)
@@ -40,16 +42,44 @@ def test_a_sample_is_the_way_past_the_time_limit(summary):
     with ps.Config(time_limit=one_pass / 4):
         with pytest.raises(ps.SeqError, match="sample="):
             summary(careers, k=3)
-        assert summary(careers, k=3, sample=60)["n"].sum() == pytest.approx(3000)
+        assert summary(careers, k=3, sample=60)["weight"].sum() == pytest.approx(3000)
 
 
-def test_a_group_that_the_sample_misses_is_not_dropped_in_silence(careers):
-    with pytest.raises(ps.SeqError, match="holds nobody from 1,190 groups of 'id'"):
-        careers.seq.representatives(by="id", sample=10)
+@pytest.mark.parametrize("summary", SUMMARIES)
+def test_each_group_is_sampled_and_a_null_is_the_last_group(careers, summary):
+    frame = careers.with_columns(group=pl.when(pl.col("id") > 20).then(pl.col("id") % 2))
+    found = summary(frame, k=2, by="group", sample=50)
+    groups = found.group_by("group", maintain_order=True).agg(pl.sum("n"), pl.first("sampled"))
+    assert groups["group"].to_list() == [0, 1, None]
+    assert groups["n"].to_list() == pytest.approx([50, 50, frame["group"].null_count()])
+    assert groups["sampled"].to_list() == [True, True, False]
+    assert found.columns[found.columns.index("n") + 1] == "weight"
 
 
-def test_too_many_people_to_draw_from():
+def test_a_null_group_is_seriated_too(careers):
+    frame = careers.head(30).with_columns(group=pl.when(pl.col("id") % 3 > 0).then(1))
+    ranks = frame.seq.seriate(by="group").filter(pl.col("group").is_null())["order"]
+    assert sorted(ranks) == list(range(1, 11))
+
+
+def test_statistics_that_grow_with_n_estimate_everyones(careers):
+    for size in (300, 600):
+        exact, found = (careers.seq.relative_frequency(4, sample=n) for n in (None, size))
+        assert found["pseudo_f"][0] == pytest.approx(exact["pseudo_f"][0], rel=0.2)
+        exact, found = (careers.seq.mds_eigenvalues(1, sample=n) for n in (None, size))
+        assert found["eigenvalue"][0] == pytest.approx(exact["eigenvalue"][0], rel=0.2)
+
+
+def test_one_seed_draws_the_same_people_in_every_method(careers):
+    frame = careers.seq.pam(3)
+    mapped = frame.seq.mds(1, sample=40, seed=5)
+    drawn = set(mapped.filter("mds_sampled")["work_om"])
+    rated = frame.seq.stability(sample=40, seed=5, resamples=1, method=None).cases
+    assert set(rated.drop_nulls("borderline")["work_om"]) == drawn
+    assert set(frame.seq.representatives(k=40, radius=0, sample=40, seed=5)["work_om"]) == drawn
+
+
+def test_billions_of_people_can_be_drawn_from():
     people = pl.DataFrame({"w": [10**9] * 2}).seq.with_matrix([[0, 1], [1, 0]])
-    counted = people.seq.weighted("w", kind="frequency")
-    with pytest.raises(ps.SeqError, match="too many to sample from"):
-        counted.seq.representatives(sample=10)
+    found = people.seq.weighted("w", kind="frequency").seq.representatives(sample=10)
+    assert found.select("n", "weight").sum().row(0) == (10, 2e9)

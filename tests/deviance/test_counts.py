@@ -30,6 +30,7 @@ def test_the_summary_counts_each_flag_and_overlap():
     flagged = recorded()[1].seq.flag_deviant(mean_threshold=1.1, quantile=0.5, prefix="p_")
     masks = {
         "n": A | ~A,
+        "weight": A | ~A,
         "regular": ~(A | B | C),
         "far_from_cluster": A,
         "far_from_medoid": B,
@@ -48,6 +49,17 @@ def test_the_summary_counts_each_flag_and_overlap():
     summary = flagged.lazy().seq.deviance_summary(prefix="p_")
     assert_frame_equal(summary.drop("share"), naive.sort("cluster"), check_dtypes=False)
     assert flagged.clear().seq.deviance_summary(prefix="p_").is_empty()
+
+
+def test_n_counts_people_and_shares_use_their_weight():
+    flagged = recorded()[1].seq.weighted("w").seq.flag_deviant()
+    weight = pl.col("w") / flagged["w"].mean()
+    naive = flagged.group_by("cluster").agg(
+        n=pl.len().cast(pl.Float64),
+        weight=weight.sum(),
+        share=weight.filter(pl.col("deviant")).sum() / weight.sum(),
+    )
+    assert_frame_equal(flagged.seq.deviance_summary().select(naive.columns), naive.sort("cluster"))
 
 
 def test_frequency_weights_equal_repeated_rows():

@@ -71,6 +71,27 @@ def test_the_likeness_of_clusters_is_weighted():
     assert found.clusters["jaccard"].to_list() == pytest.approx([3 / 5, 1 / 4], abs=0.01)
 
 
+def test_n_counts_the_people_used_and_weight_stands_for_everyone():
+    frame = recorded()[1].seq.weighted("w").seq.flag_deviant()
+    found = frame.seq.stability(resamples=1, method=None)
+    flagged = frame.filter("deviant")
+    expected = (flagged.height, flagged["w"].sum() / frame["w"].mean())
+    assert found.flags.select("n", "weight").row(-1) == pytest.approx(expected)
+    sampled = frame.seq.stability(resamples=1, method=None, sample=50).clusters
+    assert sampled.select("n", "weight").sum().row(0) == pytest.approx((50, frame.height))
+
+
+def test_threads_and_row_order_change_nothing():
+    frame = recorded()[1].seq.weighted("w").with_row_index("row")
+    with ps.Config(threads=1):
+        alone = frame.seq.stability(resamples=7, method="ward")
+    with ps.Config(threads=3):
+        shared = frame.reverse().seq.stability(resamples=7, method="ward")
+    assert_frame_equal(alone.clusters, shared.clusters)
+    assert_frame_equal(alone.flags, shared.flags)
+    assert_frame_equal(alone.cases, shared.cases.sort("row"))
+
+
 def test_the_likeness_of_flags_is_their_intersection_over_their_union():
     found = planted().seq.stability(resamples=1, method=None)
     before, after = found.cases["deviant"], found.cases["deviant_rate"] == 1

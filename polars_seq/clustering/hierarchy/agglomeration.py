@@ -8,25 +8,21 @@ each row of the matrix is read once, and only the clusters in use need a working
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
 from polars_seq.core.config import settings
 from polars_seq.core.jit import kernel
+from polars_seq.core.ties import MERGE_TIE
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.scratch import working_array
-from polars_seq.matrices.tasks import progress_bar, run_tasks
-from polars_seq.matrices.view import View, panels
+from polars_seq.matrices.tasks import progress_bar
+from polars_seq.matrices.view import View
 
 LINKAGES = ("ward", "ward_d", "average", "complete")
 _WARD, _WARD_D, _AVERAGE, _COMPLETE = range(4)
-TIE = 5e-7
-"""Costs this close, relatively, are tied: single precision cannot tell them apart, and which is
-the smaller would depend on the unit of the distances."""
-
 _STRETCH = 256
 _CELLS_BETWEEN_INTERRUPTS = 2**27
+# The counters: merges done, the chain's length, and free working rows.
 _DONE, _DEPTH, _N_FREE = range(3)
 
 
@@ -36,14 +32,20 @@ def agglomerate(view: View, weight: Floats, method: str) -> tuple[Integers, Floa
     Returns the merges in the order found, each as the first units of its two clusters, and their
     costs: heights, but squared for ``"ward"``.
     """
-    n, linkage = len(view), LINKAGES.index(method)
+    n = len(view)
+    linkage = LINKAGES.index(method)
     values, index = _square(view)
     weight = np.array(weight, dtype=np.float64)
-    size, spread, costs = weight.copy(), np.zeros(n), np.zeros(n - 1)
+    size = weight.copy()
+    spread = np.zeros(n)
     merges = np.zeros((n - 1, 2), dtype=np.uint32)
-    slot, seen, chain, free = np.full(n, -1), *np.zeros((3, n), dtype=np.int64)
-    in_chain, counters = np.zeros(n, dtype=np.bool_), np.zeros(3, dtype=np.int64)
-    rows, scratch = np.empty((0, n)), np.empty(n + n // _STRETCH + 1)
+    costs = np.zeros(n - 1)
+    slot = np.full(n, -1)
+    seen, chain, free = np.zeros((3, n), dtype=np.int64)
+    in_chain = np.zeros(n, dtype=np.bool_)
+    counters = np.zeros(3, dtype=np.int64)
+    rows = np.empty((0, n))
+    scratch = np.empty(n + n // _STRETCH + 1)
     with progress_bar("Building the tree", n - 1) as advance:
         while (done := int(counters[_DONE])) < n - 1:
             if counters[_N_FREE] == 0:
@@ -78,17 +80,7 @@ def _square(view: View) -> tuple[Block, Array]:
     if values is not None:
         return values, view.index.astype(np.uint32)
     view.require_passes(0.5, "Hierarchical clustering")
-    square = working_array((len(view), len(view)), np.float32)
-
-    def fill(start: int, stop: int) -> None:
-        block = view.block(slice(start, stop), slice(start, None))
-        square[start:stop, start:] = block
-        for left in range(stop, len(view), 1024):
-            square[left : left + 1024, start:stop] = block[:, left - start :][:, :1024].T
-
-    run_tasks([partial(fill, *panel) for panel in panels(view)], "Distances")
-    square.flags.writeable = False
-    return square, np.arange(len(view), dtype=np.uint32)
+    return view.square(), np.arange(len(view), dtype=np.uint32)
 
 
 @kernel
@@ -116,10 +108,12 @@ def _follow_chain(
     A cluster goes by its first unit. `slot` is its working row, and `seen` how much of the log
     that row reflects. `spread` is its variance, or minus infinity once it has been absorbed.
     """
-    done, depth, n_free = counters[_DONE], counters[_DEPTH], counters[_N_FREE]
+    done, depth, n_free = counters
     while done < stop:
         if depth == 0:
-            chain[0], in_chain[0], depth = 0, True, 1
+            chain[0] = 0
+            in_chain[0] = True
+            depth = 1
         top = chain[depth - 1]
         if slot[top] < 0:
             if n_free == 0:
@@ -133,24 +127,33 @@ def _follow_chain(
         nearest, tied = _nearest(row, top, size, spread, linkage, scratch)
         previous = chain[max(depth - 2, 0)]
         if depth == 1 or not (scratch[previous] <= tied or in_chain[nearest]):
-            chain[depth], in_chain[nearest] = nearest, True
+            chain[depth] = nearest
+            in_chain[nearest] = True
             depth += 1
             continue
         other = rows[slot[previous]]
-        kept, gone = min(top, previous), max(top, previous)
-        merges[done, 0], merges[done, 1], costs[done] = kept, gone, scratch[previous]
+        kept = min(top, previous)
+        gone = max(top, previous)
+        merges[done, 0] = kept
+        merges[done, 1] = gone
+        costs[done] = scratch[previous]
         _catch_up(other, merges[seen[previous] : done], linkage)
         _combine(row, other, linkage)
         _catch_up(row, merges[done : done + 1], linkage)
-        free[n_free], slot[kept] = slot[previous], slot[top]
+        free[n_free] = slot[previous]
+        slot[kept] = slot[top]
         in_chain[top] = in_chain[previous] = False
-        done, depth, n_free = done + 1, depth - 2, n_free + 1
+        done += 1
+        depth -= 2
+        n_free += 1
         seen[kept] = done
         size[kept] += size[gone]
         spread[gone] = -np.inf
         if linkage <= _WARD_D:
             spread[kept] = row[kept] / (2 * size[kept] * size[kept])
-    counters[_DONE], counters[_DEPTH], counters[_N_FREE] = done, depth, n_free
+    counters[_DONE] = done
+    counters[_DEPTH] = depth
+    counters[_N_FREE] = n_free
 
 
 @kernel
@@ -188,9 +191,13 @@ def _nearest(
     row: Floats, top: int, size: Floats, spread: Floats, linkage: int, scratch: Floats
 ) -> tuple[int, float]:
     """Write the cost of each merge to `scratch`; return the first cheapest, and the tie's bound."""
-    n, own_size, own_spread = len(row), size[top], spread[top]
+    n = len(row)
+    own_size = size[top]
+    own_spread = spread[top]
     spread[top] = -np.inf
     if linkage <= _WARD_D:
+        # Ward's cost is 2ab / (a + b) times the squared distance between the centroids of clusters
+        # of weights a and b. That distance is row[j] / ab less the two clusters' variances.
         for j in range(n):
             excess = row[j] - own_size * size[j] * (own_spread + spread[j])
             scratch[j] = abs(2 * excess / (own_size + size[j]))
@@ -202,15 +209,17 @@ def _nearest(
             scratch[j] = abs(row[j] - spread[j])
     spread[top] = own_spread
     # Floats that are not negative sort as their bits do, and a minimum of integers is vectorised.
-    minima, least = scratch[n:], np.inf
+    minima = scratch[n:]
+    least = np.inf
     for stretch in range(len(minima)):
         part = scratch[stretch * _STRETCH : min(n, (stretch + 1) * _STRETCH)]
-        bits = 0x7FF0000000000000
+        bits = 0x7FF0000000000000  # Infinity.
         for j in range(len(part)):
             bits = min(bits, np.float64(part[j]).view(np.int64))  # type: ignore[assignment]
         minima[stretch] = np.int64(bits).view(np.float64)
         least = min(least, minima[stretch])
-    tied, nearest = least * (1 + TIE), 0
+    tied = least * (1 + MERGE_TIE)
+    nearest = 0
     while minima[nearest // _STRETCH] > tied:
         nearest += _STRETCH
     while scratch[nearest] > tied:

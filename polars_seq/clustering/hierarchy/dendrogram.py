@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polars_seq.clustering.hierarchy.agglomeration import TIE, agglomerate
-from polars_seq.core.config import settings
-from polars_seq.core.typing import Floats, Integers
-from polars_seq.matrices.view import View
+from polars_seq.clustering.hierarchy.agglomeration import agglomerate
+from polars_seq.core.ties import MERGE_TIE
+from polars_seq.core.typing import Block, Floats, Integers
+from polars_seq.matrices.view import View, map_rectangle
 
 _TREES_KEPT = 8
 
@@ -36,11 +36,16 @@ class Dendrogram:
         return np.asarray(np.cumsum(parent == np.arange(len(parent))) - 1)[parent]
 
 
-def dendrogram_of(view: View, weight: Floats, method: str) -> Dendrogram:
-    """Return the tree for one of `LINKAGES`. The last few are kept with the matrix."""
+def dendrogram_of(view: View, weight: Floats, method: str, *, keep: bool = True) -> Dendrogram:
+    """Return the tree for one of `LINKAGES`. The last few are kept with the matrix.
+
+    A tree that nobody will ask for again is not to `keep`, so that it pushes out no other.
+    """
     inputs = hashlib.sha256(view.index.tobytes() + np.asarray(weight, np.float64).tobytes())
     key = (method, inputs.digest())
     trees: dict[tuple[str, bytes], Dendrogram] = view.matrix.memo.setdefault("dendrograms", {})
+    if not keep:
+        return trees.get(key) or _build(view, weight, method)
     tree = trees.pop(key, None) or _build(view, weight, method)
     trees[key] = tree
     for oldest in list(trees)[:-_TREES_KEPT]:
@@ -49,7 +54,8 @@ def dendrogram_of(view: View, weight: Floats, method: str) -> Dendrogram:
 
 
 def _build(view: View, weight: Floats, method: str) -> Dendrogram:
-    heavy, weightless = np.flatnonzero(weight > 0), np.flatnonzero(weight == 0)
+    heavy = np.flatnonzero(weight > 0)
+    weightless = np.flatnonzero(weight == 0)
     # Shares keep the products of huge or tiny weights within the range of floats.
     scale = float(2.0 ** np.floor(np.log2(weight.max())))
     shares = np.maximum(weight[heavy] / scale, 1e-100)
@@ -57,7 +63,10 @@ def _build(view: View, weight: Floats, method: str) -> Dendrogram:
     order, costs = _from_the_lowest(merges, costs)
     if method in ("ward", "ward_d"):
         costs *= scale
-    attached = np.column_stack([_nearest_of(view, weightless, heavy), weightless])
+    nearest = map_rectangle(
+        _nearest, view, weightless, heavy, description="Hierarchical clustering"
+    )
+    attached = np.column_stack([heavy[np.concatenate([weightless[:0], *nearest])], weightless])
     heights = np.sqrt(costs) if method == "ward" else costs
     return Dendrogram(
         merges=np.concatenate([attached, heavy[merges[order]]]),
@@ -67,24 +76,19 @@ def _build(view: View, weight: Floats, method: str) -> Dendrogram:
 
 def _from_the_lowest(merges: Integers, costs: Floats) -> tuple[Integers, Floats]:
     """Order merges by cost, and tied ones as they were found, which puts children first."""
-    reached, lifted = [0.0] * (len(merges) + 1), []
+    # Rounding can leave a merge cheaper than one below it; it then takes that one's cost.
+    reached = [0.0] * (len(merges) + 1)
+    lifted = []
     for (kept, gone), cost in zip(merges.tolist(), costs.tolist(), strict=True):
         reached[kept] = max(cost, reached[kept], reached[gone])
         lifted.append(reached[kept])
     costs = np.array(lifted)
     order = np.argsort(costs, kind="stable")
     ranked = costs[order]
-    tie = np.cumsum(np.diff(ranked, prepend=0.0) > TIE * ranked)
+    tie = np.cumsum(np.diff(ranked, prepend=0.0) > MERGE_TIE * ranked)
     return order[np.lexsort((order, tie))], ranked
 
 
-def _nearest_of(view: View, units: Integers, candidates: Integers) -> Integers:
-    """Return the first nearest candidate of each unit."""
-    view.require_passes(len(units) * len(candidates) / len(view) ** 2, "Hierarchical clustering")
-    nearest = np.empty(len(units), dtype=np.int64)
-    height = max(1, min(settings().memory_limit // 64, 2**24) // len(candidates))
-    for start in range(0, len(units), height):
-        block = view.block(units[start : start + height], candidates)
-        is_nearest = block <= block.min(axis=1, keepdims=True) * (1 + TIE)
-        nearest[start : start + height] = candidates[is_nearest.argmax(axis=1)]
-    return nearest
+def _nearest(start: int, block: Block) -> Integers:
+    """Return the first column that ties with each row's nearest."""
+    return np.asarray((block <= block.min(axis=1, keepdims=True) * (1 + MERGE_TIE)).argmax(axis=1))

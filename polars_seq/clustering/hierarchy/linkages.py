@@ -128,20 +128,24 @@ def linkage_tree(
     """
     check_choice("method", method, LINKAGES)
     cases = load_cases(frame, distance)
-    tree, n_rows = dendrogram_of(cases.view, cases.weight, method), cases.table.height
+    tree = dendrogram_of(cases.view, cases.weight, method)
+    n_rows = cases.table.height
 
     # Each unit's rows join it one by one, which leaves a node for the unit.
     order = np.argsort(cases.unit, kind="stable")
-    rows, unit = np.flatnonzero(cases.analysed)[order], cases.unit[order]
+    rows = cases.rows[order]
+    unit = cases.unit[order]
     is_first = np.diff(unit, prepend=-1) > 0
     joining = np.flatnonzero(~is_first)
     reached = np.where(is_first, rows, n_rows + np.cumsum(~is_first) - 1)
     people = pl.DataFrame({"unit": unit, "n": cases.row_weights.people[order]})
     so_far = people.select(pl.col("n").cum_sum().over("unit")).to_series().to_numpy()
-    left, right = reached[joining - 1].tolist(), rows[joining].tolist()
+    left = reached[joining - 1].tolist()
+    right = rows[joining].tolist()
     sizes = so_far[joining].tolist()
 
-    node, size = reached[np.roll(is_first, -1)].tolist(), cases.people.tolist()
+    node = reached[np.roll(is_first, -1)].tolist()
+    size = cases.people.tolist()
     for kept, gone in tree.merges.tolist():
         left.append(node[kept])
         right.append(node[gone])

@@ -11,10 +11,11 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Floats
 
-_TOLERANCE = 1e-8
+_CONVERGED = 1e-8  # A residual's length, relative to the largest eigenvalue.
 _SPARE_VECTORS = 5
 _BLOCKS_BEFORE_RESTART = 10
 _MAX_PASSES = 500
@@ -32,14 +33,16 @@ def extreme_eigenpairs(
 def _iterate(
     multiply: Callable[[Floats], Floats], n: int, n_largest: int, n_smallest: int
 ) -> tuple[Floats, Floats]:
+    # Products are computed four vectors at a time, so rounding up to that is free.
     top = (n_largest + _SPARE_VECTORS + 3) // 4 * 4
     bottom = (n_smallest + 3) // 4 * 4
     room = _BLOCKS_BEFORE_RESTART * (top + bottom)
-    fresh = np.eye(n) if n <= 2 * room else np.random.default_rng(0).normal(size=(n, top + bottom))
-    basis, image = np.empty((n, 0)), np.empty((n, 0))
+    fresh = np.eye(n) if n <= 2 * room else random_generator(0).normal(size=(n, top + bottom))
+    basis = image = np.empty((n, 0))
     for _ in range(_MAX_PASSES):
         fresh = _orthonormal(fresh, basis)
-        basis, image = np.hstack([basis, fresh]), np.hstack([image, multiply(fresh)])
+        basis = np.hstack([basis, fresh])
+        image = np.hstack([image, multiply(fresh)])
         values, rotation = np.linalg.eigh(basis.T @ image)
         wanted = _ends(n_largest, n_smallest)
         if len(values) == n:
@@ -47,13 +50,14 @@ def _iterate(
         tracked = _ends(top, bottom)
         vectors = basis @ rotation[:, tracked]
         residuals = image @ rotation[:, tracked] - vectors * values[tracked]
-        unsettled = np.linalg.norm(residuals, axis=0) > _TOLERANCE * np.abs(values).max()
+        unsettled = np.linalg.norm(residuals, axis=0) > _CONVERGED * np.abs(values).max()
         if not unsettled[np.isin(tracked, wanted)].any():
             return values[wanted], basis @ rotation[:, wanted]
         fresh = residuals[:, unsettled]
         if len(values) >= room:
             kept = rotation[:, _ends(3 * top, 3 * bottom)]
-            basis, image = basis @ kept, image @ kept
+            basis = basis @ kept
+            image = image @ kept
     raise SeqError("The axes did not settle: their eigenvalues almost tie. Ask for fewer.")
 
 

@@ -15,14 +15,15 @@ from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import AnyFrame, Block, Floats, Frame
 from polars_seq.describe.similarity.eigenpairs import extreme_eigenpairs
 from polars_seq.matrices.tasks import run_tasks
-from polars_seq.matrices.view import View, map_rows, panels
+from polars_seq.matrices.view import View, map_rectangle, map_rows, panels
 from polars_seq.stats.cases import load_cases
-from polars_seq.stats.sampling import weight_drawn
 
 _MAX_DIMENSIONS = 200
 _USUAL_PASSES = 8
 # Rounding the distances to float32 leaves eigenvalues of about this share of the first.
 _NOISE = 2e-7
+AXIS_PRECISION = 1e-7
+"""The share of an axis's length to which the eigenvectors' convergence fixes a coordinate."""
 
 
 def mds(
@@ -57,7 +58,8 @@ def mds(
     marker = [] if sample is None else [f"{name}_sampled"]
     check_free(frame, names + marker, overwrite=overwrite)
     cases = load_cases(frame, distance)
-    weight = weight_drawn(cases, sample, seed)
+    drawn = cases.sample(sample, seed)
+    weight = np.bincount(drawn.origin, drawn.weight, len(cases)).astype(np.float64)
     points = mds_points(cases.view, weight, dimensions)
     columns = list(map(cases.per_unit, names, points.T))
     columns += [cases.per_unit(name, weight > 0) for name in marker]
@@ -77,6 +79,7 @@ def mds_eigenvalues(
     Returns ``dimension``, ``eigenvalue``, its ``share`` of the sum of all eigenvalues,
     ``smallest_eigenvalue`` and ``sampled``. Edit distances are not Euclidean, so the smallest is
     negative and the shares can add up to more than 1; axes below its size mean little.
+    With `sample`, the eigenvalues are scaled up to estimate everyone's.
 
     Examples
     --------
@@ -84,9 +87,8 @@ def mds_eigenvalues(
     >>> people.seq.mds_eigenvalues(2)["eigenvalue"].round(6).to_list()
     [14.0, 0.0]
     """
-    cases = load_cases(frame, distance)
-    weight = weight_drawn(cases, sample, seed)
-    scaling = _Scaling.of(cases.view.subset(weight > 0), weight[weight > 0])
+    cases = load_cases(frame, distance).sample(sample, seed)
+    scaling = _Scaling.of(cases.view, cases.weight * cases.scale)
     values, _ = scaling.axes(_checked(dimensions), smallest=True)
     total = scaling.trace()
     return pl.DataFrame(
@@ -95,14 +97,15 @@ def mds_eigenvalues(
             "eigenvalue": values[:-1],
             "share": pl.Series(values[:-1] / (total or np.nan), nan_to_null=True),
             "smallest_eigenvalue": values[-1],
-            "sampled": not np.array_equal(weight, cases.weight),
+            "sampled": cases.sampled,
         }
     )
 
 
 def mds_points(view: View, weight: Floats, dimensions: int) -> Floats:
     """Return the coordinates of a view's cases, as cases by dimensions."""
-    fitted, others = np.flatnonzero(weight > 0), np.flatnonzero(weight == 0)
+    fitted = np.flatnonzero(weight > 0)
+    others = np.flatnonzero(weight == 0)
     points = np.zeros((len(view), dimensions))
     if not len(fitted):
         return points
@@ -110,18 +113,16 @@ def mds_points(view: View, weight: Floats, dimensions: int) -> Floats:
     values, vectors = scaling.axes(dimensions)
     axes = vectors * np.sqrt(np.maximum(values, 0)) / np.sqrt(scaling.weight)[:, None]
     # Mirror images tie for the most extreme case, so rounding must not choose between them.
-    extreme = np.argmax(np.abs(axes) >= (1 - 1e-6) * np.abs(axes).max(axis=0), axis=0)
+    extreme = np.argmax(
+        np.abs(axes) >= (1 - 10 * AXIS_PRECISION) * np.abs(axes).max(axis=0), axis=0
+    )
     points[fitted] = axes * np.where(axes[extreme, np.arange(dimensions)] < 0, -1, 1) + 0.0
     if len(others):  # Gower's formula for adding a point.
         loadings = scaling.weight[:, None] * points[fitted] / np.where(values > 0, values, np.inf)
         origin = np.average(scaling.times(loadings), axis=0, weights=scaling.weight)
-        rows = np.ascontiguousarray(loadings.T)
-
-        def place(start: int, stop: int) -> None:
-            block = view.block(others[start:stop], fitted)
-            points[others[start:stop]] = (origin - _panel_products(rows, start, block)) / 2
-
-        run_tasks([partial(place, *rows) for rows in panels(view) if rows[0] < len(others)], "MDS")
+        reducer = partial(_panel_products, np.ascontiguousarray(loadings.T))
+        products = map_rectangle(reducer, view, others, fitted, description="MDS")
+        points[others] = (origin - np.concatenate(products)) / 2
     return points
 
 
@@ -155,9 +156,11 @@ class _Scaling:
 
     def axes(self, dimensions: int, *, smallest: bool = False) -> tuple[Floats, Floats]:
         """Return the largest eigenvalues, then on request the smallest, with their vectors."""
-        root, share = np.sqrt(self.weight)[:, None], self.weight[:, None] / self.weight.sum()
+        root = np.sqrt(self.weight)[:, None]
+        share = self.weight[:, None] / self.weight.sum()
 
         def multiply(columns: Floats) -> Floats:
+            # The matrix is -W^½ J D² J' W^½ / 2, where J subtracts the weighted mean.
             scaled = root * columns
             products = self.times(scaled - share * scaled.sum(axis=0))
             return np.asarray(-0.5 * root * (products - (share * products).sum(axis=0)))
@@ -185,9 +188,13 @@ def _panel_products(vectors: Floats, start: int, block: Block) -> Floats:
 
 @kernel_reordering
 def _squares_times(block: Block, vectors: Floats, products: Floats) -> None:
-    # Not BLAS, whose rounding would depend on the height of the panel.
+    # Not BLAS, whose rounding would depend on the height of the panel. Four vectors at a time
+    # share the reading and squaring of each distance.
     for first in range(0, len(vectors), 4):
-        a, b, c, d = vectors[first], vectors[first + 1], vectors[first + 2], vectors[first + 3]
+        a = vectors[first]
+        b = vectors[first + 1]
+        c = vectors[first + 2]
+        d = vectors[first + 3]
         for i in range(len(block)):
             row = block[i]
             with_a = with_b = with_c = with_d = 0.0
@@ -197,5 +204,4 @@ def _squares_times(block: Block, vectors: Floats, products: Floats) -> None:
                 with_b += square * b[j]
                 with_c += square * c[j]
                 with_d += square * d[j]
-            products[i, first], products[i, first + 1] = with_a, with_b
-            products[i, first + 2], products[i, first + 3] = with_c, with_d
+            products[i, first : first + 4] = (with_a, with_b, with_c, with_d)

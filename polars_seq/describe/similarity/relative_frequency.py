@@ -7,11 +7,13 @@ import polars as pl
 
 from polars_seq.clustering.medoids import find_medoids
 from polars_seq.core.errors import SeqError, check_choice, counted, whole_number
-from polars_seq.core.frames import one_column
+from polars_seq.core.frames import one_column, optional_columns
 from polars_seq.core.groups import Groups
+from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
-from polars_seq.describe.similarity.mds import mds_points
-from polars_seq.describe.similarity.summaries import Grouped, summary_frame
+from polars_seq.describe.similarity.mds import AXIS_PRECISION, mds_points
+from polars_seq.describe.similarity.summaries import load_shown, summary_frame
+from polars_seq.stats.cases import Cases
 from polars_seq.stats.pair_sums import total_sums
 
 _MOST_BY_DEFAULT = 100
@@ -32,9 +34,10 @@ def relative_frequency(
     """Sort the cases, cut them into k equal parts, and summarise each by its medoid.
 
     This is Fasang and Liao's smoothing of an index plot. A row for each part holds the `by`
-    columns, ``part``, the medoid's sequence and handle, the weight ``n``, the ``total_distance``
-    to the medoid, and that distance's ``minimum``, ``q1``, ``median``, ``q3`` and ``maximum``.
-    ``pseudo_r2`` and ``pseudo_f`` compare the parts' medoids with one medoid for the whole group.
+    columns, ``part``, the medoid's sequence and handle, its people ``n`` and their ``weight``, the
+    ``total_distance`` to the medoid, and that distance's ``minimum``, ``q1``, ``median``, ``q3``
+    and ``maximum``. ``pseudo_r2`` and ``pseudo_f`` compare the parts' medoids with one medoid for
+    the whole group. ``sampled`` says whether anyone was left out.
 
     Parameters
     ----------
@@ -47,8 +50,7 @@ def relative_frequency(
         Make parts of equally many people, the first ones a person larger. By default the parts
         have equal weight, and a case that straddles a cut is shared.
     sample
-        Estimate everything from this many people, weighted up to their groups' totals. The result
-        then has a column ``sampled``.
+        Estimate everything from this many people of each group, weighted up to its total.
 
     Examples
     --------
@@ -58,50 +60,61 @@ def relative_frequency(
     k = None if k is None else whole_number("k", k)
     check_choice("whole_rows", whole_rows, (True, False))
     sort = None if sort is None else one_column(frame, "sort", sort)
-    grouped = Grouped.load(frame, distance, by, [] if sort is None else [sort], sample, seed)
-    cases, parts = grouped.cases, []
+    by = optional_columns(frame, by)
+    cases = load_shown(frame, distance, by, [] if sort is None else [sort])
     if whole_rows:
         cases.row_weights.require_whole("whole_rows=True")
-    for units in grouped.members():
-        if sort is None:
-            key = mds_points(cases.view.subset(units), grouped.weight[units], 1)[:, 0]
-            key = (key / float(np.abs(key).max() or 1)).round(7)  # Noise must not break ties.
-        else:
-            key = cases.groups[sort].codes[units].astype(np.float64)
-        parts.append(_summarise(grouped, units[np.argsort(key, kind="stable")], k, whole_rows))
-    return summary_frame(grouped, pl.concat(parts))
+    parts = []
+    for everyone in cases.split(by):
+        group = everyone.sample(sample, seed)
+        key = _first_axis(group) if sort is None else group.groups[sort].codes
+        order = np.argsort(key, kind="stable")
+        parts.append(_summarise(group, order, k, whole_rows, everyone.counted().n))
+    return summary_frame(cases, by, pl.concat(parts))
 
 
-def _summarise(grouped: Grouped, units: Integers, k: int | None, whole_rows: bool) -> pl.DataFrame:
-    n = float(grouped.people[units].sum())
+def _first_axis(group: Cases) -> Floats:
+    axis = mds_points(group.view, group.weight, 1)[:, 0]
+    return np.round(axis / float(np.abs(axis).max() or 1) / AXIS_PRECISION)  # Noise breaks no tie.
+
+
+def _summarise(
+    group: Cases, order: Integers, k: int | None, whole_rows: bool, population: float
+) -> pl.DataFrame:
+    n = group.n
     k = k or int(np.clip(n // 10, 1, _MOST_BY_DEFAULT))
     if k > max(n, 1):
         raise SeqError(f"k={k} is more than a group's {counted(n, 'person', 'people')}. Lower it.")
-    sizes = (grouped.people if whole_rows else grouped.weight)[units]
-    ends = np.cumsum(sizes)
+    sizes = group.people if whole_rows else group.weight
+    ends = np.cumsum(sizes[order])
     lengths = n // k + (np.arange(k) < n % k) if whole_rows else np.full(k, ends[-1] / k)
-    position, part, size = _pieces(ends, np.cumsum(lengths))
-    weight = size * (grouped.weight[units] / sizes)[position]
-    order = np.argsort(units[position], kind="stable")  # Tied medoids go by canonical order.
-    piece, part, weight = units[position][order], part[order], weight[order]
+    position, part, length = _pieces(ends, np.cumsum(lengths))
+    canonical = np.argsort(order[position], kind="stable")  # Tied medoids go by this order.
+    unit = order[position][canonical]
+    part = part[canonical]
+    length = length[canonical]
+    weight = length * (group.weight / sizes)[unit] * group.scale
 
-    view, parts = grouped.cases.view.subset(piece), Groups(part, pl.Series(np.arange(k)))
+    view = group.view.subset(unit)
+    parts = Groups(part, pl.Series(np.arange(k)))
     medoids = find_medoids(view, parts, weight)
-    gaps = view.pairs(medoids[part], np.arange(len(piece))).astype(np.float64)
+    gaps = view.pairs(medoids[part], np.arange(len(unit))).astype(np.float64)
     within = np.bincount(part, weight * gaps, k)
-    whole = np.sort(units)
-    total = total_sums(grouped.cases.view.subset(whole), grouped.weight[whole]).min()
+    total = total_sums(group.view, group.weight * group.scale).min()
     r2 = 1 - within.sum() / (total or np.nan)
+    f = r2 / (k - 1) * (population - k) / (1 - r2) if 1 < k < n and r2 < 1 else np.nan
     spread = [_quartiles(gaps[members], weight[members]) for members in parts.members()]
     return pl.DataFrame(
         {
-            "unit": piece[medoids],
+            "unit": group.origin[unit[medoids]],
             "part": np.arange(1, k + 1),
-            "n": np.bincount(part, weight, k),
+            "n": np.bincount(part, length * (group.people / sizes)[unit], k),
+            "weight": np.bincount(part, weight, k),
             "total_distance": within,
             **dict(zip(SPREAD, np.transpose(spread), strict=True)),
             "pseudo_r2": r2,
-            "pseudo_f": r2 / (k - 1) * (n - k) / (1 - r2) if 1 < k < n and r2 < 1 else np.nan,
+            "pseudo_f": f,
+            "sampled": group.sampled,
         }
     )
 
@@ -110,7 +123,7 @@ def _pieces(ends: Floats, cuts: Floats) -> tuple[Integers, Integers, Floats]:
     """Overlay two divisions of one line: return each piece's place in both, and its length."""
     edges = np.unique(np.concatenate([[0], ends, cuts]))
     lengths = np.diff(edges)
-    real = lengths > 1e-12 * ends[-1]  # Not a sliver between two roundings of one edge.
+    real = lengths > SUM_TIE * ends[-1]  # Not a sliver between two roundings of one edge.
     middles = (edges[:-1] + lengths / 2)[real]
     return np.searchsorted(ends[:-1], middles), np.searchsorted(cuts[:-1], middles), lengths[real]
 
@@ -119,5 +132,5 @@ def _quartiles(values: Floats, weight: Floats) -> Floats:
     """Return the least values below or at which each share of `SPREAD` of the weight lies."""
     order = np.argsort(values)
     shares = np.cumsum(weight[order]) / weight.sum()
-    places = np.searchsorted(shares[:-1], np.array([*SPREAD.values()]) - 1e-12)
+    places = np.searchsorted(shares[:-1], np.array([*SPREAD.values()]) - SUM_TIE)
     return np.asarray(values[order[places]])

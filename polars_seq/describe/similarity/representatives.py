@@ -10,11 +10,14 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import check_choice, real_number, whole_number
-from polars_seq.core.jit import kernel_reordering
-from polars_seq.core.ties import exceeds, just_below
+from polars_seq.core.frames import id_column, optional_columns
+from polars_seq.core.groups import groups_of
+from polars_seq.core.ties import SUM_TIE, exceeds, just_below, sort_key
 from polars_seq.core.typing import AnyFrame, Block, Columns, Floats, Integers
-from polars_seq.describe.similarity.summaries import Grouped, summary_frame
+from polars_seq.describe.similarity.summaries import load_shown, summary_frame
 from polars_seq.matrices.view import View, map_rows
+from polars_seq.stats.cases import Cases
+from polars_seq.stats.neighbors import weight_within
 from polars_seq.stats.pair_sums import total_sums
 
 Criterion = Literal["density", "freq", "dist"]
@@ -38,11 +41,11 @@ def representatives(
     kept before. Everyone is then assigned to the nearest. A row for each holds the `by` columns,
     its ``rank``, its sequence and handle, and:
 
-    - ``n`` and ``share``: the weight assigned to it; ``n_covered`` and ``coverage``: the part of
-      that within the radius. Both shares are of the group's weight.
+    - ``n``, ``weight`` and ``share``: the people assigned to it; ``n_covered``, ``weight_covered``
+      and ``coverage``: those of them within the radius. Both shares are of the group's weight.
     - ``total_distance`` and ``mean_distance`` of those cases to it; ``center_distance``, their
       total distance to the group's virtual centre; and ``gain``, 1 minus the ratio of the totals.
-    - ``quality``, the gain of the whole set, and ``radius`` as a distance.
+    - ``quality``, the gain of the whole set, ``radius`` as a distance, and ``sampled``.
 
     Parameters
     ----------
@@ -55,8 +58,7 @@ def representatives(
     radius
         A share of the largest distance in the whole frame, so that groups can be compared.
     sample
-        Estimate everything from this many people, weighted up to their groups' totals. The result
-        then has a column ``sampled``.
+        Estimate everything from this many people of each group, weighted up to its total.
 
     Examples
     --------
@@ -68,15 +70,26 @@ def representatives(
     k = None if k is None else whole_number("k", k)
     coverage = real_number("coverage", coverage, maximum=1, positive=True)
     radius = real_number("radius", radius, maximum=1)
-    grouped = Grouped.load(frame, distance, by, [], sample, seed)
-    view, weight = grouped.cases.view, grouped.weight
-    counting = view.subset(weight > 0)
-    counting.require_passes(2.5, "Choosing representatives")
-    largest = map_rows(_row_maxima, counting, description="Radius", upper=True).max()
+    by = optional_columns(frame, by)
+    cases = load_shown(frame, distance, by)
+    groups = [group.sample(sample, seed) for group in cases.split(by)]
+    view, _, _ = cases.view.subset(np.concatenate([group.origin for group in groups])).distinct()
+    view.require_passes(2.5, "Choosing representatives")
+    largest = map_rows(_row_maxima, view, description="Radius", upper=True).max()
     rule = _Rule(criterion, k, coverage, radius * float(largest))
-    ids = grouped.lowest_ids()
-    parts = [rule.describe(view, weight, units, ids[units]) for units in grouped.members()]
-    return summary_frame(grouped, pl.concat(parts))
+    ids = _lowest_ids(cases)
+    parts = [rule.describe(group, ids[group.origin]) for group in groups]
+    return summary_frame(cases, by, pl.concat(parts))
+
+
+def _lowest_ids(cases: Cases) -> Integers:
+    """Return the rank of each unit's lowest ``id``; all equal if there is no such column."""
+    lowest = np.full(len(cases), cases.table.height)
+    if person := id_column(cases.table):
+        ranks = groups_of(cases.table.get_column(person)).codes[cases.rows]
+        counting = (ranks >= 0) & (cases.row_weights.values > 0)
+        np.minimum.at(lowest, cases.unit[counting], ranks[counting])
+    return lowest
 
 
 @dataclass(frozen=True)
@@ -86,32 +99,37 @@ class _Rule:
     coverage: float
     radius: float
 
-    def describe(
-        self, whole: View, weights: Floats, units: Integers, ids: Integers
-    ) -> pl.DataFrame:
-        view, weight = whole.subset(units), weights[units]
-        sums, total = total_sums(view, weight), weight.sum()
-        candidates = np.lexsort([ids, self._scores(view, weight, sums)])
-        chosen, assigned, nearest = self._choose(view, weight, candidates)
+    def describe(self, group: Cases, ids: Integers) -> pl.DataFrame:
+        weight = group.weight * group.scale
+        total = weight.sum()
+        sums = total_sums(group.view, weight)
+        candidates = np.lexsort([ids, self._scores(group.view, weight, sums)])
+        chosen, assigned, nearest = self._choose(group.view, weight, candidates)
+        # The distance to the virtual centre is the mean distance to the others, less half the
+        # mean over all pairs (Batagelj 1988).
         to_center = sums / total - (weight * sums).sum() / (2 * total**2)
-        n, covered, spread, central = (
+        is_covered = self._covers(nearest)
+        own, covered, spread, central = (
             np.bincount(assigned, weight * values, len(chosen))
-            for values in (1, self._covers(nearest), nearest, to_center)
+            for values in (1, is_covered, nearest, to_center)
         )
         return pl.DataFrame(
             {
-                "unit": units[chosen],
+                "unit": group.origin[chosen],
                 "rank": np.arange(1, len(chosen) + 1),
-                "n": n,
-                "share": n / total,
-                "n_covered": covered,
+                "n": np.bincount(assigned, group.people, len(chosen)),
+                "weight": own,
+                "share": own / total,
+                "n_covered": np.bincount(assigned, group.people * is_covered, len(chosen)),
+                "weight_covered": covered,
                 "coverage": covered / total,
                 "total_distance": spread,
-                "mean_distance": spread / n,
+                "mean_distance": spread / own,
                 "center_distance": central,
                 "gain": 1 - spread / np.where(central > 0, central, np.nan),
                 "quality": 1 - spread.sum() / (central.sum() or np.nan),
                 "radius": self.radius,
+                "sampled": group.sampled,
             }
         )
 
@@ -120,19 +138,21 @@ class _Rule:
         return np.asarray(distances <= just_below(self.radius), dtype=np.float64)
 
     def _scores(self, view: View, weight: Floats, sums: Floats) -> Floats:
-        """Score the best candidate lowest. Rounding keeps ties whatever the unit of the weights."""
+        """Score the best candidate lowest."""
         if self.criterion == "dist":
-            return np.asarray(np.round(sums / (sums.max() or 1), 10))
+            return sort_key(sums)
         reach = just_below(self.radius) if self.criterion == "density" else 0.0
-        near = map_rows(partial(_panel_weights, weight, reach), view, description="Density")
-        return np.asarray(-np.round(near / weight.sum(), 12))
+        return -sort_key(
+            map_rows(partial(weight_within, reach, weight), view, description="Density")
+        )
 
     def _choose(
         self, view: View, weight: Floats, candidates: Integers
     ) -> tuple[list[int], Integers, Floats]:
         """Return the representatives, and each unit's nearest one and distance to it."""
         chosen: list[int] = []
-        assigned, nearest = np.zeros(len(view), dtype=np.int64), np.full(len(view), np.inf)
+        assigned = np.zeros(len(view), dtype=np.int64)
+        nearest = np.full(len(view), np.inf)
         while len(candidates):
             row = view.block(candidates[:1])[0]
             assigned[row < nearest * just_below(1)] = len(chosen)
@@ -140,25 +160,10 @@ class _Rule:
             chosen.append(int(candidates[0]))
             candidates = candidates[exceeds(row[candidates], self.radius)]
             covered = (weight * self._covers(nearest)).sum() / weight.sum()
-            if len(chosen) == self.k or (self.k is None and covered >= self.coverage - 1e-12):
+            if len(chosen) == self.k or (self.k is None and covered >= self.coverage - SUM_TIE):
                 break
         return chosen, assigned, nearest
 
 
 def _row_maxima(start: int, block: Block) -> Block:
     return np.asarray(block[:, start:].max(axis=1))
-
-
-def _panel_weights(weight: Floats, reach: float, start: int, block: Block) -> Floats:
-    sums = np.empty(len(block))
-    _weight_within(block, weight, reach, sums)
-    return sums
-
-
-@kernel_reordering
-def _weight_within(block: Block, weight: Floats, reach: float, sums: Floats) -> None:
-    for row in range(len(block)):
-        total = 0.0
-        for column in range(len(weight)):
-            total += weight[column] * (block[row, column] <= reach)
-        sums[row] = total

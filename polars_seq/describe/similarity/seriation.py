@@ -10,8 +10,9 @@ import polars as pl
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice
 from polars_seq.core.frames import optional_columns
-from polars_seq.core.groups import Groups, distinct_tuples
+from polars_seq.core.groups import members_of
 from polars_seq.core.typing import Columns, Floats, Frame, Integers
+from polars_seq.describe.similarity.mds import mds_points
 from polars_seq.describe.similarity.paths import path_through
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import load_cases
@@ -48,28 +49,23 @@ def seriate(
     """
     check_choice("method", method, SERIATIONS)
     check_free(frame, [name], overwrite=overwrite)
-    cases = load_cases(frame, distance, groups=optional_columns(frame, by))
-    keys = [group.codes for group in cases.groups.values()] or [
-        np.zeros(len(cases), dtype=np.int64)
-    ]
-    group, examples = distinct_tuples(keys)
+    by = optional_columns(frame, by)
+    cases = load_cases(frame, distance, by=by)
+    group, examples = cases.group_codes(by)
     place = np.empty(len(cases), dtype=np.int64)
-    for units in Groups(group, pl.Series(examples)).members():
+    for units in members_of(group, len(examples)):
         order = ordering(cases.view.subset(units), cases.weight[units], method)
         place[units[order]] = np.arange(len(units))
     rows = pl.DataFrame({"group": group[cases.unit], "place": place[cases.unit]})
     ranks = rows.select(pl.col("place").rank("ordinal").over("group").cast(pl.Int64)).to_series()
-    return add_columns(
-        frame, [cases.per_row(name, ranks)], inputs=cases.inputs, overwrite=overwrite
-    )
+    column = cases.per_row(name, ranks)
+    return add_columns(frame, [column], inputs=cases.inputs, overwrite=overwrite)
 
 
 def ordering(view: View, weight: Floats, method: str) -> Integers:
     """Return a view's positions in the order of a seriation method."""
     if method == "tsp" or np.count_nonzero(weight) < 2:
         return short_path(view)
-    from polars_seq.describe.similarity.mds import mds_points
-
     return np.argsort(mds_points(view, weight, 1)[:, 0], kind="stable")
 
 
@@ -83,7 +79,7 @@ def short_path(view: View) -> Integers:
     if np.bincount(piece).max() > 0.9 * len(view):  # Nearly all distances are tied.
         piece = np.arange(len(view)) * _PIECES // len(view)
     paths: list[Integers] = []
-    for members in Groups(piece, pl.Series(landmarks)).members():
+    for members in members_of(piece, _PIECES):
         if len(members):
             path = members[short_path(view.subset(members))]
             to_ends = view.block((paths or [path])[-1][-1:], path[[0, -1]])[0]
