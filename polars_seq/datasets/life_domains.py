@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_seq.core.arguments import random_generator
 from polars_seq.core.chains import SeqDataFrame
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Array, Integers
+from polars_seq.sequences.reshape.grids import Layout
 
 _STATES = "ABCDE"
 # For each domain, its five groups: a succession of states, each with its relative duration. The
@@ -44,9 +46,10 @@ def domains(simulation: int = 1, *, n: int = 500, periods: int = 36, seed: int =
     """
     if whole_number("simulation", simulation) > 6:
         raise SeqError(f"simulation={simulation} is not known. Use a number from 1 to 6.")
-    n, periods = whole_number("n", n, minimum=0), whole_number("periods", periods, minimum=3)
+    n = whole_number("n", n, minimum=0)
+    periods = whole_number("periods", periods, minimum=3)
     check_grid(n, periods, "the simulation")
-    rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
+    rng = random_generator(seed)
     group = rng.permutation(n) % 5
     grids = [_sequences(types, group, periods, rng) for types in _DOMAINS]
     shuffled = rng.permutation(n)
@@ -58,13 +61,11 @@ def domains(simulation: int = 1, *, n: int = 500, periods: int = 36, seed: int =
     elif simulation == 6:
         grids[2:] = [grid[shuffled] for grid in grids[2:]]
 
-    axis = pl.Enum([str(period + 1) for period in range(periods)])
-    columns = {"id": pl.Series(np.arange(1, n + 1)), "group": pl.Series(group + 1)}
+    axis = [str(period + 1) for period in range(periods)]
+    lives = pl.DataFrame({"id": np.arange(1, n + 1), "group": group + 1})
     for number, grid in enumerate(grids, start=1):
-        states = pl.Series(grid.ravel()).cat.to(pl.Enum(list(_STATES)))
-        columns[f"d{number}"] = states.reshape((n, periods)).arr.to_list()
-        columns[f"d{number}_start"] = pl.repeat("1", n, dtype=axis, eager=True)
-    return SeqDataFrame(columns)
+        lives = lives.hstack(Layout(f"d{number}", pl.Enum(list(_STATES)), axis).from_grid(grid))
+    return SeqDataFrame(lives)
 
 
 def _sequences(
@@ -72,9 +73,10 @@ def _sequences(
 ) -> Array:
     grid = np.empty((len(group), periods), dtype=np.uint8)
     for number, spells in enumerate(types):
-        states, shares = spells[::3], list(map(int, spells[1::3]))
+        states = [_STATES.index(spell[0]) for spell in spells.split()]
+        shares = [int(spell[1]) for spell in spells.split()]
         people = np.flatnonzero(group == number)
         spare = rng.multinomial(periods - len(states), np.divide(shares, sum(shares)), len(people))
-        codes = np.tile(np.array(list(map(_STATES.index, states)), dtype=np.uint8), len(people))
+        codes = np.tile(np.array(states, dtype=np.uint8), len(people))
         grid[people] = np.repeat(codes, 1 + spare.ravel()).reshape(-1, periods)
     return grid

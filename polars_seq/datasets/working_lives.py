@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from polars_seq.core.arguments import random_generator
 from polars_seq.core.chains import SeqDataFrame
 from polars_seq.core.errors import whole_number
 from polars_seq.core.limits import check_grid, check_states
 from polars_seq.core.typing import Array, Integers
+from polars_seq.sequences.reshape.grids import Layout, within
 
 _STATES = (
     "school",
@@ -22,20 +24,18 @@ _STATES = (
     "training",
     "farming",
 )
-_SCHOOL, _FULL, _INACTIVE, _PART, _JOBLESS, _SELF, _TEMPORARY, _LEAVE, _TRAINING, _FARMING = range(
-    10
-)
+_SCHOOL = _STATES.index("school")
 
 # Each type's share of the periods in school, then its spells as (state, share of the rest).
-_TYPES: dict[str, tuple[float, list[tuple[int, float]]]] = {
-    "full-time": (0.13, [(_TEMPORARY, 0.04), (_FULL, 0.96)]),
-    "late start": (0.42, [(_TRAINING, 0.07), (_FULL, 0.93)]),
-    "inactive": (0.09, [(_FULL, 0.14), (_INACTIVE, 0.86)]),
-    "part-time": (0.14, [(_FULL, 0.24), (_LEAVE, 0.07), (_PART, 0.69)]),
-    "self-employed": (0.12, [(_FULL, 0.25), (_SELF, 0.75)]),
-    "farming": (0.06, [(_INACTIVE, 0.2), (_FARMING, 0.8)]),
-    "precarious": (0.12, [(_JOBLESS, 0.35), (_TEMPORARY, 0.4), (_JOBLESS, 0.25)]),
-    "turbulent": (0.1, [(_FULL, 1.0)]),
+_TYPES: dict[str, tuple[float, list[tuple[str, float]]]] = {
+    "full-time": (0.13, [("temporary", 0.04), ("full-time", 0.96)]),
+    "late start": (0.42, [("training", 0.07), ("full-time", 0.93)]),
+    "inactive": (0.09, [("full-time", 0.14), ("inactive", 0.86)]),
+    "part-time": (0.14, [("full-time", 0.24), ("parental leave", 0.07), ("part-time", 0.69)]),
+    "self-employed": (0.12, [("full-time", 0.25), ("self-employed", 0.75)]),
+    "farming": (0.06, [("inactive", 0.2), ("farming", 0.8)]),
+    "precarious": (0.12, [("unemployed", 0.35), ("temporary", 0.4), ("unemployed", 0.25)]),
+    "turbulent": (0.1, [("full-time", 1.0)]),
 }
 # Log-odds of each type: a constant, then for tertiary education, the late cohort and the south.
 _LOG_ODDS = np.array(
@@ -71,11 +71,13 @@ def careers(n: int = 1000, *, periods: int = 240, states: int = 10, seed: int = 
     >>> ps.datasets.careers(5, periods=12).columns
     ['id', 'education', 'cohort', 'region', 'siblings', 'career_type', 'work', 'work_start']
     """
-    n, periods = whole_number("n", n, minimum=0), whole_number("periods", periods)
+    n = whole_number("n", n, minimum=0)
+    periods = whole_number("periods", periods)
     check_states(whole_number("states", states, minimum=2), "the simulation")
     check_grid(n, periods, "the simulation")
-    rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
+    rng = random_generator(seed)
     traits = np.column_stack([np.ones(n), rng.random((n, 3)) < [0.3, 0.5, 0.35]])
+    # The largest of the log-odds plus Gumbel noise is a draw from the multinomial logit.
     kind = (traits @ _LOG_ODDS.T + rng.gumbel(size=(n, len(_TYPES)))).argmax(axis=1)
     grid = _typical_lives(kind, periods, rng)
     _interrupt(grid, kind == list(_TYPES).index("turbulent"), max(states, len(_STATES)), rng)
@@ -83,7 +85,7 @@ def careers(n: int = 1000, *, periods: int = 240, states: int = 10, seed: int = 
         grid = np.where(grid == _SCHOOL, _SCHOOL, (grid - 1) % (states - 1) + 1)
 
     labels = [*_STATES, *(f"other {number + 1}" for number in range(states - len(_STATES)))]
-    work = _labelled(grid.ravel(), labels[:states]).reshape((n, periods)).arr.to_list()
+    layout = Layout("work", pl.Enum(labels[:states]), [str(t + 1) for t in range(periods)])
     return SeqDataFrame(
         {
             "id": np.arange(1, n + 1),
@@ -92,8 +94,7 @@ def careers(n: int = 1000, *, periods: int = 240, states: int = 10, seed: int = 
             "region": _labelled(traits[:, 3], ["north", "south"]),
             "siblings": rng.poisson(1.6, n),
             "career_type": _labelled(kind, list(_TYPES)),
-            "work": work,
-            "work_start": _labelled(np.zeros(n), [str(t + 1) for t in range(periods)]),
+            **layout.from_grid(grid.astype(np.uint16)).to_dict(),
         }
     )
 
@@ -111,7 +112,7 @@ def _typical_lives(kind: Integers, periods: int, rng: np.random.Generator) -> Ar
         starts = periods * (leaves[:, None] + (1 - leaves[:, None]) * (shares.cumsum(1) - shares))
         lives = grid[people]
         for (state, _), start in zip(spells, starts.T, strict=True):
-            lives[np.arange(periods) >= np.rint(start)[:, None]] = state
+            lives[np.arange(periods) >= np.rint(start)[:, None]] = _STATES.index(state)
         grid[people] = lives
     return grid
 
@@ -123,12 +124,11 @@ def _interrupt(grid: Array, turbulent: Array, n_states: int, rng: np.random.Gene
     usual = np.array([0, 2, 2, 1.5, 4, 0.5, 2, 3, 1, 0.2, *[0.3] * (n_states - len(_STATES))])
     for episode in range(n_episodes.max(initial=0)):
         people = np.flatnonzero(n_episodes > episode)
-        wild, lives = turbulent[people], grid[people]
+        is_turbulent = turbulent[people]
+        lives = grid[people]
         state = rng.choice(n_states, len(people), p=usual / usual.sum())
-        state = np.where(wild, rng.integers(1, n_states, len(people)), state)
+        state = np.where(is_turbulent, rng.integers(1, n_states, len(people)), state)
         start = rng.integers(periods, size=len(people))
-        length = np.ceil(rng.exponential(np.where(wild, 0.08, 0.045) * periods))
-        within = (np.arange(periods) >= start[:, None]) & (
-            np.arange(periods) < (start + length)[:, None]
-        )
-        grid[people] = np.where(within & (lives != _SCHOOL), state[:, None], lives)
+        length = np.ceil(rng.exponential(np.where(is_turbulent, 0.08, 0.045) * periods))
+        during = within(start, start + length, periods)
+        grid[people] = np.where(during & (lives != _SCHOOL), state[:, None], lives)

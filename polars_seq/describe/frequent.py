@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import whole_number
+from polars_seq.core.frames import read_columns
 from polars_seq.core.jit import kernel
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
@@ -47,28 +46,13 @@ def frequent_sequences(
     """
     cases, timelines = load_timelines(frame, sequence, by, "state")
     ranking = rank_sequences(cases, timelines, top)
-    names = with_time_axis(cases.table, timelines.name)
-    columns = [
-        pl.Series("rank", ranking.ranks),
-        *(cases.table.get_column(name).gather(cases.rows[ranking.examples]) for name in names),
-        pl.Series("count", ranking.counts),
-        pl.Series("share", ranking.shares),
-    ]
-    return with_groups(cases, cases.unit[ranking.examples], columns)
+    sequences = read_columns(cases.table, with_time_axis(cases.table, timelines.name))
+    columns = [ranking["rank"], *sequences[ranking["row"]], ranking["count"], ranking["share"]]
+    return with_groups(cases, ranking["group"].to_numpy(), columns)
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """Each group's commonest sequences, in order. `examples` index the cases' rows."""
-
-    examples: Integers
-    ranks: Integers
-    counts: Floats
-    shares: Floats
-
-
-def rank_sequences(cases: Cases, timelines: Timelines, top: int | None) -> Ranking:
-    """Count the distinct sequences, and keep the `top` heaviest of each group."""
+def rank_sequences(cases: Cases, timelines: Timelines, top: int | None) -> pl.DataFrame:
+    """Return each group's `top` heaviest sequences: ``group, rank, count, share, row``."""
     spells = timelines.spells
     n = len(cases.rows)
     top = n if top is None else whole_number("top", top)
@@ -88,15 +72,13 @@ def rank_sequences(cases: Cases, timelines: Timelines, top: int | None) -> Ranki
     shares = counts[examples] / cases.weight[groups]
     # Equal counts may differ in the last bits of their sums, which this rounding removes.
     rounded = np.round(shares / SUM_TIE)
-    distinct = pl.DataFrame(
-        {"group": groups, "rounded": rounded, "example": examples}
-    ).with_columns(hash=hashes[examples], count=counts[examples], share=shares)
-    kept = (
-        distinct.sort("group", "rounded", "hash", descending=[False, True, True])
+    return (
+        pl.DataFrame({"group": groups, "count": counts[examples], "share": shares})
+        .with_columns(row=cases.rows[examples], rounded=rounded, hash=hashes[examples])
+        .sort("group", "rounded", "hash", descending=[False, True, True])
         .with_columns(rank=pl.int_range(1, pl.len() + 1).over("group"))
         .filter(pl.col("rank") <= min(top, n))
     )
-    return Ranking(*(kept[name].to_numpy() for name in ("example", "rank", "count", "share")))
 
 
 # Grouping in polars instead makes a whole `frequent_sequences` 1.3 times as slow or more on packed

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
+from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.groups import group_sums
 from polars_seq.core.typing import Array, Floats, Integers
@@ -54,8 +55,7 @@ class Profile:
 
     def codes(self, states: States) -> list[int]:
         """Return the codes of one state or several, refusing any that is not in the alphabet."""
-        several = isinstance(states, Iterable) and not isinstance(states, str)
-        given = list(states) if several else [states]  # type: ignore[arg-type]
+        given = as_list(states)
         if not given:
             raise SeqError(f"No state was given. Name some of {listing(self.alphabet, 20)}.")
         return [self._code(state) for state in given]
@@ -109,7 +109,8 @@ class Profile:
 
     @cached_property
     def _visits(self) -> tuple[Integers, Floats]:
-        visited, sums = np.zeros(len(self.column), dtype=np.int64), np.zeros(len(self.column))
+        visited = np.zeros(len(self.column), dtype=np.int64)
+        sums = np.zeros(len(self.column))
         logs = np.log(np.maximum(np.arange(self.longest + 1), 1))
         profile_kernels.visits(
             self.spells.states, self.spells.durations, self.spells.offsets, self.length,
@@ -159,7 +160,8 @@ class Profile:
     @cached_property
     def _subsequences(self) -> tuple[Floats, Integers]:
         """The count as a factor and a power of 2: past a thousand spells it overflows a float."""
-        factors, powers = np.zeros(len(self.column)), np.zeros(len(self.column), dtype=np.int64)
+        factors = np.zeros(len(self.column))
+        powers = np.zeros(len(self.column), dtype=np.int64)
         profile_kernels.subsequences(
             self.spells.states, self.spells.offsets, np.zeros(self.n_states), factors, powers
         )
@@ -171,6 +173,10 @@ class Profile:
             return np.asarray(np.ldexp(*self._subsequences))
 
     def turbulence(self, *, unvisited: bool = False) -> Floats:
+        """Return log2(φ (v_max + 1) / (v + 1)), for φ subsequences and the durations' variance v.
+
+        It is largest, v_max, when all spells but one last one period.
+        """
         zeros = self.n_states - np.minimum(self.n_spells, 2) if unvisited else 0
         most_uneven = self.n_transitions + (self.length - self.n_transitions) ** 2
         largest = _variance(self.n_spells + zeros, self.length, most_uneven)
@@ -213,6 +219,7 @@ class Profile:
 
     @cached_property
     def _position_sums(self) -> Floats:
+        """The sum of each spell's positions: d (2e - d + 1) / 2, for the d up to position e."""
         durations = self.spells.durations
         row_starts = np.cumsum(self.length) - self.length
         ends = np.cumsum(durations, dtype=np.int64) - row_starts.take(self.spells.owners)
@@ -258,16 +265,22 @@ class Profile:
         return start + self.complexity + self.degradation(order)
 
     def precarity(self, order: Sequence[State], weights: Floats | None) -> Floats:
-        """Rare changes count most, so this depends on all the rows of the batch."""
-        levels, states, size = self.undesirability(order), self.spells.states, self.n_states
+        """Return 0.2 start + 0.8 complexity (1 + decline)^1.2, with TraMineR's default constants.
+
+        The decline is the share of moves down less that of moves up. Rare moves count most, so
+        this depends on all the rows of the batch.
+        """
+        levels = self.undesirability(order)
+        size = self.n_states
         direction = np.sign(self._steps(levels))
         changes = np.abs(direction)
-        pairs = np.roll(states, 1).astype(np.int64) * size + states
+        pairs = np.roll(self.spells.states, 1).astype(np.int64) * size + self.spells.states
         if weights is None:
             counts = np.bincount(pairs, changes, size**2).astype(np.float64)
         else:
             counts = group_sums(pairs, changes * weights.take(self.spells.owners), size**2)
         rates = row_shares(counts.reshape(size, size))
+        # Shrinking the rates keeps a move that always happens from counting for nothing.
         rarity = (1 - rates * (0.9 if rates.max(initial=0) > 0.99 else 1)).take(pairs)
         decline = np.nan_to_num(ratio(self.total(direction * rarity), self.total(changes * rarity)))
         return np.asarray(0.2 * self._first(levels) + 0.8 * self.complexity * (1 + decline) ** 1.2)

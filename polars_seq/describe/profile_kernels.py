@@ -33,13 +33,13 @@ def visits(
     for row in range(len(lengths)):
         for spell in range(offsets[row], offsets[row + 1]):
             times[states[spell]] += durations[spell]
-        count, total, log_length = 0, 0.0, logs[lengths[row]]
+        total = 0.0
         for spell in range(offsets[row], offsets[row + 1]):
             time = times[states[spell]]
             times[states[spell]] = 0
-            count += time > 0
-            total += time * (log_length - logs[time])
-        visited[row], sums[row] = count, total
+            visited[row] += time > 0
+            total += time * (logs[lengths[row]] - logs[time])
+        sums[row] = total
 
 
 @kernel
@@ -64,19 +64,18 @@ def subsequences(
 
 
 @kernel
-def matches(states: Array, offsets: Integers, steps: Array, adjacent: bool, found: Array) -> None:
-    """Mark the rows whose spells pass through `steps`, a mask of states for each step."""
-    n_steps = len(steps)
-    for row in range(len(found)):
-        first, end, step = offsets[row], offsets[row + 1], 0
-        if adjacent:
-            while step < n_steps and first + n_steps <= end:
-                if steps[step, states[first + step]]:
-                    step += 1
-                else:
-                    first, step = first + 1, 0
-        else:
-            while step < n_steps and first < end:
-                step += steps[step, states[first]]
-                first += 1
-        found[row] = step == n_steps
+def matches(
+    states: Array, firsts: Integers, ends: Integers, steps: Array, adjacent: bool, found: Array
+) -> None:
+    """Mark the ranges of spells that pass through `steps`, a mask of states for each step."""
+    for row, end in enumerate(ends):
+        spell = firsts[row]
+        step = 0
+        while step < len(steps) and spell < end:
+            if steps[step, states[spell]]:
+                step += 1
+            elif adjacent:  # Start again, one spell after the last start.
+                spell -= step
+                step = 0
+            spell += 1
+        found[row] = step == len(steps)

@@ -14,16 +14,17 @@ from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.sequences.weights import read_weights, weight_columns
 
 _MAX_CELLS = 10_000_000
-_RESULTS = ("n", "row_share", "column_share")
+_RESULTS = ("n", "weight", "row_share", "column_share")
 
 
 @dataclass(frozen=True)
 class CrossTable:
-    """The total weight of each pair of levels, as rows by columns."""
+    """The total weight (`counts`) and the people of each pair of levels, as rows by columns."""
 
     rows: pl.Series
     columns: pl.Series
     counts: Floats
+    people: Floats
 
     def tidy(self, rows: str, columns: str) -> pl.DataFrame:
         """Return a row for each cell, with the levels under these two names, and the shares."""
@@ -31,7 +32,7 @@ class CrossTable:
         counts = self.counts.ravel()
         with np.errstate(invalid="ignore"):
             shares = counts / self.counts.sum(1)[row], counts / self.counts.sum(0)[column]
-        results = zip(_RESULTS, [counts, *shares], strict=True)
+        results = zip(_RESULTS, [self.people.ravel(), counts, *shares], strict=True)
         return pl.DataFrame(
             [
                 self.rows.gather(row).alias(rows),
@@ -51,8 +52,10 @@ def cross_table(table: pl.DataFrame, rows: Groups, columns: Groups) -> CrossTabl
         )
     known = (rows.codes >= 0) & (columns.codes >= 0)
     cell = rows.codes[known] * len(columns) + columns.codes[known]
-    counts = group_sums(cell, read_weights(table, known).values, n_cells)
-    return CrossTable(rows.levels, columns.levels, counts.reshape(len(rows), len(columns)))
+    weights = read_weights(table, known)
+    counts = group_sums(cell, weights.values, n_cells).reshape(len(rows), len(columns))
+    people = group_sums(cell, weights.people, n_cells).reshape(counts.shape)
+    return CrossTable(rows.levels, columns.levels, counts, people)
 
 
 def read_cross_table(frame: AnyFrame, rows: str, columns: str) -> CrossTable:
@@ -66,13 +69,14 @@ def crosstab(
 ) -> pl.DataFrame:
     """Cross-tabulate two columns, with weights.
 
-    Returns a row for each pair of values, empty pairs included: the two columns, then ``n``,
-    ``row_share`` and ``column_share``. Rows with a null in either column are left out.
+    Returns a row for each pair of values, empty pairs included: the two columns, then ``n``
+    (people), their ``weight``, and its ``row_share`` and ``column_share``. Rows with a null in
+    either column are left out.
 
     Parameters
     ----------
     wide
-        Return ``n`` alone, in a column for each value of `columns`.
+        Return ``weight`` alone, in a column for each value of `columns`.
 
     Examples
     --------

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.adding import check_free
+from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
 from polars_seq.core.frames import schema_of
 from polars_seq.core.lineage import derived_from
@@ -32,7 +33,7 @@ from polars_seq.sequences.reshape.grids import (
     without,
 )
 from polars_seq.sequences.reshape.painting import RULES, Rule, paint
-from polars_seq.sequences.states import as_list, spelling
+from polars_seq.sequences.states import spelling
 from polars_seq.sequences.time.axis import Window, make_axis
 from polars_seq.sequences.time.steps import given_step
 from polars_seq.sequences.time.times import Times, read_texts

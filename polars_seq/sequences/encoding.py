@@ -64,6 +64,11 @@ class Sequences:
         return np.arange(self.codes.shape[1]) < self.lengths[:, None]
 
 
+def code_type(n_states: int) -> type[np.unsignedinteger]:
+    """Return the narrowest type for the codes of an alphabet and of its missing state."""
+    return np.uint8 if n_states < 255 else np.uint16
+
+
 def cells_of(column: pl.Series) -> Cells:
     """Flatten a sequence column."""
     states = alphabet(column.dtype)
@@ -71,7 +76,7 @@ def cells_of(column: pl.Series) -> Cells:
     lengths = column.list.len().fill_null(0).cast(pl.Int64).to_numpy(writable=True)
     check_grid(0, int(lengths.max(initial=0)), repr(column.name))
     flat = column.to_physical().explode(empty_as_null=False, keep_nulls=False)
-    width = pl.UInt8 if len(states) < 255 else pl.UInt16
+    width = pl.UInt8 if code_type(len(states)) is np.uint8 else pl.UInt16
     codes = flat.cast(width).fill_null(len(states)).to_numpy()
     codes.flags.writeable = False  # Always read-only, so that kernels compile once.
     return Cells(codes, lengths, states)

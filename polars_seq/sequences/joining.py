@@ -12,7 +12,7 @@ from polars_seq.core.frames import col, read_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.sequences.columns import is_sequence, sequence_columns
 from polars_seq.sequences.reshape.grids import without
-from polars_seq.sequences.reshape.people import role_columns
+from polars_seq.sequences.reshape.long_table import role_columns
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 
 
@@ -63,23 +63,20 @@ def _joined(frame: Frame, other: pl.LazyFrame, id: str, how: str, number: int) -
             "own name, with name= when making the sequences or with rename()."
         )
     titles = _title(frame, 1), _title(other, number)
-    left, right = read_columns(frame, [id, *shared]), read_columns(other, [id, *shared])
+    left = read_columns(frame, [id, *shared])
+    right = read_columns(other, [id, *shared])
     key = _comparable(id, ours[id], theirs[id])
     keys = [_checked_ids(*each, key, id) for each in zip((left, right), titles, strict=True)]
-    matches = (
-        keys[0]
-        .to_frame("id")
-        .join(
-            keys[1].to_frame("id").with_row_index("row"), on="id", how="left", maintain_order="left"
-        )["row"]
-    )
+    numbered = keys[1].to_frame("id").with_row_index("row")
+    matches = keys[0].to_frame("id").join(numbered, "id", "left", maintain_order="left")["row"]
     if how == "exact" and (matches.has_nulls() or left.height != right.height):
         raise SeqError(
             f"The frames hold different people. {_only(keys[0], keys[1], titles[0])}"
             f"{_only(keys[1], keys[0], titles[1])}Correct the ids, or pass how='inner' to keep "
             "only those who are in every frame."
         )
-    left, right = left.filter(matches.is_not_null()), right[matches.drop_nulls()]
+    left = left.filter(matches.is_not_null())
+    right = right[matches.drop_nulls()]
     differing = [name for name in shared if not _agree(left[name], right[name])]
     suffix = next(iter(sequence_columns(other)), str(number))
     new_names: dict[str, str] = {name: f"{name}_{suffix}" for name in differing}

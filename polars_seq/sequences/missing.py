@@ -20,15 +20,15 @@ def missing_summary(
 ) -> pl.DataFrame:
     """Count what is missing, to help choose `leading`, `trailing` and `missing`.
 
-    Counts are weighted, and a share is of all the people.
+    ``n`` counts people. The other counts are weighted, and a share is of everyone's weight.
 
     Parameters
     ----------
     sequence
         The sequence column, if the frame has several.
     per
-        ``"kind"`` gives ``kind, n, share, cells``: the people with missing states that are
-        ``leading``, ``inner`` or ``trailing`` (one person may have all three), those with
+        ``"kind"`` gives ``kind, n, weight, share, cells``: the people with missing states that
+        are ``leading``, ``inner`` or ``trailing`` (one person may have all three), those with
         ``no data``, and those whose sequence is ``complete``. ``"period"`` gives ``period,
         observed, missing, outside, share``, where ``outside`` counts people whose sequence
         does not cover the period, and ``share`` is the part that is missing or outside.
@@ -37,26 +37,28 @@ def missing_summary(
     --------
     >>> lives = pl.DataFrame({"text": ["A-*-*-B", "A-A-B-B"]}).seq.from_text("text")
     >>> lives.seq.missing_summary().filter(pl.col("n") > 0).rows()
-    [('complete', 1.0, 0.5, 0.0), ('inner', 1.0, 0.5, 2.0)]
+    [('complete', 1.0, 1.0, 0.5, 0.0), ('inner', 1.0, 1.0, 0.5, 2.0)]
     """
     sequence = resolve_sequence(frame, sequence)
     check_choice("per", per, ("kind", "period"))
     table = read_columns(frame, [*with_time_axis(frame, sequence), *weight_columns(frame)])
-    labels, weights = period_labels(table, sequence), read_weights(table).values
+    labels = period_labels(table, sequence)
+    weights = read_weights(table)
     grid, first, stop = grid_of(table, sequence, len(labels))
     observed = grid != len(alphabet(schema_of(frame)[sequence]))
-    everyone = _total(weights, np.ones(table.height)) or 1.0
+    everyone = _total(weights.values, np.ones(table.height)) or 1.0
     if per == "period":
         inside = within(first, stop, len(labels))
         masks = {"observed": observed, "missing": inside & ~observed, "outside": ~inside}
         counts = {
-            name: pl.Series([_total(weights, people) for people in mask.T], dtype=pl.Float64)
+            name: pl.Series([_total(weights.values, people) for people in mask.T], dtype=pl.Float64)
             for name, mask in masks.items()
         }
         periods = pl.DataFrame({"period": pl.Series(labels, dtype=pl.Enum(labels)), **counts})
         return periods.with_columns(share=(pl.col("missing") + pl.col("outside")) / everyone)
     n_observed = observed.sum(axis=1)
-    present, gaps = n_observed > 0, stop - first - n_observed
+    present = n_observed > 0
+    gaps = stop - first - n_observed
     leading = trailing = np.zeros(table.height, np.int64)
     if present.any():
         leading = (observed.argmax(axis=1) - first) * present
@@ -69,13 +71,14 @@ def missing_summary(
         "trailing": (trailing > 0, trailing),
         "no data": (~present, len(labels) * ~present),
     }
-    people = np.array([_total(weights, who) for who, _ in kinds.values()])
+    weight = np.array([_total(weights.values, who) for who, _ in kinds.values()])
     return pl.DataFrame(
         {
             "kind": pl.Series(list(kinds), dtype=pl.Enum(list(kinds))),
-            "n": people,
-            "share": people / everyone,
-            "cells": [_total(weights, cells) for _, cells in kinds.values()],
+            "n": [_total(weights.people, who) for who, _ in kinds.values()],
+            "weight": weight,
+            "share": weight / everyone,
+            "cells": [_total(weights.values, cells) for _, cells in kinds.values()],
         }
     )
 

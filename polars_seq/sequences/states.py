@@ -7,12 +7,13 @@ import numbers
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import polars as pl
 
+from polars_seq.core.arguments import as_list, is_several
 from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.core.frames import col, schema_of
 from polars_seq.core.groups import natural_key
@@ -46,13 +47,6 @@ def loose_spelling(label: str) -> str:
     return text.lstrip("0") if text.isdigit() else text
 
 
-def as_list(values: Any) -> list[Any]:
-    """Return an argument that may be one value, several or None, as a list."""
-    if isinstance(values, Iterable) and not isinstance(values, str):
-        return list(values)
-    return [] if values is None else [values]
-
-
 @dataclass(frozen=True)
 class Coding:
     """An alphabet, and for each source column the state of each value that it holds."""
@@ -63,7 +57,8 @@ class Coding:
 
     def states_of(self, column: str) -> pl.Expr:
         """Return an expression for a source column as states."""
-        values, labels = self.values[column], self.labels[column]
+        values = self.values[column]
+        labels = self.labels[column]
         if not any(labels):
             return pl.repeat(None, pl.len(), dtype=self.dtype).alias(column)
         dtype = values.dtype
@@ -175,7 +170,7 @@ def _found_states(seen: set[str], declared: list[str], source: str) -> dict[str,
 
 
 def _given_states(states: Any) -> dict[str, str | None]:
-    if isinstance(states, str) or not isinstance(states, Iterable) or isinstance(states, set):
+    if not is_several(states) or isinstance(states, set):
         raise SeqError(
             f"states= must be a list of the states in order, or a mapping from code to label, "
             f"not {states!r}."

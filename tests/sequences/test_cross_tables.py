@@ -14,8 +14,8 @@ def test_cells_are_weighted_counts(people):
     frame = pl.DataFrame(people, schema, orient="row").seq.weighted("w", kind="frequency")
     table = frame.lazy().seq.crosstab("a.b[0]")
     assert table["n"].sum() == sum(w for a, _, w in people if a)
-    for row, column, n, row_share, _ in table.iter_rows():
-        assert n == sum(w for a, b, w in people if (a, b) == (row, column))
+    for row, column, n, weight, row_share, _ in table.iter_rows():
+        assert n == weight == sum(w for a, b, w in people if (a, b) == (row, column))
         assert row_share == n / sum(w for a, _, w in people if a == row)
 
 
@@ -27,6 +27,17 @@ def test_the_wide_table_is_in_natural_order_and_sampling_weights_have_no_unit():
         "false": [0.5, 0],
         "true": [0, 1.5],
     }
+
+
+def test_n_is_people_and_weight_is_their_sampling_weight():
+    frame = pl.DataFrame({"a": [1, 1, 2], "cluster": 1, "w": [10, 20, 90], "t": ["A-*", "A", "B"]})
+    frame = frame.seq.from_text("t").seq.weighted("w")
+    assert frame.seq.crosstab("a").select("n", "weight", "column_share").rows() == [
+        (2, 0.75, 0.25),
+        (1, 2.25, 0.75),
+    ]
+    complete = frame.seq.missing_summary().select("kind", "n", "weight", "share").row(0)
+    assert complete == ("complete", 2, 2.75, 2.75 / 3)
 
 
 def test_clashing_names_and_amounts_are_refused():

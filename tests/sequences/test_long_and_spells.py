@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.sequences.reshape import episodes, people
+from polars_seq.sequences.reshape import episodes, long_table
 
 
 def long(times, states=None, **columns):
@@ -79,7 +79,7 @@ def test_weeks_start_on_monday():
 
 @pytest.mark.parametrize("batch_rows", [1, 100])
 def test_repeated_periods(batch_rows, monkeypatch):
-    monkeypatch.setattr(people, "BATCH_ROWS", batch_rows)
+    monkeypatch.setattr(long_table, "BATCH_ROWS", batch_rows)
     table = long(["2020-06-01", "2020-01-01", "2020-12-01", "2020-12-01", "2020-01-01"])
     with pytest.raises(ps.SeqError, match="id 1 has two states in period 2020"):
         table.seq.from_long("state", every="1y")
@@ -236,7 +236,7 @@ def test_spells_match_a_diary_kept_day_by_day(drawn, overlap, rule, birthday, ba
         orient="row",
     ).with_columns(born=dt.date(2023, 1, birthday or 1))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(people, "BATCH_ROWS", batch_rows)
+        patch.setattr(long_table, "BATCH_ROWS", batch_rows)
         patch.setattr(episodes, "BATCH_ROWS", batch_rows)
         frame = table.seq.from_spells(
             "state", every="1mo", overlap=overlap, rule=rule, origin=birthday and "born"

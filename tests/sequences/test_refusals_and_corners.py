@@ -94,7 +94,7 @@ def test_calendar_steps_need_periods_in_time_order():
     "ids", [[3, 7, 20], ["10", "9", "a"], [dt.date(2000, 1, day) for day in (1, 2, 3)]]
 )
 def test_sorted_and_shuffled_rows_agree_across_batches(ids, monkeypatch):
-    monkeypatch.setattr("polars_seq.sequences.reshape.people.BATCH_ROWS", 2)
+    monkeypatch.setattr("polars_seq.sequences.reshape.long_table.BATCH_ROWS", 2)
     expected = [list("aab"), list("bca"), list("ccb")]
     rows = [
         (who, t, state)

@@ -122,7 +122,7 @@ def test_missing_summary(wide, ends, lazy):
         "inner": [row.strip().count(" ") for row in marks],
         "trailing": [len(row) - len(row.rstrip()) for row in marks],
     }
-    summary = {kind: (n, total) for kind, n, _, total in frame.seq.missing_summary().rows()}
+    summary = {kind: (n, total) for kind, n, *_, total in frame.seq.missing_summary().rows()}
     for kind, counts in cells.items():
         assert summary[kind] == (sum(map(bool, counts)), sum(counts))
     assert summary["no data"][0] == wide.height - len(marks)

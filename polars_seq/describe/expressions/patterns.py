@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
+from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import col
 from polars_seq.core.typing import Array
@@ -14,6 +16,8 @@ from polars_seq.describe import profile_kernels
 from polars_seq.describe.expressions.batches import indicator
 from polars_seq.describe.profile import Profile, State, States
 from polars_seq.describe.timelines import Missing
+
+Pattern: TypeAlias = State | Sequence[States]
 
 
 def time_in(sequence: pl.Expr, states: States, *, missing: Missing = "skip") -> pl.Expr:
@@ -85,7 +89,7 @@ def last_occurrence(
 
 def contains(
     sequence: pl.Expr,
-    pattern: State | Sequence[States],
+    pattern: Pattern,
     *,
     adjacent: bool = True,
     missing: Missing = "skip",
@@ -105,20 +109,10 @@ def contains(
     >>> lives.select(pl.col("seq").seq.contains(["B", ["A", "C"]])).row(0)[0]
     True
     """
-
-    def found(rows: Profile) -> Array:
-        steps, result = _steps(rows, pattern, adjacent), np.zeros(len(rows.column), dtype=np.bool_)
-        profile_kernels.matches(
-            rows.spells.states, rows.spells.offsets, steps, bool(adjacent), result
-        )
-        return result
-
-    return indicator(sequence, found, missing, pl.Boolean)
+    return _matching(sequence, pattern, missing, adjacent=bool(adjacent))
 
 
-def starts_with(
-    sequence: pl.Expr, pattern: State | Sequence[States], *, missing: Missing = "skip"
-) -> pl.Expr:
+def starts_with(sequence: pl.Expr, pattern: Pattern, *, missing: Missing = "skip") -> pl.Expr:
     """Tell whether the first spells follow a pattern, written as for `contains`.
 
     Examples
@@ -127,14 +121,10 @@ def starts_with(
     >>> lives.select(pl.col("seq").seq.starts_with(["A", "B"])).row(0)[0]
     True
     """
-    return indicator(
-        sequence, lambda rows: _at_edge(rows, pattern, last=False), missing, pl.Boolean
-    )
+    return _matching(sequence, pattern, missing, edge="first")
 
 
-def ends_with(
-    sequence: pl.Expr, pattern: State | Sequence[States], *, missing: Missing = "skip"
-) -> pl.Expr:
+def ends_with(sequence: pl.Expr, pattern: Pattern, *, missing: Missing = "skip") -> pl.Expr:
     """Tell whether the last spells follow a pattern, written as for `contains`.
 
     Examples
@@ -143,14 +133,15 @@ def ends_with(
     >>> lives.select(pl.col("seq").seq.ends_with("B")).row(0)[0]
     False
     """
-    return indicator(sequence, lambda rows: _at_edge(rows, pattern, last=True), missing, pl.Boolean)
+    return _matching(sequence, pattern, missing, edge="last")
 
 
 def _occurrence(
     sequence: pl.Expr, states: States, start: str | pl.Expr | None, *, last: bool
 ) -> pl.Expr:
     def position(rows: Profile) -> pl.Series:
-        spells, hits = rows.spells, np.flatnonzero(rows.among(states))
+        spells = rows.spells
+        hits = np.flatnonzero(rows.among(states))
         edge = np.diff(spells.owners[hits], prepend=-1, append=-1) != 0
         hits = hits[edge[1:] if last else edge[:-1]]
         result = np.full(len(rows.column), np.nan)
@@ -171,13 +162,11 @@ def _occurrence(
     return (start if isinstance(start, pl.Expr) else col(start)).pipe_with_dtype(label)
 
 
-def _steps(rows: Profile, pattern: State | Sequence[States], adjacent: bool) -> Array:
+def _steps(rows: Profile, pattern: Pattern, adjacent: bool) -> Array:
     """Return a mask of the states for each step of a pattern."""
     if isinstance(pattern, set | frozenset):
         raise SeqError("A set has no order. Give a list of steps; [[a, b]] is one step, a or b.")
-    several = isinstance(pattern, Iterable) and not isinstance(pattern, str)
-    given: list[States] = list(pattern) if several else [pattern]  # type: ignore[arg-type, list-item]
-    steps = np.array([rows.chosen(step) for step in given or [[]]])
+    steps = np.array([rows.chosen(step) for step in as_list(pattern) or [[]]])
     if adjacent and ((steps[1:] | steps[:-1]).sum(axis=1) == 1).any():
         raise SeqError(
             f"The pattern {pattern!r} can never match: its steps are spells, and a spell is never "
@@ -187,11 +176,21 @@ def _steps(rows: Profile, pattern: State | Sequence[States], adjacent: bool) -> 
     return steps
 
 
-def _at_edge(rows: Profile, pattern: State | Sequence[States], *, last: bool) -> Array:
-    steps, spells = _steps(rows, pattern, True), rows.spells
-    long_enough = np.flatnonzero(rows.n_spells >= len(steps))
-    first = spells.offsets[long_enough + 1] - len(steps) if last else spells.offsets[long_enough]
-    result = np.zeros(len(rows.column), dtype=np.bool_)
-    hits = [step[spells.states[first + number]] for number, step in enumerate(steps)]
-    result[long_enough] = np.all(hits, axis=0)
-    return result
+def _matching(
+    sequence: pl.Expr, pattern: Pattern, missing: str, *, adjacent: bool = True, edge: str = ""
+) -> pl.Expr:
+    """Look for a pattern in each row's spells or, at an `edge`, in as many as it has steps."""
+
+    def found(rows: Profile) -> Array:
+        steps = _steps(rows, pattern, adjacent)
+        firsts = rows.spells.offsets[:-1]
+        ends = rows.spells.offsets[1:]
+        if edge == "first":
+            ends = np.minimum(ends, firsts + len(steps))
+        elif edge == "last":
+            firsts = np.maximum(firsts, ends - len(steps))
+        result = np.zeros(len(firsts), dtype=np.bool_)
+        profile_kernels.matches(rows.spells.states, firsts, ends, steps, adjacent, result)
+        return result
+
+    return indicator(sequence, found, missing, pl.Boolean)

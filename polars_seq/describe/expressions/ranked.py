@@ -88,7 +88,8 @@ def precarity(
     check_arguments(sequence, missing)
 
     def compute(columns: Sequence[pl.Series]) -> pl.Series:
-        rows, table = Profile(columns[0], missing), columns[1].to_frame(WEIGHT_COLUMNS["frequency"])
+        rows = Profile(columns[0], missing)
+        table = columns[1].to_frame(WEIGHT_COLUMNS["frequency"])
         if table.height != len(rows.column):
             raise SeqError("weights must be a column, with a value for each sequence.")
         return rows.result(rows.precarity(order, read_weights(table).values))

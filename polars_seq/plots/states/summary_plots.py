@@ -155,14 +155,14 @@ def frequent_sequences(
     facets = facets_of(cases, timelines)
     ranking = rank_sequences(cases, timelines, top)
     spells = timelines.spells
-    rows = cases.rows[ranking.examples]
+    rows = ranking["row"].to_numpy()
     starts = timelines.first_periods[rows]
     drawn = (
         pl.DataFrame(
             {
-                "panel": cases.unit[ranking.examples],
-                "rank": ranking.ranks,
-                "share": ranking.shares,
+                "panel": ranking["group"],
+                "rank": ranking["rank"],
+                "share": ranking["share"],
                 "start": starts,
                 "last": starts + spells.lengths[rows],
             }

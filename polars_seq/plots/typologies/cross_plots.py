@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import altair as alt
@@ -30,7 +31,7 @@ _MOST_NUMBERS = 8
 def crosstab(
     frame: AnyFrame, rows: str, *, columns: str = "cluster", title: str | None = None
 ) -> Figure:
-    """Draw the weighted counts of `polars_seq.crosstab`, shaded by their share of the row.
+    """Draw the people of `polars_seq.crosstab`, shaded by their weighted share of the row.
 
     Examples
     --------
@@ -40,7 +41,7 @@ def crosstab(
     counted = read_cross_table(frame, rows, columns)
     row_labels = _labels(counted.rows)
     column_labels = _labels(counted.columns)
-    table = CrossTable(row_labels, column_labels, counted.counts).tidy("row", "column")
+    table = replace(counted, rows=row_labels, columns=column_labels).tidy("row", "column")
     plain: dict[str, Any] = {"domain": False, "ticks": False}
     slanted = max(map(len, column_labels)) > 6
     base = alt.Chart(inline(table)).encode(
@@ -59,7 +60,7 @@ def crosstab(
         color=alt.Color("row_share:Q")
         .scale(domain=[0, 1], range=SHADES, interpolate="lab")
         .legend(title="Share of row", format="%"),
-        tooltip=["row:N", "column:N", "n:Q", alt.Tooltip("row_share:Q", format=".1%")],
+        tooltip=["row:N", "column:N", "n:Q", "weight:Q", alt.Tooltip("row_share:Q", format=".1%")],
     )
     dark = alt.when(alt.datum.row_share > 0.55)
     figures = (
@@ -127,11 +128,11 @@ def covariates(
         zip(values, _palettes(values, colors), strict=True)
     ):
         codes = np.where(value.codes < 0, len(value), value.codes)
-        counts = cross_table(table, groups, Groups(codes, pl.Series(palette.labels))).counts
+        crossed = cross_table(table, groups, Groups(codes, pl.Series(palette.labels)))
         shares = CrossTable(
             pl.Series([everyone, *bars]),
             pl.Series(palette.labels),
-            np.vstack([counts.sum(0), counts]),
+            *(np.vstack([each.sum(0), each]) for each in (crossed.counts, crossed.people)),
         ).tidy("group", "value")
         heading = " × ".join(terms[position])
         panels.append(_stacked_bars(shares, palette, heading, None if position % per_row else by))
@@ -157,7 +158,13 @@ def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str 
             x2="end:Q",
             y=alt.Y("group:N").scale(domain=groups, paddingInner=0.15).axis(**axis),
             color=palette.encoding("value", orient="bottom", direction="vertical"),
-            tooltip=["group:N", "value:N", "n:Q", alt.Tooltip("row_share:Q", format=".1%")],
+            tooltip=[
+                "group:N",
+                "value:N",
+                "n:Q",
+                "weight:Q",
+                alt.Tooltip("row_share:Q", format=".1%"),
+            ],
         )
         .properties(width=170, height=20 * len(groups))
     )

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.sequences.reshape.grids import Layout, Runs
+from polars_seq.sequences.reshape.long_table import BATCH_ROWS, LongTable
 from polars_seq.sequences.reshape.overlaps import flattened, overlapping
 from polars_seq.sequences.reshape.painting import Rule, paint
-from polars_seq.sequences.reshape.people import BATCH_ROWS, People
-from polars_seq.sequences.states import as_list, spelling
+from polars_seq.sequences.states import spelling
 from polars_seq.sequences.time.axis import Axis, describe_instant
 from polars_seq.sequences.time.steps import add_months
-from polars_seq.sequences.time.times import Times
 
 Overlap: TypeAlias = Literal["error", "later_start", "earlier_start", "last_row"] | Sequence[Any]
 OVERLAP_RULES = ("error", "later_start", "earlier_start", "last_row")
@@ -30,8 +30,7 @@ _Priority: TypeAlias = Callable[[Runs, Integers], list[Array]]
 class Episodes:
     """How a table's spells are to be understood."""
 
-    people: People
-    times: Times
+    table: LongTable
     states: list[str]
     closed: str
     open_end: str
@@ -40,15 +39,15 @@ class Episodes:
         """Return the first instants after spells with these ends."""
         if self.closed == "left":
             return ends
-        if not self.times.scale.months:
-            return ends + self.times.tick
+        if not self.table.times.scale.months:
+            return ends + self.table.times.tick
         known = np.isfinite(ends)
-        moved = add_months(np.where(known, ends, 0), self.times.scale.months)
+        moved = add_months(np.where(known, ends, 0), self.table.times.scale.months)
         return np.where(known, moved, ends)
 
     def read(self, **columns: pl.Expr) -> Runs:
         """Return the spells that have a state, in the table's order, in 21 bytes each."""
-        parts = [self._checked(*batch) for batch in self.people.batches(**columns)]
+        parts = [self._checked(*batch) for batch in self.table.batches(**columns)]
         spells = _joined(parts)
         if len(empty := spells[spells.start == spells.stop]):
             warn(
@@ -74,20 +73,22 @@ class Episodes:
                 raise SeqError(
                     "Spells " + fault.format(self._examples(spells[is_faulty], ends=True))
                 )
-        return Runs(spells.person, start, self.stops(np.where(np.isnan(end), np.inf, end)), code)
+        return replace(spells, stop=self.stops(np.where(np.isnan(end), np.inf, end)))
 
     def lay_out(
         self, spells: Runs, layout: Layout, axis: Axis, overlap: Overlap, rule: Rule
     ) -> Array:
         """Return the grid of the spells, a few people at a time."""
-        priority, grid = _priority(overlap, self.states), layout.empty_grid(len(self.people))
-        n_hidden, examples = 0, ""
+        priority = _priority(overlap, self.states)
+        grid = layout.empty_grid(len(self.table.people))
+        n_hidden = 0
+        examples = ""
         for part, rows in _by_person(spells):
-            runs, contested = _apart(part, rows, axis, priority)
+            runs, contested = _without_overlaps(part, rows, axis, priority)
             if len(contested) and isinstance(overlap, str) and overlap == "error":
                 firsts = contested[np.unique(contested.person, return_index=True)[1]]
                 where = (
-                    f"{self.people.id_of(person)} from {self._time(start)}"
+                    f"{self.table.id_of(person)} from {self._time(start)}"
                     for person, start in zip(firsts.person, firsts.start, strict=True)
                 )
                 raise SeqError(
@@ -96,7 +97,8 @@ class Episodes:
                     "list of states. If each spell ends where the next starts, pass closed='left'."
                 )
             hidden = paint(grid, layout.missing, runs, axis, rule)
-            n_hidden, examples = n_hidden + len(hidden), examples or self._examples(hidden)
+            n_hidden = n_hidden + len(hidden)
+            examples = examples or self._examples(hidden)
         if n_hidden:
             warn(
                 f"{counted(n_hidden, 'spell')} too short to show in any period under "
@@ -105,11 +107,11 @@ class Episodes:
         return grid
 
     def _time(self, instant: float) -> str:
-        return "nothing" if np.isnan(instant) else describe_instant(instant, self.times)
+        return "nothing" if np.isnan(instant) else describe_instant(instant, self.table.times)
 
     def _examples(self, spells: Runs, *, ends: bool = False) -> str:
         described = (
-            f"{self.people.id_of(person)} ({self.states[code]!r} from {self._time(start)}"
+            f"{self.table.id_of(person)} ({self.states[code]!r} from {self._time(start)}"
             + (f" to {self._time(end)})" if ends else ")")
             for person, start, end, code in zip(*vars(spells).values(), strict=True)
         )
@@ -151,17 +153,19 @@ def _by_person(spells: Runs) -> Iterator[tuple[Runs, Integers]]:
         rows = order[begin:end]
         part = spells[rows]
         if ((part.start[1:] < part.start[:-1]) & (part.person[1:] == part.person[:-1])).any():
-            within = np.lexsort((part.start, part.person))
-            part, rows = part[within], rows[within]
-        yield Runs(part.person.astype(np.int64), part.start, part.stop, part.code), rows
+            rows = rows[np.lexsort((part.start, part.person))]
+            part = spells[rows]
+        yield replace(part, person=part.person.astype(np.int64)), rows
 
 
-def _apart(spells: Runs, rows: Integers, axis: Axis, priority: _Priority) -> tuple[Runs, Runs]:
+def _without_overlaps(
+    spells: Runs, rows: Integers, axis: Axis, priority: _Priority
+) -> tuple[Runs, Runs]:
     """Cut spells to the axis and free them of overlaps. Also returns the stretches in dispute."""
     contested = spells[:0]
-    if (tangled := overlapping(spells)).any():
-        pieces, contested = flattened(spells[tangled], priority(spells[tangled], rows[tangled]))
-        spells = _joined([spells[~tangled], _merged(pieces)])
+    if (overlaps := overlapping(spells)).any():
+        pieces, contested = flattened(spells[overlaps], priority(spells[overlaps], rows[overlaps]))
+        spells = _joined([spells[~overlaps], _merged(pieces)])
         spells = spells[np.argsort(spells.person, kind="stable")]
     return _clipped(spells, axis), _clipped(contested, axis)
 
@@ -171,12 +175,10 @@ def _merged(runs: Runs) -> Runs:
     continues = (runs.person[1:] == runs.person[:-1]) & (runs.code[1:] == runs.code[:-1])
     continues &= runs.start[1:] == runs.stop[:-1]
     heads = runs[np.concatenate([[True], ~continues])]
-    return Runs(heads.person, heads.start, runs.stop[np.append(~continues, True)], heads.code)
+    return replace(heads, stop=runs.stop[np.append(~continues, True)])
 
 
 def _clipped(runs: Runs, axis: Axis) -> Runs:
     opens, closes = (axis.edge(np.array([period]), runs.person) for period in (0, len(axis)))
-    inside = Runs(
-        runs.person, np.maximum(runs.start, opens), np.minimum(runs.stop, closes), runs.code
-    )
+    inside = replace(runs, start=np.maximum(runs.start, opens), stop=np.minimum(runs.stop, closes))
     return inside[inside.start < inside.stop]

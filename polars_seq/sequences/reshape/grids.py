@@ -16,8 +16,8 @@ from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import col, read_columns, schema_of
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import AnyFrame, Array, Frame, Integers
-from polars_seq.sequences.columns import start_column, time_axis, with_time_axis
-from polars_seq.sequences.encoding import cells_of
+from polars_seq.sequences.columns import start_column, time_axis
+from polars_seq.sequences.encoding import cells_of, code_type
 from polars_seq.sequences.spells import spells_of
 
 Ends = Literal["keep", "drop"]
@@ -84,7 +84,8 @@ class Layout:
                 "present": present,
             }
         )
-        sequence, start = pl.col("whole"), pl.col("first").cat.to(pl.Enum(self.periods))
+        sequence = pl.col("whole")
+        start = pl.col("first").cat.to(pl.Enum(self.periods))
         if (parts["length"] != width).any():
             sequence = sequence.list.slice("first", "length")
         if not present.all():
@@ -98,11 +99,6 @@ def check_ends(leading: str, trailing: str) -> None:
     check_choice("trailing", trailing, ("keep", "drop"))
 
 
-def code_type(n_states: int) -> type[np.unsignedinteger]:
-    """Return the narrowest type for the codes of an alphabet and of its missing state."""
-    return np.uint8 if n_states < 255 else np.uint16
-
-
 def labelled(codes: Array, dtype: pl.Enum) -> pl.Series:
     """Turn codes into an Enum, in which the code after the last label is a null."""
     code = pl.col("code")
@@ -112,7 +108,8 @@ def labelled(codes: Array, dtype: pl.Enum) -> pl.Series:
 
 def grid_of(table: pl.DataFrame, sequence: str, n_periods: int) -> tuple[Array, Integers, Integers]:
     """Lay a sequence column on its time axis. Returns the grid, and each row's first and stop."""
-    cells, first = cells_of(table.get_column(sequence)), time_axis(table, sequence).starts
+    cells = cells_of(table.get_column(sequence))
+    first = time_axis(table, sequence).starts
     stop = first + cells.lengths
     if len(cells.codes) == table.height * n_periods:
         return cells.codes.reshape(table.height, n_periods), first, stop
@@ -181,8 +178,3 @@ def with_row_results(
 def without(frame: Frame, names: Sequence[str]) -> Frame:
     """Drop columns by their exact names."""
     return frame.drop(pl.selectors.by_name(names))
-
-
-def without_sequence(frame: Frame, sequence: str, keep: Sequence[str] = ()) -> Frame:
-    """Drop a sequence column and its time axis, unless results in `keep` took their names."""
-    return without(frame, [name for name in with_time_axis(frame, sequence) if name not in keep])

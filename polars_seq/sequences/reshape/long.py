@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice, listing, warn
 from polars_seq.core.frames import col
-from polars_seq.core.typing import Array, Frame, Integers
+from polars_seq.core.typing import Array, Floats, Frame, Integers
 from polars_seq.sequences.columns import resolve_sequence, start_column, with_time_axis
 from polars_seq.sequences.reshape.grids import Ends, Layout, check_ends, period_labels
-from polars_seq.sequences.reshape.people import (
-    People,
-    check_name,
-    origin_summary,
-    origins_of,
-    require_times,
-    role_columns,
-)
+from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.reshape.rows import ready_for_rows, unnested
 from polars_seq.sequences.states import States, find_states
 from polars_seq.sequences.time.axis import Axis, Window, make_axis
-from polars_seq.sequences.time.steps import given_step, inferred_step
+from polars_seq.sequences.time.steps import step_of
 from polars_seq.sequences.time.times import read_times
 
 Repeats = Literal["error", "first", "last"]
+_Cells: TypeAlias = tuple[Integers, Array, Floats]  # Places in the flat grid, codes and instants.
 
 
 def from_long(
@@ -87,82 +82,78 @@ def from_long(
     origin = origin and role_columns(frame, origin=origin, time=time)[0]
     check_name(name, id)
     times = read_times(frame, [time], day_first=day_first, enums=every is None and not origin)
-    require_times(times)
-    step = inferred_step(times, spells=False) if every is None else given_step(every, times)
+    step = step_of(every, times, spells=False)
     coding = find_states(frame, [state], states, null_values)
     instant = times.instants[time]
-    summaries = {"earliest": instant.min(), "latest": instant.max()}
-    people = People(
-        frame, id, [state, time], summaries | origin_summary(frame, origin, times, day_first)
+    table = LongTable(
+        frame, id, state, times, origin, day_first, earliest=instant.min(), latest=instant.max()
     )
-    extent = people.table["earliest"].to_numpy(), people.table["latest"].to_numpy()
-    axis = make_axis(
-        times, step, Window(first, last, day_first), extent, origins_of(people, origin)
-    )
+    extent = table.people["earliest"].to_numpy(), table.people["latest"].to_numpy()
+    axis = make_axis(times, step, Window(first, last, day_first), extent, table.origins())
     layout = Layout(name, coding.dtype, axis.labels, leading, trailing)
-    filler = _Filler(layout, axis, people, repeats)
-    for person, batch in people.batches(instant=instant, state=coding.states_of(state)):
-        filler.add(person, batch)
-    if origin:
-        people.require_constant(origin, "The origin")
+    rows = table.batches(instant=instant, state=coding.states_of(state))
+    grid = layout.empty_grid(len(table.people))
+    cells = (_cells(table, axis, *batch) for batch in rows)
+    if repeats == "error":
+        _write_agreeing(grid, cells, table, layout)
+    else:
+        _write_first_or_last(grid.ravel(), cells, repeats)
     if every is None and not origin and times.scale.kind != "label":
         _report_absent_periods(axis, axis.locate(times.distinct, np.zeros(1, np.int64)), time)
-    return people.with_sequences(frame, layout.from_grid(filler.grid), overwrite=overwrite)
+    return table.with_sequences(frame, layout.from_grid(grid), overwrite=overwrite)
 
 
-class _Filler:
-    """Writes batches of rows into a grid, settling periods that have more than one."""
+def _cells(table: LongTable, axis: Axis, person: Integers, batch: pl.DataFrame) -> _Cells:
+    """Place a batch's rows that have a state, and lie inside the window, in the flat grid."""
+    if batch["state"].has_nulls():
+        observed = batch["state"].is_not_null()
+        person = person[observed.to_numpy()]
+        batch = batch.select("instant", "state").filter(observed)
+    if batch["instant"].has_nulls():
+        who = map(table.id_of, np.unique(person[batch["instant"].is_null().to_numpy()]))
+        raise SeqError(
+            f"Rows of {listing(who, quote=False)} have a state but no time. Fill it in, or "
+            "drop those rows."
+        )
+    instants = batch["instant"].to_numpy()
+    codes = batch["state"].to_physical().to_numpy()
+    period = axis.locate(instants, person)
+    cell = person * len(axis) + period
+    inside = (period >= 0) & (period < len(axis))
+    kept = slice(None) if inside.all() else inside
+    return cell[kept], codes[kept], instants[kept]
 
-    def __init__(self, layout: Layout, axis: Axis, people: People, repeats: Repeats) -> None:
-        self.grid = layout.empty_grid(len(people))
-        self._layout, self._axis, self._people, self._repeats = layout, axis, people, repeats
-        self._best = np.full(0 if repeats == "error" else self.grid.size, -np.inf)
 
-    def add(self, person: Integers, batch: pl.DataFrame) -> None:
-        if batch["state"].has_nulls():
-            observed = batch["state"].is_not_null()
-            person, batch = (
-                person[observed.to_numpy()],
-                batch.select("instant", "state").filter(observed),
-            )
-        if batch["instant"].has_nulls():
-            who = map(self._people.id_of, np.unique(person[batch["instant"].is_null().to_numpy()]))
-            raise SeqError(
-                f"Rows of {listing(who, quote=False)} have a state but no time. Fill it in, or "
-                "drop those rows."
-            )
-        instants, codes = batch["instant"].to_numpy(), batch["state"].to_physical().to_numpy()
-        period = self._axis.locate(instants, person)
-        cell = person * len(self._axis) + period
-        inside = (period >= 0) & (period < len(self._axis))
-        if not inside.all():
-            cell, instants, codes = cell[inside], instants[inside], codes[inside]
-        if self._repeats == "error":
-            self._write_agreeing(cell, codes)
-        elif self._repeats == "last":
-            self._write_best(cell, codes, instants, np.ones(len(cell), dtype=np.bool_))
-        else:
-            earlier = -instants > self._best[cell]
-            self._write_best(cell[::-1], codes[::-1], -instants[::-1], earlier[::-1])
+def _write_first_or_last(flat: Array, batches: Iterable[_Cells], repeats: Repeats) -> None:
+    """Give each cell the state of its first or last row, by time and then by row."""
+    best = np.full(len(flat), -np.inf)
+    for cell, codes, instants in batches:
+        rank = instants if repeats == "last" else -instants
+        # Of equal times, a later batch replaces an earlier one only for "last".
+        eligible = (rank > best[cell]) | (repeats == "last")
+        np.maximum.at(best, cell, rank)
+        wins = np.flatnonzero(eligible & (rank == best[cell]))
+        in_order = wins if repeats == "last" else wins[::-1]  # The last one written stays.
+        flat[cell[in_order]] = codes[in_order]
 
-    def _write_best(self, cell: Integers, codes: Array, rank: Array, eligible: Array) -> None:
-        np.maximum.at(self._best, cell, rank)
-        wins = eligible & (rank == self._best[cell])
-        self.grid.ravel()[cell[wins]] = codes[wins]  # Of equal ranks, the last is what stays.
 
-    def _write_agreeing(self, cell: Integers, codes: Array) -> None:
-        flat = self.grid.ravel()
+def _write_agreeing(
+    grid: Array, batches: Iterable[_Cells], table: LongTable, layout: Layout
+) -> None:
+    """Write the states, refusing two different ones in a cell."""
+    flat = grid.ravel()
+    for cell, codes, _ in batches:
         before = flat[cell]
         flat[cell] = codes
-        other = np.where(before == self._layout.missing, flat[cell], before)
+        other = np.where(before == layout.missing, flat[cell], before)
         if len(clashes := np.flatnonzero(other != codes)):
             row = clashes[0]
-            person, period = divmod(int(cell[row]), len(self._axis))
-            both = self._layout.states.categories.gather(sorted([int(codes[row]), int(other[row])]))
+            person, period = divmod(int(cell[row]), len(layout.periods))
+            both = layout.states.categories.gather(sorted([int(codes[row]), int(other[row])]))
             raise SeqError(
-                f"{self._people.id_of(person)} has two states in period "
-                f"{self._axis.labels[period]}: {listing(both)}. Remove the repeated rows, use a "
-                "finer step, or pass repeats='first' or repeats='last'."
+                f"{table.id_of(person)} has two states in period {layout.periods[period]}: "
+                f"{listing(both)}. Remove the repeated rows, use a finer step, or pass "
+                "repeats='first' or repeats='last'."
             )
 
 

@@ -26,15 +26,18 @@ def flattened(spells: Runs, priority: list[Array]) -> tuple[Runs, Runs]:
     `priority` holds sort keys, the most important first. Returns the pieces, then those for
     which different states compete.
     """
-    owners, instants = np.tile(spells.person, 2), np.concatenate([spells.start, spells.stop])
+    owners = np.tile(spells.person, 2)
+    instants = np.concatenate([spells.start, spells.stop])
     order = np.lexsort((instants, owners))
-    owners, instants = owners[order], instants[order]
+    owners = owners[order]
+    instants = instants[order]
     is_new = np.concatenate([[True], (owners[1:] != owners[:-1]) | (instants[1:] != instants[:-1])])
+    # Number each person's distinct instants; piece i runs from instant i to the next.
     cut = np.empty(len(order), dtype=np.int64)
     cut[order] = np.cumsum(is_new) - 1
-    owners, instants = owners[is_new], instants[is_new]
-    begins, ends = cut[: len(spells)], cut[len(spells) :]
-    piece, spell = _pieces(begins, ends)
+    owners = owners[is_new]
+    instants = instants[is_new]
+    piece, spell = _pieces(cut[: len(spells)], cut[len(spells) :])
 
     def over_pieces(pick: Callable[..., None], values: Array, initial: int) -> Integers:
         picked = np.full(len(instants), initial)

@@ -32,11 +32,13 @@ def paint(grid: Array, missing: int, runs: Runs, ruler: Ruler, rule: Rule) -> Ru
     """
     if not len(runs):
         return runs
-    flat, row = grid.ravel(), runs.person * grid.shape[1]
+    flat = grid.ravel()
+    row = runs.person * grid.shape[1]
     first = ruler.locate(runs.start, runs.person)
     last = np.maximum(ruler.locate(just_before(runs.stop), runs.person), first)
     starts_late = runs.start > ruler.edge(first, runs.person)
     stops_early = runs.stop < ruler.edge(last + 1, runs.person)
+    # The cells that a run takes without a vote: those it covers, or whose deciding moment it has.
     begin = row + first + (starts_late & (rule != "last"))
     end = row + last + 1 - (stops_early & (rule != "first"))
     whole = begin < end
@@ -44,7 +46,8 @@ def paint(grid: Array, missing: int, runs: Runs, ruler: Ruler, rule: Rule) -> Ru
     if rule == "longest":
         head = starts_late | (stops_early & (first == last))
         tail = stops_early & (first < last)
-        heads, tails = runs[head], runs[tail]
+        heads = runs[head]
+        tails = runs[tail]
         head_stops = np.minimum(heads.stop, ruler.edge(first[head] + 1, heads.person))
         tail_starts = ruler.edge(last[tail], tails.person)
         _vote(
@@ -67,6 +70,7 @@ def _fill(flat: Array, missing: int, begin: Integers, end: Integers, code: Array
 
 def _vote(flat: Array, **pieces: Array) -> None:
     """Give each shared period the state that lasts longest in it; of equals, the earliest."""
+    # Rounding to the microsecond keeps equal durations equal, however they were summed.
     lengths = (pl.col("stop") - pl.col("start")).round(6)
     winners = (
         pl.DataFrame(pieces)

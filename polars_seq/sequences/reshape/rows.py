@@ -11,7 +11,7 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import id_column, schema_of
 from polars_seq.core.typing import Frame, Integers
 from polars_seq.sequences.columns import with_time_axis
-from polars_seq.sequences.reshape.grids import without_sequence
+from polars_seq.sequences.reshape.grids import without
 
 
 def ready_for_rows(frame: Frame, sequence: str, names: Sequence[str]) -> Frame:
@@ -27,9 +27,8 @@ def ready_for_rows(frame: Frame, sequence: str, names: Sequence[str]) -> Frame:
 
 def unnested(frame: Frame, sequence: str, names: Sequence[str]) -> Frame:
     """Replace a sequence column by a row for each item of some lists; none gives a row of nulls."""
-    lists = pl.selectors.by_name(names)
-    rows = without_sequence(frame, sequence, keep=names)
-    return rows.explode(lists, empty_as_null=True, keep_nulls=True)
+    rows = without(frame, [name for name in with_time_axis(frame, sequence) if name not in names])
+    return rows.explode(pl.selectors.by_name(names), empty_as_null=True, keep_nulls=True)
 
 
 def listed_by_person(

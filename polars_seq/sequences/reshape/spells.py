@@ -21,19 +21,12 @@ from polars_seq.sequences.reshape.grids import (
     runs_of,
     with_row_results,
 )
+from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.reshape.painting import RULES, Rule
-from polars_seq.sequences.reshape.people import (
-    People,
-    check_name,
-    origin_summary,
-    origins_of,
-    require_times,
-    role_columns,
-)
 from polars_seq.sequences.reshape.rows import listed_by_person, ready_for_rows, unnested
 from polars_seq.sequences.states import States, find_states
 from polars_seq.sequences.time.axis import Window, just_before, make_axis
-from polars_seq.sequences.time.steps import given_step, inferred_step
+from polars_seq.sequences.time.steps import step_of
 from polars_seq.sequences.time.times import read_times
 
 
@@ -99,26 +92,21 @@ def from_spells(
     origin = origin and role_columns(frame, origin=origin, start=start, end=end)[0]
     check_name(name, id)
     times = read_times(frame, [start, end], day_first=day_first, enums=every is None and not origin)
-    require_times(times)
-    step = inferred_step(times, spells=True) if every is None else given_step(every, times)
+    step = step_of(every, times, spells=True)
     coding = find_states(frame, [state], states, null_values)
-    begins, ends = times.instants[start], times.instants[end]
+    begins = times.instants[start]
+    ends = times.instants[end]
     still_open = pl.when(ends.is_null()).then(begins)
     summaries = {"earliest": begins.min(), "latest": ends.max(), "open": still_open.max()}
-    origins = origin_summary(frame, origin, times, day_first)
-    people = People(frame, id, [state, start, end], summaries | origins)
-    episodes = Episodes(people, times, coding.dtype.categories.to_list(), closed, open_end)
+    table = LongTable(frame, id, state, times, origin, day_first, **summaries)
+    episodes = Episodes(table, coding.dtype.categories.to_list(), closed, open_end)
     spells = episodes.read(start=begins, end=ends, state=coding.states_of(state))
-    if origin:
-        people.require_constant(origin, "The origin")
-    earliest, latest, last_opened = (people.table[each].to_numpy() for each in summaries)
+    earliest, latest, last_opened = (table.people[each].to_numpy() for each in summaries)
     extent = earliest, np.fmax(just_before(episodes.stops(latest)), last_opened)
-    axis = make_axis(
-        times, step, Window(first, last, day_first), extent, origins_of(people, origin)
-    )
+    axis = make_axis(times, step, Window(first, last, day_first), extent, table.origins())
     layout = Layout(name, coding.dtype, axis.labels, leading, trailing)
     grid = episodes.lay_out(spells, layout, axis, overlap, rule)
-    return people.with_sequences(frame, layout.from_grid(grid), overwrite=overwrite)
+    return table.with_sequences(frame, layout.from_grid(grid), overwrite=overwrite)
 
 
 def to_spells(

@@ -77,30 +77,24 @@ def from_text(
     texts = source.cast(pl.String).unique().drop_nulls().sort()
     texts = texts.filter(texts.str.strip_chars() != "")
     spells = _spells(texts, separator, form, column)
-    person, counts = spells["text"].to_numpy(), spells["count"].to_numpy()
-    lengths = np.bincount(person, weights=counts, minlength=len(texts))
+    counts = spells["count"].to_numpy()
+    lengths = np.bincount(spells["text"].to_numpy(), weights=counts, minlength=len(texts))
     check_grid(len(source), int(lengths.max(initial=0)), repr(column))
     tokens = spells["state"].to_frame(column)
     coding = find_states(tokens, [column], states, null_values)
     periods = [str(period + 1) for period in range(int(lengths.max(initial=1)))]
     layout = Layout(name, coding.dtype, periods, leading, trailing)
-    grid, span = (
-        layout.empty_grid(len(texts)),
-        (np.zeros(len(texts), np.int64), lengths.astype(np.int64)),
-    )
-    codes = tokens.select(
-        coding.states_of(column).to_physical().cast(pl.UInt16).fill_null(layout.missing)
-    )
-    grid[within(*span, len(periods))] = np.repeat(
-        codes.to_series().to_numpy(), counts.astype(np.int64)
-    )
+    span = np.zeros(len(texts), np.int64), lengths.astype(np.int64)
+    codes = tokens.select(coding.states_of(column)).to_series().to_physical().cast(pl.UInt16)
+    cells = np.repeat(codes.fill_null(layout.missing).to_numpy(), counts.astype(np.int64))
+    grid = layout.empty_grid(len(texts))
+    grid[within(*span, len(periods))] = cells
     sequences = layout.from_grid(grid, span)
 
     def looked_up(table: pl.DataFrame) -> pl.DataFrame:
         text = table.to_series().cast(pl.String)
-        place = text.replace_strict(
-            texts, pl.int_range(len(texts), eager=True), default=None, return_dtype=pl.Int64
-        )
+        numbers = pl.int_range(len(texts), eager=True)
+        place = text.replace_strict(texts, numbers, default=None, return_dtype=pl.Int64)
         return sequences.select(pl.all().gather(place))
 
     made = with_row_results(frame, [column], looked_up, layout.schema)
@@ -127,12 +121,11 @@ def _spells(texts: pl.Series, separator: str, form: Form | None, column: str) ->
         pieces = stripped.str.split(separator)
     tokens = pieces.to_frame("token").with_row_index("text").explode("token")
     token = pl.col("token")
-    counted = token.str.contains(_BRACKETED if bracketed else _SLASHED)
-    if not (
-        bracketed or form == "spells" or (form is None and tokens.select(counted.any()).item())
-    ):
+    pattern = _BRACKETED if bracketed else _SLASHED
+    has_counts = bracketed or form == "spells"
+    if not has_counts and (form == "states" or not tokens["token"].str.contains(pattern).any()):
         return tokens.select("text", state=token, count=pl.repeat(1.0, pl.len()))
-    parts = token.str.extract_groups(_BRACKETED if bracketed else _SLASHED).struct
+    parts = token.str.extract_groups(pattern).struct
     spells = tokens.select("text", state=parts["state"], count=parts["count"].cast(pl.Float64))
     torn = pl.col("state").str.contains(rf"\)\s*{pl.escape_regex(separator)}\s*\(") & bracketed
     broken = spells.filter((pl.col("count").is_between(1, 1e15) & ~torn).ne_missing(True))

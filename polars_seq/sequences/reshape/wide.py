@@ -125,7 +125,8 @@ def to_wide(frame: Frame, sequence: str | None = None, *, prefix: str = "") -> F
 
     def periods(table: pl.DataFrame) -> pl.DataFrame:
         grid, _, _ = grid_of(table, sequence, len(names))
-        cells, n = labelled(grid.T.ravel(), states), table.height
+        cells = labelled(grid.T.ravel(), states)
+        n = table.height
         return pl.DataFrame({name: cells.slice(i * n, n) for i, name in enumerate(names)})
 
     if names:

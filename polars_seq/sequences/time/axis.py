@@ -53,6 +53,7 @@ class Window:
 
 def just_before(stops: Floats) -> Floats:
     """Return the last instants of stretches that leave their `stops` out."""
+    # More than a float's rounding at any size, and less than any real difference in time.
     return stops - np.maximum(1e-7, np.abs(stops) * 1e-14)
 
 
@@ -130,7 +131,8 @@ def _instant(window: Window, side: str, times: Times) -> float | None:
     value = getattr(window, side)
     if value is None:
         return None
-    text, kind = spelling(value) or "", times.scale.kind
+    text = spelling(value) or ""
+    kind = times.scale.kind
     if kind == "label":
         if text not in times.scale.labels:
             raise SeqError(f"{side}={value!r} is not among {listing(times.scale.labels)}.")
@@ -163,9 +165,8 @@ def _label(instant: float, step: Step, times: Times) -> str:
         return _number(instant)
     if times.scale.kind == "clock":
         minutes, seconds = divmod(int(instant), 60)
-        return f"{minutes // 60:02}:{minutes % 60:02}" + (
-            f":{seconds:02}" if step.size % 60 else ""
-        )
+        clock = f"{minutes // 60:02}:{minutes % 60:02}"
+        return f"{clock}:{seconds:02}" if step.size % 60 else clock
     moment = EPOCH + dt.timedelta(seconds=float(instant))
     if step.unit == "q":
         return f"{moment.year}-Q{(moment.month + 2) // 3}"

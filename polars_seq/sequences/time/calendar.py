@@ -44,7 +44,8 @@ _FORMS = {
     "Y-m-d": 0, "YMD": 0, "d~B~y": 0, "B~d-y": 0, "Y-B-d": 0,
     "Y-m": 1, "Y~nm": 1, "YM": 1, "m-Y": 1, "B~y": 1, "Y~B": 1, "y~Q": 3, "Q~y": 3,
 }  # fmt: skip
-_DAY_FIRST, _MONTH_FIRST = "d-m-y", "m-d-y"
+_DAY_FIRST = "d-m-y"
+_MONTH_FIRST = "m-d-y"
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,8 @@ def _read(texts: Sequence[str], forms: dict[str, int]) -> Dates | None:
         re.compile("".join(_PIECES[piece] for piece in form), re.ASCII): months
         for form, months in forms.items()
     }
-    found, spans = [], set()
+    found = []
+    spans = set()
     for text in texts:
         date = text.strip().lower()
         clock = _CLOCK.fullmatch(date)

@@ -54,6 +54,7 @@ class Step:
             periods = np.floor((instants - origins) / self.size).astype(np.int64)
             if not self.size % 1 and not np.any(origins % 1):
                 return periods
+            # The division may have rounded either way.
             periods += self.edge(periods + 1, origins) <= instants
         return np.asarray(periods - (self.edge(periods, origins) > instants))
 
@@ -88,6 +89,13 @@ def add_months(instants: Origins, months: Any) -> Floats:
     return np.asarray(np.minimum(begins + into_month, on_last_day))
 
 
+def step_of(every: Any, times: Times, *, spells: bool) -> Step:
+    """Return the step that was asked for, or else the one that the times imply."""
+    if not len(times.distinct):
+        raise SeqError(f"No row has a time in {times.source}. Check the file, and any filter.")
+    return _inferred_step(times, spells=spells) if every is None else given_step(every, times)
+
+
 def given_step(every: Any, times: Times) -> Step:
     """Check a step against the times that it is for."""
     dated = times.scale.kind in ("date", "clock")
@@ -112,15 +120,14 @@ def given_step(every: Any, times: Times) -> Step:
     return Step(real_number("every", every, minimum=1e-6))
 
 
-def inferred_step(times: Times, *, spells: bool) -> Step:
+def _inferred_step(times: Times, *, spells: bool) -> Step:
     """Return the step that times imply. Spells' ends imply none beyond their own precision."""
-    scale, instants = times.scale, times.distinct
+    scale = times.scale
+    instants = times.distinct
+    if scale.months and spells:
+        return Step(1, "mo" if scale.months == 1 else "q")
     if scale.months:
-        return (
-            Step(1, "mo" if scale.months == 1 else "q")
-            if spells
-            else _monthly(instants, scale.months)
-        )
+        return _monthly(instants, scale.months)
     if scale.kind == "label" or (scale.kind == "number" and times.tick):
         return Step(1 if spells or scale.kind == "label" else _spacing(instants))
     if not spells and scale.kind != "number" and not (instants % 1).any():

@@ -1,8 +1,8 @@
-"""The people of a table that has many rows for each, and its rows in batches."""
+"""A table with many rows for each person, streamed into sequences."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -30,22 +30,33 @@ def role_columns(frame: AnyFrame, **roles: str) -> list[str]:
     return found
 
 
-class People:
-    """A row for each id, in sorted order, with the columns that are constant within ids.
+class LongTable:
+    """A table's rows, and `people`: a row for each id, sorted, with its `summaries` and origin.
 
-    The table itself is only ever streamed. `batches` must be read through before `with_sequences`,
-    since it is what finds the columns that vary.
+    The rows are only ever streamed. `batches` must be read through before `with_sequences`,
+    since it is what finds the columns that vary within ids.
     """
 
     def __init__(
-        self, frame: AnyFrame, id: str, used: Sequence[str], summaries: dict[str, pl.Expr]
+        self,
+        frame: AnyFrame,
+        id: str,
+        state: str,
+        times: Times,
+        origin: str | None,
+        day_first: bool | None,
+        **summaries: pl.Expr,
     ) -> None:
         schema = schema_of(frame)
         if schema[id].is_nested() or schema[id] == pl.Object:
             raise SeqError(f"Column {id!r} has type {schema[id]}, and cannot hold ids.")
-        self._rows, self._id = frame.lazy(), id
+        self._rows = frame.lazy()
+        self._id = id
+        self._origin = origin
+        self.times = times
+        used = (id, state, *times.instants)
         self._constant = [
-            name for name, dtype in schema.items() if name not in (id, *used) and dtype != pl.Object
+            name for name, dtype in schema.items() if name not in used and dtype != pl.Object
         ]
         # Users' columns go by number inside, so that no name of theirs can clash with ours.
         self._keys = {name: f"column {place}" for place, name in enumerate(self._constant)}
@@ -53,17 +64,16 @@ class People:
         self._in_order = _is_in_order(frame, id)
         ids = col(id).set_sorted() if self._in_order else col(id)
         grouped = self._rows.group_by(ids.alias("id"))
-        self.table = grouped.agg(*firsts, **summaries).sort("id").collect()
-        if self.table["id"].has_nulls():
+        if origin:
+            summaries["origin"] = _origins(frame, origin, times, day_first).first()
+        self.people = grouped.agg(*firsts, **summaries).sort("id").collect()
+        if self.people["id"].has_nulls():
             n_rows = self._rows.select(col(id).null_count()).collect().item()
             raise SeqError(f"{id!r} is empty in {counted(n_rows, 'row')}. Fill it, or drop them.")
 
-    def __len__(self) -> int:
-        return self.table.height
-
     def id_of(self, person: Any) -> str:
         """Name a person, for a message."""
-        return f"{self._id} {self.table['id'][int(person)]!r}"
+        return f"{self._id} {self.people['id'][int(person)]!r}"
 
     def batches(self, **columns: pl.Expr) -> Iterator[tuple[Integers, pl.DataFrame]]:
         """Yield the table's rows in order: each one's person, and the columns asked for."""
@@ -72,7 +82,7 @@ class People:
         if self._in_order:
             numbered = rows.with_columns(person=pl.col("id").rle_id().cast(pl.Int64)).drop("id")
         else:
-            numbers = self.table.select("id", person=pl.int_range(pl.len())).lazy()
+            numbers = self.people.select("id", person=pl.int_range(pl.len())).lazy()
             numbered = rows.join(numbers, on="id", how="left", maintain_order="left").drop("id")
         for batch in numbered.collect_batches(chunk_size=BATCH_ROWS):
             person = batch["person"]
@@ -81,24 +91,33 @@ class People:
             self._constant = [
                 name
                 for name in self._constant
-                if batch[self._keys[name]].equals(self.table[self._keys[name]].gather(person))
+                if batch[self._keys[name]].equals(self.people[self._keys[name]].gather(person))
             ]
             yield person.to_numpy(), batch
+        for name in (self._origin, *WEIGHT_COLUMNS.values()):
+            if name in self._keys and name not in self._constant:
+                raise SeqError(
+                    f"The {'origin' if name == self._origin else 'weight'} {name!r} differs "
+                    f"between rows of one {self._id!r}. Give each person one value, on all their "
+                    "rows."
+                )
 
-    def require_constant(self, name: str, what: str) -> None:
-        """Refuse a column that should describe the person, but varies."""
-        if name in self._keys and name not in self._constant:
+    def origins(self) -> Floats | None:
+        """Return each person's origin, which nobody may lack, if one was asked for."""
+        if not self._origin:
+            return None
+        if len(lacking := self.people["origin"].is_null().arg_true()):
+            who = listing(map(self.id_of, lacking), quote=False)
             raise SeqError(
-                f"{what} {name!r} differs between rows of one {self._id!r}. Give each person "
-                "one value, on all their rows."
+                f"The origin {self._origin!r} is empty for {who}. Fill it in on all their rows, "
+                "or drop them."
             )
+        return self.people["origin"].to_numpy()
 
     def with_sequences(self, like: Frame, sequences: pl.DataFrame, *, overwrite: bool) -> Frame:
         """Return the result, which is lazy if `like` is, but never reads the long table again."""
-        for weights in WEIGHT_COLUMNS.values():
-            self.require_constant(weights, "The weight")
         kept = [pl.col(self._keys[name]).alias(name) for name in self._constant]
-        people = self.table.select(pl.col("id").alias(self._id), *kept)
+        people = self.people.select(pl.col("id").alias(self._id), *kept)
         check_free(people, sequences.columns, overwrite=overwrite)
         result = people.with_columns(sequences.get_columns())
         return result.lazy() if isinstance(like, pl.LazyFrame) else result
@@ -120,18 +139,8 @@ def check_name(name: str, id: str) -> None:
         raise SeqError(f"name={name!r} would replace the ids. Choose another name.")
 
 
-def require_times(times: Times) -> None:
-    """Refuse a table in which no row has a time."""
-    if not len(times.distinct):
-        raise SeqError(f"No row has a time in {times.source}. Check the file, and any filter.")
-
-
-def origin_summary(
-    frame: AnyFrame, origin: str | None, times: Times, day_first: bool | None
-) -> dict[str, pl.Expr]:
-    """Return the summary that gives each person's origin as an instant, if one was asked for."""
-    if origin is None:
-        return {}
+def _origins(frame: AnyFrame, origin: str, times: Times, day_first: bool | None) -> pl.Expr:
+    """Return a column of origins as instants, on the scale of the times."""
     origins = read_times(frame, [origin], day_first=day_first, enums=False)
     if origins.scale.kind != times.scale.kind and len(origins.distinct):
         raise SeqError(
@@ -140,16 +149,4 @@ def origin_summary(
         )
     if len(origins.distinct):
         refuse_placeholders(origins, Window(None, None))
-    return {"origin": origins.instants[origin].first()}
-
-
-def origins_of(people: People, origin: str | None) -> Floats | None:
-    """Return each person's origin, which nobody may lack."""
-    if origin is None:
-        return None
-    if len(lacking := people.table["origin"].is_null().arg_true()):
-        who = listing(map(people.id_of, lacking), quote=False)
-        raise SeqError(
-            f"The origin {origin!r} is empty for {who}. Fill it in on all their rows, or drop them."
-        )
-    return people.table["origin"].to_numpy()
+    return origins.instants[origin]
