@@ -127,14 +127,14 @@ def _cells(table: LongTable, axis: Axis, person: Integers, batch: pl.DataFrame) 
 def _write_first_or_last(flat: Array, batches: Iterable[_Cells], repeats: Repeats) -> None:
     """Give each cell the state of its first or last row, by time and then by row."""
     best = np.full(len(flat), -np.inf)
+    direction = 1 if repeats == "last" else -1
     for cell, codes, instants in batches:
-        rank = instants if repeats == "last" else -instants
+        rank = direction * instants
         # Of equal times, a later batch replaces an earlier one only for "last".
-        eligible = (rank > best[cell]) | (repeats == "last")
+        eligible = repeats == "last" or rank > best[cell]
         np.maximum.at(best, cell, rank)
-        wins = np.flatnonzero(eligible & (rank == best[cell]))
-        in_order = wins if repeats == "last" else wins[::-1]  # The last one written stays.
-        flat[cell[in_order]] = codes[in_order]
+        wins = np.flatnonzero(eligible & (rank == best[cell]))[::direction]
+        flat[cell[wins]] = codes[wins]  # Within a batch, the last one written stays.
 
 
 def _write_agreeing(
