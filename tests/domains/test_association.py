@@ -129,9 +129,12 @@ def test_a_sample_is_the_one_that_every_method_draws():
     np.testing.assert_allclose(frame.seq.mantel(sample=15, seed=3)["r"], drawn.seq.mantel()["r"])
 
 
-def test_clusters_from_a_joint_distance_get_their_dispersion_on_every_domain():
-    frame = naive.random_lives(4).seq.joint().seq.ward(2, distance="joint")
-    assert frame.seq.dispersion()["distance"].to_list() == [*DOMAINS, "joint"] * 2
+def test_dispersion_is_on_the_clusters_own_distance_or_all_that_it_joins():
+    frame = naive.random_lives(4).seq.joint().with_columns(given=np.arange(30) % 2)
+    frame = frame.seq.ward(2, distance="d1_om", name="one").seq.ward(2, distance="joint")
+    everything = [*DOMAINS, "joint"]
+    for cluster, expected in [("one", ["d1_om"]), ("cluster", everything), ("given", everything)]:
+        assert frame.seq.dispersion(cluster)["distance"].to_list() == expected * 2
 
 
 def test_past_five_thousand_people_only_the_test_uses_a_subset():

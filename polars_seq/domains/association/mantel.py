@@ -42,7 +42,7 @@ def mantel(
     method
         ``"pearson"``, or ``"spearman"`` with weighted average ranks.
     permutations
-        How often to shuffle people for a one-sided test; with 0, ``p_value`` is null. A test adds
+        How often to permute people for a one-sided test; with 0, ``p_value`` is null. A test adds
         ``null_95``, which independent domains exceed one time in twenty, and ``n_tested``: past
         5,000 people it uses a random 5,000, while ``r`` still uses everyone.
     by

@@ -41,7 +41,7 @@ def joint_fit(
     without
         Each item is one more run: a domain, or a list left out together. By default, each domain.
     permutations
-        Each shuffles the domains apart and computes every run's distances again, since a joint
+        Each permutes the domains apart and computes every run's distances again, since a joint
         distance resembles its domains even when they are independent. ``p_value`` and ``null_95``
         are then those of ``ssc``, and ``r_p_value`` and ``r_null_95`` those of ``r``.
     method, by, sample

@@ -51,7 +51,7 @@ def joint_partitions(
     without
         Each item is one more run: a domain, or a list left out together. By default, each domain.
     permutations
-        Each shuffles the domains apart, then computes and clusters every run's distances again,
+        Each permutes the domains apart, then computes and clusters every run's distances again,
         for the ``p_value`` and ``null_95`` of R².
     by, sample
         As in `mantel`.
