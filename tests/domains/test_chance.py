@@ -35,7 +35,7 @@ def assert_nominal(p_values, level=LEVEL):
 def test_mantel(method, is_weighted):
     frame = trials(200, 20)
     if is_weighted:
-        weights = np.random.default_rng(1).lognormal(size=frame.height)
+        weights = np.random.default_rng(2).lognormal(size=frame.height)
         frame = frame.with_columns(w=weights).seq.weighted("w")
     found = frame.seq.mantel(["d0_om", "d2_om"], method=method, permutations=19, by="trial")
     assert_nominal(found["p_value"])
