@@ -1,16 +1,18 @@
-"""The criteria that rank distances, for many partitions from one sort of the pairs."""
+"""The criteria that rank distances, for many partitions from one sort of the pairs.
+
+Each compares the pairs within clusters with those between clusters. Two such pairs are concordant
+if the first is the closer, and discordant if it is the farther. With C, D and T the weights of the
+concordant, discordant and tied, gamma is (C - D) / (C + D) and Somers' D (C - D) / (C + D + T / 2).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 
-from polars_seq.core.jit import intrinsic, kernel
+from polars_seq.core.jit import kernel
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Array, Floats
 from polars_seq.matrices.tasks import run_tasks
@@ -20,8 +22,10 @@ from polars_seq.stats.sorted_pairs import SortedPairs, sorted_pairs
 
 _DESCRIPTION = "Ranking the distances"
 _LANES = 16
-# A lane's tallies. The run is the pairs met so far at the current distance.
-_RUN_WITHIN, _RUN_BETWEEN, _BETWEEN_BELOW, _DISCORDANT, _TIED = range(5)
+# Each partition's tallies. The run is the pairs met so far at the current distance.
+_WITHIN_IN_RUN, _BETWEEN_BELOW, _DISCORDANT, _TIED = range(4)
+# The last distance, the weight of its run, the weight and the sum so far, and the next mark.
+_Position = tuple[float, float, float, float, int]
 
 
 def rank_criteria(view: View, partitions: Sequence[ClusterSums]) -> Floats:
@@ -39,10 +43,10 @@ class _Sweep:
     """
 
     def __init__(self, partitions: Sequence[ClusterSums]) -> None:
-        weight = partitions[0].weight
-        total = weight.sum()
-        self.weight = weight / total
-        self.codes = np.zeros((len(weight), _LANES), dtype=np.int32)
+        total = partitions[0].weight.sum()
+        self.weight = partitions[0].weight / total
+        n_lanes = 2 ** (len(partitions) - 1).bit_length()  # Whole vectors are the quickest.
+        self.codes = np.zeros((len(self.weight), n_lanes), dtype=np.int32)
         self.codes[:, : len(partitions)] = np.transpose([each.codes for each in partitions])
         self.within = np.array([np.sum((each.sizes / total) ** 2) / 2 for each in partitions])
         sums = [np.sum(each.sizes * each.within(squared=False)) for each in partitions]
@@ -52,79 +56,38 @@ class _Sweep:
         self.mark_order = np.argsort(marks)
         self.marks = np.append(marks[self.mark_order], np.inf)
         self.sum_at_mark = np.full(len(marks), np.nan)
-        selves = np.sum(self.weight**2) / 2
-        self.tallies = np.zeros((5, _LANES))
-        self.tallies[_RUN_WITHIN] = selves
-        self.position = np.array([0.0, selves, 0.0, 0.0])
+        # The walk starts with the pairs of each unit with itself, at distance 0.
+        selves = float(np.sum(self.weight**2) / 2)
+        self.tallies = np.zeros((4, _LANES))
+        self.tallies[_WITHIN_IN_RUN] = selves
+        self.position: _Position = (0.0, selves, selves, 0.0, 0)
 
     def advance(self, pairs: SortedPairs) -> None:
-        _walk(
+        self.position = _walk(
             pairs.keys, pairs.low, pairs.width, self.weight, self.codes,
             self.tallies, self.position, self.marks, self.sum_at_mark,
         )  # fmt: skip
 
     def criteria(self) -> Floats:
         n = len(self.within)
-        run_within, run_between, between_below, discordant, tied = self.tallies[:, :n]
-        discordant = discordant + run_within * between_below
-        tied = tied + run_within * run_between
-        untied = self.within * (between_below + run_between) - tied
+        _, run, _, whole_sum, _ = self.position
+        within_in_run, between_below, discordant, tied = self.tallies[:, :n]
+        # The last run is still open.
+        discordant = discordant + within_in_run * between_below
+        tied = tied + within_in_run * (run - within_in_run)
+        between = between_below + (run - within_in_run)
+        untied = self.within * between - tied
         surplus = untied - 2 * discordant
 
-        whole_sum, sums = self.position[2], np.empty(2 * n)
+        sums = np.empty(2 * n)
         sums[self.mark_order] = np.where(np.isnan(self.sum_at_mark), whole_sum, self.sum_at_mark)
-        least, greatest = sums[:n], whole_sum - sums[n:]
-        is_split = between_below + run_between > 0
+        least = sums[:n]
+        greatest = whole_sum - sums[n:]
         with np.errstate(divide="ignore", invalid="ignore"):
             gamma = np.where(untied > SUM_TIE * tied, surplus / untied, np.nan)
             somers = surplus / (untied + tied / 2)
-            c = np.where(is_split, (self.within_sum - least) / (greatest - least), np.nan)
+            c = np.where(between > 0, (self.within_sum - least) / (greatest - least), np.nan)
         return np.column_stack([gamma.clip(-1, 1), somers.clip(-1, 1), c.clip(0, 1)])
-
-
-@intrinsic
-def _tally(context: Any, tallies: Any, codes: Any, i: Any, j: Any, weight: Any, new: Any) -> Any:
-    """Count the pair i, j in every lane, having first closed the run if its distance is new.
-
-    Left to itself, the compiler spends longer on entering such short loops than in them.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        floats, integers = (
-            ir.VectorType(ir.DoubleType(), _LANES),
-            ir.VectorType(ir.IntType(32), _LANES),
-        )
-        zero = ir.Constant(floats, None)
-
-        def row(argument: int, vector: Any, number: Any) -> Any:
-            array = context.make_array(signature.args[argument])(
-                context, builder, arguments[argument]
-            )
-            return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [number])
-
-        def spread(value: Any) -> Any:
-            first = builder.insert_element(zero, value, ir.IntType(32)(0))
-            return builder.shuffle_vector(first, zero, ir.Constant(integers, None))
-
-        places = [row(0, floats, ir.IntType(64)(number)) for number in range(5)]
-        within, between, below, discordant, tied = (builder.load(p, align=8) for p in places)
-        left, right = (builder.load(row(1, integers, unit), align=4) for unit in arguments[2:4])
-        same, pair, closing = builder.icmp_signed("==", left, right), *map(spread, arguments[4:])
-        closed_within, closed_between = (
-            builder.fmul(within, closing),
-            builder.fmul(between, closing),
-        )
-        updated = [
-            builder.fadd(builder.fsub(within, closed_within), builder.select(same, pair, zero)),
-            builder.fadd(builder.fsub(between, closed_between), builder.select(same, zero, pair)),
-            builder.fadd(below, closed_between),
-            builder.fadd(discordant, builder.fmul(closed_within, below)),
-            builder.fadd(tied, builder.fmul(closed_within, between)),
-        ]
-        for place, value in zip(places, updated, strict=True):
-            builder.store(value, place, align=8)
-
-    return types.void(tallies, codes, types.int64, types.int64, types.float64, types.float64), emit
 
 
 @kernel
@@ -135,28 +98,39 @@ def _walk(
     weight: Floats,
     codes: Array,
     tallies: Floats,
-    position: Floats,
+    position: _Position,
     marks: Floats,
     sum_at_mark: Floats,
-) -> None:
-    """Take in pairs. `position` is the last distance, the weight and sum so far, the next mark."""
-    step, mask = np.uint64(width), np.uint64((1 << width) - 1)
-    last, reached, total, mark = position[0], position[1], position[2], int(position[3])
-    # The compiler can keep a fresh array in registers, as nothing else points to it.
-    local = np.empty((5, _LANES))
-    for row in range(5):
-        for lane in range(_LANES):
-            local[row, lane] = tallies[row, lane]
+) -> _Position:
+    step = np.uint64(width)
+    mask = np.uint64((1 << width) - 1)
+    last, run, reached, total, mark = position
+    # Nothing else points to a fresh array, so the compiler checks for no overlap at each pair.
+    local = np.empty((4, _LANES))
+    for cell in np.ndindex(4, _LANES):
+        local[cell] = tallies[cell]
     for key in keys:
-        i, j = key >> step & mask, key & mask
+        i = key >> step & mask
+        j = key & mask
         distance = np.float64(np.uint32((key >> step >> step) + np.uint64(low)).view(np.float32))
         pair = weight[i] * weight[j]
-        _tally(local, codes, i, j, pair, np.float64(distance != last))
+        # A new distance closes the run. Multiplying by 0 or 1 avoids a branch on every pair.
+        closes = np.float64(distance != last)
+        for p in range(codes.shape[1]):
+            within = local[_WITHIN_IN_RUN, p] * closes
+            between = run * closes - within
+            local[_DISCORDANT, p] += within * local[_BETWEEN_BELOW, p]
+            local[_TIED, p] += within * between
+            local[_BETWEEN_BELOW, p] += between
+            local[_WITHIN_IN_RUN, p] -= within
+            local[_WITHIN_IN_RUN, p] += pair if codes[i, p] == codes[j, p] else 0.0
         while reached + pair >= marks[mark]:
             sum_at_mark[mark] = total + max(marks[mark] - reached, 0.0) * distance
             mark += 1
-        last, reached, total = distance, reached + pair, total + pair * distance
-    for row in range(5):
-        for lane in range(_LANES):
-            tallies[row, lane] = local[row, lane]
-    position[0], position[1], position[2], position[3] = last, reached, total, mark
+        last = distance
+        run = run * (1 - closes) + pair
+        reached += pair
+        total += pair * distance
+    for cell in np.ndindex(4, _LANES):
+        tallies[cell] = local[cell]
+    return last, run, reached, total, mark

@@ -39,6 +39,7 @@ class Ranks:
 
     def of(self, distances: Block) -> Floats:
         """Return the rank of each of the view's distances, in an array of any shape."""
+        # With a binary search in place of `words`, a Spearman `mantel` takes four times as long.
         bits = np.ascontiguousarray(distances, dtype=np.float32).reshape(-1).view(np.uint32)
         bits.flags.writeable = False
         ranks = np.empty(distances.shape)
@@ -109,21 +110,26 @@ def _mapped(first: list[Floats], others: Iterator[Floats]) -> Floats:
 
 @kernel
 def _add_up(keys: Array, low: int, width: int, weight: Floats, rows: Floats) -> int:
-    step, mask = np.uint64(width), np.uint64((1 << width) - 1)
-    row, distance, tied = 0, rows[0, 0], rows[0, 1]
+    """Add sorted keys to the open first row and to new ones; return the row that is left open."""
+    step = np.uint64(width)
+    mask = np.uint64((1 << width) - 1)
+    row = 0
+    distance, tied = rows[0]
     for key in keys:
         value = np.uint32((key >> step >> step) + np.uint64(low)).view(np.float32)
         is_new = value != distance
         row += is_new
         tied = tied * (not is_new) + weight[key >> step & mask] * weight[key & mask]
         distance = value
-        rows[row, 0], rows[row, 1] = distance, tied
+        rows[row, 0] = distance
+        rows[row, 1] = tied
     return row
 
 
 @kernel
 def _weights_to_ranks(table: Floats) -> tuple[float, int]:
-    below, used_bits = 0.0, 0
+    below = 0.0
+    used_bits = 0
     for row in range(len(table)):
         tied = table[row, 1]
         table[row, 1] = below + tied / 2
@@ -143,13 +149,16 @@ def _mark(table: Floats, shift: int, base: int, words: Array) -> None:
 
 @kernel
 def _look_up(bits: Array, words: Array, shift: int, base: int, table: Floats, out: Floats) -> None:
-    last_slot, last_row = 32 * len(words) - 1, len(table) - 1
+    last_slot = 32 * len(words) - 1
+    last_row = len(table) - 1
     # Two short loops over a stretch let the processor wait for many cache misses at once.
     for start in range(0, len(bits), 1024):
-        source, target = bits[start : start + 1024], out[start : start + 1024]
+        source = bits[start : start + 1024]
+        target = out[start : start + 1024]
         for i in range(len(source)):
             slot = min(max(((source[i] & 0x7FFFFFFF) >> shift) - base, 0), last_slot)
             word = np.int64(words[np.uint64(slot >> 5)])
+            # The row is the word's first, plus a count of its bits below this slot.
             ones = word & ((1 << (slot & 31)) - 1)
             ones -= (ones >> 1) & 0x55555555
             ones = (ones & 0x33333333) + ((ones >> 2) & 0x33333333)

@@ -46,7 +46,8 @@ def sorted_pairs(view: View, description: str) -> Iterator[SortedPairs]:
     ranges = _ranges(view, width, description)
     buffer = working_array((max(count for _, _, count in ranges),), np.uint64)
     for low, high, count in ranges:
-        keys, filled = buffer[:count], 0
+        keys = buffer[:count]
+        filled = 0
         packer = partial(_panel_keys, low=low, high=high, width=width)
         for found in map_panels(packer, view, description=description, upper=True):
             keys[filled : filled + len(found)] = found
@@ -71,12 +72,14 @@ def _ranges(view: View, width: int, description: str) -> list[tuple[int, int, in
         counts[bins] += found
     occupied = np.flatnonzero(counts)
     before = np.concatenate([[0], np.cumsum(counts[occupied])])
-    ranges, first = [], 0
+    ranges = []
+    first = 0
     while first < len(occupied):
         fitting = int(np.searchsorted(before, before[first] + capacity, side="right")) - 1
         spanned = int(np.searchsorted(occupied, occupied[first] + most_bins))
         stop = max(first + 1, min(fitting, spanned))
-        low, high = int(occupied[first]) << _BIN_BITS, int(occupied[stop - 1] + 1) << _BIN_BITS
+        low = int(occupied[first]) << _BIN_BITS
+        high = int(occupied[stop - 1] + 1) << _BIN_BITS
         ranges.append((low, high, int(before[stop] - before[first])))
         first = stop
     return ranges
@@ -113,13 +116,16 @@ def _count_bins(bits: Array, start: int, counts: Array) -> None:
 
 @kernel
 def _pack(bits: Array, start: int, low: int, high: int, width: int, keys: Array) -> int:
-    count, span, shift = np.uint64(0), np.uint64(high - low), np.uint64(2 * width)
+    count = np.uint64(0)
+    span = np.uint64(high - low)
+    shift = np.uint64(2 * width)
     for row in range(len(bits)):
         i = start + row
-        above, first = bits[row, i + 1 :], (i << width) + i + 1
+        above = bits[row, i + 1 :]
+        first_pair = (i << width) + i + 1
         for column in range(len(above)):
             # Always writing, and advancing only for a pair in range, needs no branch.
             offset = np.uint64((above[column] & _MAGNITUDE) - low)
-            keys[count] = offset << shift | np.uint64(first + column)
+            keys[count] = offset << shift | np.uint64(first_pair + column)
             count += np.uint64(offset < span)
     return np.int64(count)  # type: ignore[return-value]
