@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from polars_seq.clustering.choosing import is_sampled
 from polars_seq.core.errors import counted, listing
 from polars_seq.describe.time_in_states import mean_time
 from polars_seq.deviance.counts import deviance_summary, deviance_sweep
+from polars_seq.deviance.flags import FLAGS
 from polars_seq.plots.effects.coefficient_plots import coefficients
 from polars_seq.plots.states.index_plots import flagged_index, index
 from polars_seq.plots.states.period_plots import distribution
@@ -20,6 +22,7 @@ from polars_seq.plots.typologies.quality_plots import USUAL_CRITERIA, quality
 from polars_seq.regressions.changes import coefficient_changes
 from polars_seq.reports.document import Exhibit, Section
 from polars_seq.sequences.cross_tables import crosstab
+from polars_seq.sequences.weights import read_weights
 
 _ESTIMATES = ("estimate", "std_error", "p_value", "n", "estimable")
 _CHANGES = ("estimate_all", "estimate", "p_value_all", "p_value", "change")
@@ -74,13 +77,8 @@ def typology_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: lis
 def deviants_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: list[str]) -> Section:
     summary = deviance_summary(frame)
     sweep = deviance_sweep(frame, distance=drawing["distance"])
-    total = summary.drop("cluster").sum().row(0, named=True)
     kinds = crosstab(frame, "cluster", columns="deviant_kind", wide=True)
-    findings.append(
-        f"{total['deviant']:,.0f} of {total['n']:,.0f} cases ({total['deviant'] / total['n']:.0%}) "
-        f"are deviant: {total['far_from_cluster']:,.0f} are far from their cluster, "
-        f"{total['far_from_medoid']:,.0f} far from its medoid and {total['noise']:,.0f} noise."
-    )
+    findings.append(_deviants_finding(frame))
     return Section(
         "Deviant cases",
         [
@@ -187,6 +185,19 @@ def regression_section(
         Exhibit("coefficients", "All the estimates.", table, table.select(*keys, *_ESTIMATES)),
     ]
     return Section("Do the conclusions depend on them?", parts)
+
+
+def _deviants_finding(frame: pl.DataFrame) -> str:
+    judged = frame.drop_nulls("deviant")
+    weights = read_weights(judged)
+    people = {flag: weights.people[judged[flag].to_numpy()].sum() for flag in FLAGS}
+    share = np.average(judged["deviant"].to_numpy(), weights=weights.values)
+    weighted = ", weighted" if weights.kind == "sampling" else ""
+    return (
+        f"{people['deviant']:,.0f} of {weights.people.sum():,.0f} cases ({share:.0%}{weighted}) "
+        f"are deviant: {people['far_from_cluster']:,.0f} are far from their cluster, "
+        f"{people['far_from_medoid']:,.0f} far from its medoid and {people['noise']:,.0f} noise."
+    )
 
 
 def _changing(n: int, noun: str) -> str:

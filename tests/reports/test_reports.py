@@ -398,3 +398,15 @@ def test_the_program_exits_without_a_traceback():
     )
     assert done.returncode == 2
     assert done.stderr.count("\n") == 1
+
+
+def test_findings_count_people_and_name_weighted_shares():
+    careers = ps.datasets.careers(80, periods=24).with_columns(w=1 + pl.col("id") % 2 * 9)
+    typed = careers.seq.weighted("w").seq.om().seq.distance("lcp").seq.pam(2, distance="work_lcp")
+    report = typed.seq.deviant_report("weighted", subtypes=1)
+    deviant = report.frame.filter("deviant")
+    share = deviant["w"].sum() / careers["w"].sum()
+    assert f"{deviant.height} of 80 cases ({share:.0%}, weighted) are deviant" in str(report)
+    largest = report.frame.group_by("cluster").agg(pl.col("w").sum())["w"].max()
+    assert f"({largest / careers['w'].sum():.0%})" in str(report)
+    assert "own column 'work_lcp'" in report.methods
