@@ -16,16 +16,8 @@ import polars as pl
 
 from polars_seq.core.traminer_names import no_attribute, refusing_r_arguments
 
-_NOT_METHODS = (
-    "clear",
-    "datasets",
-    "expressions",
-    "plots",
-    "read",
-    "register_measure",
-    "scan",
-    "sql",
-)
+_MODULES = ("datasets", "expressions", "plots")
+_NOT_METHODS = (*_MODULES, "clear", "read", "register_measure", "scan", "sql")
 
 
 class Namespace:

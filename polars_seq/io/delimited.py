@@ -54,7 +54,7 @@ def scan_delimited(path: Path, options: Options) -> pl.LazyFrame:
     header = find_header(rows, options.header_row, source, quoted='"' in sample)
     width = max(len(header.names), *map(len, rows[header.row :]))
     above = _rows(sample, separator)
-    list(islice(above, header.row + 1))
+    list(islice(above, header.row + 1))  # To count the lines, of which a row may have several.
     cells = pl.scan_csv(
         data,
         has_header=False,

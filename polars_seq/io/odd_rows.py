@@ -69,12 +69,12 @@ def _is_prose(lead: pl.Expr, others: pl.Series, last: pl.Series) -> pl.Expr:
     """Tell a note from the id of a person without data, by the first cells of the fuller rows."""
     if others.is_empty():
         return pl.lit(False)
-    gaps = lead.str.count_matches(" ")
-    most = others.str.count_matches(" ").max()
+    spaces = lead.str.count_matches(" ")
+    most_spaces = others.str.count_matches(" ").max()
     are_states = (others.is_in(last.implode()) & others.str.contains(r"\p{L}")).any()
-    if most == 0 and others.str.contains(r"\d").all() and not are_states:
-        return ((gaps > 0) | ~lead.str.contains(r"\d")) & ~lead.is_in(list(_NO_VALUE))
-    return gaps >= pl.lit(most) + 3
+    if most_spaces == 0 and others.str.contains(r"\d").all() and not are_states:
+        return ((spaces > 0) | ~lead.str.contains(r"\d")) & ~lead.is_in(list(_NO_VALUE))
+    return spaces >= pl.lit(most_spaces) + 3
 
 
 def inner_totals(data: pl.DataFrame) -> dict[int, list[str]]:

@@ -20,130 +20,93 @@ from polars_seq.plots.typologies.cross_plots import crosstab as crosstab_plot
 from polars_seq.plots.typologies.deviance_plots import deviance_sweep as sweep_plot
 from polars_seq.plots.typologies.quality_plots import USUAL_CRITERIA, quality
 from polars_seq.regressions.changes import coefficient_changes
-from polars_seq.reports.document import Exhibit, Section
+from polars_seq.reports.document import Section
 from polars_seq.sequences.cross_tables import crosstab
 from polars_seq.sequences.weights import read_weights
 
-_ESTIMATES = ("estimate", "std_error", "p_value", "n", "estimable")
+_ESTIMATES = ("estimate", "std_error", "p_value", "n", "weight", "estimable")
 _CHANGES = ("estimate_all", "estimate", "p_value_all", "p_value", "change")
 
 
 def sequences_section(frame: pl.DataFrame, sequence: str) -> Section:
-    shares = distribution(frame, sequence)
-    parts: list[str | Exhibit] = [
-        Exhibit("distribution", "The share of each state over time.", shares),
-        Exhibit("mean_time", "Mean number of periods in each state.", mean_time(frame, sequence)),
-    ]
-    return Section("The sequences", parts)
+    section = Section("The sequences", [])
+    section.add("distribution", "The share of each state over time.", distribution(frame, sequence))
+    section.add("mean_time", "Mean number of periods in each state.", mean_time(frame, sequence))
+    return section
 
 
 def choice_section(table: pl.DataFrame, explanation: str) -> Section:
-    sampled = " They were computed on a sample of the people." if is_sampled(table) else ""
+    section = Section("The number of clusters", [explanation])
     caption = (
         "Quality by number of clusters. A ring marks each line's best: the highest, or for "
         "Hubert's C the lowest."
     )
-    return Section(
-        "The number of clusters",
-        [
-            explanation,
-            Exhibit("quality", caption, quality(table, title=None)),
-            Exhibit(
-                "quality",
-                f"The criteria.{sampled}",
-                table,
-                table.select("method", "k", *USUAL_CRITERIA),
-            ),
-        ],
-    )
+    section.add("quality", caption, quality(table, title=None))
+    sampled = " They were computed on a sample of the people." if is_sampled(table) else ""
+    shown = table.select("method", "k", *USUAL_CRITERIA)
+    section.add("quality", f"The criteria.{sampled}", table, shown=shown)
+    return section
 
 
 def typology_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: list[str]) -> Section:
-    sizes = deviance_summary(frame).select("cluster", "n", share=pl.col("n") / pl.col("n").sum())
-    shares = (f"“{name}” ({share:.0%})" for name, _, share in sizes.iter_rows())
+    weight = pl.col("weight")
+    sizes = deviance_summary(frame).select("cluster", "n", weight, share=weight / weight.sum())
+    shares = (f"“{name}” ({share:.0%})" for name, *_, share in sizes.iter_rows())
     findings.append(f"The {counted(sizes.height, 'cluster')}: {listing(shares, 15, quote=False)}.")
-    caption = "Each line is a person. Similar sequences are drawn side by side."
-    return Section(
-        "The typology",
-        [
-            "Unless it had a name, a cluster is named by the main states of its medoid, its most "
-            "central case.",
-            Exhibit("clusters", caption, index(frame, by="cluster", **drawing)),
-            Exhibit("clusters", "Sizes of the clusters.", sizes, decimals=1),
-        ],
+    naming = (
+        "Unless it had a name, a cluster is named by the main states of its medoid, its most "
+        "central case."
     )
+    section = Section("The typology", [naming])
+    caption = "Each line is a person. Similar sequences are drawn side by side."
+    section.add("clusters", caption, index(frame, by="cluster", **drawing))
+    section.add("clusters", "Sizes of the clusters.", sizes, decimals=1)
+    return section
 
 
 def deviants_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: list[str]) -> Section:
-    summary = deviance_summary(frame)
-    sweep = deviance_sweep(frame, distance=drawing["distance"])
-    kinds = crosstab(frame, "cluster", columns="deviant_kind", wide=True)
     findings.append(_deviants_finding(frame))
-    return Section(
-        "Deviant cases",
-        [
-            "A cluster is read as one type, yet holds cases unlike that type. A case is deviant "
-            "if it is (a) far from the other members on average, (b) far from the medoid, or (c) "
-            "noise: in no dense part of its cluster. The criteria overlap.",
-            Exhibit(
-                "flagged",
-                "Regular cases on top, and the deviant ones below, by criterion.",
-                flagged_index(frame, **drawing),
-            ),
-            Exhibit(
-                "deviance_summary",
-                "The flags, and the overlaps of criteria (a), (b) and (c).",
-                summary,
-                decimals=1,
-            ),
-            Exhibit(
-                "deviant_kinds",
-                "Peculiar cases are far from their cluster's core but have close neighbours "
-                "somewhere; outliers have none.",
-                kinds,
-                decimals=1,
-            ),
-            Exhibit(
-                "deviance_sweep", "How many cases other settings would flag.", sweep_plot(sweep)
-            ),
-            Exhibit(
-                "deviance_sweep",
-                "Counts by threshold, at 5 neighbours and the quantile 0.95; the file has all "
-                "settings.",
-                sweep,
-                sweep.filter(neighbors=5, quantile=0.95).select(
-                    "threshold", "far_from_cluster", "far_from_medoid", "noise", "deviant", "share"
-                ),
-                decimals=2,
-            ),
-        ],
+    definition = (
+        "A cluster is read as one type, yet holds cases unlike that type. A case is deviant if it "
+        "is (a) far from the other members on average, (b) far from the medoid, or (c) noise: in "
+        "no dense part of its cluster. The criteria overlap."
     )
+    section = Section("Deviant cases", [definition])
+    caption = "Regular cases on top, and the deviant ones below, by criterion."
+    section.add("flagged", caption, flagged_index(frame, **drawing))
+    caption = "The flags, and the overlaps of criteria (a), (b) and (c)."
+    section.add("deviance_summary", caption, deviance_summary(frame), decimals=1)
+
+    kinds = crosstab(frame, "cluster", columns="deviant_kind", wide=True)
+    caption = (
+        "Peculiar cases are far from their cluster's core but have close neighbours somewhere; "
+        "outliers have none."
+    )
+    section.add("deviant_kinds", caption, kinds, decimals=1)
+
+    sweep = deviance_sweep(frame, distance=drawing["distance"])
+    section.add("deviance_sweep", "How many cases other settings would flag.", sweep_plot(sweep))
+    shown = sweep.filter(neighbors=5, quantile=0.95).select("threshold", *FLAGS, "share")
+    caption = (
+        "Counts by threshold, at 5 neighbours and the quantile 0.95; the file has all settings."
+    )
+    section.add("deviance_sweep", caption, sweep, shown=shown, decimals=2)
+    return section
 
 
 def refined_section(frame: pl.DataFrame, drawing: dict[str, Any]) -> Section:
-    return Section(
-        "The refined typology",
-        [
-            "The regular cases keep their clusters (R), and the deviant ones are clustered again "
-            "among themselves (D).",
-            Exhibit(
-                "subtypes",
-                "The refined typology.",
-                index(frame, by="subtype", width=200, height=130, per_row=5, **drawing),
-            ),
-            Exhibit(
-                "subtypes_by_cluster",
-                "Which clusters the subtypes come from.",
-                crosstab_plot(frame, "subtype"),
-            ),
-            Exhibit(
-                "subtypes_by_cluster",
-                "The same, as a table.",
-                crosstab(frame, "subtype", wide=True),
-                decimals=1,
-            ),
-        ],
+    explanation = (
+        "The regular cases keep their clusters (R), and the deviant ones are clustered again among "
+        "themselves (D)."
     )
+    section = Section("The refined typology", [explanation])
+    subtypes = index(frame, by="subtype", width=200, height=130, per_row=5, **drawing)
+    section.add("subtypes", "The refined typology.", subtypes)
+    caption = "Which clusters the subtypes come from."
+    section.add("subtypes_by_cluster", caption, crosstab_plot(frame, "subtype"))
+    table = crosstab(frame, "subtype", wide=True)
+    section.add("subtypes_by_cluster", "The same, as a table.", table, decimals=1)
+    return section
 
 
 def regression_section(
@@ -162,29 +125,23 @@ def regression_section(
         others = _changing(flipped, "other" if serious else "coefficient")
         finding += f" {others.capitalize()} sign only."
     findings.append(finding)
-    parts: list[str | Exhibit] = [
+    explanation = (
         "The same model is fitted on all cases, without those far from their cluster or medoid "
         "(dissimilar), without noise, and without any deviant case. A conclusion that holds in "
         "only some of these samples rests on the deviant cases."
-    ]
+    )
+    section = Section("Do the conclusions depend on them?", [explanation])
     if variables:
         groups = "subtype" if "subtype" in frame.columns else "cluster"
-        who = covariates(frame, variables, by=groups)
-        parts.append(Exhibit("covariates", "Who is in each group.", who))
+        section.add("covariates", "Who is in each group.", covariates(frame, variables, by=groups))
     if not table["term"].cast(pl.String).eq("Intercept").all():
         caption = "Coefficients with 95% intervals; filled marks are significant."
-        parts.append(Exhibit("coefficients", caption, coefficients(table, per_row=3)))
+        section.add("coefficients", caption, coefficients(table, per_row=3))
     keys = ["sample", "outcome", "term"]
-    parts += [
-        Exhibit(
-            "coefficient_changes",
-            "The coefficients whose sign or significance changes; the file has all.",
-            changes,
-            changed.select(*keys, *_CHANGES),
-        ),
-        Exhibit("coefficients", "All the estimates.", table, table.select(*keys, *_ESTIMATES)),
-    ]
-    return Section("Do the conclusions depend on them?", parts)
+    caption = "The coefficients whose sign or significance changes; the file has all."
+    section.add("coefficient_changes", caption, changes, shown=changed.select(*keys, *_CHANGES))
+    section.add("coefficients", "All the estimates.", table, shown=table.select(*keys, *_ESTIMATES))
+    return section
 
 
 def _deviants_finding(frame: pl.DataFrame) -> str:

@@ -98,7 +98,8 @@ class DeviantStudy:
         self._findings.append(f"The data are {about}.")
         if read_weights(self._data).kind == "sampling":
             self._findings.append(
-                "Each n counts people. Shares, and the other counts in the tables, are weighted."
+                "Shares are weighted, and counts are people. In the tables, n is people and "
+                "other counts are weighted."
             )
         self._methods += [
             f"We analysed {about}.",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -28,6 +29,10 @@ class Section:
 
     title: str
     parts: list[str | Exhibit]
+
+    def add(self, name: str, caption: str, content: pl.DataFrame | Figure, **display: Any) -> None:
+        """Append an `Exhibit`."""
+        self.parts.append(Exhibit(name, caption, content, **display))
 
 
 @dataclass(frozen=True, eq=False)

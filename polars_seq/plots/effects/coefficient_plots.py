@@ -12,7 +12,7 @@ from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, text_at
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
-from polars_seq.plots.parts.panels import name_lines
+from polars_seq.plots.parts.panels import name_lines, people_note
 from polars_seq.regressions.changes import read_estimates
 
 _SAMPLE_COLORS = ("#222222", *PALETTE[1:3], *PALETTE[4:])
@@ -56,7 +56,7 @@ def coefficients(
     is_logit = "reference" in schema_of(frame)
     if odds_ratios and not is_logit:
         raise SeqError("Only the coefficients of a logit have odds ratios. Leave odds_ratios out.")
-    extra = [name for name in ("n", "n_missing", "reference") if name in schema_of(frame)]
+    extra = [name for name in ("n", "weight", "n_missing", "reference") if name in schema_of(frame)]
     table = read_estimates(frame, ["estimate", "conf_low", "conf_high", *extra])
     others = table.filter(pl.col("term") != "Intercept")
     table = table if intercept or others.is_empty() else others
@@ -66,9 +66,10 @@ def coefficients(
     neutral = 1 if odds_ratios else 0
     values = pl.col("estimate", "conf_low", "conf_high")
     label = pl.col("sample").str.replace_all("_", " ")
-    if "n" in extra:
-        sizes = table.group_by("sample").agg(pl.col("n").first()).iter_rows()
-        label += pl.col("sample").replace_strict({name: f" (n = {n:,.0f})" for name, n in sizes})
+    if {"n", "weight"} <= set(extra):
+        sizes = table.group_by("sample").agg(pl.col("n", "weight").first()).iter_rows()
+        notes = {name: f" ({people_note(n, weight)})" for name, n, weight in sizes}
+        label += pl.col("sample").replace_strict(notes)
     panel = pl.col("outcome").cast(pl.String)
     drawn = table.select(
         # Beyond 709, the exponential overflows.

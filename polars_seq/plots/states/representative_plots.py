@@ -138,12 +138,12 @@ def _groups(
 
 
 def _stack(group: pl.DataFrame, rows: Integers, labels: list[str] | None) -> Stack:
-    weight = group.get_column("weight", default=group["n"]).to_numpy()
+    weight = group["weight"].to_numpy()
     return Stack(rows, weight / weight.sum(), float(group["n"].sum()), weight.sum(), labels)
 
 
 def _note(group: pl.DataFrame, stack: Stack, about: str) -> str:
-    sampled = "; from a sample" if "sampled" in group and group["sampled"].any() else ""
+    sampled = "; from a sample" if group["sampled"].any() else ""
     return f"{people_note(stack.n, stack.weight)}; {about}{sampled}"
 
 

@@ -26,6 +26,7 @@ from polars_seq.sequences.weights import read_weights, weight_columns
 
 _MOST_LEVELS = 100
 _MOST_NUMBERS = 8
+_SIZES = ("n:Q", "weight:Q", alt.Tooltip("row_share:Q", format=".1%"))
 
 
 def crosstab(
@@ -43,6 +44,7 @@ def crosstab(
     column_labels = _labels(counted.columns)
     table = replace(counted, rows=row_labels, columns=column_labels).tidy("row", "column")
     plain: dict[str, Any] = {"domain": False, "ticks": False}
+    is_weighted = not np.allclose(counted.counts, counted.people)
     slanted = max(map(len, column_labels)) > 6
     base = alt.Chart(inline(table)).encode(
         x=alt.X("column:N")
@@ -59,8 +61,8 @@ def crosstab(
     cells = base.mark_rect(stroke="white").encode(
         color=alt.Color("row_share:Q")
         .scale(domain=[0, 1], range=SHADES, interpolate="lab")
-        .legend(title="Share of row", format="%"),
-        tooltip=["row:N", "column:N", "n:Q", "weight:Q", alt.Tooltip("row_share:Q", format=".1%")],
+        .legend(title="Weighted share of row" if is_weighted else "Share of row", format="%"),
+        tooltip=["row:N", "column:N", *_SIZES],
     )
     dark = alt.when(alt.datum.row_share > 0.55)
     figures = (
@@ -147,7 +149,7 @@ def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str 
     axis: dict[str, Any] = {"title": by, "labels": by is not None, "ticks": False, "domain": False}
     return (
         alt.Chart(
-            inline(table.filter(pl.col("n") > 0)),
+            inline(table.filter(pl.col("weight") > 0)),
             title=alt.Title(heading, fontSize=12, frame="group"),
         )
         .mark_bar()
@@ -158,13 +160,7 @@ def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str 
             x2="end:Q",
             y=alt.Y("group:N").scale(domain=groups, paddingInner=0.15).axis(**axis),
             color=palette.encoding("value", orient="bottom", direction="vertical"),
-            tooltip=[
-                "group:N",
-                "value:N",
-                "n:Q",
-                "weight:Q",
-                alt.Tooltip("row_share:Q", format=".1%"),
-            ],
+            tooltip=["group:N", "value:N", *_SIZES],
         )
         .properties(width=170, height=20 * len(groups))
     )

@@ -18,7 +18,7 @@ _DISSIMILAR = {
     "far_from_medoid": "(b) Far from the medoid",
     "dissimilar": "Either",
 }
-_NEEDED = ("threshold", "neighbors", "quantile", "n", "noise", *_DISSIMILAR)
+_NEEDED = ("threshold", "neighbors", "quantile", "weight", "noise", *_DISSIMILAR)
 
 
 def deviance_sweep(frame: AnyFrame, *, colors: Colors = None, title: str | None = None) -> Figure:
@@ -47,13 +47,13 @@ def deviance_sweep(frame: AnyFrame, *, colors: Colors = None, title: str | None 
         threshold = threshold.str.strip_chars(" pP").cast(pl.Float64)
         scale = "Threshold, as a percentile"
     far = pl.concat(
-        sweep.select(setting=threshold, line=pl.lit(label), share=pl.col(name) / pl.col("n"))
+        sweep.select(setting=threshold, line=pl.lit(label), share=pl.col(name) / pl.col("weight"))
         for name, label in _DISSIMILAR.items()
     )
     noise = sweep.sort("neighbors", maintain_order=True).select(
         setting="quantile",
         line=pl.format("Neighbours: {}", pl.col("neighbors")),
-        share=pl.col("noise") / pl.col("n"),
+        share=pl.col("noise") / pl.col("weight"),
     )
     chosen = palette_for(list(_DISSIMILAR), (*PALETTE[1:3], INK) if colors is None else colors)
     lines = palette_for(noise["line"].unique(maintain_order=True).to_list(), offset=3)
