@@ -147,7 +147,7 @@ def compare_partitions(
     for source in distances:
         cases = load_aligned(frame, list(dict.fromkeys([source, *others]))).sample(sample, seed)
         view, position, _ = cases.view.distinct()
-        weight = np.bincount(position, cases.weight)
+        weight = np.bincount(position, cases.weight).astype(np.float64)
         if k is _USUAL_KS:
             ks = [each for each in _USUAL_KS if each <= max(2, len(view))]
         for on in others or [source]:  # Refuse now, not after the clustering.

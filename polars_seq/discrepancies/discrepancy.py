@@ -11,7 +11,7 @@ import polars as pl
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
 from polars_seq.core.frames import column_names, one_column, require_columns, schema_of
-from polars_seq.core.typing import AnyFrame, Array, Columns, Frame, Integers
+from polars_seq.core.typing import AnyFrame, Columns, Frame
 from polars_seq.discrepancies.one_factor import (
     between_p_values,
     dispersion_p_values,
@@ -73,16 +73,15 @@ def discrepancy(
     permutations = whole_number("permutations", permutations, minimum=0)
     formula = _terms(frame, by)
     cases = load_covariates(frame, distance, formula.covariates).sample(sample, seed)
-    people = cases.sample(MAX_PEOPLE, seed).one_by_one() if permutations else None
     options = {"squared": squared, "permutations": permutations, "seed": seed}
     first, *others = (factor for term in formula.terms for factor in term)
     categorical = categorical_columns(frame, formula, ["cluster"])
     is_whole = schema_of(frame)[first.column].is_integer() and first.function is None
     if not others and (first.column in categorical or is_whole):
-        table = _one_factor(cases, first.column, people, options)
+        table = _one_factor(cases, first.column, options)
     else:
-        table = _several_factors(cases, formula, categorical, people, options)
-    return _with_sizes(table, cases, people)
+        table = _several_factors(cases, formula, categorical, options)
+    return _with_sizes(table, cases, permutations)
 
 
 def load_covariates(frame: AnyFrame, distance: Columns | None, covariates: Sequence[str]) -> Cases:
@@ -103,29 +102,21 @@ def _terms(frame: AnyFrame, by: Columns) -> Formula:
     return Formula(None, ((), *((Factor(name),) for name in column_names(frame, by))))
 
 
-def _one_factor(
-    cases: Cases, by: str, people: Cases | None, options: dict[str, Any]
-) -> pl.DataFrame:
+def _one_factor(cases: Cases, by: str, options: dict[str, Any]) -> pl.DataFrame:
     groups = cases.groups[by]
     variable_of(groups.levels, categorical=True)
     rows = []
     for name, view in cases.views.items():
+        tests = between_p_values(cases, name, groups.codes, **options)
         (sums,) = cluster_sums(view, cases.weight, [groups.codes])
         pseudo_f, fbf, r2 = sums.between(squared=options["squared"], scale=cases.scale)
-        tests: Array = np.full(2, np.nan)
-        if people is not None:
-            tests = between_p_values(people, name, people.groups[by].codes, **options)
         rows.append((name, by, pseudo_f, r2, tests[0], len(groups) - 1, fbf, tests[1]))
     names = ["distance", "term", "pseudo_f", "pseudo_r2", "p_value", "df"]
     return pl.DataFrame(rows, [*names, "pseudo_fbf", "p_value_fbf"], orient="row")
 
 
 def _several_factors(
-    cases: Cases,
-    formula: Formula,
-    categorical: set[str],
-    people: Cases | None,
-    options: dict[str, Any],
+    cases: Cases, formula: Formula, categorical: set[str], options: dict[str, Any]
 ) -> pl.DataFrame:
     groups = cases.groups
     weight = cases.weight * cases.scale
@@ -147,27 +138,20 @@ def _several_factors(
         )
     tables = []
     for name, view in cases.views.items():
+        tests = model.p_values(cases, name, **options)
         pseudo_f, r2 = model.observed(view, weight, squared=options["squared"])
-        tests: Array = np.full(len(df), np.nan)
-        if people is not None:
-            tests = model.p_values(people, name, _units_among(cases, people), **options)
         columns = {"pseudo_f": pseudo_f, "pseudo_r2": r2, "p_value": tests, "df": df}
         table = pl.DataFrame({"distance": name, "term": [*names, "Total"], **columns})
         tables.append(table if len(terms) > 1 else table.head(1))
     return pl.concat(tables)
 
 
-def _units_among(cases: Cases, people: Cases) -> Integers:
-    """Return each tested person's unit in the cases that they were drawn from."""
-    return np.searchsorted(cases.origin, people.origin[people.unit])
-
-
-def _with_sizes(table: pl.DataFrame, cases: Cases, people: Cases | None) -> pl.DataFrame:
+def _with_sizes(table: pl.DataFrame, cases: Cases, permutations: int) -> pl.DataFrame:
     return finite(table).with_columns(
         n=cases.n,
         weight=float(cases.weight.sum() * cases.scale),
         sampled=cases.sampled,
-        n_tested=pl.lit(None if people is None else len(people.unit), pl.Int64),
+        n_tested=pl.lit(min(int(cases.n), MAX_PEOPLE) if permutations else None, pl.Int64),
     )
 
 
@@ -198,20 +182,16 @@ def homogeneity(
     by = one_column(frame, "by", by)
     cases = load_covariates(frame, distance, [by]).sample(sample, seed)
     variable_of(cases.groups[by].levels, categorical=True)
-    people = cases.sample(MAX_PEOPLE, seed).one_by_one() if permutations else None
     codes = cases.groups[by].codes
     rows = []
     for name, view in cases.views.items():
         (sums,) = cluster_sums(view, cases.weight, [codes])
         to_center = sums.to_center(squared=squared)
         levene, bartlett = dispersion_statistics(to_center, cases.weight * cases.scale, codes)
-        tests: Array = np.full(2, np.nan)
-        if people is not None:
-            unit = _units_among(cases, people)
-            tests = dispersion_p_values(people, to_center[unit], codes[unit], permutations, seed)
+        tests = dispersion_p_values(cases, to_center, codes, permutations, seed)
         rows.append((name, by, levene, tests[0], bartlett, tests[1]))
     names = ["distance", "term", "levene", "p_value", "bartlett", "p_value_bartlett"]
-    return _with_sizes(pl.DataFrame(rows, names, orient="row"), cases, people)
+    return _with_sizes(pl.DataFrame(rows, names, orient="row"), cases, permutations)
 
 
 def group_discrepancy(

@@ -7,7 +7,7 @@ import numpy as np
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Array, Block, Floats, Integers
-from polars_seq.discrepancies.permuting import PeopleMatrix, p_values
+from polars_seq.discrepancies.permuting import PeopleMatrix, p_values, tested_people
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.f_ratios import between_statistics, f_ratio, quotient
 
@@ -39,12 +39,15 @@ def dispersion_statistics(to_center: Floats, weight: Floats, codes: Integers) ->
 
 
 def between_p_values(
-    people: Cases, distance: str, codes: Integers, *, squared: bool, permutations: int, seed: int
+    cases: Cases, distance: str, codes: Integers, *, squared: bool, permutations: int, seed: int
 ) -> Floats:
     """Test F and Brown and Forsythe's F, by permuting the groups (`codes`, by unit) of people."""
-    matrix = PeopleMatrix(people.views[distance].subset(people.unit), permutations / _BATCH + 2)
-    weight = people.row_weights.values
-    labels = codes[people.unit].astype(np.int16)  # Narrow, to compare many in one instruction.
+    if not permutations:
+        return np.full(2, np.nan)
+    unit, weight = tested_people(cases, seed)
+    matrix = PeopleMatrix(cases.views[distance].subset(unit), permutations / _BATCH + 2)
+    # Narrow labels are compared many at a time.
+    labels = np.unique(codes[unit], return_inverse=True)[1].astype(np.int16)
     k = int(labels.max()) + 1
 
     def squares(permuted: Array) -> tuple[Floats, Floats]:
@@ -60,22 +63,26 @@ def between_p_values(
     def ratios(orders: Integers) -> Floats:
         return between_statistics(*squares(np.ascontiguousarray(labels[orders])), total)[:, :2]
 
-    return p_values(ratios, people, permutations, seed, _BATCH)
+    return p_values(ratios, len(unit), permutations, seed, _BATCH)
 
 
 def dispersion_p_values(
-    people: Cases, to_center: Floats, codes: Integers, permutations: int, seed: int
+    cases: Cases, to_center: Floats, codes: Integers, permutations: int, seed: int
 ) -> Floats:
     """Test Levene's and Bartlett's statistics, by permuting people's distances to the centres.
 
     The centres stay as observed, so groups that differ only in their centres are not rejected.
     """
-    weight = people.row_weights.values
+    if not permutations:
+        return np.full(2, np.nan)
+    unit, weight = tested_people(cases, seed)
+    to_center = to_center[unit]
+    codes = codes[unit]
 
     def ratios(orders: Integers) -> Floats:
         return np.array([dispersion_statistics(to_center, weight, codes[each]) for each in orders])
 
-    return p_values(ratios, people, permutations, seed, _BATCH)
+    return p_values(ratios, len(unit), permutations, seed, _BATCH)
 
 
 @kernel_reordering

@@ -1,4 +1,4 @@
-"""What the permutation tests of discrepancy share: the people's distances, and p-values of F."""
+"""What the permutation tests of discrepancy share: their people, distances and p-values."""
 
 from __future__ import annotations
 
@@ -10,9 +10,15 @@ from polars_seq.core.config import settings
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases
-from polars_seq.stats.permutations import permutation_test
+from polars_seq.stats.permutations import MAX_PEOPLE, permutation_test
 
 _PANEL_ROWS = 256
+
+
+def tested_people(cases: Cases, seed: int) -> tuple[Integers, Floats]:
+    """Return the unit among the cases, and the weight, of each person whom a test permutes."""
+    people = cases.sample(MAX_PEOPLE, seed).one_by_one()
+    return np.searchsorted(cases.origin, people.origin[people.unit]), people.row_weights.values
 
 
 class PeopleMatrix:
@@ -37,13 +43,13 @@ class PeopleMatrix:
 
 
 def p_values(
-    ratios: Callable[[Integers], Array], people: Cases, permutations: int, seed: int, batch: int
+    ratios: Callable[[Integers], Array], n_people: int, permutations: int, seed: int, batch: int
 ) -> Floats:
     """Test F ratios, which are computed from an array of permutations by people."""
     test = permutation_test(
         # The arctangent keeps the ratios' order, and makes an infinite one a number.
         lambda draws: np.arctan(ratios(draws[:, 0])),
-        len(people.unit),
+        n_people,
         permutations=permutations,
         seed=seed,
         batch=batch,

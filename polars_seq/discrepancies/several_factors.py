@@ -8,7 +8,7 @@ import numpy as np
 
 from polars_seq.core.config import settings
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.discrepancies.permuting import PeopleMatrix, p_values
+from polars_seq.discrepancies.permuting import PeopleMatrix, p_values, tested_people
 from polars_seq.matrices.view import View
 from polars_seq.regressions.design import Design, span_of
 from polars_seq.regressions.formula import Term
@@ -81,22 +81,17 @@ class LinearModel:
         return self.statistics(-form[1:, 1:] / 2, inner, form[0, 0] / (2 * size), size)
 
     def p_values(
-        self,
-        people: Cases,
-        distance: str,
-        unit: Integers,
-        *,
-        squared: bool,
-        permutations: int,
-        seed: int,
+        self, cases: Cases, distance: str, *, squared: bool, permutations: int, seed: int
     ) -> Floats:
-        """Test each term's F, by permuting whole rows of covariates: each person's `unit` here."""
+        """Test each term's F, by permuting whole rows of covariates among people."""
+        if not permutations:
+            return np.full(len(self.reduced), np.nan)
+        unit, weight = tested_people(cases, seed)
         coordinates = self.coordinates[:, unit]
-        weight = people.row_weights.values
         size = len(weight)
         room = settings().memory_limit // (128 * settings().threads * size)
         batch = max(1, min(_VECTORS_IN_A_BATCH, room) // max(len(coordinates), 1))
-        matrix = PeopleMatrix(people.views[distance].subset(people.unit), permutations / batch + 2)
+        matrix = PeopleMatrix(cases.views[distance].subset(unit), permutations / batch + 2)
         total = _upper_forms(matrix, weight[None, None], squared).item() / size
 
         def ratios(orders: Integers) -> Floats:
@@ -107,7 +102,7 @@ class LinearModel:
             gower = -(upper + upper.mT) / 2
             return np.asarray(self.statistics(gower, vectors @ permuted.mT, total, size)[0])
 
-        return p_values(ratios, people, permutations, seed, batch)
+        return p_values(ratios, size, permutations, seed, batch)
 
 
 def _upper_forms(matrix: PeopleMatrix, vectors: Array, squared: bool) -> Floats:

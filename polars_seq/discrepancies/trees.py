@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,6 @@ from polars_seq.regressions.formula import Factor, Formula
 from polars_seq.stats.cases import Cases, load_aligned
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.f_ratios import finite, quotient
-from polars_seq.stats.permutations import MAX_PEOPLE
 
 MAX_LEVELS = 500
 MAX_DEPTH = 12
@@ -88,6 +88,7 @@ def tree(
     drawn = cases.sample(sample, seed)
     weight = np.zeros(len(cases))
     weight[drawn.origin] = drawn.weight * drawn.scale
+    test = partial(between_p_values, squared=squared, permutations=permutations, seed=seed)
     grower = _Grower(
         cases=cases,
         drawn=drawn,
@@ -96,9 +97,8 @@ def tree(
         min_size=min_size * weight.sum() if min_size < 1 else min_size,
         max_depth=max_depth,
         squared=squared,
-        permutations=permutations,
+        test=test if permutations else None,
         alpha=alpha,
-        seed=seed,
     )
     leaves = list(grower.leaves(np.arange(len(cases)), "", []))
     leaf = np.empty(len(cases), dtype=np.int64)
@@ -147,9 +147,9 @@ class _Grower:
     min_size: float
     max_depth: int
     squared: bool
-    permutations: int
+    test: Callable[[Cases, str, Array], Floats] | None
+    """The p-values of a split, if it must pass a test."""
     alpha: float
-    seed: int
 
     def leaves(
         self, units: Integers, path: str, rules: list[str]
@@ -175,20 +175,12 @@ class _Grower:
             min_size=self.min_size,
             squared=self.squared,
         )
-        if split is None or not self.permutations:
+        if split is None or self.test is None:
             return split
         node = self.drawn.keep(np.flatnonzero(np.isin(self.drawn.origin, units)[self.drawn.unit]))
-        people = node.sample(MAX_PEOPLE, self.seed).one_by_one()
-        goes_left, _ = self._apply(split, people.origin)
-        (distance,) = people.views
-        p_value, _ = between_p_values(
-            people,
-            distance,
-            goes_left,
-            squared=self.squared,
-            permutations=self.permutations,
-            seed=self.seed,
-        )
+        goes_left, _ = self._apply(split, node.origin)
+        (distance,) = node.views
+        p_value, _ = self.test(node, distance, goes_left)
         return split if p_value <= self.alpha else None
 
     def _apply(self, split: Split, units: Integers) -> tuple[Array, list[str]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -11,8 +10,7 @@ import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import one_column, read_columns
-from polars_seq.core.groups import distinct_tuples, group_sums, groups_of
-from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
+from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
 from polars_seq.discrepancies.one_factor import dispersion_statistics
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import progress_bar
@@ -22,6 +20,7 @@ from polars_seq.regressions.design import variable_of
 from polars_seq.sequences.columns import resolve_sequence, time_axis, with_time_axis
 from polars_seq.sequences.encoding import Sequences, distinct_rows, encode
 from polars_seq.sequences.weights import read_weights, weight_columns
+from polars_seq.stats.cases import Cases, load_aligned
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.f_ratios import finite
 
@@ -71,20 +70,32 @@ def discrepancy_over_time(
     by = one_column(frame, "by", by)
     sequence = resolve_sequence(frame, sequence)
     table = read_columns(frame, [*with_time_axis(frame, sequence), by, *weight_columns(frame)])
-    lives, labels, levels = _lives(table, sequence, by)
+    whole = encode(table, sequence, "state")
+    axis = time_axis(table, sequence)
+    labels = list(axis.labels)
+    cases, row, start = _load(table, by, whole, axis.starts)
+    groups = cases.groups[by]
+    variable_of(groups.levels, categorical=True)
     before, after = _checked_window(window, len(labels))
+    width = after - before + 1
     periods = np.arange(max(0, -before), len(labels) - max(0, after))
-    n, weights = np.zeros((2, len(periods), len(levels)))
+    n, weights = np.zeros((2, len(periods), len(groups)))
     discrepancies = np.full(n.shape, np.nan)
     by_period = np.full((len(periods), len(_STATISTICS)), np.nan)
     with progress_bar("Windows", len(periods)) as advance:
         for place, period in enumerate(periods):
-            if cut := lives.window(int(period) + before, after - before + 1, missing):
-                sequences, units, weight = cut
-                group = lives.group[units]
-                n[place] = np.bincount(group, lives.people[units], len(levels))
+            offset = period + before - start
+            units, cells, alphabet = _window(whole, row, offset, width, missing)
+            if len(units):
+                group = groups.codes[units]
+                n[place] = np.bincount(group, cases.people[units], len(groups))
+                # Sampling weights get a mean of 1 in each window; other weights stay as they are.
+                weight = cases.weight[units] * (n[place].sum() / cases.weight[units].sum())
+                rows, codes, lengths = distinct_rows(cells.ravel(), np.full(len(units), width))
+                totals = np.bincount(rows, weight).astype(np.float64)
+                sequences = Sequences(whole.name, alphabet, codes, lengths, totals, rows)
                 matrix = Matrix(prepare(sequences, **parameters).recipe)
-                view, position, example = View(matrix, sequences.rows).distinct(group)
+                view, position, example = View(matrix, rows).distinct(group)
                 (sums,) = cluster_sums(view, np.bincount(position, weight), [group[example]])
                 weights[place, : len(sums.sizes)] = sums.sizes
                 discrepancies[place, : len(sums.sizes)] = sums.discrepancies(squared=False)
@@ -97,7 +108,7 @@ def discrepancy_over_time(
     at, group = np.indices(n.shape).reshape(2, -1)
     columns = {
         "period": pl.Series(labels, dtype=pl.Enum(labels)).gather(periods[at]),
-        "group": levels.gather(group),
+        "group": groups.levels.gather(group),
         "n": n.ravel(),
         "weight": weights.ravel(),
         "discrepancy": discrepancies.ravel(),
@@ -116,56 +127,29 @@ def _checked_window(window: Any, n_periods: int) -> tuple[int, int]:
     return int(window[0]), int(window[1])
 
 
-@dataclass(frozen=True, eq=False)
-class _Lives:
-    """Units of people who share a sequence, its first period, and a group."""
-
-    sequences: Sequences
-    row: Integers
-    start: Integers
-    group: Integers
-    weight: Floats
-    people: Floats
-
-    def window(
-        self, first: int, width: int, missing: str
-    ) -> tuple[Sequences, Integers, Floats] | None:
-        """Return the distinct slices of those who cover a window, with their units and weights."""
-        whole = self.sequences
-        offset = first - self.start
-        units = np.flatnonzero((offset >= 0) & (offset + width <= whole.lengths[self.row]))
-        cells = whole.codes[self.row[units, None], offset[units, None] + np.arange(width)]
-        states = tuple(state for state in whole.states if state is not None)
-        has_gap = (cells == len(states)).any(axis=1)
-        if missing == "skip":
-            units = units[~has_gap]
-            cells = cells[~has_gap]
-        if not len(units):
-            return None
-        # Sampling weights get a mean of 1 in each window. Other weights equal the people already.
-        weight = self.weight[units] * (self.people[units].sum() / self.weight[units].sum())
-        rows, codes, lengths = distinct_rows(cells.ravel(), np.full(len(units), width))
-        alphabet = (*states, None) if missing == "state" and has_gap.any() else states
-        totals = np.bincount(rows, weight).astype(np.float64)
-        sequences = Sequences(whole.name, alphabet, codes, lengths, totals, rows)
-        return sequences, units, weight
-
-
-def _lives(table: pl.DataFrame, sequence: str, by: str) -> tuple[_Lives, list[str], pl.Series]:
-    sequences = encode(table, sequence, "state")
-    axis = time_axis(table, sequence)
-    groups = groups_of(table.get_column(by))
-    analysed = (sequences.rows >= 0) & (groups.codes >= 0) & (read_weights(table).values > 0)
-    if not analysed.any():
+def _load(
+    table: pl.DataFrame, by: str, sequences: Sequences, starts: Integers
+) -> tuple[Cases, Integers, Integers]:
+    """Return cases whose units share a group, and each one's distinct sequence and first period."""
+    keys = {f"{by} sequence": sequences.rows, f"{by} start": starts}  # Named so as not to be `by`.
+    has_data = (sequences.rows >= 0) & (read_weights(table).values > 0)
+    cases = load_aligned(table.with_columns(**keys), [], groups=[*keys, by], among=has_data)
+    if not len(cases):
         raise SeqError(
-            f"No weighted row has both a sequence in {sequence!r} and a value in {by!r}."
+            f"No weighted row has both a sequence in {sequences.name!r} and a value in {by!r}."
         )
-    groups = groups.among(np.flatnonzero(analysed))
-    weights = read_weights(table, analysed)
-    variable_of(groups.levels, categorical=True)
-    keys = [sequences.rows[analysed], axis.starts[analysed], groups.codes]
-    unit, first = distinct_tuples(keys)
-    row, start, group = (key[first] for key in keys)
-    people = group_sums(unit, weights.people, len(first))
-    weight = group_sums(unit, weights.values, len(first))
-    return _Lives(sequences, row, start, group, weight, people), list(axis.labels), groups.levels
+    row, start = cases.labels(list(keys), cases.origin)
+    return cases, row.to_numpy(), start.to_numpy()
+
+
+def _window(
+    whole: Sequences, row: Integers, offset: Integers, width: int, missing: str
+) -> tuple[Integers, Array, tuple[str | None, ...]]:
+    """Return the units that cover a window from their `offset`, their states, and the alphabet."""
+    units = np.flatnonzero((offset >= 0) & (offset + width <= whole.lengths[row]))
+    cells = whole.codes[row[units, None], offset[units, None] + np.arange(width)]
+    states = tuple(state for state in whole.states if state is not None)
+    has_gap = (cells == len(states)).any(axis=1)
+    if missing == "state" and has_gap.any():
+        return units, cells, (*states, None)
+    return units[~has_gap], cells[~has_gap], states

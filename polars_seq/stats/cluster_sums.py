@@ -108,7 +108,7 @@ class ClusterSums:
 
 
 def cluster_sums(
-    view: View, weight: Floats, partitions: Sequence[Integers], self_weight: Floats | None = None
+    view: View, weight: Array, partitions: Sequence[Integers], self_weight: Array | None = None
 ) -> list[ClusterSums]:
     """Score partitions, each a code from 0 up for every unit, in one pass.
 

@@ -132,6 +132,14 @@ def test_several_columns_equal_one_call_for_each(careers):
     assert table.columns == ["partition", "distance", "k", *R_NAMES, "sampled"]
 
 
+def test_a_cluster_is_scored_on_its_own_distance_and_another_column_on_all(careers):
+    assert careers.seq.quality("other")["distance"].to_list() == ["plain"]
+    assert careers.seq.quality("region")["distance"].to_list() == ["work_om", "plain"]
+    own = careers.seq.silhouettes("other", distance="plain")["silhouette"]
+    assert careers.seq.silhouettes("other")["silhouette"].equals(own)
+    assert careers.seq.medoids("other").equals(careers.seq.medoids("other", distance="plain"))
+
+
 def test_compare_partitions_scores_what_the_methods_add(careers):
     methods = ["pam", "ward", "ward_d", "average", "complete"]
     on = ["plain", "work_om"]
