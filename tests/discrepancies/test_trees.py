@@ -106,7 +106,7 @@ def test_the_picture_shows_each_nodes_rule_size_and_states():
     _, areas, boxes = map(pl.DataFrame, chart.to_dict()["datasets"].values())
     assert boxes["rule"].to_list() == ["all", "x=</script>", "x=o'neil"]
     assert boxes["size"][1] == "n = 2"
-    assert boxes["size"][0].startswith("n = 4, split R² = 0.")
+    assert boxes["size"][0].startswith("n = 4; split R² = 0.")
     heights = areas.filter(node="L", state="A").select(pl.col("y2") - pl.col("y")).to_series()
     assert (heights / heights[0]).to_list() == [1, 0.5, 0.5]
 
