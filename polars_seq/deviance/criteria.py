@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from polars_seq.clustering.medoids import find_medoids
-from polars_seq.core.groups import distinct_tuples
+from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.ties import exceeds
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.deviance.thresholds import Threshold, counted_quantile
@@ -76,7 +76,7 @@ class Criteria:
         self._weight = self._people * per_person
 
         view, self._point, example = cases.view.distinct(cases.groups[cluster].codes)
-        clusters = cases.groups[cluster].among(example)
+        clusters = Groups(cases.groups[cluster].codes[example], cases.groups[cluster].levels)
         self._point_people = np.bincount(self._point, self._people)
         weight = np.bincount(self._point, self._weight).astype(np.float64)
         sums = self._scan(view, clusters.members(), weight, depth)

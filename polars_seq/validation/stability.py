@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -109,8 +108,7 @@ def stability(
                 "these rows. Pass the thresholds that flag_deviant() had, or flag the rows again."
             )
     method = _closest_method(cases, cluster) if method == "auto" else method
-    tally = _Tally(cases, cluster, baseline)
-    for outcome in replicates(
+    outcomes = replicates(
         drawn.resample,
         partial(_judge, cases, cluster, rule),
         method=method,
@@ -119,29 +117,30 @@ def stability(
         n_units=len(distinct),
         seed=seed,
         description="Bootstrap",
-    ):
-        tally.add(outcome)
+    )
+    raised = np.zeros(baseline.shape)
+    clustered, stayed = np.zeros((2, len(cases)))
+    similarities = []
+    totals = []
+    for flags, similarity, stays in outcomes:
+        raised += flags
+        clustered += ~np.isnan(stays)
+        stayed += stays == 1
+        similarities.append(similarity)
+        totals.append(_marked(cases, flags, baseline))
 
-    rates = tally.rates()
+    rates = [_ratio(stayed, clustered), *(raised / resamples)]
     borderline = (rates[-1] > _BORDERLINE[0]) & (rates[-1] < _BORDERLINE[1])
     position = pl.Series(dtype=pl.Int64).extend_constant(None, len(everyone))
     position.scatter(cases.origin, np.arange(len(cases)))
     results = [pl.Series(values).gather(position) for values in [*rates, borderline]]
     columns = list(map(everyone.per_unit, names, results))
-    clusters = tally.clusters(borderline).with_columns(method=pl.lit(method, pl.String))
+    clusters = _cluster_table(cases, cluster, np.array(similarities), borderline)
     return Stability(
-        clusters.with_columns(sampled=cases.sampled),
-        tally.flags().with_columns(sampled=cases.sampled),
+        clusters.with_columns(method=pl.lit(method, pl.String), sampled=cases.sampled),
+        _flag_table(cases, baseline, totals).with_columns(sampled=cases.sampled),
         add_columns(whole, columns, inputs=cases.inputs, overwrite=overwrite),
     )
-
-
-class _Outcome(NamedTuple):
-    """What one resample shows. NaN marks a cluster or a unit that was not clustered in it."""
-
-    flags: Array
-    similarity: Floats
-    stays: Floats
 
 
 def _judge(
@@ -151,7 +150,11 @@ def _judge(
     resample: Cases,
     partitions: list[Integers],
     generator: np.random.Generator,
-) -> _Outcome:
+) -> tuple[Array, Floats, Floats]:
+    """Return a resample's flags, each cluster's similarity to its match, and which units stay.
+
+    NaN marks a cluster or a unit that was not clustered in it.
+    """
     units = np.searchsorted(cases.origin, resample.origin)
     # People of weight 0 are never drawn, and stay the neighbours that they are in the data.
     people = np.where(cases.weight > 0, 0, cases.people)
@@ -166,14 +169,14 @@ def _judge(
     for new in partitions:
         similarity = _jaccard(old, new, resample.weight, len(similarity))
         stays[units] = new == similarity.argmax(axis=1)[old]
-    return _Outcome(np.array(flags), similarity.max(axis=1), stays)
+    return np.array(flags), similarity.max(axis=1), stays
 
 
 def _jaccard(old: Integers, new: Integers, weight: Floats, k: int) -> Floats:
     """Return each old cluster's intersection with each new one, over their union, by weight."""
     shared = np.bincount(old * k + new, weight, k * k).reshape(k, k)
     sizes = shared.sum(axis=1, keepdims=True)
-    return np.asarray(shared / np.where(sizes > 0, sizes + shared.sum(axis=0) - shared, np.nan))
+    return _ratio(shared, (sizes > 0) * (sizes + shared.sum(axis=0) - shared))
 
 
 def _closest_method(cases: Cases, cluster: str) -> str:
@@ -187,78 +190,49 @@ def _closest_method(cases: Cases, cluster: str) -> str:
     return METHODS[first_greatest(scores)]
 
 
-class _Tally:
-    """What the resamples so far have shown."""
-
-    def __init__(self, cases: Cases, cluster: str, baseline: Array) -> None:
-        self._clusters = cases.groups[cluster]
-        self._baseline = baseline
-        self._people = cases.people
-        self._weight = cases.weight * cases.scale
-        self._raised = np.zeros(baseline.shape)
-        self._clustered = np.zeros(len(cases))
-        self._stayed = np.zeros(len(cases))
-        self._similarities: list[Floats] = []
-        self._totals: list[Floats] = []
-
-    def add(self, outcome: _Outcome) -> None:
-        self._raised += outcome.flags
-        self._clustered += ~np.isnan(outcome.stays)
-        self._stayed += outcome.stays == 1
-        self._similarities.append(outcome.similarity)
-        self._totals.append(self._marked(outcome.flags))
-
-    def _marked(self, flags: Array) -> Floats:
-        """Return each flag's people, their weight, and how much of it the data's own flag marks."""
-        totals = [
-            flags * self._people,
-            flags * self._weight,
-            (flags & self._baseline) * self._weight,
-        ]
-        return np.array([values.sum(axis=1) for values in totals])
-
-    def rates(self) -> list[Floats]:
-        """Return the units' `_RATES`."""
-        staying = self._stayed / np.where(self._clustered > 0, self._clustered, np.nan)
-        return [staying, *(self._raised / len(self._totals))]
-
-    def clusters(self, borderline: Array) -> pl.DataFrame:
-        codes = self._clusters.codes
-        similarity = np.array(self._similarities)
-        known = ~np.isnan(similarity)
-        return pl.DataFrame(
-            {
-                "cluster": self._clusters.levels,
-                "n": np.bincount(codes, self._people),
-                "weight": np.bincount(codes, self._weight),
-                "jaccard": _mean(similarity, known),
-                "dissolved": _mean(similarity <= _DISSOLVED + SUM_TIE, known),
-                "recovered": _mean(similarity > _RECOVERED + SUM_TIE, known),
-                "borderline": np.bincount(codes, self._weight * borderline),
-            },
-            nan_to_null=True,
-        )
-
-    def flags(self) -> pl.DataFrame:
-        n, weight, _ = self._marked(self._baseline)
-        people, marked, shared = np.stack(self._totals, axis=1)
-        either = weight + marked - shared
-        return pl.DataFrame(
-            {
-                "flag": FLAGS,
-                "n": n,
-                "weight": weight,
-                "n_low": np.quantile(people, 0.025, axis=0),
-                "n_high": np.quantile(people, 0.975, axis=0),
-                "weight_low": np.quantile(marked, 0.025, axis=0),
-                "weight_high": np.quantile(marked, 0.975, axis=0),
-                "jaccard": _mean(shared / np.where(either > 0, either, 1), either > 0),
-            },
-            nan_to_null=True,
-        )
+def _marked(cases: Cases, flags: Array, baseline: Array) -> Floats:
+    """Return each flag's people, their weight, and how much of it the data's own flag marks."""
+    weight = flags * cases.weight * cases.scale
+    return np.array(
+        [part.sum(axis=1) for part in (flags * cases.people, weight, weight * baseline)]
+    )
 
 
-def _mean(values: Array, known: Array) -> Floats:
-    """Average each column over its known rows; NaN if it has none."""
-    count = known.sum(axis=0)
-    return np.asarray(np.where(known, values, 0).sum(axis=0) / np.where(count > 0, count, np.nan))
+def _cluster_table(
+    cases: Cases, cluster: str, similarity: Floats, borderline: Array
+) -> pl.DataFrame:
+    clusters = cases.groups[cluster]
+    weight = cases.weight * cases.scale
+    present = (~np.isnan(similarity)).sum(axis=0)
+    columns = {
+        "cluster": clusters.levels,
+        "n": np.bincount(clusters.codes, cases.people),
+        "weight": np.bincount(clusters.codes, weight),
+        "jaccard": _ratio(np.nansum(similarity, axis=0), present),
+        "dissolved": _ratio((similarity <= _DISSOLVED + SUM_TIE).sum(axis=0), present),
+        "recovered": _ratio((similarity > _RECOVERED + SUM_TIE).sum(axis=0), present),
+        "borderline": np.bincount(clusters.codes, weight * borderline),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _flag_table(cases: Cases, baseline: Array, totals: list[Floats]) -> pl.DataFrame:
+    n, weight, _ = _marked(cases, baseline, baseline)
+    people, marked, shared = np.stack(totals, axis=1)
+    either = weight + marked - shared
+    columns = {
+        "flag": FLAGS,
+        "n": n,
+        "weight": weight,
+        "n_low": np.quantile(people, 0.025, axis=0),
+        "n_high": np.quantile(people, 0.975, axis=0),
+        "weight_low": np.quantile(marked, 0.025, axis=0),
+        "weight_high": np.quantile(marked, 0.975, axis=0),
+        "jaccard": _ratio(np.nansum(_ratio(shared, either), axis=0), (either > 0).sum(axis=0)),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _ratio(part: Array, whole: Array) -> Floats:
+    """Divide, with NaN where the whole is 0."""
+    return np.asarray(part / np.where(whole > 0, whole, np.nan))

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError
@@ -25,14 +24,6 @@ def extreme_eigenpairs(
     multiply: Callable[[Floats], Floats], n: int, n_largest: int, n_smallest: int
 ) -> tuple[Floats, Floats]:
     """Return the largest eigenvalues, then the smallest, with unit eigenvectors as columns."""
-    # On these thin arrays BLAS's threads mostly spin, and take the cores from the passes.
-    with threadpool_limits(1, "blas"):
-        return _iterate(multiply, n, n_largest, n_smallest)
-
-
-def _iterate(
-    multiply: Callable[[Floats], Floats], n: int, n_largest: int, n_smallest: int
-) -> tuple[Floats, Floats]:
     # Products are computed four vectors at a time, so rounding up to that is free.
     top = (n_largest + _SPARE_VECTORS + 3) // 4 * 4
     bottom = (n_smallest + 3) // 4 * 4

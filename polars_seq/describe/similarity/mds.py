@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, whole_number
@@ -88,7 +87,7 @@ def mds_eigenvalues(
     [14.0, 0.0]
     """
     cases = load_cases(frame, distance).sample(sample, seed)
-    scaling = _Scaling.of(cases.view, cases.weight * cases.scale)
+    scaling = _Scaling(cases.view, cases.weight * cases.scale)
     values, _ = scaling.axes(_checked(dimensions), smallest=True)
     total = scaling.trace()
     return pl.DataFrame(
@@ -109,7 +108,7 @@ def mds_points(view: View, weight: Floats, dimensions: int) -> Floats:
     points = np.zeros((len(view), dimensions))
     if not len(fitted):
         return points
-    scaling = _Scaling.of(view.subset(fitted), weight[fitted])
+    scaling = _Scaling(view.subset(fitted), weight[fitted])
     values, vectors = scaling.axes(dimensions)
     axes = vectors * np.sqrt(np.maximum(values, 0)) / np.sqrt(scaling.weight)[:, None]
     # Mirror images tie for the most extreme case, so rounding must not choose between them.
@@ -126,29 +125,24 @@ def mds_points(view: View, weight: Floats, dimensions: int) -> Floats:
     return points
 
 
-@dataclass(frozen=True)
 class _Scaling:
     """The double-centred squared distances of weighted cases, known through their products."""
 
-    weight: Floats
-    times: Callable[[Floats], Floats]
-    """Multiplies the squared distances by columns."""
-
-    @classmethod
-    def of(cls, view: View, weight: Floats) -> _Scaling:
+    def __init__(self, view: View, weight: Floats) -> None:
+        self._view = view
+        self.weight = weight
         view.require_passes(1, "MDS")
-        square = view.in_memory()
-        if square is None:
+        self._square = view.in_memory()
+        if self._square is None:
             view.require_passes(_USUAL_PASSES, "MDS")
 
-        def times(columns: Floats) -> Floats:
-            reducer = partial(_panel_products, np.ascontiguousarray(columns.T))
-            if square is None:
-                return map_rows(reducer, view, description="MDS")
-            tasks = [partial(reducer, start, square[start:stop]) for start, stop in panels(view)]
-            return np.concatenate(run_tasks(tasks, "MDS"))
-
-        return cls(weight, times)
+    def times(self, columns: Floats) -> Floats:
+        """Multiply the squared distances by columns."""
+        reducer = partial(_panel_products, np.ascontiguousarray(columns.T))
+        if self._square is None:
+            return map_rows(reducer, self._view, description="MDS")
+        tasks = [partial(reducer, top, self._square[top:end]) for top, end in panels(self._view)]
+        return np.concatenate(run_tasks(tasks, "MDS"))
 
     def trace(self) -> float:
         sums = self.times(self.weight[:, None])[:, 0]
@@ -166,7 +160,9 @@ class _Scaling:
             return np.asarray(-0.5 * root * (products - (share * products).sum(axis=0)))
 
         n_found = min(dimensions, len(root))
-        values, vectors = extreme_eigenpairs(multiply, len(root), n_found, int(smallest))
+        # On these thin arrays BLAS's threads mostly spin, and take the cores from the passes.
+        with threadpool_limits(1, "blas"):
+            values, vectors = extreme_eigenpairs(multiply, len(root), n_found, int(smallest))
         values[np.abs(values) <= _NOISE * np.abs(values).max()] = 0
         padding = [n_found] * (dimensions - n_found)
         return np.insert(values, padding, 0), np.insert(vectors, padding, 0, axis=1)
