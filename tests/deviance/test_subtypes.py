@@ -124,3 +124,21 @@ def test_subtypes_follow_the_weights():
     frame = on_a_line([-50, 0, 1, 5], cluster=1, deviant=[False, True, True, True], w=[1, 9, 9, 1])
     assert frame.seq.refine(2)["subtype"].to_list() == ["R1", "D1", "D1", "D2"]
     assert frame.seq.weighted("w").seq.refine(2)["subtype"].to_list() == ["R1", "D2", "D1", "D1"]
+
+
+def test_every_step_takes_the_distance_that_its_clusters_were_made_from():
+    frame = ps.datasets.careers(120, periods=24, seed=9).seq.om().seq.distance("ham", name="ham")
+    frame = frame.seq.pam(3, distance="ham")
+
+    def steps(**named):
+        flagged = frame.seq.flag_deviant(**named)
+        return [
+            flagged.seq.explain_deviant(**named).seq.refine(2, **named),
+            flagged.seq.deviance_sweep(**named),
+            flagged.seq.stability(resamples=2, **named).clusters,
+            frame.seq.representatives(by="cluster", **named),
+        ]
+
+    assert all(a.equals(b) for a, b in zip(steps(), steps(distance="ham"), strict=True))
+    with pytest.raises(ps.SeqError, match="several distance columns"):
+        frame.seq.mds()

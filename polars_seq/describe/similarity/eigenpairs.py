@@ -15,7 +15,7 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Floats
 
 _CONVERGED = 1e-8  # A residual's length, relative to the largest eigenvalue.
-_SPARE_VECTORS = 5
+_SPARE_VECTORS = 6  # Tracking a few more than are wanted saves passes.
 _BLOCKS_BEFORE_RESTART = 10
 _MAX_PASSES = 500
 
@@ -24,9 +24,8 @@ def extreme_eigenpairs(
     multiply: Callable[[Floats], Floats], n: int, n_largest: int, n_smallest: int
 ) -> tuple[Floats, Floats]:
     """Return the largest eigenvalues, then the smallest, with unit eigenvectors as columns."""
-    # Products are computed four vectors at a time, so rounding up to that is free.
-    top = (n_largest + _SPARE_VECTORS + 3) // 4 * 4
-    bottom = (n_smallest + 3) // 4 * 4
+    top = n_largest + _SPARE_VECTORS
+    bottom = n_smallest + _SPARE_VECTORS // 2 if n_smallest else 0
     room = _BLOCKS_BEFORE_RESTART * (top + bottom)
     fresh = np.eye(n) if n <= 2 * room else random_generator(0).normal(size=(n, top + bottom))
     basis = image = np.empty((n, 0))

@@ -10,12 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, whole_number
-from polars_seq.core.jit import kernel_reordering
-from polars_seq.core.typing import AnyFrame, Block, Floats, Frame
+from polars_seq.core.typing import AnyFrame, Floats, Frame
 from polars_seq.describe.similarity.eigenpairs import extreme_eigenpairs
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_rectangle, map_rows, panels
 from polars_seq.stats.cases import load_cases
+from polars_seq.stats.pair_sums import panel_products
 
 _MAX_DIMENSIONS = 200
 _USUAL_PASSES = 8
@@ -119,7 +119,7 @@ def mds_points(view: View, weight: Floats, dimensions: int) -> Floats:
     if len(others):  # Gower's formula for adding a point.
         loadings = scaling.weight[:, None] * points[fitted] / np.where(values > 0, values, np.inf)
         origin = np.average(scaling.times(loadings), axis=0, weights=scaling.weight)
-        reducer = partial(_panel_products, np.ascontiguousarray(loadings.T))
+        reducer = partial(panel_products, np.ascontiguousarray(loadings.T), True)
         products = map_rectangle(reducer, view, others, fitted, description="MDS")
         points[others] = (origin - np.concatenate(products)) / 2
     return points
@@ -138,7 +138,7 @@ class _Scaling:
 
     def times(self, columns: Floats) -> Floats:
         """Multiply the squared distances by columns."""
-        reducer = partial(_panel_products, np.ascontiguousarray(columns.T))
+        reducer = partial(panel_products, np.ascontiguousarray(columns.T), True)
         if self._square is None:
             return map_rows(reducer, self._view, description="MDS")
         tasks = [partial(reducer, top, self._square[top:end]) for top, end in panels(self._view)]
@@ -172,32 +172,3 @@ def _checked(dimensions: int) -> int:
     if whole_number("dimensions", dimensions) > _MAX_DIMENSIONS:
         raise SeqError(f"dimensions={dimensions} is above the limit of {_MAX_DIMENSIONS}.")
     return int(dimensions)
-
-
-def _panel_products(vectors: Floats, start: int, block: Block) -> Floats:
-    spare = -len(vectors) % 4
-    padded = np.pad(vectors, [(0, spare), (0, 0)]) if spare else vectors
-    products = np.empty((len(block), len(padded)))
-    _squares_times(block, padded, products)
-    return products[:, : len(vectors)]
-
-
-@kernel_reordering
-def _squares_times(block: Block, vectors: Floats, products: Floats) -> None:
-    # Not BLAS, whose rounding would depend on the height of the panel. Four vectors at a time
-    # share the reading and squaring of each distance.
-    for first in range(0, len(vectors), 4):
-        a = vectors[first]
-        b = vectors[first + 1]
-        c = vectors[first + 2]
-        d = vectors[first + 3]
-        for i in range(len(block)):
-            row = block[i]
-            with_a = with_b = with_c = with_d = 0.0
-            for j in range(len(row)):
-                square = np.float64(row[j]) * np.float64(row[j])
-                with_a += square * a[j]
-                with_b += square * b[j]
-                with_c += square * c[j]
-                with_d += square * d[j]
-            products[i, first : first + 4] = (with_a, with_b, with_c, with_d)

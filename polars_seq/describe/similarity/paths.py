@@ -72,13 +72,15 @@ def _insert_farthest(distances: Block, path: Integers, gaps: Block, edges: Block
 @kernel
 def _reverse(tour: Integers, first: int, last: int) -> None:
     path = tour[_PATH]
+    place = tour[_PLACE]
     for end in (first - 1, first, last, last + 1):
         tour[_UNSETTLED, path[end]] = 1
-    for left in range(first, (first + last + 1) // 2):
-        right = first + last - left
-        path[left], path[right] = path[right], path[left]
-        tour[_PLACE, path[left]] = left
-        tour[_PLACE, path[right]] = right
+    while first < last:
+        path[first], path[last] = path[last], path[first]
+        place[path[first]] = first
+        place[path[last]] = last
+        first += 1
+        last -= 1
 
 
 @kernel
@@ -125,12 +127,13 @@ def _improve_at(distances: Block, neighbors: Integers, tour: Integers, node: int
             edge = tour[_PLACE, neighbor] - side
             low = min(here - side, edge)
             high = max(here - side, edge)
-            # Reversing what lies between two edges joins their starts, and their ends.
-            old = np.float64(distances[path[low], path[low + 1]])
-            old += distances[path[high], path[high + 1]]
-            new = np.float64(distances[path[low], path[high]])
-            new += distances[path[low + 1], path[high + 1]]
-            if low < high and new < old:
+            # Reversing what lies between the edges a-b and c-d replaces them by a-c and b-d.
+            a = path[low]
+            b = path[low + 1]
+            c = path[high]
+            d = path[high + 1]
+            old = np.float64(distances[a, b]) + distances[c, d]
+            if low < high and np.float64(distances[a, c]) + distances[b, d] < old:
                 _reverse(tour, low + 1, high)
                 return True
             for extent in range(1 - _LONGEST_MOVED, _LONGEST_MOVED):
