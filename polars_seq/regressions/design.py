@@ -12,7 +12,6 @@ import polars as pl
 
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
-from polars_seq.core.groups import Groups
 from polars_seq.core.lineage import cluster_columns
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.regressions.formula import Formula, Term
@@ -93,13 +92,6 @@ def variable_of(levels: pl.Series, *, categorical: bool, reference: object = Non
         f"reference gives {reference!r} for {levels.name!r}, but its values in the analysed rows "
         f"are {listing(levels, 20)}."
     )
-
-
-def present_levels(groups: Groups, kept: Array) -> Groups:
-    """Return the codes of the kept items, numbered among the levels that they have."""
-    codes = groups.codes[kept]
-    present = np.bincount(codes, minlength=len(groups)) > 0
-    return Groups((np.cumsum(present) - 1)[codes], groups.levels.filter(pl.Series(present)))
 
 
 @dataclass(frozen=True)

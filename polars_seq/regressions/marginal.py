@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -11,12 +13,15 @@ from polars_seq.regressions.design import chunks
 from polars_seq.regressions.families import Family, log_probabilities
 from polars_seq.regressions.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Reference, observe
+from polars_seq.regressions.predictability import Predictability
 from polars_seq.regressions.tables import estimate_keys, wald_table, warn_of_unestimable
 
 # Separated coefficients stop where probabilities are about 1e-8, which leaves traces of them in
 # gradients and in averages.
 _GRADIENT_TOLERANCE = 1e-5
 _ZERO_PROBABILITY = 1e-7
+# Open predictions for this share of the people leave an average right to three decimals.
+_NEGLIGIBLE_SHARE = 5e-4
 _IMAGINARY_STEP = 1e-100
 
 
@@ -70,13 +75,14 @@ def _effects(sample: str, fitted: Fit, confidence: float) -> pl.DataFrame:
     is_linear = data.family == "gaussian"
     weight = np.bincount(data.pattern, fitted.people * data.person_weight, data.matrix.shape[1])
     shares = weight / (weight.sum() or 1.0)
+    average = partial(_average, fitted, shares, Predictability(fitted))
     effects: dict[str, tuple[Floats, Floats, Array]] = {}
     for name, variable in data.design.variables.items():
         if variable.base is None:
-            slope, gradient = _average(fitted, shares, name, None)
+            slope, gradient = average(name, None)
             effects[name] = slope, gradient, np.ones(len(slope), dtype=np.bool_)
             continue
-        levels = [_average(fitted, shares, name, level) for level in range(len(variable.levels))]
+        levels = [average(name, level) for level in range(len(variable.levels))]
         base, base_gradient = levels[variable.base]
         for level, (mean, gradient) in enumerate(levels):
             # A probability of 0 would get a standard error of 0, however few people showed it.
@@ -96,19 +102,24 @@ def _effects(sample: str, fitted: Fit, confidence: float) -> pl.DataFrame:
     return wald_table(keys, fitted, estimate.ravel(), gradients, estimable, confidence)
 
 
-def _average(fitted: Fit, shares: Floats, name: str, level: int | None) -> tuple[Floats, Floats]:
+def _average(
+    fitted: Fit, shares: Floats, predictability: Predictability, name: str, level: int | None
+) -> tuple[Floats, Floats]:
     """Average the prediction with everyone at a level or, for None, its slope in a number.
 
-    Returns a value for each outcome, and its gradient in the coefficients. With x' for the
-    slope of the design's row x, a logit has ∂p_j/∂b_k = p_j (δ_jk - p_k) x and the slope
-    p'_j = p_j (x'·b_j - Σ_k p_k x'·b_k). So ∂p'_j/∂b_k is
-    p_j (δ_jk - p_k) x' + (p'_j (δ_jk - p_k) - p_j p'_k) x.
+    Returns a value for each outcome (NaN if the data leave it open), and its gradient in the
+    coefficients. With x' for the slope of the design's row x, a logit has::
+
+        ∂p_j/∂b_k  = p_j (δ_jk - p_k) x
+        p'_j       = p_j (x'·b_j - Σ_k p_k x'·b_k)
+        ∂p'_j/∂b_k = p_j (δ_jk - p_k) x' + (p'_j (δ_jk - p_k) - p_j p'_k) x
     """
     data = fitted.data
     coefficients = fitted.coefficients
     n_outcomes = len(coefficients) + (data.family != "gaussian")
     total = np.zeros(n_outcomes)
     gradient = np.zeros((n_outcomes, *coefficients.shape))
+    open_share = 0.0
     present = np.flatnonzero(shares)
     for run in chunks(len(present)):
         patterns = present[run]
@@ -130,6 +141,9 @@ def _average(fitted: Fit, shares: Floats, name: str, level: int | None) -> tuple
         gradient += (probability[:, None] * gap) @ (matrix_or_slope * share).T
         if level is not None:
             total += probability @ share
+            open_share += float(share @ predictability.is_open(matrix, probability))
+            if open_share > _NEGLIGIBLE_SHARE:
+                return total + np.nan, gradient
             continue
         logit_slope = np.vstack([np.zeros(len(patterns)), coefficients @ matrix_or_slope])
         slope = probability * (logit_slope - (probability * logit_slope).sum(axis=0))

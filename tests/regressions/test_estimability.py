@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,9 @@ from scipy.linalg import null_space
 from scipy.optimize import linprog
 
 import polars_seq as ps
+from polars_seq.regressions import marginal
+from polars_seq.regressions.fitting import fit_samples
+from polars_seq.regressions.observations import observe
 from tests.regressions.test_regression import PEOPLE
 
 
@@ -120,3 +124,31 @@ def test_a_likelihood_on_which_newton_overshoots():
     x = np.vstack([np.ones(6), frame["x"]])
     residuals = frame["y"].to_numpy() - 1 / (1 + np.exp(-np.maximum(estimate @ x, -600)))
     np.testing.assert_allclose(x @ (frame["seq_count"].to_numpy() * residuals), 0, atol=1e-8)
+
+
+def test_an_effect_that_passes_through_an_empty_cell_is_null_wherever_separation_stops():
+    # Nobody has a="u" with b=True, so the average at a="u" is open whatever the coefficients.
+    frame = pl.DataFrame(
+        {"a": list("uuuvvvvvv"), "b": [False] * 6 + [True] * 3, "y": [0, 1, 1, 0, 0, 1, 0, 1, 1]}
+    )
+    data = observe(frame, "y ~ a * b", None, None, None)
+    (fitted,) = fit_samples(data).values()
+    for far_out in (-100, 100):
+        moved = replace(
+            fitted, coefficients=fitted.coefficients + far_out * fitted.span.collinear.T
+        )
+        assert not marginal._effects("all", moved, 0.95)["estimable"].any()
+
+
+@pytest.mark.parametrize(("x_of_others", "estimable"), [(0.9, False), (5.0, True)])
+def test_an_effect_is_null_if_it_depends_on_where_a_separating_line_lies(x_of_others, estimable):
+    # Among "u", y turns from 0 to 1 somewhere between x = -1 and x = 1.
+    frame = pl.DataFrame(
+        {
+            "a": list("uuuuvvvvvv"),
+            "x": [-2.0, -1, 1, 2, -3, -3, 3, 3, x_of_others, x_of_others],
+            "y": [0, 0, 1, 1, 0, 1, 0, 1, 0, 1],
+        }
+    )
+    effect = quietly(frame.seq.marginal_effects, "y ~ a * x").filter(term="a=v")
+    assert effect["estimate"].item() == (pytest.approx(0.5 - 0.6) if estimable else None)
