@@ -107,4 +107,6 @@ def group_sums(codes: Integers, values: Array, n_groups: int) -> Floats:
         order = np.argsort(values)
         codes = codes[order]
         values = values[order]
+    if n_groups == 1:  # Several times as quick as counting into one bin.
+        return np.array([values.sum()], dtype=np.float64)
     return np.bincount(codes, weights=values, minlength=n_groups).astype(np.float64, copy=False)

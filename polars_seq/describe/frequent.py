@@ -12,6 +12,7 @@ from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
 from polars_seq.describe.timelines import Timelines, load_timelines, with_groups
 from polars_seq.sequences.columns import with_time_axis
+from polars_seq.sequences.spells import Spells
 from polars_seq.stats.cases import Cases
 
 
@@ -53,14 +54,13 @@ def frequent_sequences(
 
 def rank_sequences(cases: Cases, timelines: Timelines, top: int | None) -> pl.DataFrame:
     """Return each group's `top` heaviest sequences: ``group, rank, count, share, row``."""
-    spells = timelines.spells
     n = len(cases.rows)
     top = n if top is None else whole_number("top", top)
     slots = np.full(1 << (2 * n).bit_length(), -1, dtype=np.int32)
     hashes = np.empty(n, dtype=np.uint64)
     counts = np.zeros(n)
     _count_distinct(
-        spells.states, spells.durations, spells.offsets, timelines.first_periods,
+        timelines.spells, timelines.first_periods,
         cases.rows, cases.unit, cases.row_weights.values,
         slots, hashes, counts,
     )  # fmt: skip
@@ -85,9 +85,7 @@ def rank_sequences(cases: Cases, timelines: Timelines, top: int | None) -> pl.Da
 # spells, and 5 times on the lists.
 @kernel
 def _count_distinct(
-    states: Array,
-    durations: Array,
-    offsets: Integers,
+    spells: Spells,
     first_periods: Integers,
     rows: Integers,
     groups: Integers,
@@ -101,23 +99,25 @@ def _count_distinct(
     half = np.uint64(32)
     mask = len(slots) - 1
     for i, row in enumerate(rows):
-        first = offsets[row]
-        end = offsets[row + 1]
+        first = spells.offsets[row]
+        end = spells.offsets[row + 1]
         mixed = np.uint64(first_periods[row] + 1) * multiplier
         for spell in range(first, end):
-            mixed = (mixed ^ np.uint64(durations[spell] * 65536 + states[spell])) * multiplier
+            mixed = (
+                mixed ^ np.uint64(spells.durations[spell] * 65536 + spells.states[spell])
+            ) * multiplier
             mixed ^= mixed >> half
         hashes[i] = mixed
         slot = np.int64((mixed + np.uint64(groups[i])) * multiplier >> half) & mask
         while slots[slot] >= 0:
             other = slots[slot]
-            shift = offsets[rows[other]] - first
+            shift = spells.offsets[rows[other]] - first
             same = hashes[other] == mixed and groups[other] == groups[i]
             same = same and first_periods[rows[other]] == first_periods[row]
-            if same and offsets[rows[other] + 1] == end + shift:
+            if same and spells.offsets[rows[other] + 1] == end + shift:
                 for spell in range(first, end):
-                    same &= states[spell] == states[spell + shift]
-                    same &= durations[spell] == durations[spell + shift]
+                    same &= spells.states[spell] == spells.states[spell + shift]
+                    same &= spells.durations[spell] == spells.durations[spell + shift]
                 if same:
                     break
             slot = (slot + 1) & mask

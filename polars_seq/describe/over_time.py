@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.ties import SUM_TIE
-from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
+from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.describe.timelines import (
     Missing,
     Timelines,
@@ -17,6 +17,7 @@ from polars_seq.describe.timelines import (
     ratio,
     tidy,
 )
+from polars_seq.sequences.spells import Spells
 from polars_seq.stats.cases import Cases
 
 
@@ -115,7 +116,6 @@ def modal_states(
 
 def state_counts(cases: Cases, timelines: Timelines) -> Floats:
     """Return weighted counts, as groups by periods by states."""
-    spells = timelines.spells
     weights = cases.row_weights.values
     # Whole weights add exactly, so marking where spells start and end is enough. With fractions,
     # the running sum would not come back to 0.
@@ -123,9 +123,14 @@ def state_counts(cases: Cases, timelines: Timelines) -> Floats:
     # One period more, in which the last spells end.
     counts = timelines.zeros(len(cases), len(timelines.states), len(timelines.periods) + 1)
     _count_states(
-        spells.states, spells.durations, spells.offsets, timelines.first_periods,
-        cases.rows, cases.unit, weights, ends_only, counts,
-    )  # fmt: skip
+        timelines.spells,
+        timelines.first_periods,
+        cases.rows,
+        cases.unit,
+        weights,
+        ends_only,
+        counts,
+    )
     if ends_only:
         counts.cumsum(axis=2, out=counts)
     return counts[..., :-1].transpose(0, 2, 1)
@@ -154,9 +159,7 @@ def modes_of(counts: Floats) -> tuple[Integers, Floats]:
 
 @kernel
 def _count_states(
-    states: Array,
-    durations: Array,
-    offsets: Integers,
+    spells: Spells,
     first_periods: Integers,
     rows: Integers,
     groups: Integers,
@@ -170,9 +173,11 @@ def _count_states(
         group = np.uint64(groups[i])
         first = np.uint64(first_periods[rows[i]])
         weight = weights[i]
-        for spell in range(np.uint64(offsets[rows[i]]), np.uint64(offsets[rows[i] + 1])):
-            state = states[spell]
-            end = first + np.uint64(durations[spell])
+        for spell in range(
+            np.uint64(spells.offsets[rows[i]]), np.uint64(spells.offsets[rows[i] + 1])
+        ):
+            state = spells.states[spell]
+            end = first + np.uint64(spells.durations[spell])
             if state < n_states and ends_only:
                 counts[group, state, first] += weight
                 counts[group, state, end] -= weight

@@ -112,10 +112,8 @@ class Profile:
         visited = np.zeros(len(self.column), dtype=np.int64)
         sums = np.zeros(len(self.column))
         logs = np.log(np.maximum(np.arange(self.longest + 1), 1))
-        profile_kernels.visits(
-            self.spells.states, self.spells.durations, self.spells.offsets, self.length,
-            logs, np.zeros(self.n_states, dtype=np.int64), visited, sums,
-        )  # fmt: skip
+        times = np.zeros(self.n_states, dtype=np.int64)
+        profile_kernels.visits(self.spells, self.length, logs, times, visited, sums)
         return visited, ratio(sums, self.length)
 
     @property
@@ -162,9 +160,7 @@ class Profile:
         """The count as a factor and a power of 2: past a thousand spells it overflows a float."""
         factors = np.zeros(len(self.column))
         powers = np.zeros(len(self.column), dtype=np.int64)
-        profile_kernels.subsequences(
-            self.spells.states, self.spells.offsets, np.zeros(self.n_states), factors, powers
-        )
+        profile_kernels.subsequences(self.spells, np.zeros(self.n_states), factors, powers)
         return factors, powers
 
     @property

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.jit import kernel
-from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
+from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.describe.timelines import (
     Missing,
     Timelines,
@@ -14,6 +14,7 @@ from polars_seq.describe.timelines import (
     ratio,
     tidy,
 )
+from polars_seq.sequences.spells import Spells
 from polars_seq.stats.cases import Cases
 
 
@@ -48,12 +49,10 @@ def time_statistics(cases: Cases, timelines: Timelines) -> dict[str, Floats]:
     """Return the columns of `mean_time`, each as groups by states."""
     spells = timelines.spells
     sums = timelines.zeros(len(cases), len(timelines.states), 4)
-    _sum_times(
-        spells.states, spells.durations, spells.offsets,
-        spells.lengths if None in timelines.states else spells.observed,
-        cases.rows, cases.unit, cases.row_weights.values, cases.weight,
-        np.zeros(len(timelines.alphabet) + 1), sums,
-    )  # fmt: skip
+    lengths = spells.lengths if None in timelines.states else spells.observed
+    weights = cases.row_weights.values
+    times = np.zeros(len(timelines.alphabet) + 1)
+    _sum_times(spells, lengths, cases.rows, cases.unit, weights, cases.weight, times, sums)
     mean, shares, squares, weighted_squares = np.moveaxis(sums, 2, 0)
     total = cases.weight[:, None]
     people = cases.people[:, None]
@@ -77,9 +76,7 @@ def time_statistics(cases: Cases, timelines: Timelines) -> dict[str, Floats]:
 
 @kernel
 def _sum_times(
-    states: Array,
-    durations: Array,
-    offsets: Integers,
+    spells: Spells,
     lengths: Integers,
     rows: Integers,
     groups: Integers,
@@ -93,10 +90,10 @@ def _sum_times(
     for i, row in enumerate(rows):
         own = sums[groups[i]]
         each_period = weights[i] / lengths[row]
-        for spell in range(offsets[row], offsets[row + 1]):
-            if states[spell] < n_states:
-                own[states[spell], 0] += weights[i] * durations[spell]
-                own[states[spell], 1] += each_period * durations[spell]
+        for spell in range(spells.offsets[row], spells.offsets[row + 1]):
+            if spells.states[spell] < n_states:
+                own[spells.states[spell], 0] += weights[i] * spells.durations[spell]
+                own[spells.states[spell], 1] += each_period * spells.durations[spell]
     for group, total in enumerate(totals):
         for state in range(n_states):
             sums[group, state, 0] /= total
@@ -104,8 +101,8 @@ def _sum_times(
     for i, row in enumerate(rows):
         own = sums[groups[i]]
         weight = weights[i]
-        for spell in range(offsets[row], offsets[row + 1]):
-            times[states[spell]] += durations[spell]
+        for spell in range(spells.offsets[row], spells.offsets[row + 1]):
+            times[spells.states[spell]] += spells.durations[spell]
         for state in range(n_states):
             square = weight * (times[state] - own[state, 0]) ** 2
             own[state, 2] += square

@@ -70,12 +70,11 @@ def pair_counts(
             f"{counted(n_periods, 'period')}. Use a smaller lag."
         )
     n_states = len(timelines.states)
-    spells = timelines.spells
     counts = timelines.zeros(
         len(cases), n_states, n_states, max(n_periods - lag, 0) if by_period else 1
     )
     add_transitions(
-        spells.states, spells.starts, spells.durations, spells.offsets, timelines.first_periods,
+        timelines.spells, timelines.first_periods,
         cases.rows, cases.unit, cases.row_weights.values,
         lag, bool(by_period), counts,
     )  # fmt: skip

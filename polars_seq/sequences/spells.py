@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -18,9 +16,11 @@ _CHUNK = 64
 _NO_CODE = -1
 
 
-@dataclass(frozen=True)
-class Spells:
-    """Maximal runs of one state. Row i's are those from ``offsets[i]`` to ``offsets[i + 1]``."""
+class Spells(NamedTuple):
+    """Maximal runs of one state. Row i's are those from ``offsets[i]`` to ``offsets[i + 1]``.
+
+    It is a named tuple, so that kernels can take it whole.
+    """
 
     states: Array
     """Each spell's code: uint16, unless made by `spells_of_rows`."""
@@ -33,7 +33,7 @@ class Spells:
     observed: Integers
     """Each row's cells that are not missing."""
 
-    @cached_property
+    @property
     def owners(self) -> Integers:
         """The row that each spell belongs to."""
         return np.repeat(np.arange(len(self.lengths)), np.diff(self.offsets))
@@ -59,10 +59,10 @@ def _spells(
     states: Array = np.empty(len(codes), dtype=state)
     starts, durations = np.empty((2, len(codes)), dtype=position)
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
-    observed = lengths.copy()
-    _find_spells(codes, lengths, missing, close_gaps, states, starts, durations, offsets, observed)
+    room = Spells(states, starts, durations, offsets, lengths, observed=lengths.copy())
+    _find_spells(codes, missing, close_gaps, room)
     n = offsets[-1]
-    return Spells(states[:n], starts[:n], durations[:n], offsets, lengths, observed)
+    return room._replace(states=states[:n], starts=starts[:n], durations=durations[:n])
 
 
 # Finding spells is most of a description's time. Without these two intrinsics, through NumPy's
@@ -91,17 +91,8 @@ def _lowest_bit(context: Any, bits: Any) -> Any:
 
 
 @kernel
-def _find_spells(
-    codes: Array,
-    lengths: Integers,
-    missing: int,
-    close_gaps: bool,
-    states: Array,
-    starts: Array,
-    durations: Array,
-    offsets: Integers,
-    observed: Integers,
-) -> None:
+def _find_spells(codes: Array, missing: int, close_gaps: bool, found: Spells) -> None:
+    states, starts, durations, offsets, lengths, observed = found
     # Unsigned indices spare numba's test for negative ones.
     n = np.uint64(0)
     one = np.uint64(1)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from polars_seq.core.jit import kernel
-from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.core.typing import Floats, Integers
+from polars_seq.sequences.spells import Spells
 
 
 @kernel
 def add_transitions(
-    states: Array,
-    starts: Array,
-    durations: Array,
-    offsets: Integers,
+    spells: Spells,
     first_periods: Integers,
     rows: Integers,
     groups: Integers,
@@ -29,16 +27,16 @@ def add_transitions(
         group = groups[i]
         weight = weights[i]
         first = first_periods[rows[i]]
-        end = offsets[rows[i] + 1]
+        end = spells.offsets[rows[i] + 1]
         # Walk the row's spells twice, `lag` apart: the pair is the same until either spell ends.
-        origin = target = offsets[rows[i]]
+        origin = target = spells.offsets[rows[i]]
         position = 0
         while target < end:
-            origin_end = starts[origin] + durations[origin]
-            target_end = starts[target] + durations[target] - lag
+            origin_end = spells.starts[origin] + spells.durations[origin]
+            target_end = spells.starts[target] + spells.durations[target] - lag
             stop = min(origin_end, target_end)
-            a = states[origin]
-            b = states[target]
+            a = spells.states[origin]
+            b = spells.states[target]
             if stop > position and a < n_states and b < n_states:
                 if by_period:
                     for period in range(first + position, first + stop):

@@ -141,11 +141,12 @@ def _occurrence(
 ) -> pl.Expr:
     def position(rows: Profile) -> pl.Series:
         spells = rows.spells
+        owners = spells.owners
         hits = np.flatnonzero(rows.among(states))
-        edge = np.diff(spells.owners[hits], prepend=-1, append=-1) != 0
+        edge = np.diff(owners[hits], prepend=-1, append=-1) != 0
         hits = hits[edge[1:] if last else edge[:-1]]
         result = np.full(len(rows.column), np.nan)
-        result[spells.owners[hits]] = spells.starts[hits] + (spells.durations[hits] if last else 1)
+        result[owners[hits]] = spells.starts[hits] + (spells.durations[hits] if last else 1)
         return pl.Series(result, nan_to_null=True).cast(pl.Int64)
 
     positions = indicator(sequence, position, "state", pl.Int64)
@@ -190,7 +191,7 @@ def _matching(
         elif edge == "last":
             firsts = np.maximum(firsts, ends - len(steps))
         result = np.zeros(len(firsts), dtype=np.bool_)
-        profile_kernels.matches(rows.spells.states, firsts, ends, steps, adjacent, result)
+        profile_kernels.matches(rows.spells, firsts, ends, steps, adjacent, result)
         return result
 
     return indicator(sequence, found, missing, pl.Boolean)

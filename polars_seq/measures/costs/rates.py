@@ -25,11 +25,8 @@ def transition_counts(sequences: Sequences, *, lag: int = 1, by_position: bool =
     counts = np.zeros((1, n_states, n_states, n_positions if by_position else 1))
     spells = spells_of_rows(sequences.codes, sequences.lengths)
     zeros = np.zeros(len(sequences), dtype=np.int64)  # One group, and one first period.
-    add_transitions(
-        spells.states, spells.starts, spells.durations, spells.offsets, zeros,
-        np.arange(len(sequences)), zeros, sequences.weights,
-        lag, bool(by_position), counts,
-    )  # fmt: skip
+    rows = np.arange(len(sequences))
+    add_transitions(spells, zeros, rows, zeros, sequences.weights, lag, bool(by_position), counts)
     return np.moveaxis(counts[0], 2, 0).copy() if by_position else counts[0, :, :, 0]
 
 

@@ -144,8 +144,9 @@ class Runs:
 def runs_of(table: pl.DataFrame, sequence: str) -> Runs:
     """Lay a sequence column's spells, those of the missing state too, on its time axis."""
     spells = spells_of(cells_of(table.get_column(sequence)))
-    start = time_axis(table, sequence).starts[spells.owners] + spells.starts
-    return Runs(spells.owners, start, start + spells.durations, spells.states)
+    person = spells.owners
+    start = time_axis(table, sequence).starts[person] + spells.starts
+    return Runs(person, start, start + spells.durations, spells.states)
 
 
 def period_labels(frame: AnyFrame, sequence: str) -> list[str]:
