@@ -20,11 +20,11 @@ from polars_seq.sequences.columns import (
     resolve_sequence,
     with_time_axis,
 )
+from polars_seq.sequences.encoding import code_type
 from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
     check_ends,
-    code_type,
     grid_of,
     period_labels,
     runs_of,

@@ -57,7 +57,8 @@ def _spells(
 ) -> Spells:
     # Room for a spell in each cell; the pages that are never written take no memory.
     states: Array = np.empty(len(codes), dtype=state)
-    starts, durations = np.empty((2, len(codes)), dtype=position)
+    starts: Array = np.empty(len(codes), dtype=position)
+    durations = np.empty_like(starts)
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
     room = Spells(states, starts, durations, offsets, lengths, observed=lengths.copy())
     _find_spells(codes, missing, close_gaps, room)
