@@ -71,12 +71,16 @@ def panel_products(vectors: Floats, squared: bool, start: int, block: Block) -> 
 def _group_totals(
     band: Block, starts: Integers, columns: Array, weight: Floats, totals: Floats
 ) -> None:
-    for i in range(len(band)):
+    ordered = np.empty(len(columns), dtype=np.float32)
+    for i, row in enumerate(band):
+        # Gathering the row first, in a loop of its own, nearly halves the time.
+        for j in range(len(columns)):
+            ordered[j] = row[columns[j]]
         for group in range(len(totals)):
             plain = 0.0
             squares = 0.0
             for j in range(np.uint64(starts[group]), np.uint64(starts[group + 1])):
-                distance = np.float64(band[i, columns[j]])
+                distance = np.float64(ordered[j])
                 plain += weight[j] * distance
                 squares += weight[j] * distance * distance
             totals[group, 0, i] = plain
