@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
@@ -102,7 +103,8 @@ def flag_deviant(
     flags, density = rule.apply(criteria)
     labels = pl.Series(density.codes).cat.to(pl.Enum(DENSITIES))
     distances = [criteria.mean_distance, criteria.medoid_distance, density.neighbor_distance]
-    columns = list(map(cases.per_unit, names, [*distances, labels, *flags]))
+    results = chain(map(pl.Series, distances), [labels], map(pl.Series, flags))
+    columns = list(map(cases.per_unit, names, results))
     return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
 
 
