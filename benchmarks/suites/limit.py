@@ -6,14 +6,14 @@ import numpy as np
 import polars_seq as ps
 from benchmarks.harness import Comparison, benchmark, timed
 from benchmarks.suites.om import distinct_pairs, without_spells
-from polars_seq.measures.kernels.vectors import add, aligned_vectors, lanes_of, load, maximum, store
+from polars_seq.measures.kernels.vectors import aligned_vectors, greatest, lanes_of, load, store
 
 ROUNDS = 30_000_000
 
 
 @numba.njit
 def cell(diagonal, above, left, score):
-    return maximum(maximum(add(diagonal, score), above), left)
+    return greatest(greatest(diagonal + score, above), left)
 
 
 @numba.njit
@@ -27,7 +27,7 @@ def cells_in_registers(values, rounds):
             cell(b, c, a, score), cell(c, d, b, score), cell(d, e, c, score), cell(e, f, d, score),
             cell(f, g, e, score), cell(g, h, f, score), cell(h, a, g, score), cell(a, b, h, score),
         )  # fmt: skip
-    store(values, 0, add(add(add(a, b), add(c, d)), add(add(e, f), add(g, h))))
+    store(values, 0, a + b + c + d + e + f + g + h)
 
 
 @benchmark

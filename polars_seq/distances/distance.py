@@ -13,7 +13,7 @@ from polars_seq.distances.om import add_distances
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.store import Store
 from polars_seq.measures.catalogue import find_measure
-from polars_seq.measures.optimal_matching import Measured
+from polars_seq.measures.recipes.recipe import Measured
 from polars_seq.sequences.columns import with_time_axis
 from polars_seq.sequences.encoding import Missing, Sequences
 

@@ -16,7 +16,8 @@ from polars_seq.matrices.handles import Entry, Source
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.store import Store, store_matrix
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
-from polars_seq.measures.optimal_matching import Measured, optimal_matching
+from polars_seq.measures.optimal_matching import optimal_matching
+from polars_seq.measures.recipes.recipe import Measured
 from polars_seq.sequences.columns import resolve_sequence
 from polars_seq.sequences.encoding import MISSING_POLICIES, Missing, Sequences, encode
 from polars_seq.sequences.weights import weight_columns

@@ -16,8 +16,9 @@ from polars_seq.measures.edit_measures import (
 )
 from polars_seq.measures.hamming import dynamic_hamming, hamming
 from polars_seq.measures.normalising import resolve_norm
-from polars_seq.measures.optimal_matching import Measured, optimal_matching
+from polars_seq.measures.optimal_matching import optimal_matching
 from polars_seq.measures.prefixes import common_prefix, common_suffix
+from polars_seq.measures.recipes.recipe import Measured
 from polars_seq.measures.state_shares import chi_square, euclidean
 from polars_seq.measures.subsequences import matching_subsequences, shared_time, spell_vectors
 from polars_seq.measures.transition_matching import transition_matching

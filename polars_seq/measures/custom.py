@@ -18,8 +18,7 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.catalogue import MEASURES, Measure
 from polars_seq.measures.costs.arguments import resolve_costs
-from polars_seq.measures.optimal_matching import Measured
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Measured, Recipe
 from polars_seq.sequences.encoding import Sequences
 
 _BUILT_IN = frozenset([*MEASURES, "given", "joint"])
@@ -84,11 +83,10 @@ def register_measure(
         )
     function = getattr(function, "py_func", function)
     parameters = _own_parameters(function, compiled)
-    loop = _loop
     if compiled:
         # Checked indices turn a slip in the function into an error, not a wrong distance.
         function = numba.njit(nogil=True, boundscheck=True)(function)
-        loop = numba.njit(nogil=True)(_loop)
+    loop = numba.njit(nogil=True)(_loop) if compiled else _loop
     registered = _Registered(function, loop, parameters, bool(compiled), uuid.uuid4().hex)
     _by_token[registered.token] = _latest[name] = registered
     prepare = partial(_prepare, name, registered)
@@ -112,8 +110,7 @@ def _own_parameters(function: Any, compiled: bool) -> list[inspect.Parameter]:
 
 def _prepare(name: str, registered: _Registered, sequences: Sequences, /, **given: Any) -> Measured:
     values = {parameter.name: parameter.default for parameter in registered.parameters} | given
-    n_probes = min(_N_PROBES, len(sequences))
-    probes = np.unique(np.linspace(0, len(sequences) - 1, n_probes, dtype=int))
+    probes = np.linspace(0, len(sequences) - 1, min(_N_PROBES, len(sequences)), dtype=int)
     arrays = {"probe_codes": sequences.codes[probes], "probe_lengths": sequences.lengths[probes]}
     estimated = False
     if _TABLES.keys() & values.keys():
@@ -147,7 +144,8 @@ class CustomEngine:
                 f"The measure {self._name!r} is not registered in this process. Call "
                 f"ps.register_measure({self._name!r}, ...) first, also on any dask workers."
             )
-        self._registered = registered
+        self._function = registered.function
+        self._loop = registered.loop
         saved = recipe.settings["parameters"]
         self._arguments = tuple(
             _read_only(recipe.arrays[_TABLES[key]]) if key in _TABLES else value
@@ -166,34 +164,20 @@ class CustomEngine:
 
     def probe(self) -> Floats:
         """Return the distances among a few sequences, by which the function is known again."""
-        codes = self._arrays["probe_codes"]
-        lengths = self._arrays["probe_lengths"]
-        distances = np.zeros((len(lengths), len(lengths)))
-        rows = np.arange(len(lengths))
-        self._run(codes, lengths, rows, rows, True, distances)
-        return distances
+        rows = np.arange(len(self._arrays["probe_lengths"]))
+        return self._run("probe_", rows, rows, upper=True)
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
-        distances = np.zeros(out.shape)
-        self._run(self._arrays["codes"], self._arrays["lengths"], rows, columns, upper, distances)
-        out[:] = distances
+        out[:] = self._run("", rows, columns, upper)
 
-    def _run(
-        self,
-        codes: Array,
-        lengths: Integers,
-        rows: Integers,
-        columns: Integers,
-        upper: bool,
-        out: Floats,
-    ) -> None:
+    def _run(self, prefix: str, rows: Integers, columns: Integers, upper: bool) -> Floats:
+        """Return a block of distances among the sequences whose arrays' names start so."""
         # Signed, so that the difference of two states does not wrap around.
-        sequences = _read_only(codes.view(np.int16)), _read_only(lengths)
-        registered = self._registered
+        codes = _read_only(self._arrays[f"{prefix}codes"].view(np.int16))
+        lengths = _read_only(self._arrays[f"{prefix}lengths"])
+        out = np.zeros((len(rows), len(columns)))
         try:
-            registered.loop(
-                registered.function, self._arguments, *sequences, rows, columns, upper, out
-            )
+            self._loop(self._function, self._arguments, codes, lengths, rows, columns, upper, out)
         except numba.NumbaError as error:
             raise SeqError(
                 f"numba cannot compile the measure {self._name!r}, for the reason above. Keep to "
@@ -204,6 +188,7 @@ class CustomEngine:
                 f"The measure {self._name!r} returned {wrong[0]:g}, but a distance must be from 0 "
                 "to 3e38. Correct the function."
             )
+        return out
 
 
 def _read_only(array: Array) -> Array:

@@ -1,18 +1,24 @@
-"""The parameters of the edit distances whose costs depend on context or duration."""
+"""OMspell, OMslen, OMloc and TWED, on one engine: each only says what its steps cost."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from polars_seq.core.errors import SeqError, check_choice, real_number
-from polars_seq.measures.costs.arguments import Costs, CostsArgument, IndelArgument, resolve_costs
-from polars_seq.measures.engines.om_engine import om_recipe
-from polars_seq.measures.normalising import normalised, resolve_norm
-from polars_seq.measures.optimal_matching import Measured, normalised_om
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument, resolve_costs
+from polars_seq.measures.costs.estimation import Costs
+from polars_seq.measures.kernels import edit_kernel
+from polars_seq.measures.kernels.fixed_point import FixedPoint, precise
+from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of
+from polars_seq.measures.normalising import normalised, normalised_om, resolve_norm
+from polars_seq.measures.optimal_matching import om_recipe
+from polars_seq.measures.recipes.recipe import Measured, Recipe, lane_order
 from polars_seq.sequences.encoding import Sequences
+from polars_seq.sequences.spells import Spells, spells_of_rows
 
 # Powers of durations beyond these spread costs wider than 64 bits can keep precise.
 _LARGEST_POWER = 3.0
@@ -101,8 +107,8 @@ def time_warping(
     size = 2 * dearest + nu + h if is_auto else real_number("indel", indel, positive=True)
     match = 2 * size if norm == "yujianbo" else min(dearest, 2 * size)
     raw = _recipe("twed", sequences, resolved, nu=nu, h=h)
-    bound = {"per_gap": nu + h + match, "per_match": 2 * (match + nu), "per_position": size}
-    recipe = normalised(raw, norm, sequences.lengths, trimmed=0, **bound)
+    per_gap = nu + h + match
+    recipe = normalised(raw, norm, per_gap=per_gap, per_match=2 * (match + nu), per_position=size)
     return Measured(recipe, resolved.estimated)
 
 
@@ -115,3 +121,151 @@ def _measured(raw: Recipe, costs: Costs, norm: str | None, indel: float) -> Meas
     norm = resolve_norm(norm, auto="yujianbo")
     recipe = normalised_om(raw, norm, indel, costs.substitution.max(initial=0))
     return Measured(recipe, costs.estimated)
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """Runs of positions with the same state and the same state before it, end to end."""
+
+    owners: Integers
+    states: Integers
+    previous: Integers
+    repeats: Integers
+
+
+@dataclass(frozen=True)
+class _Prices:
+    """A rule of the kernel, with its costs in whole units."""
+
+    rule: int
+    fixed: FixedPoint
+    steps: _Steps
+    tables: list[Array]
+    gaps: Array
+    sizes: Array | int = 0
+    factors: Floats | None = None
+    per_period_apart: int = 0
+
+
+class EditEngine:
+    """Runs the edit kernel over blocks: rows are its queries, and columns its lanes."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        spells = spells_of_rows(recipe.arrays["codes"], recipe.arrays["lengths"])
+        prices = _PRICING[recipe.settings["measure"]](recipe, spells)
+        steps = prices.steps
+        dtype = prices.fixed.dtype
+        self._rule = prices.rule
+        self._fixed = prices.fixed
+        # One more state, which costs nothing, pads targets and starts empty sequences.
+        self._tables = np.pad(prices.tables, ((0, 0), (0, 1), (0, 1))).astype(dtype)
+        origins = np.append(spells.states, 0)[spells.offsets[:-1]]
+        origins[recipe.arrays["lengths"] == 0] = len(prices.tables[0])
+        self._lengths = np.bincount(steps.owners, steps.repeats, recipe.size).astype(np.int64)
+        columns = steps.states, steps.previous, steps.repeats, prices.gaps, prices.sizes
+        table = np.zeros((max(len(steps.states), 1), len(columns)), dtype=np.int64)
+        table[: len(steps.states)] = np.column_stack(np.broadcast_arrays(*columns))
+        factors = np.zeros(len(table)) if prices.factors is None else prices.factors
+        offsets = np.searchsorted(steps.owners, np.arange(recipe.size + 1))
+        self._sequences = (offsets, origins, self._lengths, table, factors)
+        reach = int(self._lengths.max(initial=0)) + 1
+        bands = np.abs(np.arange(-reach, reach + 1)) * float(prices.per_period_apart)
+        # A substitution that is dearer than any two gaps is never used.
+        self._bands = np.minimum(bands, 2 * prices.gaps.max(initial=0)).astype(dtype)
+        cells = float(np.mean(self._lengths**2)) if recipe.size else 0.0
+        self.seconds_per_pair = 4e-9 + 8e-10 * cells / lanes_of(dtype)
+
+    def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
+        dtype = self._fixed.dtype
+        places, needed = lane_order(self._lengths, rows, columns, upper)
+        stride = int(self._lengths[columns].max()) + 1
+        n_rows = edit_kernel.FIRST_PROFILE + 2 * self._tables.shape[1]
+        work = aligned_vectors(n_rows * stride, dtype)
+        targets = columns[places], places, needed
+        shared = self._rule, self._tables, self._bands, self._sequences
+        edit_kernel.edit_distances(*shared, rows, targets, work, stride, self._fixed.scale, out)
+
+
+def _positions(spells: Spells, *, with_first: bool) -> _Steps:
+    """Split each spell into its first position, which follows another state, and the rest."""
+    entered = spells.starts > 0
+    before = np.where(entered, np.roll(spells.states, 1), spells.states)
+    repeats = np.column_stack([entered | with_first, spells.durations - 1]).ravel()
+    previous = np.column_stack([before, spells.states]).ravel()
+    kept = repeats > 0
+    return _Steps(
+        spells.owners.repeat(2)[kept], spells.states.repeat(2)[kept], previous[kept], repeats[kept]
+    )
+
+
+def _largest_sum(steps: _Steps, gaps: Floats, substitution: float) -> float:
+    """Bound every sum in the recurrence: two sequences' gaps, and a few operations."""
+    totals = np.bincount(steps.owners, gaps * steps.repeats, 1)
+    return float(2 * totals.max() + 4 * gaps.max(initial=0) + 3 * substitution)
+
+
+def _local(recipe: Recipe, spells: Spells) -> _Prices:
+    costs = recipe.arrays["substitution_0"]
+    gap = recipe.settings["gap"]
+    halves = recipe.settings["context"] * costs / 2
+    steps = _positions(spells, with_first=True)
+    dearest = np.full(len(steps.states), gap + 2 * halves.max())
+    fixed = precise(np.append([costs, halves], gap), _largest_sum(steps, dearest, costs.max()))
+    gaps = fixed.units(np.full(len(steps.states), gap))
+    return _Prices(edit_kernel.LOCAL, fixed, steps, [fixed.units(costs), fixed.units(halves)], gaps)
+
+
+def _warping(recipe: Recipe, spells: Spells) -> _Prices:
+    if not recipe.arrays["lengths"].all():
+        raise SeqError("'twed' is not defined for an empty sequence. Filter out those rows.")
+    costs = recipe.arrays["substitution_0"]
+    nu = recipe.settings["nu"]
+    penalty = recipe.settings["h"]
+    # The first positions are always matched, so they are no step.
+    steps = _positions(spells, with_first=False)
+    changes = costs[steps.states, steps.previous]
+    largest = _largest_sum(steps, changes + nu + penalty, costs.max() + nu)
+    fixed = precise(np.append(costs, [nu, penalty]), largest)
+    stiffness, constant = fixed.units(np.array([nu, penalty])).tolist()
+    gaps = fixed.units(changes) + stiffness + constant
+    tables = [fixed.units(costs)]
+    return _Prices(edit_kernel.WARPING, fixed, steps, tables, gaps, per_period_apart=2 * stiffness)
+
+
+def _spells(recipe: Recipe, spells: Spells) -> _Prices:
+    costs = recipe.arrays["substitution_0"]
+    indels = recipe.arrays["indel_0"]
+    costs = np.minimum(costs, 2 * indels.max())  # A dearer substitution is never used.
+    durations = np.arange(1.0, recipe.arrays["codes"].shape[1] + 1)
+    by_duration = recipe.settings["expcost"] * (durations ** recipe.settings["tpow"] - 1)
+    sizes = by_duration[spells.durations - 1]
+    steps = _Steps(spells.owners, spells.states, spells.states, np.ones_like(spells.states))
+    # Two spells of one state cost the difference of their sizes, so that must be precise too.
+    terms = np.concatenate([costs.ravel(), indels, by_duration, np.diff(by_duration)])
+    fixed = precise(terms, _largest_sum(steps, indels[spells.states] + sizes, costs.max()))
+    units = fixed.units(sizes)
+    tables = [fixed.units(costs), np.eye(len(costs), dtype=np.int64) * units.max(initial=0)]
+    gaps = fixed.units(indels)[spells.states] + units
+    return _Prices(edit_kernel.SPELLS, fixed, steps, tables, gaps, sizes=units)
+
+
+def _spell_lengths(recipe: Recipe, spells: Spells) -> _Prices:
+    costs = recipe.arrays["substitution_0"]
+    indels = recipe.arrays["indel_0"]
+    shares = spells.durations.astype(np.float64) ** -recipe.settings["h"]
+    steps = _Steps(spells.owners, spells.states, spells.states, spells.durations)
+    gaps = indels[spells.states] * shares
+    # Products such as 8 / sqrt(8) and 2 sqrt(2) tie only if they are rounded far below float32.
+    largest = _largest_sum(steps, gaps, costs.max())
+    smallest = np.append(costs, indels) * shares.min(initial=1)
+    fixed = precise(smallest, largest, FixedPoint(np.int64, 2**61 / max(largest, 1)))
+    if recipe.settings["link"] == "mean":
+        rule = edit_kernel.MEAN_LENGTHS
+        factors = shares / 2
+    else:
+        rule = edit_kernel.GMEAN_LENGTHS
+        factors = np.sqrt(shares)
+    return _Prices(rule, fixed, steps, [fixed.units(costs)], fixed.units(gaps), factors=factors)
+
+
+_PRICING = {"omloc": _local, "twed": _warping, "omspell": _spells, "omslen": _spell_lengths}

@@ -8,21 +8,12 @@ from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, resolve_costs
-from polars_seq.measures.costs.estimation import CostOptions, estimate
+from polars_seq.measures.costs.estimation import estimate
 from polars_seq.measures.costs.tables import substitution_by_period
-from polars_seq.measures.engines.fixed_point import precise
-from polars_seq.measures.kernels.vectors import (
-    add,
-    aligned_vectors,
-    lanes_of,
-    load,
-    store,
-    subtract,
-    zeros,
-)
+from polars_seq.measures.kernels.fixed_point import precise
+from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of, load, spread, store
 from polars_seq.measures.normalising import normalised, resolve_norm
-from polars_seq.measures.optimal_matching import Measured
-from polars_seq.measures.recipes.recipe import Recipe, rows_needed
+from polars_seq.measures.recipes.recipe import Measured, Recipe, rows_needed
 from polars_seq.sequences.encoding import Sequences
 from polars_seq.sequences.spells import spells_of_rows
 
@@ -51,7 +42,7 @@ def dynamic_hamming(
     check_choice("costs", costs.lower(), ("trate",))
     norm = resolve_norm(norm, auto="maxlength")
     _common_length(sequences.lengths)
-    table = estimate(sequences, "trate", CostOptions(time_varying=True)).substitution
+    table = estimate(sequences, "trate", time_varying=True).substitution
     return Measured(_normalised_hamming(sequences, table, norm), estimated=True)
 
 
@@ -59,7 +50,7 @@ def _normalised_hamming(sequences: Sequences, substitution: Floats, norm: str | 
     raw = hamming_recipe(sequences.codes, sequences.lengths, substitution)
     largest = substitution.max(axis=(-2, -1), initial=0)
     mean = float(largest.mean()) if largest.size else 0.0
-    return normalised(raw, norm, sequences.lengths, per_gap=mean, per_match=mean)
+    return normalised(raw, norm, per_gap=mean, per_match=mean)
 
 
 def hamming_recipe(codes: Array, lengths: Integers, substitution: Floats) -> Recipe:
@@ -131,15 +122,15 @@ def _fill(
                 cell = (origin + period + 1) * lanes
                 for lane in range(n_lanes):
                     totals[cell + lane] = costs[table, state, targets[first + lane, period]]
-            total = zeros(totals)
+            total = spread(totals, 0)
             store(totals, origin, total)
             for index in range(origin + 1, origin + n_periods + 1):
-                total = add(total, load(totals, index))
+                total += load(totals, index)
                 store(totals, index, total)
         for query in range(needed[first + n_lanes - 1]):
-            total = zeros(totals)
+            total = spread(totals, 0)
             for spell in range(offsets[rows[query]], offsets[rows[query] + 1]):
-                total = add(total, subtract(load(totals, ends[spell]), load(totals, starts[spell])))
+                total += load(totals, ends[spell]) - load(totals, starts[spell])
             store(sums, 0, total)
             distances = out[query, first:]
             for lane in range(n_lanes):

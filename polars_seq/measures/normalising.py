@@ -23,7 +23,6 @@ def resolve_norm(norm: str | None, auto: str) -> str | None:
 def normalised(
     raw: Recipe,
     norm: str | None,
-    lengths: Integers,
     *,
     per_gap: float,
     per_match: float,
@@ -45,7 +44,15 @@ def normalised(
         "per_position": float(per_gap if per_position is None else per_position),
         "trimmed": trimmed,
     }
-    return Recipe("normalised", raw.size, {"lengths": lengths}, settings, (raw,))
+    return Recipe("normalised", raw.size, {"lengths": raw.arrays["lengths"]}, settings, (raw,))
+
+
+def normalised_om(
+    raw: Recipe, norm: str | None, indel: float, substitution: float, trimmed: int = 0
+) -> Recipe:
+    """Normalise an OM recipe, given its largest indel and substitution costs."""
+    per_match = 2 * indel if norm == "yujianbo" else min(substitution, 2 * indel)
+    return normalised(raw, norm, per_gap=indel, per_match=per_match, trimmed=trimmed)
 
 
 class NormalisedEngine:

@@ -1,22 +1,25 @@
-"""The recipe of plain optimal matching, and what measuring a sequence column yields."""
+"""Optimal matching in one or several domains: its arguments, recipe and engine."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
 
+import numpy as np
+
+from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument, resolve_costs
-from polars_seq.measures.engines.om_engine import om_recipe
-from polars_seq.measures.normalising import normalised, resolve_norm
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.kernels.fixed_point import COST_ROUNDING, FixedPoint, narrowest
+from polars_seq.measures.kernels.om_kernel import ROWS_AT_ONCE, align
+from polars_seq.measures.kernels.om_plan import make_plan
+from polars_seq.measures.kernels.vectors import VECTOR_BYTES, aligned_vectors, lanes_of
+from polars_seq.measures.normalising import normalised_om, resolve_norm
+from polars_seq.measures.recipes.recipe import Measured, Recipe, rows_needed
 from polars_seq.sequences.encoding import Sequences
 
-
-@dataclass(frozen=True)
-class Measured:
-    """A recipe over the distinct sequences, and whether it was estimated from weighted data."""
-
-    recipe: Recipe
-    estimated: bool = False
+# Queries are planned in batches whose shared ends stay in the processor's last cache.
+_BATCH_BYTES = 32_000_000
+_SUMS_BYTES = 6_000_000
 
 
 def optimal_matching(
@@ -34,10 +37,122 @@ def optimal_matching(
     return Measured(normalised_om(raw, norm, *largest), resolved.estimated)
 
 
-def normalised_om(
-    raw: Recipe, norm: str | None, indel: float, substitution: float, trimmed: int = 0
+def om_recipe(
+    codes: Array,
+    lengths: Integers,
+    substitutions: Sequence[Floats],
+    indels: Sequence[Floats],
+    tokens: Array | None = None,
 ) -> Recipe:
-    """Normalise an OM recipe, given its largest indel and substitution costs."""
-    per_match = 2 * indel if norm == "yujianbo" else min(substitution, 2 * indel)
-    lengths = raw.arrays["lengths"]
-    return normalised(raw, norm, lengths, per_gap=indel, per_match=per_match, trimmed=trimmed)
+    """Describe OM on sorted distinct sequences, with costs for each domain.
+
+    In one domain the codes are states. In several, ``tokens[code]`` is the state in each domain,
+    and an operation costs the sum of the domains' costs.
+    """
+    if tokens is None:
+        tokens = np.arange(len(indels[0]))[:, None]
+    arrays = {"codes": codes, "lengths": lengths, "tokens": tokens.astype(np.int32)}
+    for domain, (substitution, indel) in enumerate(zip(substitutions, indels, strict=True)):
+        arrays[f"substitution_{domain}"] = substitution
+        arrays[f"indel_{domain}"] = indel
+    return Recipe("om", len(lengths), arrays)
+
+
+class OmEngine:
+    """Runs the kernel over blocks: rows are its queries, and columns its lanes."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._codes = recipe.arrays["codes"]
+        self._lengths = recipe.arrays["lengths"]
+        self._tokens = np.array(recipe.arrays["tokens"], order="C")
+        domains = range(self._tokens.shape[1])
+        indels = [recipe.arrays[f"indel_{domain}"] for domain in domains]
+        top_score = 2 * sum(indel.max(initial=0) for indel in indels)
+        # A substitution dearer than every possible pair of indels is never used.
+        substitutions = [np.minimum(recipe.arrays[f"substitution_{d}"], top_score) for d in domains]
+        costs = np.concatenate([table.ravel() for table in (*substitutions, *indels)])
+        self._fixed = narrowest(costs, top_score * max(self._codes.shape[1], len(domains)))
+        floor = 0 if len(domains) == 1 else None
+        sizes = [len(indel) for indel in indels]
+        # The domains' tables, stacked: a row for each state, and a last column for padding.
+        self._scores = np.zeros((sum(sizes), max(sizes) + 1), dtype=self._fixed.dtype)
+        first_rows = np.cumsum([0, *sizes[:-1]])
+        for first, substitution, indel in zip(first_rows, substitutions, indels, strict=True):
+            scores = _scores(substitution, indel, self._fixed, floor)
+            self._scores[first : first + len(indel), : len(indel)] = scores
+        self._domains = np.repeat(domains, sizes)
+        self._score_rows = self._tokens + first_rows
+        self._token_indels = np.sum(
+            [self._fixed.units(indels[d])[self._tokens[:, d]] for d in domains], axis=0, dtype=float
+        )
+        self._totals = self._total_indels()
+        vectors_per_pair = self._cells_per_pair() / lanes_of(self._fixed.dtype)
+        self.seconds_per_pair = 2e-9 + 3.6e-10 * vectors_per_pair
+
+    def _cells_per_pair(self) -> float:
+        """Estimate the cells that remain to be computed: long spells spare most of them."""
+        some = self._codes[:: len(self._codes) // 100 + 1]
+        changes = np.count_nonzero(np.diff(some)) / max(some.size, 1)
+        return float(np.mean(self._lengths) ** 2 * min(1, 0.15 + 3 * changes)) if some.size else 0.0
+
+    def _total_indels(self) -> Floats:
+        if np.unique(self._token_indels).size <= 1:
+            return np.asarray(self._lengths * self._token_indels.max(initial=0))
+        totals = np.zeros(len(self._lengths))
+        for position, codes in enumerate(self._codes.T):
+            totals += self._token_indels[codes] * (position < self._lengths)
+        return totals
+
+    def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
+        most = max(64, _BATCH_BYTES // (VECTOR_BYTES * (self._codes.shape[1] + 1)))
+        n_batches = math.ceil(len(rows) / min(most, 8192))
+        size = math.ceil(len(rows) / n_batches)
+        for start in range(0, len(rows), size):
+            batch = slice(start, start + size)
+            self._fill_batch(rows[batch], columns, out[batch], upper)
+
+    def _fill_batch(self, rows: Integers, columns: Integers, out: Array, upper: bool) -> None:
+        queries = self._codes[rows].astype(np.int32)
+        steps, n_backward, ends, n_rows = make_plan(queries, self._lengths[rows])
+        lengths = self._lengths[columns]
+        wanted = rows_needed(rows, columns, upper)
+        stride = int(lengths.max()) + 1
+        dtype = self._fixed.dtype
+        # Where each part of the work array starts, in vectors, after the rows of the recurrence.
+        spare = n_rows * stride
+        first_sum = spare + stride
+        first_result = first_sum + ROWS_AT_ONCE * stride
+        first_profile = first_result + len(rows)
+
+        # Only the states that the queries have need a profile.
+        is_used = np.zeros(len(self._scores), dtype=np.bool_)
+        uses = np.bincount(queries.ravel(), minlength=len(self._tokens))
+        is_used[self._score_rows[uses > 0]] = True
+        profiles = np.column_stack([self._domains[is_used], np.flatnonzero(is_used)])
+        token_profiles = first_profile + (np.cumsum(is_used) - 1)[self._score_rows] * stride
+        first_kept = first_profile + len(profiles) * stride
+        ready = token_profiles[:, 0].copy()
+        presummed = np.zeros(0, dtype=np.int64)
+        if self._tokens.shape[1] > 1:
+            # Adding up the domains costs as much as the recurrence, so common sums are kept.
+            room = min(_SUMS_BYTES // (stride * VECTOR_BYTES), int(np.count_nonzero(uses)))
+            ready[:] = 0
+            presummed = np.argsort(-uses)[:room].copy()
+            ready[presummed] = first_kept + np.arange(room) * stride
+        work = aligned_vectors(first_kept + len(presummed) * stride, dtype)
+        work[: stride * lanes_of(dtype)] = 0
+        plan = steps, n_backward, ends, queries, self._totals[rows]
+        targets = self._codes[columns].astype(np.uint32), lengths, self._totals[columns], wanted
+        costs = self._tokens, profiles, self._scores, token_profiles, ready, presummed
+        memory = work, stride, spare, first_sum, first_result, first_profile
+        align(plan, targets, (*costs, self._fixed.scale), memory, out)
+
+
+def _scores(substitution: Floats, indel: Floats, fixed: FixedPoint, floor: int | None) -> Array:
+    """Return what matching two states saves over deleting one and inserting the other."""
+    both = indel[:, None] + indel
+    units = fixed.units(indel)
+    scores = units[:, None] + units - fixed.units(substitution)
+    # A substitution that costs as much as two indels must still do so after rounding.
+    scores[np.abs(both - substitution) <= COST_ROUNDING * both] = 0
+    return np.asarray(scores.clip(min=floor), dtype=fixed.dtype)

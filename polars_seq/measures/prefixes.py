@@ -6,10 +6,9 @@ import numpy as np
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Integers
-from polars_seq.measures.engines.om_plan import shared_with_previous
+from polars_seq.measures.kernels.om_plan import shared_with_previous
 from polars_seq.measures.normalising import normalised, resolve_norm
-from polars_seq.measures.optimal_matching import Measured
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Measured, Recipe
 from polars_seq.sequences.encoding import Sequences, distinct_rows
 
 
@@ -26,7 +25,7 @@ def common_suffix(sequences: Sequences, *, norm: str | None = None) -> Measured:
 def _measured(sequences: Sequences, norm: str | None, *, from_end: bool) -> Measured:
     raw = Recipe.of("prefix", sequences, {}, from_end=from_end)
     norm = resolve_norm(norm, auto="gmean")
-    return Measured(normalised(raw, norm, sequences.lengths, per_gap=1, per_match=2))
+    return Measured(normalised(raw, norm, per_gap=1, per_match=2))
 
 
 class PrefixEngine:

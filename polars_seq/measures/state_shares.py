@@ -12,8 +12,7 @@ from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.rates import row_shares
 from polars_seq.measures.hamming import hamming_recipe
-from polars_seq.measures.optimal_matching import Measured
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Measured, Recipe
 from polars_seq.sequences.encoding import Sequences
 
 Breaks = Sequence[Sequence[int]]
@@ -84,9 +83,8 @@ def _windows(n_periods: int, step: int | None, overlap: bool, breaks: Breaks | N
     if overlap and step % 2:
         raise SeqError(f"overlap=True shifts windows by half a step, so step={step} must be even.")
     step = min(step, 2 * n_periods + 2)
-    starts = (
-        np.arange(-step // 2, n_periods, step // 2) if overlap else np.arange(0, n_periods, step)
-    )
+    shift = step // 2 if overlap else step
+    starts = np.arange(shift - step, n_periods, shift)
     return np.asarray(np.column_stack([starts, starts + step]).clip(0, n_periods))
 
 
@@ -148,17 +146,14 @@ class SharesEngine:
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
         squares = np.zeros(out.shape)
-        if self._by_period is not None:
-            self._by_period.fill(rows, columns, squares, upper)
-        else:
-            self._fill_squares(rows, columns, squares, upper)
+        fill_squares = self._by_period.fill if self._by_period else self._fill_by_window
+        fill_squares(rows, columns, squares, upper)
         np.sqrt(squares, out=out)
 
-    def _fill_squares(
-        self, rows: Integers, columns: Integers, squares: Floats, upper: bool
+    def _fill_by_window(
+        self, rows: Integers, columns: Integers, squares: Array, upper: bool
     ) -> None:
         n_shares = self._roots.size
-        sums = np.empty((2, _LANES))
         size = _LANES * max(1, _BAND_CELLS // (_LANES * n_shares))
         for left in range(0, len(columns), size):
             targets = columns[left : left + size]
@@ -169,8 +164,8 @@ class SharesEngine:
                 queries = self._shares(rows[top : min(top + size, needed)])
                 cells = np.flatnonzero(queries != 0)
                 offsets = np.searchsorted(cells, np.arange(len(queries) + 1) * n_shares)
-                held = offsets, (cells % n_shares).astype(np.uint32)
-                _squared_differences(queries, held, lanes, sums, (top, left), squares)
+                held = (cells % n_shares).astype(np.uint32)
+                _squared_differences(queries, offsets, held, lanes, top, left, squares)
 
     def _shares(self, rows: Integers) -> Floats:
         shares = np.zeros((len(rows), *self._roots.shape))
@@ -209,36 +204,33 @@ def _scaled_shares(
 @kernel
 def _squared_differences(
     queries: Floats,
-    held: tuple[Integers, Array],
+    offsets: Integers,
+    held: Array,
     targets: Floats,
-    sums: Floats,
-    corner: tuple[int, int],
+    top: int,
+    left: int,
     squares: Floats,
 ) -> None:
     """Expand each square into inner products, which need only the shares that a query holds.
 
-    `targets` is groups by shares by lanes. Every sum runs in the order of the shares, and zeros
-    change nothing in it, so the result is symmetric.
+    `offsets` divides `held`, the places of those shares, by query. `targets` is groups by shares
+    by lanes. Every sum runs in the order of the shares, and zeros change nothing in it, so the
+    result is symmetric.
     """
-    (offsets, shares) = held
-    (top, left) = corner
-    products = sums[0]
-    norms = sums[1]
+    products, norms = np.empty((2, _LANES))
     for group in range(len(targets)):
         first = left + group * _LANES
         lanes = targets[group]
-        for lane in range(_LANES):
-            norms[lane] = 0
+        norms[:] = 0
         for share in range(len(lanes)):
             for lane in range(_LANES):
                 norms[lane] += lanes[share, lane] * lanes[share, lane]
         for query in range(len(queries)):
             norm = 0.0
             row = squares[top + query, first:]
-            for lane in range(_LANES):
-                products[lane] = 0
+            products[:] = 0
             for place in range(offsets[query], offsets[query + 1]):
-                share = shares[place]
+                share = held[place]
                 own = queries[query, share]
                 norm += own * own
                 for lane in range(_LANES):

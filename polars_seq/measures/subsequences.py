@@ -14,8 +14,7 @@ from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.tables import proximities_from_table
-from polars_seq.measures.engines.edit_engine import lane_order
-from polars_seq.measures.engines.fixed_point import LARGEST_DISTANCE
+from polars_seq.measures.kernels.fixed_point import LARGEST_DISTANCE
 from polars_seq.measures.kernels.subsequence_kernel import (
     COUNT,
     DURATIONS,
@@ -25,8 +24,7 @@ from polars_seq.measures.kernels.subsequence_kernel import (
     products,
 )
 from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of
-from polars_seq.measures.optimal_matching import Measured
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Measured, Recipe, lane_order
 from polars_seq.sequences.encoding import Sequences
 from polars_seq.sequences.spells import spells_of_rows
 
@@ -140,16 +138,14 @@ class SubsequenceEngine:
     ) -> Floats:
         places, needed = lane_order(self._lengths, rows, columns, upper)
         stride = int(self._lengths[columns].max()) + 1
-        lanes = lanes_of(np.float64)
         n_rows = FIRST_TOTAL + 2 * self._rule * len(self._weights) + len(self._proximities)
         work = aligned_vectors(n_rows * stride, np.float64)
-        work[: stride * lanes] = 0
-        buffers = work, np.empty((stride, lanes), np.uint32), np.empty((2, lanes), np.uint64)
+        work[: stride * lanes_of(np.float64)] = 0
         found = np.empty((1 if only_own else len(rows), len(columns)))
         queries = rows[places] if only_own else rows
-        targets = (columns[places], places, needed)
+        targets = columns[places], places, needed
         shared = self._rule, self._weights, self._proximities, self._items
-        products(*shared, queries, targets, only_own, buffers, found)
+        products(*shared, queries, targets, only_own, work, stride, found)
         return found
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:

@@ -8,10 +8,9 @@ from polars_seq.core.errors import SeqError, check_choice, real_number
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument, resolve_costs
 from polars_seq.measures.costs.rates import row_shares, transition_counts
-from polars_seq.measures.engines.om_engine import om_recipe
-from polars_seq.measures.normalising import resolve_norm
-from polars_seq.measures.optimal_matching import Measured, normalised_om
-from polars_seq.measures.recipes.recipe import Engine, Recipe
+from polars_seq.measures.normalising import normalised_om, resolve_norm
+from polars_seq.measures.optimal_matching import om_recipe
+from polars_seq.measures.recipes.recipe import Engine, Measured, Recipe
 from polars_seq.sequences.encoding import Sequences
 
 _MAX_TOKENS = 5_000
@@ -49,17 +48,13 @@ def transition_matching(
         "steps": (1 - otto) * resolved.indel.max(initial=0) / unit * prices,
     }
     recipe = Recipe.of("omstran", sequences, arrays, previous=previous, add_column=add_column)
-    if norm is not None:
-        recipe = _normalised(recipe, norm)
+    if norm is not None:  # As OM on the tokens that occur.
+        _, _, states, steps = _tokens(recipe)
+        indels = arrays["indel_0"][states] + steps
+        substitutions = arrays["substitution_0"][np.ix_(states, states)] + _step_costs(steps)
+        largest = indels.max(initial=0), substitutions.max(initial=0)
+        recipe = normalised_om(recipe, norm, *largest, _trimmed(recipe))
     return Measured(recipe, resolved.estimated or transindel == "prob")
-
-
-def _normalised(recipe: Recipe, norm: str) -> Recipe:
-    """Normalise as OM on the tokens that occur."""
-    _, _, states, steps = _tokens(recipe)
-    indel = (recipe.arrays["indel_0"][states] + steps).max(initial=0)
-    costs = recipe.arrays["substitution_0"][np.ix_(states, states)] + _step_costs(steps)
-    return normalised_om(recipe, norm, indel, costs.max(initial=0), _trimmed(recipe))
 
 
 def transition_engine(recipe: Recipe) -> Engine:

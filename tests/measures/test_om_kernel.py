@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.measures.engines import om_engine
+from polars_seq.measures import optimal_matching
 from tests.support import square_costs
 
 pytestmark = pytest.mark.filterwarnings("ignore:The costs break the triangle")
@@ -112,7 +112,7 @@ def test_decimal_costs_keep_true_ties():
 
 @pytest.mark.parametrize("kept_bytes", [0, 20_000, 10**7])
 def test_several_domains_whichever_summed_profiles_are_kept(kept_bytes, monkeypatch):
-    monkeypatch.setattr(om_engine, "_SUMS_BYTES", kept_bytes)
+    monkeypatch.setattr(optimal_matching, "_SUMS_BYTES", kept_bytes)
     rng = np.random.default_rng(0)
     states = rng.integers(3, size=(2, 40, 30)).repeat([1, 2, 1, 14, 1] * 6, axis=2)
     frame = pl.DataFrame(

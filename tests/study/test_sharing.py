@@ -11,8 +11,7 @@ import polars_seq as ps
 from polars_seq.matrices.handles import Entry, lookup
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.measures.catalogue import MEASURES
-from polars_seq.measures.recipes.checks import is_sound
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Recipe, is_sound
 from polars_seq.study.files import digest_of
 from polars_seq.study.manifest import read_contents, write_contents
 from polars_seq.study.subsets import Subset

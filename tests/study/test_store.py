@@ -20,7 +20,7 @@ from polars_seq.core.registry import registry
 from polars_seq.matrices import scratch, store, tiles
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import run_tasks, stream_tasks
-from polars_seq.measures.engines.om_engine import OmEngine
+from polars_seq.measures.optimal_matching import OmEngine
 from polars_seq.measures.recipes.recipe import Recipe
 from tests.study.processes import matrix_of, names_in, run, start
 

@@ -11,7 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_seq as ps
-from polars_seq.measures.engines.om_engine import OmEngine
+from polars_seq.measures.optimal_matching import OmEngine
 from polars_seq.study.manifest import read_contents, write_contents
 from tests.study.processes import matrix_of, run, start
 from tests.support import FIXTURES, lives

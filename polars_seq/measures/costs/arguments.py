@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,8 +13,9 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number
 from polars_seq.core.frames import read_columns
 from polars_seq.core.typing import AnyFrame, Floats
-from polars_seq.measures.costs.estimation import CostOptions, estimate
+from polars_seq.measures.costs.estimation import Costs, estimate
 from polars_seq.measures.costs.tables import (
+    States,
     indels_from_table,
     substitution_from_table,
     warn_if_not_metric,
@@ -76,17 +77,19 @@ def costs(
     [('a', 'a', 0.0), ('a', 'b', 1.5), ('b', 'a', 1.5), ('b', 'b', 0.0)]
     """
     sequences = _read(frame, sequence, missing)
-    options = CostOptions(
-        cval,
-        lag,
-        miss_cost,
-        miss_cost_fixed,
-        time_varying,
-        transition,
-        state_features,
-        feature_weights,
-    )
-    values = estimate(sequences, method, options, skip_missing=missing == "skip").substitution
+    values = estimate(
+        sequences,
+        method,
+        skip_missing=missing == "skip",
+        cval=cval,
+        lag=lag,
+        miss_cost=miss_cost,
+        miss_cost_fixed=miss_cost_fixed,
+        time_varying=time_varying,
+        transition=transition,
+        state_features=state_features,
+        feature_weights=feature_weights,
+    ).substitution
     states = _state_column(sequences, values.shape[-1])
     *period, rows, columns = np.indices(values.shape).reshape(values.ndim, -1)
     periods = {"period": period[0] + 1} if period else {}
@@ -119,14 +122,13 @@ def indels(
     >>> lives.seq.indels(method="indels").rows()
     [('a', 2.0), ('b', 2.0)]
     """
-    known = [field.name for field in fields(CostOptions)]
+    known = inspect.getfullargspec(estimate).kwonlyargs
     if unknown := [name for name in options if name not in known]:
         raise SeqError(
             f"indels() does not take {listing(unknown)}. Its options are {listing(known)}."
         )
     sequences = _read(frame, sequence, missing)
-    skips = missing == "skip"
-    values = estimate(sequences, method, CostOptions(**options), skip_missing=skips).indel
+    values = estimate(sequences, method, skip_missing=missing == "skip", **options).indel
     return pl.DataFrame({"state": _state_column(sequences, len(values)), "cost": values})
 
 
@@ -142,45 +144,22 @@ def _state_column(sequences: Sequences, n_states: int) -> pl.Series:
     return pl.Series(sequences.states[:n_states], dtype=alphabet)
 
 
-@dataclass(frozen=True)
-class Costs:
-    """Checked costs in the order of the states, and whether the data's weights entered them."""
-
-    substitution: Floats
-    indel: Floats
-    estimated: bool
-
-
 def resolve_costs(sequences: Sequences, costs: CostsArgument, indel: IndelArgument) -> Costs:
     """Turn the ``costs=`` and ``indel=`` arguments into values."""
     states = sequences.states
-    n = len(sequences.states)
+    n = len(states)
     if isinstance(costs, str):
         found = estimate(sequences, costs)
-        substitution = found.substitution
-        usual_indel = found.indel
     else:
-        if isinstance(costs, pl.DataFrame | pl.LazyFrame):
-            substitution = substitution_from_table(costs.lazy().collect(), states)
-            warn_if_not_metric(substitution, states)
-        elif isinstance(costs, numbers.Real):
-            substitution = real_number("costs", costs) * (1 - np.eye(n))
-        else:
-            raise SeqError(
-                f"costs must be a method's name, a number or a labelled DataFrame, not a "
-                f"{type(costs).__name__}: costs are matched to states by label, never by "
-                "position. Edit a copy of what costs() returns."
-            )
-        usual_indel = np.full(n, substitution.max(initial=0) / 2)
+        substitution = _given_substitution(costs, states)
+        found = Costs(substitution, np.full(n, substitution.max(initial=0) / 2), estimated=False)
 
-    if isinstance(indel, pl.LazyFrame):
-        indel = indel.collect()
-    if isinstance(indel, pl.DataFrame | Mapping):
+    if isinstance(indel, pl.DataFrame | pl.LazyFrame | Mapping):
         indel_costs = indels_from_table(indel, states)
     elif isinstance(indel, str):
         check_choice("indel", indel, ("auto",))
         # With a single state there is no substitution to derive an indel from.
-        indel_costs = usual_indel if usual_indel.any() else np.ones(n)
+        indel_costs = found.indel if found.indel.any() else np.ones(n)
     elif isinstance(indel, numbers.Real):
         indel_costs = np.full(n, real_number("indel", indel, positive=True))
     else:
@@ -188,6 +167,21 @@ def resolve_costs(sequences: Sequences, costs: CostsArgument, indel: IndelArgume
             f"indel must be a number, 'auto', or a mapping or table from states to costs, not a "
             f"{type(indel).__name__}: costs are matched to states by label, never by position."
         )
-    if (dearest := max(substitution.max(initial=0), indel_costs.max(initial=0))) > _LARGEST_COST:
+    dearest = max(found.substitution.max(initial=0), indel_costs.max(initial=0))
+    if dearest > _LARGEST_COST:
         raise SeqError(f"A cost must be at most {_LARGEST_COST:g}, not {dearest:g}. Rescale them.")
-    return Costs(substitution, indel_costs, isinstance(costs, str) and costs.lower() != "constant")
+    return Costs(found.substitution, indel_costs, found.estimated)
+
+
+def _given_substitution(costs: CostsArgument, states: States) -> Floats:
+    if isinstance(costs, numbers.Real):
+        return real_number("costs", costs) * (1 - np.eye(len(states)))
+    if not isinstance(costs, pl.DataFrame | pl.LazyFrame):
+        raise SeqError(
+            f"costs must be a method's name, a number or a labelled DataFrame, not a "
+            f"{type(costs).__name__}: costs are matched to states by label, never by "
+            "position. Edit a copy of what costs() returns."
+        )
+    substitution = substitution_from_table(costs.lazy().collect(), states)
+    warn_if_not_metric(substitution, states)
+    return substitution

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,50 +12,48 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
 from polars_seq.core.typing import Floats
 from polars_seq.measures.costs.rates import row_shares, transition_counts
-from polars_seq.measures.costs.tables import positions_of
+from polars_seq.measures.costs.tables import States, positions_of
 from polars_seq.sequences.encoding import Sequences
 
 METHODS = ("trate", "constant", "indels", "indelslog", "future", "features")
+FeatureWeights = Sequence[float] | Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
-class CostOptions:
-    """The parameters of the methods; `costs` explains each."""
-
-    cval: float | None = None
-    lag: int = 1
-    miss_cost: float | None = None
-    miss_cost_fixed: bool | None = None
-    time_varying: bool = False
-    transition: str = "both"
-    state_features: pl.DataFrame | None = None
-    feature_weights: Sequence[float] | Mapping[str, float] | None = None
-
-
-@dataclass(frozen=True)
-class Estimate:
+class Costs:
     """Costs in the order of the states. Time-varying substitutions have positions first."""
 
     substitution: Floats
     indel: Floats
+    estimated: bool
+    """Whether the data's weights may have entered them."""
 
 
 def estimate(
     sequences: Sequences,
     method: str,
-    options: CostOptions | None = None,
-    *,
     skip_missing: bool = False,
-) -> Estimate:
-    """Estimate costs. `skip_missing` leaves the missing state out, without bridging its gaps."""
-    options = options or CostOptions()
+    *,
+    cval: float | None = None,
+    lag: int = 1,
+    miss_cost: float | None = None,
+    miss_cost_fixed: bool | None = None,
+    time_varying: bool = False,
+    transition: str = "both",
+    state_features: pl.DataFrame | None = None,
+    feature_weights: FeatureWeights = None,
+) -> Costs:
+    """Estimate costs; `costs` explains the options.
+
+    `skip_missing` leaves the missing state out, without bridging its gaps.
+    """
     method = method.lower() if isinstance(method, str) else method
     check_choice("The cost method", method, METHODS)
-    check_choice("transition", options.transition, ("both", "previous", "next"))
-    if options.time_varying and method != "trate":
+    check_choice("transition", transition, ("both", "previous", "next"))
+    if time_varying and method != "trate":
         raise SeqError(f"Only method='trate' can vary with time, not {method!r}.")
-    usual_cval = 4.0 if options.time_varying and options.transition == "both" else 2.0
-    cval = usual_cval if options.cval is None else real_number("cval", options.cval)
+    usual_cval = 4.0 if time_varying and transition == "both" else 2.0
+    cval = usual_cval if cval is None else real_number("cval", cval)
     states = sequences.states[:-1] if skip_missing and sequences.has_missing else sequences.states
     n = len(states)
 
@@ -66,16 +65,16 @@ def estimate(
         indel = _frequency_indels(sequences, n, method)
         substitution = indel[:, None] + indel
     elif method == "features":
-        substitution = _gower(states, options, cval)
+        substitution = _gower(states, state_features, feature_weights, cval)
     else:
-        lag = whole_number("lag", options.lag)
-        counts = transition_counts(sequences, lag=lag, by_position=options.time_varying)
+        lag = whole_number("lag", lag)
+        counts = transition_counts(sequences, lag=lag, by_position=time_varying)
         rates = row_shares(counts[..., :n, :n])
         if method == "future":
             substitution = _chi_square(rates)
-        elif options.time_varying:
+        elif time_varying:
             n_periods = sequences.codes.shape[1]
-            substitution = _time_varying(rates, n_periods, lag, options.transition, cval)
+            substitution = _time_varying(rates, n_periods, lag, transition, cval)
             indel = np.ones(n)
         else:
             substitution = np.maximum(cval - (rates + rates.T), 0)
@@ -83,13 +82,12 @@ def estimate(
     substitution[..., range(n), range(n)] = 0
     if indel is None:
         indel = np.full(n, substitution.max(initial=0) / 2)
-    fixed = options.miss_cost_fixed
-    if fixed is None:
-        fixed = options.miss_cost is not None or method not in ("indels", "indelslog")
-    if fixed and None in states:
-        cost = cval if options.miss_cost is None else real_number("miss_cost", options.miss_cost)
+    if miss_cost_fixed is None:
+        miss_cost_fixed = miss_cost is not None or method not in ("indels", "indelslog")
+    if miss_cost_fixed and None in states:
+        cost = cval if miss_cost is None else real_number("miss_cost", miss_cost)
         substitution[..., -1, :-1] = substitution[..., :-1, -1] = cost
-    return Estimate(substitution, indel)
+    return Costs(substitution, indel, estimated=method != "constant")
 
 
 def _frequency_indels(sequences: Sequences, n_states: int, method: str) -> Floats:
@@ -123,10 +121,8 @@ def _time_varying(rates: Floats, n_periods: int, lag: int, transition: str, cval
     return np.asarray(np.maximum(cval - flow, 0))
 
 
-def _gower(states: Sequence[str | None], options: CostOptions, missing_cost: float) -> Floats:
+def _gower(states: States, table: Any, weights: FeatureWeights, missing_cost: float) -> Floats:
     """Return the features' weighted mean difference: a number's over its range, else 0 or 1."""
-    table = options.state_features
-    weights = options.feature_weights
     if not isinstance(table, pl.DataFrame) or table.width < 2:
         raise SeqError(
             "method='features' needs state_features=: a DataFrame with the states in its first "

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, listing, real_number, warn
-from polars_seq.core.typing import Floats, Integers
+from polars_seq.core.typing import AnyFrame, Floats, Integers
 
 States = Sequence[str | None]
 _TYPED_ROUNDING = 1e-9  # A table that another program wrote may differ in its last digits.
@@ -23,9 +23,7 @@ def positions_of(
 
     A null or ``*`` is the missing state, and gets -1 if the data have none.
     """
-    place: dict[str | None, int] = dict.fromkeys(_MISSING_LABELS, -1)
-    if None in states:
-        place = dict.fromkeys(_MISSING_LABELS, len(states) - 1)
+    place = dict.fromkeys(_MISSING_LABELS, len(states) - 1 if None in states else -1)
     place |= {state: position for position, state in enumerate(states)}
     texts = [_spelling(label, place) for label in labels]
     if unknown := [text for text in dict.fromkeys(texts) if text not in place]:
@@ -129,7 +127,7 @@ def _tidy(table: pl.DataFrame, states: States, source: str, value: str) -> Float
         )
     pairs = positions_of([*table["from_state"], *table["to_state"]], states, source).reshape(2, -1)
     used = (pairs >= 0).all(axis=0)
-    (rows, columns) = pairs[:, used]
+    rows, columns = pairs[:, used]
     values = _numbers(table[value])[used]
     costs = np.full((len(states), len(states)), np.nan)
     costs[rows, columns] = values
@@ -165,18 +163,19 @@ def _numbers(column: pl.Series) -> Floats:
     return values.to_numpy()
 
 
-def indels_from_table(table: pl.DataFrame | Mapping[Any, float], states: States) -> Floats:
+def indels_from_table(table: AnyFrame | Mapping[Any, float], states: States) -> Floats:
     """Read a mapping, or a table of states and costs, into a cost for each state."""
-    if isinstance(table, pl.DataFrame):
+    if isinstance(table, Mapping):
+        labels = list(table)
+        values = list(table.values())
+    else:
+        table = table.lazy().collect()
         if table.width != 2:
             raise SeqError(
                 f"indel needs two columns, state and cost, not {listing(table.columns)}."
             )
         labels = table.to_series(0).to_list()
         values = _numbers(table.to_series(1)).tolist()
-    else:
-        labels = list(table)
-        values = list(table.values())
     indels = np.empty(len(states))
     positions = positions_of(labels, states, "indel", once=True)
     for position, value in zip(positions, values, strict=True):

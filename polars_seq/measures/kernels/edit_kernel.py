@@ -18,8 +18,7 @@ import numpy as np
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.measures.kernels.lane_arithmetic import inlined, least, spread
-from polars_seq.measures.kernels.vectors import add, load, store, subtract, zeros
+from polars_seq.measures.kernels.vectors import VECTOR_BYTES, inlined, least, load, spread, store
 
 LOCAL, WARPING, SPELLS, MEAN_LENGTHS, GMEAN_LENGTHS = range(5)
 _DELETIONS, _INSERTIONS, _SUBSTITUTIONS, _SIZES, FIRST_PROFILE = range(1, 6)
@@ -30,8 +29,8 @@ STATE, PREVIOUS, REPEATS, GAP, SIZE = range(5)
 @inlined
 def _cell(diagonal: Any, above: Any, left: Any, costs: Any, band: Any) -> Any:
     deletion, insertion, substitution = costs
-    best = least(add(diagonal, add(substitution, band)), add(above, deletion))
-    return least(best, add(left, insertion))
+    best = least(diagonal + (substitution + band), above + deletion)
+    return least(best, left + insertion)
 
 
 @kernel
@@ -44,10 +43,10 @@ def _advance(
     while repeats >= 4:  # Four rows in registers share their loads, and overlap their latencies.
         edge = load(work, deletions)
         diagonal = load(work, 0)
-        one = add(diagonal, edge)
-        two = add(one, edge)
-        three = add(two, edge)
-        four = add(three, edge)
+        one = diagonal + edge
+        two = one + edge
+        three = two + edge
+        four = three + edge
         store(work, 0, four)
         near = spread(work, bands[band])
         middle = spread(work, bands[band - 1])
@@ -72,7 +71,7 @@ def _advance(
         band -= 4
     for row in range(repeats):
         diagonal = load(work, 0)
-        left = add(diagonal, load(work, deletions))
+        left = diagonal + load(work, deletions)
         store(work, 0, left)
         for j in range(1, width + 1):
             costs = load(work, deletions + j), load(work, insertions + j), load(work, subs + j)
@@ -98,16 +97,16 @@ def _write_costs(
         left = load(work, own + stride)
         for j in range(width + 1):
             here = load(work, own + stride + j)
-            shared = add(gap, here)
-            store(work, deletions + j, add(shared, left))
-            store(work, _INSERTIONS * stride + j, add(shared, load(work, before + stride + j)))
+            shared = gap + here
+            store(work, deletions + j, shared + left)
+            store(work, _INSERTIONS * stride + j, shared + load(work, before + stride + j))
             left = here
         return own
     for j in range(width + 1):
         store(work, deletions + j, gap)
     if rule == WARPING:
         for j in range(1, width + 1):
-            store(work, subs + j, add(load(work, own + j), load(work, before + j - 1)))
+            store(work, subs + j, load(work, own + j) + load(work, before + j - 1))
     return subs
 
 
@@ -118,16 +117,16 @@ def _advance_spell(work: Array, state: int, gap: int, size: int, stride: int, wi
     deletion = spread(work, gap)
     ours = spread(work, size)
     diagonal = load(work, 0)
-    left = add(diagonal, deletion)
+    left = diagonal + deletion
     store(work, 0, left)
     for j in range(1, width + 1):
         above = load(work, j)
         theirs = load(work, _SIZES * stride + j)
         # The second table is 0 for another state, and caps nothing for the same one.
         shared = least(least(ours, theirs), load(work, own + stride + j))
-        unshared = add(subtract(ours, shared), subtract(theirs, shared))
-        costs = deletion, load(work, _INSERTIONS * stride + j), add(load(work, own + j), unshared)
-        left = _cell(diagonal, above, left, costs, zeros(work))
+        unshared = (ours - shared) + (theirs - shared)
+        costs = deletion, load(work, _INSERTIONS * stride + j), load(work, own + j) + unshared
+        left = _cell(diagonal, above, left, costs, spread(work, 0))
         store(work, j, left)
         diagonal = above
 
@@ -151,15 +150,18 @@ def edit_distances(
     sequences: tuple[Integers, Integers, Integers, Integers, Floats],
     rows: Integers,
     targets: tuple[Integers, Integers, Integers],
-    buffers: tuple[Array, Array, Floats, Array],
+    work: Array,
+    stride: int,
     scale: float,
     out: Array,
 ) -> None:
     """Fill `out` for `rows`, against targets given as their rows, places in `out` and queries."""
     offsets, origins, lengths, steps, step_factors = sequences
     columns, places, needed = targets
-    work, states, factors, result_places = buffers
-    stride, lanes = states.shape
+    lanes = VECTOR_BYTES // work.itemsize
+    states = np.empty((stride, lanes), np.uint32)
+    factors = np.zeros(stride * lanes)
+    result_places = np.empty((2, lanes), np.uint32)
     padding = tables.shape[1] - 1
     for first in range(0, len(columns), lanes):
         n_lanes = min(lanes, len(columns) - first)
@@ -184,8 +186,7 @@ def edit_distances(
                         work[(_INSERTIONS * stride + j) * lanes + lane] = steps[step, GAP]
                         work[(_SIZES * stride + j) * lanes + lane] = steps[step, SIZE]
                         j += 1
-            for beyond in range(j, width + 1):
-                states[beyond, lane] = padding
+            states[j : width + 1, lane] = padding
         flat = states.ravel()
         n_cells = (width + 1) * lanes
         for table in range(len(tables)):
@@ -198,7 +199,7 @@ def edit_distances(
         for query in range(n_queries):
             row = rows[query]
             origin = origins[row]
-            total = zeros(work)
+            total = spread(work, 0)
             band = len(bands) // 2 - 1
             if rule == LOCAL:  # Its gap is the same in every step.
                 _write_costs(work, rule, (origin, origin, steps[0, GAP]), stride, width)
@@ -206,7 +207,7 @@ def edit_distances(
                 total = load(work, (FIRST_PROFILE + 2 * origin) * stride)
             store(work, 0, total)
             for j in range(1, width + 1):
-                total = add(total, load(work, _INSERTIONS * stride + j))
+                total += load(work, _INSERTIONS * stride + j)
                 store(work, j, total)
             for step in range(offsets[row], offsets[row + 1]):
                 state = steps[step, STATE]

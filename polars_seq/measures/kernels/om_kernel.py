@@ -14,20 +14,20 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 
 from polars_seq.core.jit import intrinsic, kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.kernels.vectors import (
+    VECTOR_BYTES,
     Memory,
-    add,
     emit_max,
+    greatest,
     load,
-    maximum,
+    spread,
     store,
-    subtract,
-    zeros,
 )
 
 ROWS_AT_ONCE = 8
@@ -125,30 +125,30 @@ def _spell(
             span = (target if done else source, target, done + 1, last, direction)
             _sweep_matching(work, profile, height, span)
 
-    total = zeros(work)
+    total = spread(work, 0)
     best = load(work, source)
     for column in range(1, min(duration, width + 1)):
-        total = add(total, load(work, profile + direction * column))
-        best = maximum(best, subtract(load(work, source + column), total))
-        store(work, target + column, add(best, total))
+        total += load(work, profile + direction * column)
+        best = greatest(best, load(work, source + column) - total)
+        store(work, target + column, best + total)
     for start in range(duration, width + 1, duration):
         # The best start in the block before, for each first column that the window still covers.
-        total = zeros(work)
+        total = spread(work, 0)
         best = total
         for back in range(duration - 1, -1, -1):
             column = start - duration + back
-            total = add(total, load(work, profile + direction * (column + 1)))
-            best = maximum(best, add(load(work, source + column), total))
+            total += load(work, profile + direction * (column + 1))
+            best = greatest(best, load(work, source + column) + total)
             store(work, spare + back, best)
-        total = zeros(work)
+        total = spread(work, 0)
         best = load(work, source + start)
-        window = maximum(best, load(work, spare))
-        store(work, target + start, maximum(window, load(work, target + start)))
+        window = greatest(best, load(work, spare))
+        store(work, target + start, greatest(window, load(work, target + start)))
         for column in range(start + 1, min(start + duration, width + 1)):
-            total = add(total, load(work, profile + direction * column))
-            best = maximum(best, subtract(load(work, source + column), total))
-            window = add(maximum(best, load(work, spare + column - start)), total)
-            store(work, target + column, maximum(window, load(work, target + column)))
+            total += load(work, profile + direction * column)
+            best = greatest(best, load(work, source + column) - total)
+            window = greatest(best, load(work, spare + column - start)) + total
+            store(work, target + column, greatest(window, load(work, target + column)))
 
 
 @kernel
@@ -161,22 +161,19 @@ def _fill_profiles(
     tokens: Array,
     profiles: Integers,
     scores: Array,
-    states: Array,
 ) -> int:
     """Put a target in each lane, and return the length of the longest.
 
     A row of `profiles` is a domain, then a row of `scores` whose last column is for padding.
     """
-    lanes = len(states) // stride
-    width = 0
+    lanes = VECTOR_BYTES // work.itemsize
+    width: int = lengths.max()
+    states = np.empty(width * lanes, dtype=np.uint32)
     domain = -1
-    for length in lengths:
-        width = max(width, length)
     for number in range(len(profiles)):
         if profiles[number, 0] != domain:
             domain = profiles[number, 0]
-            for cell in range(width * lanes):
-                states[cell] = scores.shape[1] - 1
+            states[:] = scores.shape[1] - 1
             for lane in range(len(lengths)):
                 for position in range(lengths[lane]):
                     states[position * lanes + lane] = tokens[targets[lane, position], domain]
@@ -193,8 +190,8 @@ def _summed_profile(work: Array, parts: Integers, target: int, width: int) -> No
     for column in range(1, width + 1):
         score = load(work, parts[0] + column)
         for domain in range(1, len(parts)):
-            score = add(score, load(work, parts[domain] + column))
-        store(work, target + column, maximum(score, zeros(work)))
+            score += load(work, parts[domain] + column)
+        store(work, target + column, greatest(score, spread(work, 0)))
 
 
 @kernel
@@ -202,7 +199,7 @@ def align(
     plan: tuple[Integers, int, Array, Array, Floats],
     columns: tuple[Array, Integers, Floats, Integers],
     costs: tuple[Array, Integers, Array, Integers, Integers, Integers, float],
-    memory: tuple[Array, Array, Integers, int, int, int, int, int],
+    memory: tuple[Array, int, int, int, int, int],
     out: Array,
 ) -> None:
     """Carry out a plan (see `om_plan`) for each vector of targets, and write the distances.
@@ -214,14 +211,15 @@ def align(
     steps, n_backward, ends, queries, query_totals = plan
     targets, lengths, totals, wanted = columns
     tokens, profiles, scores, token_profiles, ready, presummed, scale = costs
-    work, states, offsets, stride, spare, first_sum, first_result, first_profile = memory
-    lanes = len(states) // stride
+    work, stride, spare, first_sum, first_result, first_profile = memory
+    lanes = VECTOR_BYTES // work.itemsize
+    offsets = np.empty(ROWS_AT_ONCE, dtype=np.int64)
     for left in range(0, len(targets), lanes):
         right = min(left + lanes, len(targets))
         group = targets[left:right]
         group_lengths = lengths[left:right]
         width = _fill_profiles(
-            work, first_profile, stride, group, group_lengths, tokens, profiles, scores, states
+            work, first_profile, stride, group, group_lengths, tokens, profiles, scores
         )
         for token in presummed:
             _summed_profile(work, token_profiles[token], ready[token], width)
@@ -237,8 +235,8 @@ def align(
             if stop < start:  # The query is complete: join its two halves, at the best column.
                 best = load(work, source + width)
                 for column in range(width if target else 0):
-                    halves = add(load(work, source + column), load(work, target + width - column))
-                    best = maximum(best, halves)
+                    halves = load(work, source + column) + load(work, target + width - column)
+                    best = greatest(best, halves)
                 store(work, first_result + item, best)
                 continue
             direction, origin = (-1, width + 1) if step < n_backward else (1, 0)
@@ -254,7 +252,7 @@ def align(
                     _summed_profile(work, token_profiles[token], first_sum + row * stride, width)
                     offsets[row] = first_sum + row * stride + origin
                 previous = token
-            store(work, target, zeros(work))
+            store(work, target, spread(work, 0))
             if is_spell:
                 _spell(work, source, target, spare, offsets[0], direction, stop - start, width)
             else:

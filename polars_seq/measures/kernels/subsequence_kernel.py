@@ -22,8 +22,8 @@ from typing import Any
 import numpy as np
 
 from polars_seq.core.jit import kernel
-from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.measures.kernels.lane_arithmetic import inlined, least, read, spread, write
+from polars_seq.core.typing import Floats, Integers
+from polars_seq.measures.kernels.vectors import VECTOR_BYTES, inlined, least, load, spread, store
 
 # Each rule's number of sums.
 COUNT = 1
@@ -36,11 +36,11 @@ FIRST_TOTAL = 1
 def _grow(work: Any, cell: int, below: int, stride: int, term: Any, carried: Any) -> Any:
     """Add a term to a sum. `carried` is the extended diagonal, the own one and the row's sum."""
     _, diagonal, in_row = carried
-    extended = read(work, cell - below)
-    above = read(work, cell)
-    in_column = read(work, cell + stride)
-    write(work, cell, diagonal + ((in_row + in_column) + term))
-    write(work, cell + stride, in_column + term)
+    extended = load(work, cell - below)
+    above = load(work, cell)
+    in_column = load(work, cell + stride)
+    store(work, cell, diagonal + ((in_row + in_column) + term))
+    store(work, cell + stride, in_column + term)
     return extended, above, in_row + term
 
 
@@ -55,18 +55,18 @@ def add_item(
     below = rule * gap if top_level else 0
     for level in range(top_level, 0 if top_level else -1, -1):
         start = FIRST_TOTAL * stride + level * rule * gap
-        counts = read(work, start - below), read(work, start), zero
+        counts = load(work, start - below), load(work, start), zero
         ours = theirs = both = zero, zero, zero
         for j in range(1, width + 1):
-            match = read(work, matches + j)
+            match = load(work, matches + j)
             count = counts[0]
             cell = start + j
             counts = _grow(work, cell, below, stride, match * count, counts)
             if rule == SHARED_TIME:
-                term = match * (both[0] + count * least(own, read(work, j)))
+                term = match * (both[0] + count * least(own, load(work, j)))
                 both = _grow(work, cell + gap, below, stride, term, both)
             elif rule == DURATIONS:
-                other = read(work, j)
+                other = load(work, j)
                 growth = (own * theirs[0] + other * ours[0]) + (own * other) * count
                 ours = _grow(work, cell + gap, below, stride, match * (ours[0] + own * count), ours)
                 term = match * (theirs[0] + other * count)
@@ -83,7 +83,8 @@ def products(
     rows: Integers,
     targets: tuple[Integers, Integers, Integers],
     only_own: bool,
-    buffers: tuple[Floats, Array, Array],
+    work: Floats,
+    stride: int,
     out: Floats,
 ) -> None:
     """Fill `out` for `rows`, against targets given as their rows, places in `out` and queries.
@@ -92,9 +93,10 @@ def products(
     """
     offsets, item_states, sizes = sequences
     columns, places, needed = targets
-    # The places are where each lane's result is in `work`, at level 0, and where it goes in `out`.
-    work, states, result_places = buffers
-    stride, lanes = states.shape
+    lanes = VECTOR_BYTES // work.itemsize
+    states = np.empty((stride, lanes), np.uint32)
+    # Where each lane's result is in `work`, at level 0, and where it goes in `out`.
+    result_places = np.empty((2, lanes), np.uint64)
     top_level = len(level_weights) - 1
     padding = len(proximities) - 1
     span = 2 * rule * stride * lanes
@@ -110,14 +112,12 @@ def products(
             result_places[1, lane] = places[first + lane]
             width = max(width, length)
             n_queries = max(n_queries, needed[first + lane])
-        for lane in range(lanes):
-            for j in range(width + 1):
-                states[j, lane] = padding
-            if lane < n_lanes:
-                start = offsets[columns[first + lane]] - 1
-                for j in range(1, offsets[columns[first + lane] + 1] - start):
-                    states[j, lane] = item_states[start + j]
-                    work[j * lanes + lane] = sizes[start + j]
+        states[: width + 1] = padding
+        for lane in range(n_lanes):
+            start = offsets[columns[first + lane]] - 1
+            for j in range(1, offsets[columns[first + lane] + 1] - start):
+                states[j, lane] = item_states[start + j]
+                work[j * lanes + lane] = sizes[start + j]
         flat = states.ravel()
         for state in range(padding):
             entries = proximities[state]
@@ -129,7 +129,7 @@ def products(
             for row in range(FIRST_TOTAL, first_match):
                 initial = spread(work, 1.0 if row == FIRST_TOTAL else 0.0)
                 for j in range(width + 1):
-                    write(work, row * stride + j, initial)
+                    store(work, row * stride + j, initial)
             start = offsets[rows[query]]
             for item in range(start, offsets[rows[query] + 1]):
                 own = (first_match + item_states[item]) * stride

@@ -1,20 +1,24 @@
 """Explicit vectors for kernels. LLVM lowers them to AVX-512, AVX2, SSE or NEON.
 
 A vector is one register's worth of an array's elements, and an index counts whole vectors.
+`load`, `store`, `spread`, `least`, `greatest`, ``+``, ``-`` and ``*`` also work uncompiled, on a
+list of numbers as a single lane, so that one function can run both on vectors and on decimals.
 """
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
-from numba.extending import models, register_model
+from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
-from polars_seq.core.jit import intrinsic
 from polars_seq.core.typing import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _vector_bytes() -> int:
@@ -56,7 +60,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 class Memory:
-    """Emits loads and stores of the vectors of an array, inside an intrinsic."""
+    """Emits loads and stores of the vectors of an array, in LLVM instructions."""
 
     def __init__(self, context: Any, builder: Any, array_type: Any, array: Any) -> None:
         self._builder = builder
@@ -71,44 +75,87 @@ class Memory:
         self._builder.store(value, self._builder.gep(self._base, [index]), align=1)
 
 
+def inlined(function: Function) -> Function:
+    """Compile a function into the kernels that call it; called from Python, it stays as it is."""
+    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
+
+
+def load(work: Any, index: int) -> Any:
+    return work[index]
+
+
+def store(work: Any, index: int, value: Any) -> None:
+    work[index] = value
+
+
+def spread(work: Any, value: Any) -> Any:
+    """Return a vector of the array's type with a value in every lane."""
+    return value
+
+
+def least(left: Any, right: Any) -> Any:
+    return min(left, right)
+
+
+def greatest(left: Any, right: Any) -> Any:
+    return max(left, right)
+
+
+# Compiled, each of these has a signature, to which numba converts the arguments, and instructions.
+type_callable(load)(lambda _: lambda work, index: Vector(work.dtype)(work, types.intp))
+type_callable(store)(lambda _: lambda work, index, value: types.void(work, types.intp, value))
+type_callable(spread)(lambda _: lambda work, value: Vector(work.dtype)(work, work.dtype))
+
+
+@lower_builtin(load, types.Array, types.intp)  # type: ignore[untyped-decorator]
+def _emit_load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return Memory(context, builder, signature.args[0], arguments[0]).load(arguments[1])
+
+
+@lower_builtin(store, types.Array, types.intp, Vector)  # type: ignore[untyped-decorator]
+def _emit_store(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    Memory(context, builder, signature.args[0], arguments[0]).store(*arguments[1:])
+
+
+@lower_builtin(spread, types.Array, types.Number)  # type: ignore[untyped-decorator]
+def _emit_spread(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = context.get_value_type(signature.return_type)(None)
+    for lane in range(signature.return_type.lanes):
+        vector = builder.insert_element(vector, arguments[1], ir.IntType(32)(lane))
+    return vector
+
+
 def emit_max(builder: Any, left: Any, right: Any) -> Any:
-    """Emit the maximum of two integer vectors, lane by lane."""
-    return builder.select(builder.icmp_signed(">", left, right), left, right)
+    """Emit the maximum of two vectors, lane by lane."""
+    return builder.select(_emit_less(builder, right, left), left, right)
 
 
-@intrinsic
-def load(typing_context: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return Memory(context, builder, array, arguments[0]).load(arguments[1])
-
-    return Vector(array.dtype)(array, types.intp), emit
+def _emit_min(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(_emit_less(builder, left, right), left, right)
 
 
-@intrinsic
-def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        Memory(context, builder, array, arguments[0]).store(*arguments[1:])
-
-    return types.void(array, types.intp, value), emit
+def _emit_less(builder: Any, left: Any, right: Any) -> Any:
+    is_whole = isinstance(left.type.element, ir.IntType)
+    return (builder.icmp_signed if is_whole else builder.fcmp_ordered)("<", left, right)
 
 
-@intrinsic
-def zeros(typing_context: Any, array: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return ir.Constant(context.get_value_type(signature.return_type), None)
+def _lane_by_lane(function: Any, on_integers: Any, on_floats: Any) -> None:
+    """Compile a function of two vectors to an ``instruction(builder, left, right)``."""
 
-    return Vector(array.dtype)(array), emit
+    def result_type(left: Any, right: Any) -> Any:
+        return left if isinstance(left, Vector) and left == right else None
 
+    def emit(context: Any, builder: Any, signature: Any, pair: Any) -> Any:
+        is_whole = isinstance(signature.return_type.element, types.Integer)
+        return (on_integers if is_whole else on_floats)(builder, *pair)
 
-def lane_by_lane(instruction: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
-    """Make a function of two vectors, for kernels, from ``instruction(builder, left, right)``."""
-
-    def operation(typing_context: Any, left: Any, right: Any) -> Any:
-        return left(left, left), lambda _, builder, signature, pair: instruction(builder, *pair)
-
-    return intrinsic(operation)
+    type_callable(function)(lambda _: result_type)
+    lower_builtin(function, Vector, Vector)(emit)
 
 
-add = lane_by_lane(ir.IRBuilder.add)
-subtract = lane_by_lane(ir.IRBuilder.sub)
-maximum = lane_by_lane(emit_max)
+_lane_by_lane(operator.add, ir.IRBuilder.add, ir.IRBuilder.fadd)
+_lane_by_lane(operator.iadd, ir.IRBuilder.add, ir.IRBuilder.fadd)
+_lane_by_lane(operator.sub, ir.IRBuilder.sub, ir.IRBuilder.fsub)
+_lane_by_lane(operator.mul, ir.IRBuilder.mul, ir.IRBuilder.fmul)
+_lane_by_lane(least, _emit_min, _emit_min)
+_lane_by_lane(greatest, emit_max, emit_max)

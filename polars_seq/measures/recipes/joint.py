@@ -1,4 +1,4 @@
-"""How domains make a joint distance: all that it takes to make it again from fewer of them."""
+"""Joint distances: their engines, and all that it takes to make one again from fewer domains."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ import numpy as np
 
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.groups import distinct_tuples, group_sums
+from polars_seq.core.jit import kernel
 from polars_seq.core.limits import MAX_STATES
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.measures.engines.om_engine import om_recipe
-from polars_seq.measures.normalising import normalised
-from polars_seq.measures.optimal_matching import normalised_om, optimal_matching
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.normalising import normalised, normalised_om
+from polars_seq.measures.optimal_matching import om_recipe, optimal_matching
+from polars_seq.measures.recipes.recipe import Engine, Recipe
 from polars_seq.sequences.encoding import Sequences, distinct_rows
 
 How = Literal["costs", "states", "distances"]
@@ -89,7 +89,7 @@ class Design:
         dearest = np.sum([own[states] for own, states in zip(indels, tokens.T, strict=True)], 0)
         indel = float(dearest.max(initial=0))
         if self.norm == "maxlength":
-            return normalised(raw, self.norm, lengths, per_gap=indel, per_match=0)
+            return normalised(raw, self.norm, per_gap=indel, per_match=0)
         substitution = _dearest_substitution(tokens, substitutions, 2 * indel)
         return normalised_om(raw, self.norm, indel, substitution)
 
@@ -162,8 +162,8 @@ def _tokenised(channels: Sequence[Recipe], rows: Integers) -> tuple[Array, Array
         for channel, own in zip(channels, rows.T, strict=True)
     ]
     # Numbering only the cells at which some domain changes saves most of the time and memory.
-    changes = np.ones(len(cells[0]), dtype=np.bool_)
-    changes[1:] = False
+    changes = np.zeros(len(cells[0]), dtype=np.bool_)
+    changes[:1] = True
     for states in cells:
         changes[1:] |= states[1:] != states[:-1]
     starts = np.flatnonzero(changes)
@@ -183,3 +183,37 @@ def _dearest_substitution(tokens: Array, substitutions: list[Floats], enough: fl
         if dearest >= bound:
             break
     return float(dearest)
+
+
+def joint_engine(recipe: Recipe) -> Engine:
+    """Return the first part's engine. The other parts are the domains that it was made from."""
+    return recipe.parts[0].build()
+
+
+class SummedEngine:
+    """A weighted sum of other distances, added before any is rounded, so that ties stay ties."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._parts = [part.build() for part in recipe.parts]
+        self._rows = recipe.arrays["rows"]
+        self._weights = recipe.settings["weights"]
+        self.seconds_per_pair = sum(part.seconds_per_pair + 1e-9 for part in self._parts)
+
+    def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
+        total = np.zeros(out.shape)
+        for part, own, weight in zip(self._parts, self._rows.T, self._weights, strict=True):
+            own_rows, row_of = np.unique(own[rows], return_inverse=True)
+            own_columns, column_of = np.unique(own[columns], return_inverse=True)
+            block = np.empty((len(own_rows), len(own_columns)))
+            part.fill(own_rows, own_columns, block)
+            _add(total, block, row_of, column_of.astype(np.uint32), float(weight))
+        out[:] = total
+
+
+@kernel
+def _add(total: Floats, block: Floats, rows: Integers, columns: Array, weight: float) -> None:
+    for i in range(len(rows)):
+        source = block[rows[i]]
+        target = total[i]
+        for j in range(len(columns)):
+            target[j] += weight * source[columns[j]]

@@ -1,4 +1,4 @@
-"""A matrix's recipe, and the table of the engines that turn a recipe into distances.
+"""A matrix's recipe, its checks, and the table of the engines that turn a recipe into distances.
 
 Only `measures` knows a recipe's keys. Saved studies hold them, so none ever changes its meaning.
 """
@@ -17,22 +17,21 @@ import numpy as np
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Integers
-from polars_seq.measures.recipes.checks import is_sound
 from polars_seq.sequences.encoding import Sequences
 
 ENGINES = {
     "custom": "custom:CustomEngine",
-    "edit": "engines.edit_engine:EditEngine",
-    "given": "engines.given:GivenEngine",
+    "edit": "edit_measures:EditEngine",
+    "given": "recipes.recipe:GivenEngine",
     "ham": "hamming:HammingEngine",
-    "joint": "engines.joint_engines:joint_engine",
+    "joint": "recipes.joint:joint_engine",
     "normalised": "normalising:NormalisedEngine",
-    "om": "engines.om_engine:OmEngine",
+    "om": "optimal_matching:OmEngine",
     "omstran": "transition_matching:transition_engine",
     "prefix": "prefixes:PrefixEngine",
     "shares": "state_shares:SharesEngine",
     "subsequences": "subsequences:SubsequenceEngine",
-    "summed": "engines.joint_engines:SummedEngine",
+    "summed": "recipes.joint:SummedEngine",
 }
 # The arrays that have an item for each row. All others hold costs or parameters.
 _BY_ROW = ("codes", "lengths", "rows", "weight")
@@ -58,6 +57,14 @@ class Engine(Protocol):
 def rows_needed(rows: Integers, columns: Integers, upper: bool) -> Integers:
     """Return how many of the first rows `Engine.fill` must compute for each column."""
     return np.searchsorted(rows, columns, "right") if upper else np.full(len(columns), len(rows))
+
+
+def lane_order(
+    lengths: Integers, rows: Integers, columns: Integers, upper: bool
+) -> tuple[Integers, Integers]:
+    """Order columns so that lanes have like lengths, and say how many rows each of them needs."""
+    places = np.argsort(lengths[columns], kind="stable")
+    return places, rows_needed(rows, columns[places], upper)
 
 
 def _computed_square(recipe: Recipe, rows: Integers, dtype: Any) -> Array:
@@ -197,3 +204,93 @@ class Recipe:
             arrays["probe_lengths"] = arrays["lengths"][probes]
             arrays["probe_distances"] = np.triu(distances).astype(np.float64)
         return replace(self, size=len(rows), arrays=arrays, parts=parts)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A recipe over the distinct sequences, and whether it was estimated from weighted data."""
+
+    recipe: Recipe
+    estimated: bool = False
+
+
+class GivenEngine:
+    """Reads blocks from a user's own matrix, which the recipe holds."""
+
+    seconds_per_pair = 3e-9
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._values = recipe.arrays["values"]
+
+    def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
+        out[:] = self._values[np.ix_(rows, columns)]
+
+
+def is_sound(recipe: Recipe) -> bool:
+    """Tell whether every array has its shape, and every index points into its table."""
+    checks = _has_numbers, _sequences_fit, _costs_fit, _parts_fit
+    try:
+        return all(check(recipe) for check in checks)
+    except (KeyError, IndexError, TypeError, ValueError):  # An array is absent or misshapen.
+        return False
+
+
+def _within(indices: Array, stop: int | Array) -> bool:
+    return indices.dtype.kind in "iu" and bool(((indices >= 0) & (indices < stop)).all())
+
+
+def _has_numbers(recipe: Recipe) -> bool:
+    arrays = recipe.arrays
+    is_square = recipe.engine != "given" or arrays["values"].shape == (recipe.size, recipe.size)
+    return is_square and all(array.dtype.kind in "biuf" for array in arrays.values())
+
+
+def _sequences_fit(recipe: Recipe) -> bool:
+    arrays = recipe.arrays
+    if "lengths" in arrays and arrays["lengths"].shape != (recipe.size,):
+        return False
+    for prefix in ("", "probe_"):
+        if (codes := arrays.get(f"{prefix}codes")) is not None:
+            lengths = arrays[f"{prefix}lengths"]
+            n, width = codes.shape
+            if lengths.shape != (n,) or not _within(lengths, width + 1) or codes.dtype.kind != "u":
+                return False
+            if codes.size and int(codes.max()) >= max(_n_codes(recipe), not lengths.any()):
+                return False
+    return "windows" not in arrays or (
+        _within(arrays["windows"], arrays["codes"].shape[1] + 1)
+        and arrays["windows"].shape == (len(arrays["weights"]), 2)
+    )
+
+
+def _n_codes(recipe: Recipe) -> float:
+    """Return the size of the table that the codes point into."""
+    for name, axis in (("tokens", 0), ("substitution_0", -1), ("weights", -1), ("proximities", 0)):
+        if name in recipe.arrays:
+            return int(recipe.arrays[name].shape[axis])
+    return np.inf
+
+
+def _costs_fit(recipe: Recipe) -> bool:
+    arrays = recipe.arrays
+    tables = [a for name, a in arrays.items() if name.startswith(("substitution_", "proximities"))]
+    if any(table.shape[-1] != table.shape[-2] for table in tables):
+        return False
+    if recipe.engine == "ham" and tables[0].ndim == 3:  # Costs for each period.
+        return len(tables[0]) == 1 or len(tables[0]) >= arrays["lengths"].max(initial=0)
+    return "tokens" not in arrays or all(
+        _within(states, len(arrays[f"indel_{domain}"]))
+        and len(arrays[f"indel_{domain}"]) == len(arrays[f"substitution_{domain}"])
+        for domain, states in enumerate(arrays["tokens"].T)
+    )
+
+
+def _parts_fit(recipe: Recipe) -> bool:
+    sizes = np.array([part.size for part in recipe.parts])
+    if recipe.engine in ("normalised", "joint") and sizes[0] != recipe.size:
+        return False
+    if recipe.engine not in ("summed", "joint"):
+        return True
+    rows = recipe.arrays["rows"]
+    by_domain = sizes[recipe.engine == "joint" :].reshape(-1, rows.shape[1])
+    return len(rows) == recipe.size and _within(rows, by_domain.min(axis=0))

@@ -11,8 +11,6 @@ Row 0 is all zeros.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from polars_seq.core.jit import kernel
@@ -24,19 +22,12 @@ _WORTH_SHARING = 12
 _FIRST_FREE_ROW = 3
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The steps for a list of queries, and how many rows of the recurrence they need."""
+def make_plan(queries: Array, lengths: Integers) -> tuple[Integers, int, Array, int]:
+    """Plan the alignment of padded rows of int32 tokens: in any order, but best when sorted.
 
-    steps: Integers
-    n_backward: int
-    """The first so many steps are over `ends`: the queries' shared ends, reversed."""
-    ends: Array
-    n_rows: int
-
-
-def make_plan(queries: Array, lengths: Integers) -> Plan:
-    """Plan the alignment of padded rows of int32 tokens: in any order, but best when sorted."""
+    Returns the steps; how many of the first are over the queries' shared ends; those ends,
+    reversed; and how many rows of the recurrence the steps need.
+    """
     shared = shared_with_previous(queries, lengths)
     end_lengths = np.zeros(len(queries), dtype=np.int64)
     if queries.shape[1] >= 2 * _WORTH_SHARING:
@@ -48,14 +39,14 @@ def make_plan(queries: Array, lengths: Integers) -> Plan:
     ends, order = _sorted_reversed(queries, lengths, end_lengths)
     end_shared = shared_with_previous(ends, end_lengths[order])
     end_rows = np.zeros(len(queries), dtype=np.int64)
-    backward, n_rows = _steps(
+    backward, n_rows = _walk(
         ends, end_lengths[order], end_shared, order, end_rows, _FIRST_FREE_ROW, True
     )
     numbers = np.arange(len(queries))
-    forward, n_rows = _steps(
+    forward, n_rows = _walk(
         queries, lengths - end_lengths, shared, numbers, end_rows, n_rows, False
     )
-    return Plan(np.concatenate([backward, forward]), len(backward), ends, n_rows)
+    return np.concatenate([backward, forward]), len(backward), ends, n_rows
 
 
 def _sorted_reversed(queries: Array, lengths: Integers, taken: Integers) -> tuple[Array, Integers]:
@@ -80,25 +71,6 @@ def _shared_with_either(shared: Integers) -> Integers:
     return np.maximum(shared[:-1], shared[1:])
 
 
-def _steps(
-    items: Array,
-    lengths: Integers,
-    shared: Integers,
-    numbers: Integers,
-    end_rows: Integers,
-    first_row: int,
-    are_ends: bool,
-) -> tuple[Integers, int]:
-    # Each branch, spell and join adds at most one step to those of whole sweeps.
-    most = int((lengths - shared[:-1]).sum()) * 2 // ROWS_AT_ONCE + 4 * len(items) + 1
-    steps = np.empty((most, 6), dtype=np.int64)
-    stack = np.zeros((4, items.shape[1] + 2), dtype=np.int64)
-    n_steps, n_rows = _walk(
-        items, lengths, shared, numbers, end_rows, first_row, are_ends, steps, stack
-    )
-    return steps[:n_steps], n_rows
-
-
 @kernel
 def _reverse(queries: Array, lengths: Integers, taken: Integers, flipped: Array) -> None:
     for query in range(len(queries)):
@@ -115,14 +87,12 @@ def _walk(
     end_rows: Integers,
     first_row: int,
     are_ends: bool,
-    steps: Integers,
-    stack: Integers,
-) -> tuple[int, int]:
+) -> tuple[Integers, int]:
     """Walk the sorted items as a trie. Ends get a lasting row each; beginnings are joined."""
-    depths = stack[0]
-    rows = stack[1]
-    level_rows = stack[2]
-    stops = stack[3]
+    # Each branch, spell and join adds at most one step to those of whole sweeps.
+    most = (lengths.sum() - shared.sum()) * 2 // ROWS_AT_ONCE + 4 * len(items) + 1
+    steps = np.empty((most, 6), dtype=np.int64)
+    depths, rows, level_rows, stops = np.zeros((4, items.shape[1] + 2), dtype=np.int64)
     top = 0
     n_steps = 0
     n_rows = first_row
@@ -169,7 +139,7 @@ def _walk(
         else:
             steps[n_steps] = item, item, 1, 0, row, end_rows[item]
             n_steps += 1
-    return n_steps, n_rows
+    return steps[:n_steps], n_rows
 
 
 @kernel

@@ -1,1 +1,0 @@
-"""Engines, which compute any block of a recipe's matrix."""
