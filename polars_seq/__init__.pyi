@@ -45,9 +45,9 @@ from .discrepancies.windows import discrepancy_over_time as discrepancy_over_tim
 from .distances.arrays import matrix as matrix
 from .distances.arrays import with_matrix as with_matrix
 from .distances.distance import distance as distance
+from .distances.distance import om as om
 from .distances.distance_to import distance_to as distance_to
 from .distances.nearest_neighbors import nearest_neighbors as nearest_neighbors
-from .distances.om import om as om
 from .distances.renaming import rename as rename
 from .domains.analysis import JointAnalysis as JointAnalysis
 from .domains.analysis import joint_analysis as joint_analysis

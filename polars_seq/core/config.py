@@ -1,19 +1,21 @@
-"""Settings: threads, memory, disk and progress. None of them changes a result."""
+"""Settings, none of which changes a result, and the machine that gives them their defaults."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import os
 import re
+import sys
 import tempfile
-import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 from polars_seq.core.errors import SeqError, real_number, whole_number
-from polars_seq.core.machine import after_fork, heap_limit
 
+_CGROUPS = Path("/sys/fs/cgroup")
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE | re.ASCII)
 
 
@@ -71,53 +73,34 @@ class Config:
         scratch: str | os.PathLike[str] | None = None,
         progress: bool | None = None,
     ) -> None:
-        changes: dict[str, Any] = {}
-        if threads is not None:
-            changes["threads"] = whole_number("threads", threads)
-        if scheduler is not None:
-            changes["scheduler"] = _client(scheduler)
-        if memory_limit is not None:
-            changes["memory_limit"] = _bytes("memory_limit", memory_limit)
-        if disk_limit is not None:
-            changes["disk_limit"] = _bytes("disk_limit", disk_limit)
-        if time_limit is not None:
-            changes["time_limit"] = real_number("time_limit", time_limit)
-        if scratch is not None:
-            if not isinstance(scratch, str | os.PathLike):
-                raise SeqError(f"scratch must be a folder's path, not {scratch!r}.")
-            changes["scratch"] = Path(scratch).expanduser().absolute()
-        if progress is not None:
-            changes["progress"] = bool(progress)
-        self._changes = changes
+        given: list[tuple[str, Any, Callable[[str, Any], Any]]] = [
+            ("threads", threads, whole_number),
+            ("scheduler", scheduler, _client),
+            ("memory_limit", memory_limit, _bytes),
+            ("disk_limit", disk_limit, _bytes),
+            ("time_limit", time_limit, real_number),
+            ("scratch", scratch, _folder),
+            ("progress", progress, lambda _, shown: bool(shown)),
+        ]
+        self._changes = {key: read(key, value) for key, value, read in given if value is not None}
         self.__enter__()
 
     def __enter__(self) -> Self:
-        with _lock:
-            if self not in _layers:
-                _layers.append(self)
+        _layers[self] = self._changes
         return self
 
     def __exit__(self, *exception: object) -> None:
         # Removing one layer, not restoring a snapshot, is right when threads' blocks interleave.
-        with _lock:
-            if self in _layers:
-                _layers.remove(self)
+        _layers.pop(self, None)
 
 
-_layers: list[Config] = []
-_lock = threading.Lock()
-
-
-@after_fork
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.Lock()
+# Each use is one atomic operation on the dict, so threads need no lock.
+_layers: dict[Config, dict[str, Any]] = {}
 
 
 def settings() -> Settings:
     """Return the settings in force."""
-    with _lock:
-        changes = {name: value for layer in _layers for name, value in layer._changes.items()}
+    changes = {name: value for layer in _layers.copy().values() for name, value in layer.items()}
     return dataclasses.replace(_machine_defaults(), **changes) if changes else _machine_defaults()
 
 
@@ -126,17 +109,23 @@ def _machine_defaults() -> Settings:
     usable = getattr(os, "sched_getaffinity", None)
     return Settings(
         threads=len(usable(0)) if usable else os.cpu_count() or 1,
-        memory_limit=heap_limit() // 2,
+        memory_limit=_heap_limit() // 2,
         scratch=Path(tempfile.gettempdir()),
     )
 
 
-def _client(scheduler: Any) -> Any:
+def _folder(parameter: str, path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise SeqError(f"{parameter} must be a folder's path, not {path!r}.")
+    return Path(path).expanduser().absolute()
+
+
+def _client(parameter: str, scheduler: Any) -> Any:
     if isinstance(scheduler, str) and scheduler == "threads":
         return None
     if not hasattr(scheduler, "scatter"):
         raise SeqError(
-            f"scheduler={scheduler!r} is not known. Use 'threads' or a dask.distributed.Client."
+            f"{parameter}={scheduler!r} is not known. Use 'threads' or a dask.distributed.Client."
         )
     return scheduler
 
@@ -150,3 +139,37 @@ def _bytes(parameter: str, size: int | str) -> int:
     number, prefix, binary = match.groups()
     power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
     return int(real_number(parameter, float(number) * (1024 if binary else 1000) ** power))
+
+
+@functools.cache
+def total_memory() -> int:
+    """Return the machine's memory or, if lower, the cap on this process's control group."""
+    import psutil
+
+    files = [_CGROUPS / "memory" / "memory.limit_in_bytes"]
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            group = Path(line.split(":", 2)[2].lstrip("/"))
+            files += [_CGROUPS / level / "memory.max" for level in (group, *group.parents)]
+    caps = [int(psutil.virtual_memory().total)]
+    for file in files:
+        with contextlib.suppress(OSError, ValueError):  # An absent cap reads "max".
+            caps.append(int(file.read_text()))
+    return min(caps)
+
+
+def _heap_limit() -> int:
+    """Return the most that the process can allocate, which mapped files do not count towards."""
+    if sys.platform == "win32":
+        return total_memory()
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_DATA)[0]
+    return total_memory() if cap == resource.RLIM_INFINITY else min(cap, total_memory())
+
+
+def after_fork(reset: Callable[[], None]) -> Callable[[], None]:
+    """Run a function in each forked child, which inherits locks but not their threads."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=reset)
+    return reset

@@ -18,7 +18,7 @@ import polars as pl
 
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.handles import handle_keys
-from polars_seq.core.registry import bytes_allowed, registry, share_memory, tied
+from polars_seq.core.registry import MOST_BYTES, registry, share_memory, tied
 from polars_seq.core.typing import AnyFrame, Array, Frame
 
 Kind = Literal["clusters", "together", "separate"]
@@ -62,7 +62,7 @@ class Step:
         with registry.lock:
             self._batches.append(batch)
             self.n_bytes += _size(batch)
-            while len(self._batches) > 1 and self.n_bytes > bytes_allowed():
+            while len(self._batches) > 1 and self.n_bytes > MOST_BYTES:
                 self.n_bytes -= _size(self._batches.popleft())
         if key is None:
             registry.steps.keep(id(self), self, self.n_bytes)

@@ -14,26 +14,27 @@ from typing import Any, Generic, TypeVar
 import polars as pl
 import pyarrow as pa
 
-from polars_seq.core.config import settings
-from polars_seq.core.machine import after_fork
+from polars_seq.core.config import after_fork, settings
 
 Item = TypeVar("Item")
 
-_MOST_BYTES = 256_000_000
+MOST_BYTES = 256_000_000
 # However large they are, since a frame may be on its way back from pandas or DuckDB.
 _ALWAYS_KEPT = 4
 
 
 def bytes_allowed() -> int:
     """Return the memory that each shelf may spend on items that nothing else refers to."""
-    return min(_MOST_BYTES, settings().memory_limit // 8)
+    return min(MOST_BYTES, settings().memory_limit // 8)
 
 
 class Shelf(Generic[Item]):
     """Items by key, which stay while anything refers to them, or while they were used lately."""
 
-    def __init__(self, most_items: int) -> None:
+    def __init__(self, most_items: int, *, is_cache: bool = True) -> None:
         self._most_items = most_items
+        self._is_cache = is_cache
+        """Steps cannot be made again, so no setting may decide how long they stay."""
         self._alive: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
         self._recent: dict[Hashable, tuple[Item, int]] = {}
         self.n_bytes = 0
@@ -45,17 +46,17 @@ class Shelf(Generic[Item]):
 
     def keep(self, key: Hashable, item: Item, n_bytes: int) -> Item:
         """Return the item that has this key, or else this one, and count it as just used."""
-        allowed = bytes_allowed()
+        allowed = bytes_allowed() if self._is_cache else MOST_BYTES
         with registry.lock:
             item = self._alive.setdefault(key, item)
             if key in self._recent:
-                self._release(key)
+                self.n_bytes -= self._recent.pop(key)[1]
             self._recent[key] = (item, n_bytes)
             self.n_bytes += n_bytes
             while len(self._recent) > self._most_items or (
                 self.n_bytes > allowed and len(self._recent) > _ALWAYS_KEPT
             ):
-                self._release(next(iter(self._recent)))
+                self.n_bytes -= self._recent.pop(next(iter(self._recent)))[1]
         return item
 
     def items(self) -> list[Item]:
@@ -68,9 +69,6 @@ class Shelf(Generic[Item]):
             self._recent.clear()
             self.n_bytes = 0
 
-    def _release(self, key: Hashable) -> None:
-        self.n_bytes -= self._recent.pop(key)[1]
-
 
 class Registry:
     """What is remembered. The items' types belong to higher layers."""
@@ -81,7 +79,7 @@ class Registry:
         """Each `Matrix`, by its recipe's id."""
         self.entries: Shelf[Any] = Shelf(128)
         """Each `Entry`, by the key in its handles. It holds the steps that read those handles."""
-        self.steps: Shelf[Any] = Shelf(128)
+        self.steps: Shelf[Any] = Shelf(128, is_cache=False)
         """Each `Step` that read sequences, and no distance."""
         self.stored: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         """The matrices whose values take room, the oldest first, each with its place."""
@@ -91,10 +89,13 @@ registry = Registry()
 
 
 @after_fork
-def _renew_locks() -> None:
+def _forget_other_threads() -> None:
+    """Renew the locks, and give back the room that was set aside for unfinished matrices."""
     registry.lock = threading.RLock()
     for matrix in registry.matrices.items():
         matrix.lock = threading.RLock()
+        if matrix.stored is None:
+            registry.stored.pop(matrix, None)
 
 
 def tied(column: pl.Series, owner: object) -> pl.Series:

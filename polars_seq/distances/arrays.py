@@ -12,7 +12,7 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import AnyFrame, Floats, Frame
 from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.matrices.scratch import create_mapped, scratch_path
+from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.store import store_matrix
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.stats.cases import load_cases
@@ -80,16 +80,7 @@ def _checked_copy(array: ArrayLike, n: int) -> Floats:
             f"The frame has {n:,} rows, so the matrix must be {n:,} by {n:,} numbers, not "
             f"{given.dtype} of shape {given.shape}. Expand a condensed one with SciPy's squareform."
         )
-    try:
-        if n <= _MOST_ROWS_IN_MEMORY:
-            copy = np.empty((n, n))
-        else:
-            copy = create_mapped(scratch_path(".given"), (n, n), np.float64)
-    except OSError as error:
-        raise SeqError(
-            f"The matrix cannot be copied to the scratch folder: {error.strerror}. "
-            "Free some space, or set ps.Config(scratch=...)."
-        ) from error
+    copy = working_array((n, n), np.float64, on_disk=n > _MOST_ROWS_IN_MEMORY)
     rounding = 1e-6 if given.dtype == np.float32 else 1e-9
     for start in range(0, n, 256):
         band = given[start : start + 256].astype(np.float64)

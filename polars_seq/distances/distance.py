@@ -1,21 +1,70 @@
-"""Adding a distance column by the name of its measure."""
+"""Adding a distance column: by optimal matching, or by the name of any measure."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import col
+from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn
+from polars_seq.core.frames import col, column_names, read_columns
 from polars_seq.core.typing import AnyFrame, Columns, Frame
-from polars_seq.distances.om import add_distances
+from polars_seq.matrices.handles import Entry, Source
 from polars_seq.matrices.matrix import matrix_for
-from polars_seq.matrices.store import Store
+from polars_seq.matrices.store import Store, store_matrix
 from polars_seq.measures.catalogue import find_measure
-from polars_seq.measures.recipes.recipe import Measured
-from polars_seq.sequences.columns import with_time_axis
-from polars_seq.sequences.encoding import Missing, Sequences
+from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
+from polars_seq.sequences.columns import resolve_sequence, with_time_axis
+from polars_seq.sequences.encoding import MISSING_POLICIES, Missing, encode
+from polars_seq.sequences.weights import weight_columns
+
+
+def om(
+    frame: Frame,
+    sequence: Columns | None = None,
+    *,
+    costs: CostsArgument | Mapping[str, CostsArgument] | list[CostsArgument] = "trate",
+    indel: IndelArgument | Mapping[str, IndelArgument] | list[IndelArgument] = 1.0,
+    missing: Missing = "error",
+    norm: str | None = None,
+    name: str | None = None,
+    store: Store = "auto",
+    overwrite: bool = False,
+) -> Frame:
+    """Add optimal matching distances, as the handle column ``{sequence}_om``.
+
+    Parameters
+    ----------
+    sequence
+        The sequence column. Several give a distance column each; `costs` and `indel` may then
+        be a list in their order, or a mapping from their names.
+    costs
+        Substitution costs: a method of `costs`, one number, or a labelled frame that is tidy
+        (``from_state, to_state, cost``), square or triangular (labels in the first column).
+    indel
+        The cost of an insertion or deletion: a number, a mapping or frame from states to costs,
+        or ``"auto"`` for the cost method's own (for a table, half its largest cost).
+    missing
+        ``"state"`` makes missing one more state; ``"drop"`` deletes it and closes the gap.
+    norm
+        ``"maxlength"`` (or ``"auto"``), ``"gmean"``, ``"maxdist"`` or ``"yujianbo"``.
+    store
+        Whether to compute the whole matrix into a file now. ``"auto"`` does if it fits the disk
+        budget and is quicker to read than to compute; otherwise
+        blocks are computed as they are needed, with the same results.
+
+    Examples
+    --------
+    >>> lives = pl.DataFrame({"t1": ["a", "a"], "t2": ["a", "b"]}).seq.from_wide(["t1", "t2"])
+    >>> lives.seq.om(costs=1.5).seq.matrix().tolist()
+    [[0.0, 1.5], [1.5, 0.0]]
+    """
+    parameters: dict[str, Any] = {"costs": costs, "indel": indel, "norm": norm}
+    options: dict[str, Any] = {"missing": missing, "store": store, "overwrite": overwrite}
+    return distance(frame, "om", sequence=sequence, name=name, **options, **parameters)
 
 
 def distance(
@@ -62,18 +111,50 @@ def distance(
     """
     measure = measure.lower() if isinstance(measure, str) else measure
     found = find_measure(measure, parameters)
-
-    def prepare(sequences: Sequences, /, **chosen: Any) -> Measured:
+    check_choice("missing", missing, MISSING_POLICIES)
+    given = [None] if sequence is None else column_names(frame, sequence)
+    columns = [resolve_sequence(frame, each) for each in given]
+    if name is not None and len(columns) > 1:
+        raise SeqError(f"name={name!r} cannot serve {listing(columns)}. Make a call for each.")
+    own = {k: _for_each(k, parameters[k], columns) for k in ("costs", "indel") if k in parameters}
+    drops_missing = missing == "drop"
+    for column in columns:
+        added = f"{column}_{measure}" if name is None else name
+        check_free(frame, [added], overwrite=overwrite)
+        table = read_columns(frame, [column, *weight_columns(frame)])
+        sequences = encode(table, column, missing)
+        if n_absent := np.count_nonzero(sequences.rows < 0):
+            warn(f"Column {column!r} has no data in {counted(n_absent, 'row')}; they get nulls.")
         if found.by_period:
-            start = first_period(frame, sequences.name, measure, drops_missing=missing == "drop")
+            start = first_period(frame, column, measure, drops_missing=drops_missing)
+        chosen = parameters | {key: values[column] for key, values in own.items()}
         measured = found.prepare(sequences, **chosen)
         recipe = measured.recipe.starting_in(start) if found.by_period else measured.recipe
-        if recipe.size:  # An engine refuses what it cannot measure: let it do so now.
-            _ = matrix_for(recipe).engine
-        return Measured(recipe, measured.estimated)
+        matrix = matrix_for(recipe)
+        if recipe.size and not recipe.is_plain_om:
+            _ = matrix.engine  # Other engines refuse what they cannot measure: let them do so now.
+        store_matrix(matrix, store)
+        source = Source.of(sequences, drops_missing=drops_missing)
+        entry = Entry(measure, matrix, (source,), weighted=measured.estimated and table.width > 1)
+        handles = entry.handles(added, sequences.rows)
+        inputs = table if entry.weighted else read_columns(table, [column])
+        frame = add_columns(frame, [handles], inputs=inputs, overwrite=overwrite)
+    return frame
 
-    options: dict[str, Any] = {"missing": missing, "store": store, "overwrite": overwrite}
-    return add_distances(frame, sequence, measure, prepare, parameters, name=name, **options)
+
+def _for_each(parameter: str, value: Any, sequences: list[str]) -> dict[str, Any]:
+    """Give each sequence column its own value of an argument, or else the common one."""
+    if isinstance(value, list | tuple) and len(sequences) > 1:
+        if len(value) != len(sequences):
+            raise SeqError(f"{parameter} needs one entry for each of {listing(sequences)}.")
+        return dict(zip(sequences, value, strict=True))
+    if isinstance(value, Mapping) and set(value) == set(sequences):
+        return dict(value)
+    if isinstance(value, Mapping) and parameter == "costs":
+        raise SeqError(
+            f"costs needs one entry for each of {listing(sequences)}, not {listing(value)}."
+        )
+    return dict.fromkeys(sequences, value)
 
 
 def first_period(

@@ -24,7 +24,7 @@ from polars_seq.core.frames import column_names
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.ties import first_greatest
 from polars_seq.core.typing import AnyFrame, Columns
-from polars_seq.distances.om import om
+from polars_seq.distances.distance import om
 from polars_seq.domains.alignment import Align
 from polars_seq.domains.association.mantel import associations
 from polars_seq.domains.findings import Verdict

@@ -73,7 +73,9 @@ class Entry:
     sources: tuple[Source, ...] = ()
     weighted: bool = False
     """Whether weights entered the distances, as they do through estimated costs."""
-    steps: Shelf[Step] = field(default_factory=lambda: Shelf(_STEPS_KEPT), init=False)
+    steps: Shelf[Step] = field(
+        default_factory=lambda: Shelf(_STEPS_KEPT, is_cache=False), init=False
+    )
     """The calls that added columns from these distances."""
 
     @cached_property

@@ -38,8 +38,10 @@ class Matrix:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.stored: Stored | None = None
-        self.load: Callable[[], None] | None = None
+        self.load: Callable[[Matrix], None] | None = None
         """Sets `stored` from a saved file, when the values are first wanted."""
+        self.reload: Callable[[Matrix], None] | None = None
+        """The next `load` after an eviction: a user's measure may not be registered here."""
         # Computing a few pairs is quicker than checking a large file, up to the time that takes.
         self._seconds_before_loading = self.n_bytes / _CHECKED_BYTES_PER_SECOND - 0.2
         self.lock = threading.RLock()
@@ -67,7 +69,7 @@ class Matrix:
         if self.load is not None:
             with self.lock:
                 if self.load is not None:
-                    self.load()
+                    self.load(self)
                     self.load = None
         stored = self.stored
         if stored is None:

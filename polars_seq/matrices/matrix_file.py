@@ -25,13 +25,10 @@ import numpy as np
 from polars_seq.core.config import settings
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.matrices.matrix import Matrix, Stored
-from polars_seq.matrices.scratch import open_private, remove, reserve
+from polars_seq.matrices.scratch import file_lock, open_private, remove, reserve
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.tiles import Tile, compute_tiles, mirror, square_side
 
-VALUES_SUFFIX = ".f32"
-SUMS_SUFFIX = ".sums"
-LOCK_SUFFIX = ".lock"
 _UNWRITTEN = -1
 _CHUNK_BYTES = 2**21
 _COPIED_SIDE = 1056
@@ -42,9 +39,9 @@ class MatrixFile:
 
     def __init__(self, matrix: Matrix, folder: Path) -> None:
         self.matrix = matrix
-        self.path = folder / f"{matrix.recipe.id}{VALUES_SUFFIX}"
-        self._sums_path = self.path.with_suffix(SUMS_SUFFIX)
-        self.lock_path = self.path.with_suffix(LOCK_SUFFIX)
+        self.path = folder / f"{matrix.recipe.id}.f32"
+        self._sums_path = self.path.with_suffix(".sums")
+        self.lock_path = self.path.with_suffix(".lock")
 
     def remove(self) -> None:
         remove(self.path, self._sums_path)
@@ -168,10 +165,25 @@ class MatrixFile:
             file.write(sums.astype("<i8").data)
 
 
+def matrix_files(folder: Path) -> dict[str, Path]:
+    """Return the file of values of each matrix in a folder, by its recipe's id."""
+    return {path.stem: path for path in sorted(folder.glob("*.f32"))}
+
+
+def remove_matrix(folder: Path, recipe_id: str) -> bool:
+    """Remove a matrix's files, unless some process is writing them."""
+    try:
+        with file_lock(folder / f"{recipe_id}.lock").acquire(blocking=False):
+            remove(folder / f"{recipe_id}.f32", folder / f"{recipe_id}.sums")
+    except TimeoutError:
+        return False
+    return True
+
+
 def is_unfinished(values_path: Path) -> bool:
     """Tell, without checking the values, whether some square of a file is yet to be written."""
     try:
-        record = np.frombuffer(values_path.with_suffix(SUMS_SUFFIX).read_bytes(), dtype="<i8")
+        record = np.frombuffer(values_path.with_suffix(".sums").read_bytes(), dtype="<i8")
     except (OSError, ValueError):
         return False
     return _UNWRITTEN in record

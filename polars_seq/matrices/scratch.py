@@ -19,9 +19,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from polars_seq.core.config import settings
+from polars_seq.core.config import after_fork, settings, total_memory
 from polars_seq.core.errors import SeqError
-from polars_seq.core.machine import after_fork, total_memory
 from polars_seq.core.typing import Array
 
 if TYPE_CHECKING:
@@ -43,7 +42,12 @@ def scratch_folder() -> Path:
             try:
                 parent.mkdir(parents=True, exist_ok=True)
                 _sweep(parent)
-                _folders[parent] = _claim(Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)))
+                folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+                lock = file_lock(folder / _OWNER_LOCK)
+                lock.acquire()
+                # Written last, so that no sweep takes a folder whose owner has yet to lock it.
+                (folder / _OWNER_HOST).write_bytes(platform.node().encode())
+                _folders[parent] = (folder, lock)
             except OSError as error:
                 raise SeqError(
                     f"No scratch folder can be made in {parent}: {error.strerror}. "
@@ -57,14 +61,6 @@ def file_lock(path: Path) -> BaseFileLock:
     from filelock import FileLock
 
     return FileLock(path, mode=0o600, thread_local=False)
-
-
-def _claim(folder: Path) -> tuple[Path, BaseFileLock]:
-    lock = file_lock(folder / _OWNER_LOCK)
-    lock.acquire()
-    # Written last, so that no sweep takes a folder whose owner has yet to lock it.
-    (folder / _OWNER_HOST).write_bytes(platform.node().encode())
-    return folder, lock
 
 
 def _sweep(parent: Path) -> None:
@@ -149,10 +145,10 @@ def reserve(file: IO[bytes], n_bytes: int) -> None:
     file.flush()
 
 
-def working_array(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Return zeros: in memory if they take at most half the memory limit, and else on disk."""
+def working_array(shape: tuple[int, ...], dtype: Any, *, on_disk: bool = False) -> Array:
+    """Return zeros: on disk if so asked, or if they take over half the memory limit."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    if n_bytes <= settings().memory_limit // 2:
+    if not on_disk and n_bytes <= settings().memory_limit // 2:
         with contextlib.suppress(MemoryError):
             return np.zeros(shape, dtype=dtype)
     path = scratch_path(".work")

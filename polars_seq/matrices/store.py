@@ -10,6 +10,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +18,6 @@ import numpy as np
 
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, warn
-from polars_seq.core.machine import after_fork
 from polars_seq.core.registry import bytes_allowed, registry
 from polars_seq.matrices.matrix import Matrix, Stored
 from polars_seq.matrices.matrix_file import MatrixFile, is_unfinished
@@ -30,6 +30,7 @@ from polars_seq.matrices.scratch import (
 )
 from polars_seq.matrices.tasks import computing_threads
 from polars_seq.matrices.tiles import fill_square
+from polars_seq.measures.recipes.recipe import Recipe
 
 Store = bool | Literal["auto"]
 Place = Literal["heap", "scratch", "study"]
@@ -81,24 +82,32 @@ def _store(matrix: Matrix, *, is_required: bool) -> None:
 
 def load_later(matrix: Matrix, folder: Path) -> None:
     """Take a matrix's values from a study when they are first wanted: checking reads them all."""
-
-    def load() -> None:
-        if matrix.stored is not None:
-            return
-        file = MatrixFile(matrix, folder)
-        if (stored := file.read()) is not None:
-            _adopt(matrix, stored)
-            return
-        if file.path.exists() and not is_unfinished(file.path):
-            warn(
-                f"{file.path} is truncated or altered, so its distances are computed again. "
-                "Save the table again to repair it."
-            )
-        _store(matrix, is_required=False)
-
     with matrix.lock:
+        load = partial(_load, folder)
         if matrix.stored is None:
             matrix.load = load
+        if _needs_a_function(matrix.recipe):
+            matrix.reload = load
+
+
+def _load(folder: Path, matrix: Matrix) -> None:
+    if matrix.stored is not None:
+        return
+    file = MatrixFile(matrix, folder)
+    if (stored := file.read()) is not None:
+        _adopt(matrix, stored)
+        return
+    if file.path.exists() and not is_unfinished(file.path):
+        warn(
+            f"{file.path} is truncated or altered, so its distances are computed again. "
+            "Save the table again to repair it."
+        )
+    matrix.reload = None
+    _store(matrix, is_required=False)
+
+
+def _needs_a_function(recipe: Recipe) -> bool:
+    return recipe.engine == "custom" or any(map(_needs_a_function, recipe.parts))
 
 
 def evict(matrix: Matrix) -> None:
@@ -106,6 +115,7 @@ def evict(matrix: Matrix) -> None:
     with registry.lock:
         registry.stored.pop(matrix, None)
         matrix.stored = None
+        matrix.load = matrix.load or matrix.reload
 
 
 def clear() -> None:
@@ -191,7 +201,11 @@ def _claim(matrix: Matrix, place: Place) -> Iterator[None]:
     with registry.lock:
         others = [other for other, own in registry.stored.items() if own == place]
         used = sum(other.n_bytes for other in others)
-        budget = _budget(place, used)
+        budget = 2 * bytes_allowed() if place == "heap" else math.inf
+        if place == "scratch":
+            half_the_room = (shutil.disk_usage(scratch_folder()).free + used) // 2
+            limit = settings().disk_limit
+            budget = half_the_room if limit is None else limit
         finished = [other for other in others if other.stored is not None]
         unfinished = used - sum(other.n_bytes for other in finished)
         if place == "scratch" and unfinished + matrix.n_bytes > budget:
@@ -208,17 +222,3 @@ def _claim(matrix: Matrix, place: Place) -> Iterator[None]:
     except BaseException:
         evict(matrix)
         raise
-
-
-def _budget(place: Place, used: int) -> float:
-    """Return the bytes that the matrices in one place may take."""
-    if place == "scratch":
-        limit = settings().disk_limit
-        return (shutil.disk_usage(scratch_folder()).free + used) // 2 if limit is None else limit
-    return 2 * bytes_allowed() if place == "heap" else math.inf
-
-
-@after_fork
-def _drop_unfinished_claims() -> None:
-    for matrix in [matrix for matrix in registry.stored if matrix.stored is None]:
-        del registry.stored[matrix]

@@ -116,21 +116,14 @@ def fill_square(matrix: Matrix, values: Block) -> None:
     """Compute a whole matrix into a square array."""
 
     def place(tile: Tile, block: Block) -> None:
-        _copy_upper(block, tile.top, tile.left, values)
+        target = values[tile.top : tile.bottom, tile.left : tile.right]
+        n_whole = max(0, tile.left - tile.top)  # The diagonal crosses the later rows.
+        target[:n_whole] = block[:n_whole]
+        below = np.tri(*block[n_whole:].shape, k=tile.top + n_whole - tile.left - 1, dtype=bool)
+        np.copyto(target[n_whole:], block[n_whole:], where=~below)
         mirror(block, tile.left - tile.top, values, tile.left, tile.top)
 
     compute_tiles(matrix, tall_tiles(matrix), place)
-
-
-@kernel
-def _copy_upper(block: Block, top: int, left: int, values: Block) -> None:
-    height, width = block.shape
-    for i in range(height):
-        first = max(0, top + i - left)
-        source = block[i, first:]
-        target = values[top + i, left + first :]
-        for j in range(width - first):
-            target[j] = source[j]
 
 
 @kernel

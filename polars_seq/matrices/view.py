@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -82,10 +82,10 @@ class View:
         """Return the distance of each pair of positions."""
         return self.matrix.pairs(self.index[left], self.index[right])
 
-    def in_memory(self, share: float = 0.5) -> Block | None:
-        """Return the whole square if it is mapped already or fits a share of the memory limit."""
+    def in_memory(self) -> Block | None:
+        """Return the whole square if it is mapped already or fits half the memory limit."""
         is_mapped = self.is_stored and self.is_whole
-        fits = 4 * len(self) ** 2 <= share * settings().memory_limit
+        fits = 4 * len(self) ** 2 <= settings().memory_limit / 2
         return self.square() if is_mapped or fits else None
 
     def square(self, convert: Callable[[Block], Block] | None = None) -> Block:
@@ -161,22 +161,23 @@ def map_panels(
     changes nothing else. If it returns a value for each row, and those are combined afterwards,
     neither the panels' size nor the threads can change a result.
     """
-    _require_a_pass(views, description, upper)
-    reduce = partial(_reduce, reducer, views, upper)
-    return stream_tasks(reduce, panels(*views), description, remote=_is_remote(views))
+    for view in views:
+        view.require_passes(0.5 if upper else 1, description)
+
+    def reduce(rows: tuple[int, int]) -> Result:
+        blocks = (view.upper_panel(*rows) if upper else view.block(slice(*rows)) for view in views)
+        return reducer(rows[0], *blocks)
+
+    # Stored panels are reduced here, where their values are; others on the cluster, if any.
+    remote = settings().scheduler is not None and not all(view.is_stored for view in views)
+    return stream_tasks(reduce, panels(*views), description, remote=remote)
 
 
 def map_rows(
     reducer: Callable[..., Array], *views: View, description: str, upper: bool = False
 ) -> Array:
     """Like `map_panels`, for a reducer that returns an array with an entry for each row."""
-    if _is_remote(views):
-        parts = list(map_panels(reducer, *views, description=description, upper=upper))
-    else:  # All the results are kept, so no thread need wait for an earlier one.
-        _require_a_pass(views, description, upper)
-        tasks = [partial(_reduce, reducer, views, upper, panel) for panel in panels(*views)]
-        parts = run_tasks(tasks, description)
-    return np.concatenate(parts)
+    return np.concatenate([*map_panels(reducer, *views, description=description, upper=upper)])
 
 
 def map_rectangle(
@@ -196,23 +197,6 @@ def map_rectangle(
         return reducer(start, view.block(rows[start : start + height], columns))
 
     return run_tasks([partial(reduce, start) for start in range(0, len(rows), height)], description)
-
-
-def _is_remote(views: Sequence[View]) -> bool:
-    """Stored panels are reduced here, where their values are; others on the cluster, if any."""
-    return settings().scheduler is not None and not all(view.is_stored for view in views)
-
-
-def _require_a_pass(views: Sequence[View], description: str, upper: bool) -> None:
-    for view in views:
-        view.require_passes(0.5 if upper else 1, description)
-
-
-def _reduce(
-    reducer: Callable[..., Result], views: Sequence[View], upper: bool, panel: tuple[int, int]
-) -> Result:
-    blocks = (view.upper_panel(*panel) if upper else view.block(slice(*panel)) for view in views)
-    return reducer(panel[0], *blocks)
 
 
 def _frozen(block: Block) -> Block:

@@ -2,36 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import duckdb
+import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from duckdb import DuckDBPyConnection
 
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import schema_of
-from polars_seq.core.typing import AnyFrame
-from polars_seq.matrices.handles import keeping_handles_valid
+from polars_seq.core.frames import read_columns, schema_of
+from polars_seq.core.handles import handle_keys
+from polars_seq.core.typing import AnyFrame, Integers
+from polars_seq.matrices.handles import Entry, checked_lookup, keeping_handles_valid, lookup
 from polars_seq.matrices.scratch import scratch_path
-from polars_seq.queries.sql_text import (
-    PAIRS_SUFFIX,
-    case_twins,
-    enums_of,
-    identifier,
-    macros_for,
-    mentions,
-    named_tables,
-    typed_select,
-)
+from polars_seq.queries import sql_text
+from polars_seq.queries.sql_text import PAIRS_SUFFIX, case_twins, identifier, mentions
+from polars_seq.sequences.columns import sequence_columns
+from polars_seq.sequences.weights import weight_columns
 
-if TYPE_CHECKING:
-    from polars_seq.queries.sql_distances import DistanceFunctions
-
-Result = TypeVar("Result")
 _LEAST_MEMORY = 256_000_000  # DuckDB cannot scan or sort in much less.
+_BRIEFLY = "seq_distance() takes two handles of one distance column"
 _NO_TABLES = "\nGive each frame as a keyword, as in ps.sql(query, careers=careers)."
 
 
@@ -54,7 +52,7 @@ def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
     >>> ps.sql("select max(seq_om) from lives_pairs", lives=lives.seq.om(costs=1.5)).item()
     1.5
     """
-    named = {name: frames[name] for name in named_tables(query, frames)}
+    named = {name: frames[name] for name in sql_text.named_tables(query, frames)}
     if twins := case_twins(named):
         raise SeqError(f"SQL cannot tell the tables {listing(twins)} apart. Rename one.")
     for frame in frames.values():
@@ -66,74 +64,28 @@ def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
         "memory_limit": f"{max(settings().memory_limit // 2, _LEAST_MEMORY)}B",
         "temp_directory": str(scratch_path(".duckdb")),  # By default, the working directory.
     }
-    functions = None
     with duckdb.connect(config=config) as connection:
+        session = _Session(connection, query, named)
         try:
             connection.execute("SET enable_progress_bar = false")
-            functions = _define_all(connection, query, named)
-            result = _interruptibly(connection, lambda: _result(connection.sql(query)))
-            return keeping_handles_valid(result)
+            session.define_all()
+            return keeping_handles_valid(_run_interruptibly(connection, query))
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
-            if functions is not None and functions.failure is not None:
-                raise functions.failure from None
+            if session.failure is not None:
+                raise session.failure from None
             hint = ""
             if isinstance(error, duckdb.CatalogException) and "Table with name" in str(error):
                 hint = f"\nThe tables are {listing(frames, 20)}." if frames else _NO_TABLES
             raise SeqError(f"{error}{hint}") from None
 
 
-def _define_all(
-    connection: duckdb.DuckDBPyConnection, query: str, frames: Mapping[str, AnyFrame]
-) -> DistanceFunctions | None:
-    """Define the tables, and whichever macros, functions and views of pairs the query names."""
-    taken = {name.lower() for name in frames}
-    paired = [
-        name
-        for name in frames
-        if mentions(query, name + PAIRS_SUFFIX) and (name + PAIRS_SUFFIX).lower() not in taken
-    ]
-    # Only collecting fixes the order of a lazy query's rows, by which pairs are numbered.
-    frames = {name: f.lazy().collect() if name in paired else f for name, f in frames.items()}
-    for name, frame in frames.items():
-        select = _register(connection, f"_rows_{name}", frame, query)
-        connection.execute(f"CREATE TEMP VIEW {identifier(name)} AS {select}")
-    for definition in macros_for(query):
-        connection.execute(definition)
-    if not paired and not mentions(query, "seq_distance"):
-        return None
-
-    from polars_seq.queries.sql_distances import DistanceFunctions
-
-    functions = DistanceFunctions(connection, frames)
-    functions.define_seq_distance()
-    for name in paired:
-        numbered = frames[name].with_columns(_seq_position=pl.int_range(pl.len()))
-        select = _register(connection, f"_numbered_{name}", numbered, query)
-        functions.define_pairs(name, select, connection.sql(select).columns)
-    return functions
-
-
-def _register(connection: duckdb.DuckDBPyConnection, name: str, frame: AnyFrame, query: str) -> str:
-    """Register a frame, and return the query that reads it with its types."""
-    schema = schema_of(frame)
-    twins = case_twins(schema)
-    if any(mentions(query, column) for column in twins):
-        raise SeqError(f"SQL cannot tell the columns {listing(twins)} apart. Rename one.")
-    foreign = [c for c, dtype in schema.items() if dtype in (pl.Object, pl.Int128, pl.UInt128)]
-    if foreign:
-        raise SeqError(f"DuckDB cannot read the type of {listing(foreign)}. Cast or drop them.")
-    connection.register(name, frame.cast({pl.Float16: pl.Float32}))
-    enums = enums_of({column: dtype for column, dtype in schema.items() if column not in twins})
-    return typed_select(identifier(name), enums)
-
-
-def _interruptibly(connection: duckdb.DuckDBPyConnection, run: Callable[[], Result]) -> Result:
+def _run_interruptibly(connection: DuckDBPyConnection, query: str) -> pl.DataFrame:
     """Run a query on another thread: on the main one, DuckDB ignores Ctrl-C in long aggregates."""
-    outcome: Future[Result] = Future()
+    outcome: Future[pl.DataFrame] = Future()
 
     def work() -> None:
         try:
-            outcome.set_result(run())
+            outcome.set_result(_result(connection.sql(query)))
         except BaseException as error:
             outcome.set_exception(error)
 
@@ -177,3 +129,139 @@ def _typed(column: pl.Series, kind: Any) -> pl.Series:
         narrow = column.cast(pl.Int64, strict=False)
         return narrow if narrow.null_count() == column.null_count() else column
     return column
+
+
+class _Session:
+    """One query's tables and functions, which check a table's handles before first using them."""
+
+    def __init__(self, connection: DuckDBPyConnection, query: str, frames: dict[str, AnyFrame]):
+        self.failure: Exception | None = None
+        """What a function raised, of which DuckDB passes on only the text."""
+        self._connection = connection
+        self._query = query
+        self._frames = frames
+        self._checked: dict[tuple[str, str], tuple[Entry, Integers]] = {}
+        self._met: dict[str, Entry] = {}
+        self._lock = threading.RLock()
+
+    def define_all(self) -> None:
+        """Define the tables, and the macros, functions and views of pairs that the query names."""
+        taken = {name.lower() for name in self._frames}
+        for name, frame in self._frames.items():
+            pairs = name + PAIRS_SUFFIX
+            if mentions(self._query, pairs) and pairs.lower() not in taken:
+                # Only collecting fixes the order of a lazy query's rows, which numbers the pairs.
+                self._frames[name] = frame.lazy().collect()
+                self._define_pairs(name)
+            select = self._register(f"_rows_{name}", self._frames[name])
+            self._connection.execute(f"CREATE TEMP VIEW {identifier(name)} AS {select}")
+        for definition in sql_text.macros_for(self._query):
+            self._connection.execute(definition)
+        if mentions(self._query, "seq_distance"):
+            self._define("seq_distance", self._between_handles, "VARCHAR")
+
+    def _register(self, name: str, frame: AnyFrame) -> str:
+        """Register a frame, and return the query that reads it with its types."""
+        schema = schema_of(frame)
+        twins = case_twins(schema)
+        if any(mentions(self._query, column) for column in twins):
+            raise SeqError(f"SQL cannot tell the columns {listing(twins)} apart. Rename one.")
+        foreign = [c for c, dtype in schema.items() if dtype in (pl.Object, pl.Int128, pl.UInt128)]
+        if foreign:
+            raise SeqError(f"DuckDB cannot read the type of {listing(foreign)}. Cast or drop them.")
+        self._connection.register(name, frame.cast({pl.Float16: pl.Float32}))
+        enums = sql_text.enums_of({c: dtype for c, dtype in schema.items() if c not in twins})
+        return sql_text.typed_select(identifier(name), enums)
+
+    def _define_pairs(self, name: str) -> None:
+        """Define the view of a table's pairs.
+
+        DuckDB applies filters on the two sides before the cross join, and calls a function only
+        for the distance columns that a query uses.
+        """
+        frame = self._frames[name].with_columns(_seq_position=pl.int_range(pl.len()))
+        numbered = self._register(f"_numbered_{name}", frame)
+        *named, position = self._connection.sql(numbered).columns
+        outputs = []
+        for side in "ab":
+            outputs.append(f"{side}.{identifier(position)} AS row_{side}")
+            outputs += [f"{side}.{identifier(c)} AS {identifier(f'{side}_{c}')}" for c in named]
+        for number, column in enumerate(handle_keys(self._frames[name])):
+            function = f"_pairs_{list(self._frames).index(name)}_{number}"
+            self._define(function, functools.partial(self._between_rows, name, column), "BIGINT")
+            sides = f"a.{identifier(position)}, b.{identifier(position)}"
+            outputs.append(f"{function}({sides}) AS {identifier(column)}")
+        self._connection.execute(
+            f"CREATE TEMP VIEW {identifier(name + PAIRS_SUFFIX)} AS "
+            f"SELECT {', '.join(outputs)} FROM ({numbered}) a, ({numbered}) b"
+        )
+
+    def _define(self, name: str, function: Callable[[Any, Any], Any], argument: str) -> None:
+        def call(left: Any, right: Any) -> Any:
+            try:
+                return function(left, right)
+            except Exception as error:
+                self.failure = self.failure or error
+                raise
+
+        options: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
+        self._connection.create_function(name, call, [argument] * 2, "DOUBLE", **options)
+
+    def _between_rows(self, name: str, column: str, left: Any, right: Any) -> Any:
+        entry, rows = self._check(name, column)
+        return _distances(entry, rows[_integers(left)], rows[_integers(right)])
+
+    def _between_handles(self, left: Any, right: Any) -> Any:
+        both = pa.concat_arrays([*left.chunks, *right.chunks]).cast(pa.large_string())
+        if both.null_count == len(both):
+            return pa.nulls(len(left), pa.float64())
+        entry, rows = self._parse(both)
+        return _distances(entry, rows[: len(left)], rows[len(left) :])
+
+    def _parse(self, handles: Any) -> tuple[Entry, Integers]:
+        """Read handles: in Arrow if all are of a matrix met before, and otherwise with checks.
+
+        DuckDB calls with 2,048 at a time, on which `lookup` makes a query four times as slow.
+        """
+        for entry in list(self._met.values()):
+            prefix = f"{entry.key}#"
+            if pc.all(pc.starts_with(handles, prefix), skip_nulls=False).as_py():
+                with contextlib.suppress(pa.ArrowInvalid):  # Not a number: `lookup` says so.
+                    digits = pc.binary_replace_slice(handles, 0, len(prefix), "")
+                    rows = digits.cast(pa.uint32()).to_numpy().astype(np.int64)
+                    if rows.max() < len(entry.matrix):
+                        return entry, rows
+        try:
+            entry, rows = lookup(pl.Series("seq_distance(...)", handles))
+        except SeqError as error:
+            raise SeqError(f"{_BRIEFLY}. {error}") from error
+        with self._lock:
+            if entry.key not in self._met:
+                for name, frame in self._frames.items():
+                    for column, key in handle_keys(frame).items():
+                        if key == entry.key:
+                            self._check(name, column)
+                self._met[entry.key] = entry
+        return entry, rows
+
+    def _check(self, name: str, column: str) -> tuple[Entry, Integers]:
+        with self._lock:
+            if (name, column) not in self._checked:
+                frame = self._frames[name]
+                needed = [column, *sequence_columns(frame), *weight_columns(frame)]
+                self._checked[name, column] = checked_lookup(read_columns(frame, needed), column)
+            return self._checked[name, column]
+
+
+def _integers(array: Any) -> Integers:
+    return np.concatenate([chunk.to_numpy() for chunk in array.chunks])
+
+
+def _distances(entry: Entry, left: Integers, right: Integers) -> Any:
+    """Return each pair's distance, and a null where either person has no data."""
+    present = (left | right) >= 0
+    if present.all():
+        return pa.array(entry.matrix.pairs(left, right).astype(np.float64))
+    distances = np.zeros(len(left))
+    distances[present] = entry.matrix.pairs(left[present], right[present])
+    return pa.array(distances, mask=~present)

@@ -22,7 +22,7 @@ from polars_seq.deviance.counts import deviance_summary
 from polars_seq.deviance.explaining import explain_deviant
 from polars_seq.deviance.flags import flag_deviant
 from polars_seq.deviance.subtypes import refine
-from polars_seq.distances.om import om
+from polars_seq.distances.distance import om
 from polars_seq.matrices.handles import resolve_distance, sequence_behind
 from polars_seq.regressions.formula import parse_formula
 from polars_seq.regressions.regression import regression_sensitivity

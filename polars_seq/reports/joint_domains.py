@@ -13,7 +13,7 @@ from polars_seq.core.errors import SeqError, counted, noting_warnings
 from polars_seq.core.frames import column_names, require_columns
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns
-from polars_seq.distances.om import om
+from polars_seq.distances.distance import om
 from polars_seq.domains.alignment import Align
 from polars_seq.domains.analysis import JointAnalysis, joint_analysis
 from polars_seq.domains.association.mantel import mantel

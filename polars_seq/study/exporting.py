@@ -18,9 +18,6 @@ from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import load_aligned
 from polars_seq.study.files import move_into_place, temporary_file
 
-# A guess at the least that a pair takes once compressed, to refuse only what cannot fit.
-_LEAST_BYTES_PER_PAIR = 1
-
 
 def export_distances(
     frame: AnyFrame,
@@ -77,8 +74,13 @@ def export_distances(
     if max_distance is not None:
         query += f" AND {inner[names[0]]} <= {real_number('max_distance', max_distance)!r}::DOUBLE"
     try:
-        if max_distance is None:
-            _require_room(len(cases.unit) ** 2, target)
+        n_pairs = len(cases.unit) ** 2
+        # A pair takes a byte at the least once compressed: refuse only what cannot fit.
+        if max_distance is None and n_pairs > shutil.disk_usage(target.parent).free:
+            raise SeqError(
+                f"{n_pairs:,} pairs will not fit in {target.parent}. Filter the rows first, or "
+                "keep only close pairs with max_distance=."
+            )
         with temporary_file(target.parent) as temporary:
             # Without USE_TMP_FILE, DuckDB writes to our private file instead of replacing it.
             options = "FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false"
@@ -87,11 +89,3 @@ def export_distances(
     except OSError as error:
         raise SeqError(f"{target} cannot be written: {error.strerror}.") from error
     return target
-
-
-def _require_room(n_pairs: int, target: Path) -> None:
-    if n_pairs * _LEAST_BYTES_PER_PAIR > shutil.disk_usage(target.parent).free:
-        raise SeqError(
-            f"{n_pairs:,} pairs will not fit in {target.parent}. Filter the rows first, or keep "
-            "only close pairs with max_distance=."
-        )

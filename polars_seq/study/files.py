@@ -116,13 +116,10 @@ def read_array(folder: Path, digest: str) -> Array:
         try:
             if os.fstat(file.fileno()).st_size <= _MAPPED_BYTES:
                 return np.asarray(np.lib.format.read_array(file, allow_pickle=False))
-            return _private_copy(np.load(path, mmap_mode="r", allow_pickle=False))
+            mapped = np.load(path, mmap_mode="r", allow_pickle=False)
         except ValueError as error:
             raise damaged(path, "it is not an array of numbers") from error
-
-
-def _private_copy(mapped: Array) -> Array:
-    """Copy a mapped array: a recipe, unlike a matrix, cannot be recomputed if its file changes."""
+    # A recipe, unlike a matrix, cannot be computed again if its file changes.
     copy = working_array(mapped.shape, mapped.dtype)
     copy[...] = mapped
     return copy

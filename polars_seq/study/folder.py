@@ -16,29 +16,14 @@ import polars as pl
 from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.matrices.matrix_file import (
-    LOCK_SUFFIX,
-    SUMS_SUFFIX,
-    VALUES_SUFFIX,
-    MatrixFile,
-    is_unfinished,
-)
+from polars_seq.matrices.matrix_file import MatrixFile, is_unfinished, matrix_files, remove_matrix
 from polars_seq.matrices.scratch import file_lock, remove
 from polars_seq.matrices.store import study_folders
 from polars_seq.queries.sql_text import named_tables, plain_client_script
-from polars_seq.study.entries import ARRAYS
+from polars_seq.study import manifest
+from polars_seq.study.entries import ARRAYS, Subset
 from polars_seq.study.files import TEMPORARY_SUFFIX, refuse_links, write_atomically
-from polars_seq.study.manifest import (
-    MANIFEST,
-    TABLE_FILE,
-    Record,
-    arrays_of,
-    empty_contents,
-    read_contents,
-    with_tables,
-    write_contents,
-)
-from polars_seq.study.subsets import Subset
+from polars_seq.study.manifest import MANIFEST, TABLE_FILE, Record, read_contents, write_contents
 from polars_seq.study.tables import MATRICES, TABLES, cut_orphans, read_table, write_table
 
 Result = TypeVar("Result")
@@ -74,6 +59,7 @@ class Study:
         if not isinstance(path, str | os.PathLike):
             raise SeqError(f"A study's path must be text or a Path, not {path!r}.")
         self.path = Path(path).expanduser().absolute()
+        self._matrices = self.path / MATRICES
         self._exists()
 
     def __repr__(self) -> str:
@@ -83,11 +69,12 @@ class Study:
         return name in self.tables()
 
     def __enter__(self) -> Self:
+        has_folders = all((self.path / name).is_dir() for name in (TABLES, ARRAYS, MATRICES))
         # A study that cannot be written is still worth reading, and fails if it is saved to.
-        if not self._exists() or (os.access(self.path, os.W_OK) and not self._has_folders()):
+        if not self._exists() or (os.access(self.path, os.W_OK) and not has_folders):
             with self._writing():
                 pass
-        study_folders.set((*study_folders.get(), self.path / MATRICES))
+        study_folders.set((*study_folders.get(), self._matrices))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -121,8 +108,8 @@ class Study:
             self._save_values(subset)
         # Inside ``with study:``, the whole matrix was computed into the folder.
         for recipe in {s.whole.matrix.recipe.id for s in subsets} - _users(contents).keys():
-            if recipe in self._matrix_files():
-                self._remove_matrix(recipe)
+            if recipe in matrix_files(self._matrices):
+                remove_matrix(self._matrices, recipe)
 
     def table(self, name: str) -> pl.DataFrame:
         """Return a saved frame, with its types, the order of its states and working handles."""
@@ -153,13 +140,13 @@ class Study:
 
         A matrix that no table uses was computed inside ``with study:`` and not saved since.
         """
-        contents = read_contents(self.path) if self._exists() else empty_contents()
+        contents = read_contents(self.path) if self._exists() else manifest.empty_contents()
         users = _users(contents)
         rows: builtins.list[tuple[object, ...]] = []
         for name, table in sorted(contents["tables"].items()):
             size = _size(self.path / TABLES / table["file"])
             rows.append(("table", name, table["rows"], size, size is not None, []))
-        for name, path in self._matrix_files().items():
+        for name, path in matrix_files(self._matrices).items():
             n = contents["recipes"].get(name, {}).get("size")
             rows.append(
                 ("matrix", name, n, _size(path), not is_unfinished(path), users.get(name, []))
@@ -176,8 +163,8 @@ class Study:
             if isinstance(name, str) and name in contents["tables"]:
                 del contents["tables"][name]
                 self._cut_orphans(contents)
-            elif isinstance(name, str) and name in self._matrix_files():
-                if not self._remove_matrix(name):
+            elif isinstance(name, str) and name in matrix_files(self._matrices):
+                if not remove_matrix(self._matrices, name):
                     raise SeqError(f"Matrix {name} is being computed. Drop it when that has ended.")
             else:
                 raise self._unknown(name, contents)
@@ -201,9 +188,6 @@ class Study:
             )
         return False
 
-    def _has_folders(self) -> bool:
-        return all((self.path / name).is_dir() for name in (TABLES, ARRAYS, MATRICES))
-
     def _reading(self, read: Callable[[Record], Result]) -> Result:
         """Read one version of the study, without a lock: start again if a writer removes it."""
         contents = read_contents(self.path)
@@ -224,13 +208,13 @@ class Study:
             refuse_links(self.path)
             with file_lock(self.path / _LOCK):
                 if not self._exists():
-                    write_contents(self.path, empty_contents())
+                    write_contents(self.path, manifest.empty_contents())
                 for name in (TABLES, ARRAYS, MATRICES):
                     (self.path / name).mkdir(mode=0o700, exist_ok=True)
                 before = read_contents(self.path)
                 try:
                     yield (contents := copy.deepcopy(before))
-                    write_contents(self.path, with_tables(contents, contents["tables"]))
+                    write_contents(self.path, manifest.with_tables(contents, contents["tables"]))
                 finally:
                     with contextlib.suppress(OSError):  # The next writer tidies what is left.
                         self._tidy(before)
@@ -243,7 +227,7 @@ class Study:
         """Remove the files, of ours, that the committed contents do not need."""
         contents = read_contents(self.path)
         needed = {table["file"] for table in contents["tables"].values()}
-        needed |= {f"{digest}.npy" for digest in arrays_of(contents)}
+        needed |= {f"{digest}.npy" for digest in manifest.arrays_of(contents)}
         if contents != before or not (self.path / _VIEWS).exists():
             write_atomically(self.path / _VIEWS, plain_client_script(TABLES, contents["tables"]))
         for folder, pattern in ((TABLES, TABLE_FILE), (ARRAYS, _ARRAY_FILE)):
@@ -252,16 +236,16 @@ class Study:
         for folder in ("", TABLES, ARRAYS):
             remove(*(self.path / folder).glob(f".*{TEMPORARY_SUFFIX}"))
         for recipe in _users(before).keys() - _users(contents).keys():
-            self._remove_matrix(recipe)
+            remove_matrix(self._matrices, recipe)
 
     def _cut_orphans(self, contents: Record) -> None:
         for subset in cut_orphans(self.path, contents):
-            if subset.whole.matrix.recipe.id in self._matrix_files():
+            if subset.whole.matrix.recipe.id in matrix_files(self._matrices):
                 self._save_values(subset)
 
     def _save_values(self, subset: Subset) -> None:
         matrix = subset.entry.matrix
-        file = MatrixFile(matrix, self.path / MATRICES)
+        file = MatrixFile(matrix, self._matrices)
         try:
             if matrix.stored is None and file.is_whole():
                 return
@@ -276,19 +260,6 @@ class Study:
                 f"The table is saved, but not its {matrix.n_bytes / 1e9:.3g} GB matrix "
                 f"({error.strerror}), whose distances will be computed again when needed."
             )
-
-    def _matrix_files(self) -> dict[str, Path]:
-        return {p.stem: p for p in sorted((self.path / MATRICES).glob(f"*{VALUES_SUFFIX}"))}
-
-    def _remove_matrix(self, recipe: str) -> bool:
-        """Remove a matrix's files, unless some process is writing them."""
-        path = self.path / MATRICES / recipe
-        try:
-            with file_lock(path.with_suffix(LOCK_SUFFIX)).acquire(blocking=False):
-                remove(path.with_suffix(VALUES_SUFFIX), path.with_suffix(SUMS_SUFFIX))
-        except TimeoutError:
-            return False
-        return True
 
     def _unknown(self, name: object, contents: Record) -> SeqError:
         held = listing(sorted(contents["tables"]), 20) or "none"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -13,22 +14,14 @@ import polars as pl
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, read_columns, schema_of
 from polars_seq.core.handles import handle_keys
-from polars_seq.core.lineage import certain_origins, remember
+from polars_seq.core.lineage import Origin, certain_origins, remember
 from polars_seq.core.typing import AnyFrame, Array
 from polars_seq.matrices.handles import Entry, keeping_handles_valid, lookup
 from polars_seq.matrices.store import load_later
 from polars_seq.queries.sql_text import enums_of
-from polars_seq.study.entries import read_entry, write_entry
-from polars_seq.study.files import (
-    damaged,
-    digest_of,
-    keep_unless_present,
-    open_checked,
-    temporary_file,
-)
+from polars_seq.study import files
+from polars_seq.study.entries import Subset, read_entry, write_entry
 from polars_seq.study.manifest import Record
-from polars_seq.study.origins import read_origins
-from polars_seq.study.subsets import Subset
 
 TABLES = "tables"
 MATRICES = "matrices"
@@ -44,7 +37,8 @@ def write_table(folder: Path, name: str, frame: AnyFrame, contents: Record) -> l
             f"Python objects cannot be saved, as in {listing(objects)}. Convert or drop them."
         )
     contents["tables"].pop(name, None)
-    with temporary_file(folder / TABLES) as first, temporary_file(folder / TABLES) as second:
+    tables = folder / TABLES
+    with files.temporary_file(tables) as first, files.temporary_file(tables) as second:
         # A lazy query may give other rows on another run, so the file says what is needed.
         saved = _sink(frame.lazy(), first)
         columns = handle_keys(saved)
@@ -61,9 +55,9 @@ def write_table(folder: Path, name: str, frame: AnyFrame, contents: Record) -> l
         if repointed:
             _sink(saved.with_columns(repointed), second)
         final = second if repointed else first
-        digest = digest_of(final)
+        digest = files.digest_of(final)
         file_name = f"{re.sub('[^a-z0-9]+', '_', name.lower())[:40]}-{digest[:16]}.parquet"
-        keep_unless_present(final, folder / TABLES / file_name, digest)
+        files.keep_unless_present(final, tables / file_name, digest)
     for subset in subsets.values():
         write_entry(folder, subset.entry, contents)
     contents["tables"][name] = {
@@ -111,17 +105,18 @@ def _subsets(table: pl.LazyFrame, columns: dict[str, str]) -> dict[str, Subset]:
 def read_table(folder: Path, name: str, contents: Record) -> pl.DataFrame:
     """Read a table, and make its handles valid in this process."""
     record = contents["tables"][name]
-    with open_checked(folder / TABLES / record["file"], record["sha256"]) as file:
+    path = folder / TABLES / record["file"]
+    with files.open_checked(path, record["sha256"]) as file:
         # From a copy: polars would map the file, which another program may yet overwrite.
         try:
             table = pl.read_parquet(file.read())
         except pl.exceptions.PolarsError as error:
-            raise damaged(folder / TABLES / record["file"], "it is not Parquet") from error
+            raise files.damaged(path, "it is not Parquet") from error
     entries = [read_entry(folder, key, contents).register() for key in record["lineage"]]
     for entry in entries:
         load_later(entry.matrix, folder / MATRICES)
     table = keeping_handles_valid(_with_enums(table, record["enums"]))
-    return remember(table, read_origins(record, table))
+    return remember(table, _read_origins(record, table))
 
 
 def _with_enums(table: pl.DataFrame, enums: Record) -> pl.DataFrame:
@@ -132,3 +127,36 @@ def _with_enums(table: pl.DataFrame, enums: Record) -> pl.DataFrame:
             labels = pl.Enum(enums[column]["labels"])
             types[column] = pl.List(labels) if enums[column]["is_list"] else labels
     return table.with_columns(table.get_column(c).cast(dtype) for c, dtype in types.items())
+
+
+def _read_origins(record: Record, table: pl.DataFrame) -> list[Origin]:
+    """Return the origins of a table's results."""
+    if "origins" not in record:
+        return list(_from_lineage(record["lineage"], table))
+    origins = [
+        Origin(tuple(each["results"]), each["anchor"], tuple(each["inputs"]), each["kind"])
+        for each in record["origins"]
+    ]
+    return [each for each in origins if {each.anchor, *each.results} <= set(table.columns)]
+
+
+def _from_lineage(lineage: Record, table: pl.DataFrame) -> Iterator[Origin]:
+    """Read the lineage that release 0.1 saved.
+
+    It lists every name that the saving process ever gave a result, so a user's column may be among
+    them. A true result stands after its inputs, and equal inputs have equal results.
+    """
+    place = {name: number for number, name in enumerate(table.columns)}
+    for anchor, key in handle_keys(table).items():
+        for name, parents in lineage.get(key, {}).items():
+            inputs = [parent for parent in parents if parent in place and parent != name]
+            if name not in place or anchor not in inputs:
+                continue
+            if place[name] < max(place[parent] for parent in inputs):
+                continue
+            n_inputs = read_columns(table, inputs).n_unique()
+            if read_columns(table, [*inputs, name]).n_unique() == n_inputs:
+                inputs.remove(anchor)
+                yield Origin((name,), anchor, tuple(inputs), "clusters")
+            elif table[name].dtype.is_integer() and name == "order":  # Ranks differ among equals.
+                yield Origin((name,), anchor, ())

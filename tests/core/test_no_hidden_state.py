@@ -149,3 +149,12 @@ def test_many_rounds_leave_few_files_open_and_an_early_frame_valid(tmp_path):
         print(len(registry.entries.items()), "deviant" in early.seq.pam(2, overwrite=True))
     """
     assert run(code, tmp_path).split() == ["128", "False"]
+
+
+def test_a_small_memory_limit_leaves_no_stale_result():
+    measured = ps.datasets.careers(60, periods=12, seed=41).seq.om()
+    flagged = measured.seq.pam(3).seq.flag_deviant().filter(pl.col("id") % 2 == 0)
+    with ps.Config(memory_limit="40kB"):
+        for k in range(2, 10):
+            measured.seq.pam(k)
+    assert "deviant" not in flagged.seq.pam(2, overwrite=True)

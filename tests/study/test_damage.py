@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 
 import polars_seq as ps
 from polars_seq.core.handles import parse_handles
-from polars_seq.matrices import matrix_file, tiles
+from polars_seq.matrices import tiles
 from polars_seq.study import files
 from tests.study.processes import forget_everything, matrix_of, start
 from tests.support import FIXTURES
@@ -29,7 +29,7 @@ SMALL_TILES = {"memory_limit": "100kB", "threads": 1}
 def computed(monkeypatch):
     """The tiles that get computed."""
     seen, compute = [], tiles.compute_tile
-    monkeypatch.setattr(tiles, "compute_tile", lambda t, *rest: seen.append(t) or compute(t, *rest))
+    monkeypatch.setattr(tiles, "compute_tile", lambda *a: seen.append(a[1]) or compute(*a))
     return seen
 
 
@@ -191,7 +191,7 @@ def test_another_matrix_cannot_pass_for_this_one(careers, study, restart):
     expected = both.seq.matrix("work_om")
     study.save("careers", both)
     own, other = (matrix_of(both, name).recipe.id for name in ("work_om", "other"))
-    for suffix in (matrix_file.VALUES_SUFFIX, matrix_file.SUMS_SUFFIX):
+    for suffix in (".f32", ".sums"):
         shutil.copy(*(study.path / "matrices" / (name + suffix) for name in (other, own)))
     restart()
     with pytest.warns(ps.SeqWarning, match="altered"):

@@ -12,9 +12,9 @@ from polars_seq.matrices.handles import Entry, lookup
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.measures.catalogue import MEASURES
 from polars_seq.measures.recipes.recipe import Recipe, is_sound
+from polars_seq.study.entries import Subset
 from polars_seq.study.files import digest_of
 from polars_seq.study.manifest import read_contents, write_contents
-from polars_seq.study.subsets import Subset
 from tests.study.processes import matrix_of
 from tests.support import lives
 
@@ -196,3 +196,18 @@ def test_a_studys_names_and_labels_are_never_run_as_sql(study, tmp_path):
         assert study.sql(f'from "{quoted}"').item() == text
     assert study.sql("select current_setting('autoinstall_known_extensions')").item() is False
     assert not (tmp_path / "ran.csv").exists()
+
+
+def test_a_users_saved_measure_outlives_an_eviction(study, restart, monkeypatch):
+    ps.register_measure("gap", lambda a, b: abs(len(a) - len(b)), compiled=False)
+    frame = lives("AB", "C", "BBCA").seq.distance("gap")
+    expected = frame.seq.matrix()
+    study.save("t", frame)
+    restart()
+    monkeypatch.setattr("polars_seq.measures.custom._by_token", {})
+    monkeypatch.setattr("polars_seq.measures.custom._latest", {})
+    monkeypatch.delitem(MEASURES, "gap")
+    table = study.table("t")
+    for _ in range(2):
+        np.testing.assert_array_equal(table.seq.matrix(), expected)
+        ps.clear()
