@@ -2,6 +2,7 @@
 
 import doctest
 import subprocess
+import tempfile
 from unittest import mock
 
 import polars as pl
@@ -57,11 +58,12 @@ def test_the_released_examples_run(path, tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
 def test_the_examples_of_the_released_api_reference_run(tmp_path, monkeypatch):
     """Their output may differ, since tables have gained columns."""
-    monkeypatch.chdir(tmp_path)
-    text = released("docs/api.md", tmp_path).read_text(encoding="utf-8")
-    examples = doctest.DocTestParser().get_examples(text.replace("```", ""))
-    namespace = {"pl": pl, "ps": ps, "cs": pl.selectors}
-    with mock.patch.dict(MEASURES):
-        for example in (each for each in examples if each.exc_msg is None):
-            exec(example.source, namespace)
-    assert len(examples) > 200
+    sections = released("docs/api.md", tmp_path).read_text(encoding="utf-8").split("\n### ")
+    for section in sections:
+        monkeypatch.chdir(tempfile.mkdtemp(dir=tmp_path))
+        namespace = {"pl": pl, "ps": ps, "cs": pl.selectors}
+        examples = doctest.DocTestParser().get_examples(section.replace("```", ""))
+        with mock.patch.dict(MEASURES):
+            for example in (each for each in examples if each.exc_msg is None):
+                exec(example.source, namespace)
+    assert len(sections) > 100
