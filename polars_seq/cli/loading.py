@@ -18,7 +18,7 @@ from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
 from polars_seq.sequences.columns import start_column
 from polars_seq.sequences.reshape.episodes import OVERLAP_RULES
-from polars_seq.sequences.time.period_range import find_name, period_range
+from polars_seq.sequences.time.period_names import find_name, period_range
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 
 _READING = ("table", "header_row", "separator", "encoding", "decimal_comma", "odd_rows")

@@ -11,19 +11,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, counted, listing, warn
 from polars_seq.core.typing import AnyFrame
-from polars_seq.io.cell_text import MARKERS, tidy_cells
-from polars_seq.io.headers import Header
-from polars_seq.io.odd_rows import (
-    EDGE_ROWS,
-    inner_totals,
-    odd_edge_rows,
-    rows_without_data,
-)
+from polars_seq.io.headers import MARKERS, Header, tidy_cells
+from polars_seq.io.odd_rows import EDGE_ROWS, Rows, inner_totals, odd_edge_rows, rows_without_data
 from polars_seq.io.options import Options
 
 _BATCH_CELLS = 4_000_000
@@ -79,7 +72,7 @@ class Survey:
     kinds: dict[str, Kind] = field(default_factory=lambda: defaultdict(lambda: Kind(0)))
     not_data: list[int] = field(default_factory=list)
     notes: dict[int, str] = field(default_factory=dict)
-    odd: dict[int, list[str]] = field(default_factory=dict)
+    odd: Rows = field(default_factory=dict)
 
 
 def typed_table(cells: AnyFrame, header: Header, conventions: Conventions) -> pl.LazyFrame:
@@ -123,7 +116,7 @@ def _checked_survey(cells: AnyFrame, names: dict[str, str], conventions: Convent
     survey = _survey(cells, names, conventions.options)
     source = conventions.source
     dropped: list[int] = []
-    while conventions.options.odd_rows == "drop" and survey.odd:
+    while conventions.options.odd_rows == "drop" and survey.odd.keys() - dropped:
         dropped += survey.odd
         survey = _survey(cells, names, conventions.options, dropped)
     if conventions.options.odd_rows is None and survey.odd:
@@ -153,20 +146,23 @@ def _survey(
     for batch in batches:
         void, notes = rows_without_data(batch, names)
         notes = {} if options.odd_rows == "keep" else notes
-        survey.notes |= {offset + row: text for row, text in notes.items()}
-        skipped = [offset + row for row in (*void, *notes)]
-        survey.not_data += skipped
+        for row, texts in notes.items():
+            filled = list(filter(None, texts))
+            if len(filled) == 1:
+                survey.notes[offset + row] = filled[0]
+            else:  # The other cells may be states, so only the user can have it dropped.
+                survey.odd[offset + row] = filled
+        survey.not_data += [offset + row for row in (*void, *notes)]
         data = batch.with_row_index("row", offset)
         offset += batch.height
-        if skipped or dropped:
-            data = data.filter(~pl.col("row").is_in([*skipped, *dropped]))
+        if survey.not_data:
+            data = data.filter(~pl.col("row").is_in(survey.not_data))
         survey.odd |= inner_totals(data)
         edges = data if edges is None else edges.vstack(data)
         if edges.height > 2 * EDGE_ROWS:
             edges = edges.head(EDGE_ROWS).vstack(edges.tail(EDGE_ROWS))
-        distinct = [data[key].unique() for key in names]
-        keys = pl.Series(list(names)).gather(np.repeat(range(len(names)), list(map(len, distinct))))
-        values = pl.DataFrame({"key": keys, "value": pl.concat(distinct, rechunk=True)})
+        distinct = data.drop("row").select(pl.all().unique().implode())
+        values = distinct.unpivot(variable_name="key").explode("value", empty_as_null=False)
         for kind, holders in _kinds(values, options.null_values or ()):
             for key in holders.unique():
                 survey.kinds[key] |= kind

@@ -9,18 +9,13 @@ import io
 import re
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from polars_seq.core.errors import SeqError, warn
-from polars_seq.io.cell_text import tidy_rows
 from polars_seq.io.cells import Conventions, typed_table
-from polars_seq.io.headers import SAMPLE_ROWS, find_header
+from polars_seq.io.headers import SAMPLE_ROWS, find_header, tidy_rows
 from polars_seq.io.options import Options
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 _SEPARATORS = (",", ";", "\t", "|")
 # Larger files are streamed, and their encoding and layout are judged on this many bytes.
@@ -48,18 +43,21 @@ def scan_delimited(path: Path, options: Options) -> pl.LazyFrame:
     if not is_utf8 or _plain(sample, separator) != sample:
         data = _plain(_decoded(_bytes(path), encoding, source), separator).encode()
     limit = SAMPLE_ROWS + (options.header_row or 0)
-    rows = tidy_rows(islice(_rows(sample, separator), limit))
+    reader = csv.reader(io.StringIO(sample, None), delimiter=separator, skipinitialspace=True)
+    last_lines = []  # A row may have several lines.
+    rows = []
+    for row in islice(reader, limit):
+        rows += tidy_rows([row])
+        last_lines.append(reader.line_num)
     if len(sample) == _SAMPLE_CHARACTERS and 1 < len(rows) < limit:
         rows.pop()  # It may be cut short.
     header = find_header(rows, options.header_row, source, quoted='"' in sample)
     width = max(len(header.names), *map(len, rows[header.row :]))
-    above = _rows(sample, separator)
-    list(islice(above, header.row + 1))  # To count the lines, of which a row may have several.
     cells = pl.scan_csv(
         data,
         has_header=False,
         separator=separator,
-        skip_lines=above.line_num,
+        skip_lines=last_lines[header.row],
         # One spare column catches a row that is too long, so that the message can quote it.
         schema={str(place): pl.String for place in range(width + 1)},
         missing_columns="insert",
@@ -125,10 +123,6 @@ def _separator(sample: str) -> str:
     lines = sample[: sample.find("\n", _DIALECT_CHARACTERS) + 1 or None]
     dialect = clevercsv.Detector().detect(lines.replace("\0", ""), delimiters=present)
     return (dialect and dialect.delimiter) or present[0]
-
-
-def _rows(text: str, separator: str) -> Reader:
-    return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
 
 
 def _plain(text: str, separator: str) -> str:

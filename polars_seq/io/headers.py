@@ -1,15 +1,33 @@
-"""Finding the header among the first rows of a text file or a sheet."""
+"""The text of cells, and the header among the first rows of a text file or a sheet."""
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+import polars as pl
 
 from polars_seq.core.errors import SeqError, counted, listing, warn
 
+PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
+MARKERS = ("NaN", "nan", "N/A", "n/a", "#N/A", "#NULL!", "NULL", ".")
+"""Besides ``NA``, what programs write for a missing number."""
 SAMPLE_ROWS = 80
 _MOST_TITLE_ROWS = 50
+
+
+def tidy_rows(rows: Iterable[Iterable[str | None]]) -> list[list[str]]:
+    """Strip each cell of a few rows, and compose its accents."""
+    return [
+        [unicodedata.normalize("NFC", (cell or "").strip(PADDING)) for cell in row] for row in rows
+    ]
+
+
+def tidy_cells(cells: pl.Expr) -> pl.Expr:
+    """Do to a column what `tidy_rows` does to each cell."""
+    return cells.str.strip_chars(PADDING).str.normalize("NFC")
 
 
 @dataclass(frozen=True)

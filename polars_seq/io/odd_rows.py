@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import polars as pl
 
-from polars_seq.io.cell_text import MARKERS, PADDING, tidy_cells, tidy_rows
+from polars_seq.io.headers import MARKERS, PADDING, tidy_cells, tidy_rows
+
+Rows: TypeAlias = dict[int, list[str]]
+"""The cells of some rows, by each row's number."""
 
 EDGE_ROWS = 40
 _MOST_COLUMNS = 16
 _FENCE = "```"
 _NOTE = (
     r"(?i)^((sources?|not[ae]s?|legend|quelle|anmerkung(en)?|hinweis|fuente|fonte|bron) ?:"
-    r"|[#*©]+ ?\w+ \w|\(\d+ rows)"
+    r"|[#*©]+ ?\p{L}+ \w|\(\d+ rows)"
 )
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|summe|(ins)?gesamt|total[ei]|totaal|mean|average|count|合计):?"
@@ -27,10 +31,8 @@ _NO_VALUE = frozenset({"", "NA", *MARKERS})
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?%?")
 
 
-def rows_without_data(
-    batch: pl.DataFrame, names: dict[str, str]
-) -> tuple[list[int], dict[int, str]]:
-    """Return the rows that are empty or the header again, and the notes with their text."""
+def rows_without_data(batch: pl.DataFrame, names: dict[str, str]) -> tuple[list[int], Rows]:
+    """Return the rows that are empty or the header again, and those that read like notes."""
     keys = list(names)
     n_leading = next((place for place, key in enumerate(keys) if names[key]), 0) + 1
     name = names[keys[n_leading - 1]].lower()
@@ -61,8 +63,9 @@ def rows_without_data(
             ~pl.col("row").is_in(gone.implode())
         )
         is_note |= (pl.col("filled") == 1) & _is_prose(lead, others["lead"], others["last"])
-    notes = found.filter(is_note & ~is_void).select("row", "lead")
-    return found.filter(is_void)["row"].to_list(), dict(notes.rows())
+    notes = found.filter(is_note & ~is_void)["row"]
+    texts = tidy_rows(batch[notes].rows())
+    return found.filter(is_void)["row"].to_list(), dict(zip(notes, texts, strict=True))
 
 
 def _is_prose(lead: pl.Expr, others: pl.Series, last: pl.Series) -> pl.Expr:
@@ -77,7 +80,7 @@ def _is_prose(lead: pl.Expr, others: pl.Series, last: pl.Series) -> pl.Expr:
     return spaces >= pl.lit(most_spaces) + 3
 
 
-def inner_totals(data: pl.DataFrame) -> dict[int, list[str]]:
+def inner_totals(data: pl.DataFrame) -> Rows:
     """Return the rows called a total among numbered people, as where tables were stacked."""
     first = next((column for column in data.head(1).drop("row") if column.count()), None)
     if first is None or not re.search(r"\d", first[0]):
@@ -87,7 +90,7 @@ def inner_totals(data: pl.DataFrame) -> dict[int, list[str]]:
     return {row: tidy_rows([cells])[0] for row, *cells in totals}
 
 
-def odd_edge_rows(edges: pl.DataFrame, names: dict[str, str]) -> dict[int, list[str]]:
+def odd_edge_rows(edges: pl.DataFrame, names: dict[str, str]) -> Rows:
     """Return those of the first and last rows that are unlike the rows between, such as totals.
 
     `edges` holds the top and the bottom of a table, with each row's number in ``row``.

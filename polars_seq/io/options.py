@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,7 +19,7 @@ class Options:
     separator: str | None = None
     encoding: str | None = None
     decimal_comma: bool | None = None
-    null_values: Sequence[str] | None = None
+    null_values: list[str] | None = None
     labels: bool = True
     odd_rows: OddRows = None
     hold: bool = False

@@ -73,7 +73,7 @@ def read(
     >>> ps.read("wave.csv").rows(named=True)
     [{'id': '007', 'weight': 0.5, 't1': 'work'}]
     """
-    nulls = _texts(null_values)
+    nulls = None if null_values is None else list(map(str, as_list(null_values)))
     options = Options(
         table, header_row, separator, encoding, decimal_comma, nulls, labels, odd_rows
     )
@@ -106,15 +106,11 @@ def scan(
     >>> ps.scan("l.pq").seq.from_long("job", id="id", time="year").collect().rows()
     [(1, ['a', 'b'], '2020')]
     """
-    nulls = _texts(null_values)
+    nulls = None if null_values is None else list(map(str, as_list(null_values)))
     options = Options(
         table, header_row, separator, encoding, decimal_comma, nulls, labels, odd_rows
     )
     return cast(SeqLazyFrame, _opened(source, options))
-
-
-def _texts(values: Any) -> list[str] | None:
-    return None if values is None else [str(value) for value in as_list(values)]
 
 
 def _opened(source: Any, options: Options) -> pl.LazyFrame:

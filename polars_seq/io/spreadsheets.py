@@ -8,9 +8,8 @@ import fastexcel
 import polars as pl
 
 from polars_seq.core.errors import SeqError, listing, warn
-from polars_seq.io.cell_text import tidy_rows
 from polars_seq.io.cells import Conventions, typed_table
-from polars_seq.io.headers import SAMPLE_ROWS, find_header
+from polars_seq.io.headers import SAMPLE_ROWS, find_header, tidy_rows
 from polars_seq.io.options import Options
 
 

@@ -24,7 +24,6 @@ from polars_seq.sequences.encoding import code_type
 from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
-    check_ends,
     grid_of,
     period_labels,
     runs_of,
@@ -34,8 +33,7 @@ from polars_seq.sequences.reshape.grids import (
 )
 from polars_seq.sequences.reshape.painting import RULES, Rule, paint
 from polars_seq.sequences.states import spelling
-from polars_seq.sequences.time.axis import Window, make_axis
-from polars_seq.sequences.time.steps import given_step
+from polars_seq.sequences.time.axis import Window, given_step, make_axis
 from polars_seq.sequences.time.times import Times, read_texts
 
 
@@ -72,7 +70,6 @@ def window(
     [(['A', 'B'], '2')]
     """
     sequence = resolve_sequence(frame, sequence)
-    check_ends(leading, trailing)
     labels = period_labels(frame, sequence)
     begin = 0 if first is None else _place(first, labels, "first", "periods")
     end = len(labels) if last is None else _place(last, labels, "last", "periods") + 1

@@ -85,5 +85,4 @@ def missing_summary(
 
 def _total(weights: Floats, amounts: Array) -> float:
     """Add up weighted amounts in sorted order, so that row order cannot change the rounding."""
-    terms = (weights * amounts)[amounts > 0]
-    return float((terms if (terms % 1 == 0).all() else np.sort(terms)).sum())
+    return float(np.sort((weights * amounts)[amounts > 0]).sum())

@@ -19,7 +19,6 @@ NAMES = "".join(
 NOTES = {
     "source": (NUMBERED, "{}Source: survey 2020\n"),
     "padded": (NAMED, "{}\nData from the 2020 survey,,,,\nConfidential\n"),
-    "with commas": (NUMBERED, "{}Source: survey, wave 3, 2020\n"),
     "database": (CODED, "{}(14 rows)\n"),
     "name of a pandas index": (NUMBERED, "id,,,,\n{}"),
     "comment": (NUMBERED, "# made by export\n{}"),
@@ -27,6 +26,7 @@ NOTES = {
     "second title and header": (NUMBERED, "{}Wave 2\nID,AGE,T1,T2,T3\n"),
 }
 NOT_PEOPLE = {
+    "note over several cells": (NUMBERED, "{}Source: survey, wave 3, 2020\n"),
     "units": (NUMBERED, ",years,state,state,state\n{}"),
     "units above codes": (CODED, "number,years,code,code,code\n{}"),
     "units with an id": (NAMED, "p0,,state,state,state\n{}"),
@@ -90,6 +90,12 @@ def test_units_and_totals_are_refused(kind, read):
 @pytest.mark.parametrize("kind", PEOPLE)
 def test_unusual_people_stay(kind, read):
     assert read(NUMBERED + PEOPLE[kind]).height == read(PEOPLE[kind] + NUMBERED).height == 15
+
+
+def test_a_row_with_states_is_never_left_out_as_a_note(read):
+    assert read("#1 a,30,A,B,A\n#2 b,31,B,B,A\n#3 c,,,,\n").height == 3
+    with pytest.raises(ps.SeqError, match="odd_rows='keep'"):
+        read(NUMBERED + "#no id,40,A,B,A\n" + NUMBERED)
 
 
 def test_a_longer_name_without_data_is_a_person(read):

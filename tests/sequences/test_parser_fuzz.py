@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import polars_seq as ps
 from polars_seq.sequences.time.calendar import read_dates
-from polars_seq.sequences.time.period_range import period_range
+from polars_seq.sequences.time.period_names import period_range
 
 pytestmark = pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
 

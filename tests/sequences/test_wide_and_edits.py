@@ -5,7 +5,7 @@ import polars.selectors as cs
 import pytest
 
 import polars_seq as ps
-from polars_seq.sequences.time.period_range import period_range
+from polars_seq.sequences.time.period_names import period_range
 from tests.support import lives
 
 
@@ -49,7 +49,8 @@ def test_a_mapping_labels_merges_and_blanks_codes():
         ("work2 work10 work1", "1 2 10"),
         ("Jan.94 Jun.99 Jul.93", "Jul.93 Jan.94 Jun.99"),
         ("w_jan00 w_dec99", "dec99 jan00"),
-        ("y00 y01 y98 y99", "98 99 00 01"),
+        ("y98 y99 y00 y01", "98 99 00 01"),
+        ("age_20 age_30 age_90", "20 30 90"),
         ("y2020_10 y2020_9", "2020_9 2020_10"),
         ("02.2020 01.2021 01.2020", "01.2020 02.2020 01.2021"),
         ("01/02/2020 01/03/2020", "01/02/2020 01/03/2020"),
@@ -73,6 +74,7 @@ def test_a_selector_gives_time_order(names, labels):
     ("columns", "options", "message"),
     [
         ({"t1": "a", "t10": "a", "t2": "a", "type": "a"}, {}, "picks 'type'"),
+        ({"y00": "a", "y98": "a", "y99": "a"}, {}, "years around 2000"),
         ({"t1": "a", "t01": "a"}, {}, "same period"),
         ({"a2_1": "a", "a1_2": "a", "a1_1": "a"}, {}, "several numbers"),
         ({"t1": ["a", "b"]}, {"states": ["a"]}, "'b' in 't1' are not among states="),

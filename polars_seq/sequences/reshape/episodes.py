@@ -1,4 +1,4 @@
-"""Checking a table's spells, and laying them on a time axis."""
+"""Checking a table's spells, settling their overlaps, and laying them on a time axis."""
 
 from __future__ import annotations
 
@@ -15,15 +15,14 @@ from polars_seq.core.errors import SeqError, check_choice, counted, listing, war
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.sequences.reshape.grids import Layout, Runs
 from polars_seq.sequences.reshape.long_table import BATCH_ROWS, LongTable
-from polars_seq.sequences.reshape.overlaps import flattened, overlapping
 from polars_seq.sequences.reshape.painting import Rule, paint
 from polars_seq.sequences.states import spelling
-from polars_seq.sequences.time.axis import Axis, describe_instant
-from polars_seq.sequences.time.steps import add_months
+from polars_seq.sequences.time.axis import Axis, add_months, describe_instant
 
 Overlap: TypeAlias = Literal["error", "later_start", "earlier_start", "last_row"] | Sequence[Any]
 OVERLAP_RULES = ("error", "later_start", "earlier_start", "last_row")
 _Priority: TypeAlias = Callable[[Runs, Integers], list[Array]]
+_MOST_PIECES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ class Episodes:
                     "list of states. If each spell ends where the next starts, pass closed='left'."
                 )
             hidden = paint(grid, layout.missing, runs, axis, rule)
-            n_hidden = n_hidden + len(hidden)
+            n_hidden += len(hidden)
             examples = examples or self._examples(hidden)
         if n_hidden:
             warn(
@@ -163,8 +162,11 @@ def _without_overlaps(
 ) -> tuple[Runs, Runs]:
     """Cut spells to the axis and free them of overlaps. Also returns the stretches in dispute."""
     contested = spells[:0]
-    if (overlaps := overlapping(spells)).any():
-        pieces, contested = flattened(spells[overlaps], priority(spells[overlaps], rows[overlaps]))
+    # Spells come by person, then start, so any overlap shows between two neighbours.
+    collides = (spells.person[1:] == spells.person[:-1]) & (spells.start[1:] < spells.stop[:-1])
+    if collides.any():
+        overlaps = np.isin(spells.person, spells.person[1:][collides])
+        pieces, contested = _flattened(spells[overlaps], priority(spells[overlaps], rows[overlaps]))
         spells = _joined([spells[~overlaps], _merged(pieces)])
         spells = spells[np.argsort(spells.person, kind="stable")]
     return _clipped(spells, axis), _clipped(contested, axis)
@@ -182,3 +184,46 @@ def _clipped(runs: Runs, axis: Axis) -> Runs:
     opens, closes = (axis.edge(np.array([period]), runs.person) for period in (0, len(axis)))
     inside = replace(runs, start=np.maximum(runs.start, opens), stop=np.minimum(runs.stop, closes))
     return inside[inside.start < inside.stop]
+
+
+def _flattened(spells: Runs, priority: list[Array]) -> tuple[Runs, Runs]:
+    """Cut spells at each other's ends, and give each piece to the spell of highest priority.
+
+    `priority` holds sort keys, the most important first. Returns the pieces, then those for
+    which different states compete.
+    """
+    owners = np.tile(spells.person, 2)
+    instants = np.concatenate([spells.start, spells.stop])
+    order = np.lexsort((instants, owners))
+    owners = owners[order]
+    instants = instants[order]
+    is_new = np.concatenate([[True], (owners[1:] != owners[:-1]) | (instants[1:] != instants[:-1])])
+    # Number each person's distinct instants; piece i runs from instant i to the next.
+    cut = np.empty(len(order), dtype=np.int64)
+    cut[order] = np.cumsum(is_new) - 1
+    owners = owners[is_new]
+    instants = instants[is_new]
+    begins, ends = np.split(cut, 2)
+    sizes = ends - begins
+    if sizes.sum() > _MOST_PIECES:
+        raise SeqError(
+            "Thousands of spells of one person overlap. Check that id= names the column that "
+            "identifies people."
+        )
+    # Each piece of each spell, and that spell.
+    spell = np.repeat(np.arange(len(sizes)), sizes)
+    piece = np.arange(len(spell)) + (ends - np.cumsum(sizes))[spell]
+
+    def over_pieces(pick: Callable[..., None], values: Array, initial: int) -> Integers:
+        picked = np.full(len(instants), initial)
+        pick(picked, piece, values.astype(np.int64)[spell])
+        return picked
+
+    by_rank = np.lexsort(priority[::-1])
+    best = over_pieces(np.maximum.at, np.argsort(by_rank), -1)
+    covered = np.flatnonzero(best >= 0)
+    winners = spells.code[by_rank[best[covered]]]
+    pieces = Runs(owners[covered], instants[covered], instants[covered + 1], winners)
+    lowest = over_pieces(np.minimum.at, spells.code, 2**31)
+    contested = over_pieces(np.maximum.at, spells.code, -1) != lowest
+    return pieces, pieces[contested[covered]]

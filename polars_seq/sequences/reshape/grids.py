@@ -1,4 +1,4 @@
-"""Between sequence columns and grids: arrays of state codes, people by periods.
+"""Between sequence columns and grids (arrays of state codes, people by periods), runs or rows.
 
 In a grid, as in `Cells`, the code of a missing state is the number of states.
 """
@@ -12,11 +12,11 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, check_choice
-from polars_seq.core.frames import col, read_columns, schema_of
+from polars_seq.core.errors import SeqError, check_choice, listing
+from polars_seq.core.frames import col, id_column, read_columns, schema_of
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import AnyFrame, Array, Frame, Integers
-from polars_seq.sequences.columns import start_column, time_axis
+from polars_seq.sequences.columns import start_column, time_axis, with_time_axis
 from polars_seq.sequences.encoding import cells_of, code_type
 from polars_seq.sequences.spells import spells_of
 
@@ -32,6 +32,10 @@ class Layout:
     periods: Sequence[str]
     leading: Ends = "keep"
     trailing: Ends = "keep"
+
+    def __post_init__(self) -> None:
+        check_choice("leading", self.leading, ("keep", "drop"))
+        check_choice("trailing", self.trailing, ("keep", "drop"))
 
     @property
     def missing(self) -> int:
@@ -91,12 +95,6 @@ class Layout:
         if not present.all():
             sequence, start = (pl.when("present").then(each) for each in (sequence, start))
         return parts.select(sequence.alias(self.name), start.alias(start_column(self.name)))
-
-
-def check_ends(leading: str, trailing: str) -> None:
-    """Refuse unknown policies for the missing states at the ends of a sequence."""
-    check_choice("leading", leading, ("keep", "drop"))
-    check_choice("trailing", trailing, ("keep", "drop"))
 
 
 def labelled(codes: Array, dtype: pl.Enum) -> pl.Series:
@@ -179,3 +177,34 @@ def with_row_results(
 def without(frame: Frame, names: Sequence[str]) -> Frame:
     """Drop columns by their exact names."""
     return frame.drop(pl.selectors.by_name(names))
+
+
+def ready_for_rows(frame: Frame, sequence: str, names: Sequence[str]) -> Frame:
+    """Check that new columns' names are free, and number the people if they have no id."""
+    others = set(schema_of(frame)).difference(with_time_axis(frame, sequence))
+    if taken := [name for name in names if name in others or names.count(name) > 1]:
+        raise SeqError(
+            f"The new columns need their own names, but {listing(taken)} is taken. Pass another "
+            "name, or rename the frame's column."
+        )
+    return frame if id_column(frame) else frame.with_row_index("id", offset=1)
+
+
+def unnested(frame: Frame, sequence: str, names: Sequence[str]) -> Frame:
+    """Replace a sequence column by a row for each item of some lists; none gives a row of nulls."""
+    rows = without(frame, [name for name in with_time_axis(frame, sequence) if name not in names])
+    return rows.explode(pl.selectors.by_name(names), empty_as_null=True, keep_nulls=True)
+
+
+def listed_by_person(
+    columns: dict[str, pl.Series], person: Integers, n_people: int
+) -> pl.DataFrame:
+    """Gather items, which come in the order of their people, into a row of lists for each."""
+    lists = (
+        pl.DataFrame(columns)
+        .group_by(pl.Series(" person", person).set_sorted(), maintain_order=True)
+        .all()
+    )
+    has_items = np.bincount(person, minlength=n_people) > 0
+    place = pl.Series(np.cumsum(has_items) - 1).set(pl.Series(~has_items), None)
+    return lists.drop(" person").select(pl.all().gather(place))

@@ -12,12 +12,10 @@ from polars_seq.core.errors import SeqError, check_choice, listing, warn
 from polars_seq.core.frames import col
 from polars_seq.core.typing import Array, Floats, Frame, Integers
 from polars_seq.sequences.columns import resolve_sequence, start_column, with_time_axis
-from polars_seq.sequences.reshape.grids import Ends, Layout, check_ends, period_labels
+from polars_seq.sequences.reshape.grids import Ends, Layout, period_labels, ready_for_rows, unnested
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
-from polars_seq.sequences.reshape.rows import ready_for_rows, unnested
 from polars_seq.sequences.states import States, find_states
-from polars_seq.sequences.time.axis import Axis, Window, make_axis
-from polars_seq.sequences.time.steps import step_of
+from polars_seq.sequences.time.axis import Axis, Window, make_axis, step_of
 from polars_seq.sequences.time.times import read_times
 
 Repeats = Literal["error", "first", "last"]
@@ -76,7 +74,6 @@ def from_long(
     >>> long.seq.from_long("job", time="year", every=1).rows()
     [(1, ['a', 'a', None, 'b'], '2019')]
     """
-    check_ends(leading, trailing)
     check_choice("repeats", repeats, ("error", "first", "last"))
     state, id, time = role_columns(frame, state=state, id=id, time=time)
     origin = origin and role_columns(frame, origin=origin, time=time)[0]

@@ -13,7 +13,7 @@ from polars_seq.core.frames import col, require_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
 from polars_seq.sequences.columns import start_column
 from polars_seq.sequences.time.axis import Window, refuse_placeholders
-from polars_seq.sequences.time.period_range import find_name
+from polars_seq.sequences.time.period_names import find_name
 from polars_seq.sequences.time.times import Times, read_times
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 

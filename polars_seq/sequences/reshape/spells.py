@@ -15,18 +15,18 @@ from polars_seq.sequences.reshape.episodes import Episodes, Overlap
 from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
-    check_ends,
     labelled,
+    listed_by_person,
     period_labels,
+    ready_for_rows,
     runs_of,
+    unnested,
     with_row_results,
 )
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.reshape.painting import RULES, Rule
-from polars_seq.sequences.reshape.rows import listed_by_person, ready_for_rows, unnested
 from polars_seq.sequences.states import States, find_states
-from polars_seq.sequences.time.axis import Window, just_before, make_axis
-from polars_seq.sequences.time.steps import step_of
+from polars_seq.sequences.time.axis import Window, just_before, make_axis, step_of
 from polars_seq.sequences.time.times import read_times
 
 
@@ -84,7 +84,6 @@ def from_spells(
     >>> spells.seq.from_spells("job", every="1mo").rows()
     [(1, ['school', 'work', 'work'], '2024-01')]
     """
-    check_ends(leading, trailing)
     check_choice("closed", closed, ("both", "left"))
     check_choice("rule", rule, RULES)
     check_choice("open_end", open_end, ("error", "extend"))

@@ -17,13 +17,12 @@ from polars_seq.sequences.columns import alphabet, resolve_sequence, start_colum
 from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
-    check_ends,
+    listed_by_person,
     runs_of,
     with_row_results,
     within,
     without,
 )
-from polars_seq.sequences.reshape.rows import listed_by_person
 from polars_seq.sequences.states import States, find_states
 
 Form = Literal["states", "spells"]
@@ -66,7 +65,6 @@ def from_text(
     >>> pl.DataFrame({"text": ["(A,2)-(*,1)-(B,1)"]}).seq.from_text("text").rows()
     [(['A', 'A', None, 'B'], '1')]
     """
-    check_ends(leading, trailing)
     check_choice("form", form, (None, "states", "spells"))
     _check_separator(separator)
     source = read_columns(frame, [column]).to_series()

@@ -15,7 +15,6 @@ from polars_seq.sequences.columns import alphabet, resolve_sequence, start_colum
 from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
-    check_ends,
     grid_of,
     labelled,
     period_labels,
@@ -23,8 +22,7 @@ from polars_seq.sequences.reshape.grids import (
     without,
 )
 from polars_seq.sequences.states import States, find_states
-from polars_seq.sequences.time.period_names import in_time_order, labels_of
-from polars_seq.sequences.time.period_range import period_range
+from polars_seq.sequences.time.period_names import in_time_order, labels_of, period_range
 
 
 def from_wide(
@@ -70,7 +68,6 @@ def from_wide(
     >>> lives.rows()
     [(['school', 'school', 'work'], '8'), (['school', 'work'], '8')]
     """
-    check_ends(leading, trailing)
     if isinstance(columns, str) and ":" in columns and columns not in schema_of(frame):
         columns = period_range(frame, columns)
     periods = column_names(frame, columns)

@@ -1,7 +1,8 @@
-"""What the names of period columns say: their labels, and their order in time."""
+"""What the names of period columns say: their labels, their order in time, and ranges of them."""
 
 from __future__ import annotations
 
+import difflib
 import os
 import re
 from collections import Counter
@@ -10,6 +11,9 @@ from itertools import pairwise
 from typing import Any
 
 from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.frames import schema_of
+from polars_seq.core.typing import AnyFrame
+from polars_seq.sequences.states import spelling
 from polars_seq.sequences.time.calendar import (
     MONTH_PATTERN,
     MONTHS,
@@ -113,13 +117,23 @@ def _dates(labels: list[str]) -> list[Any] | None:
 
 
 def _numbers(labels: Sequence[str]) -> list[float]:
+    """Read numbers. Those that may be years around 2000, as 99 and 00, must stand in order."""
     values = [float(label) for label in labels]
-    if all(len(label) == 2 and label.isdigit() for label in labels):
-        short = sorted(map(int, labels))
-        if short[-1] >= 90 and any(after - before > 40 for before, after in pairwise(short)):
-            years = full_years(short)
-            return [years[int(value)] for value in values]
-    return values
+    if not all(len(label) == 2 and label.isdigit() for label in labels):
+        return values
+    given = list(dict.fromkeys(map(int, labels)))
+    rising = sorted(given)
+    if rising[-1] < 90 or all(after - before <= 40 for before, after in pairwise(rising)):
+        return values
+    years = full_years(given)
+    if given == sorted(given, key=years.__getitem__):
+        return [years[int(value)] for value in values]
+    if given == rising and rising[0] >= 10:
+        return values
+    raise SeqError(
+        f"The numbers {listing(dict.fromkeys(labels))} in the period columns may be years around "
+        "2000, or plain numbers such as ages. Give the columns as a list in time order."
+    )
 
 
 def _several_numbers(names: Sequence[str], numbers: list[list[str]]) -> list[Any] | None:
@@ -147,3 +161,67 @@ def _refuse_strays(names: Sequence[str]) -> None:
             f"The selector picks {listing(strays)} beside periods such as {example!r}, so the "
             "order in time is not known. Narrow it, or give the columns as a list in time order."
         )
+
+
+def period_range(frame: AnyFrame, text: str) -> list[str]:
+    """Return the columns from FIRST to LAST, both included, in time order.
+
+    If the two names belong to one series (``t1:t12``, ``Jul.93:Jun.99``), the result is that
+    series, wherever its columns stand in the file. Otherwise it is the columns between the two.
+
+    Examples
+    --------
+    >>> frame = pl.DataFrame(schema=["id", "t1", "t10", "sex", "t2", "t3"])
+    >>> period_range(frame, "t2:t10")
+    ['t2', 't3', 't10']
+    """
+    names = schema_of(frame).names()
+    first, last = _ends(names, text)
+    series = _series(names, first, last)
+    if series.index(first) > series.index(last):
+        raise SeqError(
+            f"The periods {text!r} run backwards: {last!r} comes before {first!r}. "
+            f"Write {last}:{first}."
+        )
+    return series[series.index(first) : series.index(last) + 1]
+
+
+def find_name(names: list[str], text: str) -> str | None:
+    """Return the name that is `text`, or else the only one that is, but for case and spaces."""
+    if text in names:
+        return text
+    alike = [name for name in names if spelling(name.casefold()) == spelling(text.casefold())]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _ends(names: list[str], text: str) -> tuple[str, str]:
+    # Names such as 08:30 hold colons themselves, so each colon is tried.
+    splits = [(text[:i], text[i + 1 :]) for i, character in enumerate(text) if character == ":"]
+    found = [(find_name(names, first), find_name(names, last)) for first, last in splits]
+    valid = [(first, last) for first, last in found if first is not None and last is not None]
+    if len(valid) == 1:
+        return valid[0]
+    if len(splits) != 1:
+        raise SeqError(
+            f"The periods {text!r} are not one range of columns. Write FIRST:LAST, with the "
+            f"names of the first and the last period column. The columns are {listing(names, 20)}."
+        )
+    unknown = next(end for end in splits[0] if find_name(names, end) is None)
+    nearest = difflib.get_close_matches(unknown, names, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"There are {listing(names, 20)}."
+    raise SeqError(f"The periods {text!r} name {unknown!r}, which is not a column. {hint}")
+
+
+def _series(names: list[str], first: str, last: str) -> list[str]:
+    """Return, in time order, columns among which are the two ends and all that lie between."""
+    if first == last:
+        return [first]
+    if shape_of(first) != shape_of(last):
+        return names
+    prefix = shared_prefix([first, last]).casefold()
+    series = [
+        name
+        for name in names
+        if shape_of(name) == shape_of(first) and name.casefold().startswith(prefix)
+    ]
+    return names if time_keys(series) is None else in_time_order(series)
