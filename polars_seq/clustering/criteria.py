@@ -4,15 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.concordance import rank_criteria
-from polars_seq.core.typing import Integers
+from polars_seq.core.jit import kernel
+from polars_seq.core.ties import SUM_TIE
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.matrices.tasks import run_tasks
+from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
 from polars_seq.stats.f_ratios import finite
+from polars_seq.stats.ranking import SortedPairs, sorted_pairs
+
+_LANES = 16
+# Each partition's tallies. The run is the pairs met so far at the current distance.
+_WITHIN_IN_RUN, _BETWEEN_BELOW, _DISCORDANT, _TIED = range(4)
+# The last distance, the weight of its run, the weight and the sum so far, and the next mark.
+_Position = tuple[float, float, float, float, int]
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,7 @@ def criteria_table(cases: Cases, distance: str, partitions: Sequence[Integers]) 
             sums.between(squared=True, scale=cases.scale)[0],
             sums.r2(squared=True),
         ]
-        for sums, ranked in zip(scored, rank_criteria(view, scored), strict=True)
+        for sums, ranked in zip(scored, _rank_criteria(view, scored), strict=True)
     ]
     table = finite(pl.DataFrame(np.array(rows), schema=list(CRITERIA), orient="row"))
     ks = pl.Series("k", [sums.k for sums in scored], dtype=pl.Int64)
@@ -83,3 +94,117 @@ def _point_biserial(sums: ClusterSums) -> float:
         return np.nan
     covariance = mean * share_within - 2 * np.sum(shares * sums.within(squared=False)) / weight
     return float(np.clip(covariance / np.sqrt(both_variances), -1, 1))
+
+
+def _rank_criteria(view: View, partitions: Sequence[ClusterSums]) -> Floats:
+    """Return Hubert's gamma, Somers' D and Hubert's C of each partition; NaN where undefined.
+
+    Each compares the pairs within clusters with those between clusters, from one sort of the pairs.
+    Two such pairs are concordant if the first is the closer, and discordant if it is the farther.
+    With C, D and T the weights of the concordant, discordant and tied, gamma is (C - D) / (C + D)
+    and Somers' D (C - D) / (C + D + T / 2).
+    """
+    sweeps = [_Sweep(partitions[i : i + _LANES]) for i in range(0, len(partitions), _LANES)]
+    for pairs in sorted_pairs(view):
+        run_tasks([partial(sweep.advance, pairs) for sweep in sweeps], "Scoring the clusters")
+    return np.concatenate([sweep.criteria() for sweep in sweeps])
+
+
+class _Sweep:
+    """A walk up the sorted pairs, with one partition in each vector lane.
+
+    Weights are shares of the total, and a pair i < j stands for both of its orders.
+    """
+
+    def __init__(self, partitions: Sequence[ClusterSums]) -> None:
+        total = partitions[0].weight.sum()
+        self.weight = partitions[0].weight / total
+        n_lanes = 2 ** (len(partitions) - 1).bit_length()  # Whole vectors are the quickest.
+        self.codes = np.zeros((len(self.weight), n_lanes), dtype=np.int32)
+        self.codes[:, : len(partitions)] = np.transpose([each.codes for each in partitions])
+        self.within = np.array([np.sum((each.sizes / total) ** 2) / 2 for each in partitions])
+        sums = [np.sum(each.sizes * each.within(squared=False)) for each in partitions]
+        self.within_sum = np.array(sums) / total / total
+        # Hubert's C needs the sum of the smallest distances up to each of these weights.
+        marks = np.concatenate([self.within, 0.5 - self.within])
+        self.mark_order = np.argsort(marks)
+        self.marks = np.append(marks[self.mark_order], np.inf)
+        self.sum_at_mark = np.full(len(marks), np.nan)
+        # The walk starts with the pairs of each unit with itself, at distance 0.
+        selves = float(np.sum(self.weight**2) / 2)
+        self.tallies = np.zeros((4, _LANES))
+        self.tallies[_WITHIN_IN_RUN] = selves
+        self.position: _Position = (0.0, selves, selves, 0.0, 0)
+
+    def advance(self, pairs: SortedPairs) -> None:
+        self.position = _walk(
+            pairs.keys, pairs.low, pairs.width, self.weight, self.codes,
+            self.tallies, self.position, self.marks, self.sum_at_mark,
+        )  # fmt: skip
+
+    def criteria(self) -> Floats:
+        n = len(self.within)
+        _, run, _, whole_sum, _ = self.position
+        within_in_run, between_below, discordant, tied = self.tallies[:, :n]
+        # The last run is still open.
+        discordant = discordant + within_in_run * between_below
+        tied = tied + within_in_run * (run - within_in_run)
+        between = between_below + (run - within_in_run)
+        untied = self.within * between - tied
+        surplus = untied - 2 * discordant
+
+        sums = np.empty(2 * n)
+        sums[self.mark_order] = np.where(np.isnan(self.sum_at_mark), whole_sum, self.sum_at_mark)
+        least = sums[:n]
+        greatest = whole_sum - sums[n:]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gamma = np.where(untied > SUM_TIE * tied, surplus / untied, np.nan)
+            somers = surplus / (untied + tied / 2)
+            c = np.where(between > 0, (self.within_sum - least) / (greatest - least), np.nan)
+        return np.column_stack([gamma.clip(-1, 1), somers.clip(-1, 1), c.clip(0, 1)])
+
+
+@kernel
+def _walk(
+    keys: Array,
+    low: int,
+    width: int,
+    weight: Floats,
+    codes: Array,
+    tallies: Floats,
+    position: _Position,
+    marks: Floats,
+    sum_at_mark: Floats,
+) -> _Position:
+    step = np.uint64(width)
+    mask = np.uint64((1 << width) - 1)
+    last, run, reached, total, mark = position
+    # Nothing else points to a fresh array, so the compiler checks for no overlap at each pair.
+    local = np.empty((4, _LANES))
+    for cell in np.ndindex(4, _LANES):
+        local[cell] = tallies[cell]
+    for key in keys:
+        i = key >> step & mask
+        j = key & mask
+        distance = np.float64(np.uint32((key >> step >> step) + np.uint64(low)).view(np.float32))
+        pair = weight[i] * weight[j]
+        # A new distance closes the run. Multiplying by 0 or 1 avoids a branch on every pair.
+        closes = np.float64(distance != last)
+        for p in range(codes.shape[1]):
+            within = local[_WITHIN_IN_RUN, p] * closes
+            between = run * closes - within
+            local[_DISCORDANT, p] += within * local[_BETWEEN_BELOW, p]
+            local[_TIED, p] += within * between
+            local[_BETWEEN_BELOW, p] += between
+            local[_WITHIN_IN_RUN, p] -= within
+            local[_WITHIN_IN_RUN, p] += pair if codes[i, p] == codes[j, p] else 0.0
+        while reached + pair >= marks[mark]:
+            sum_at_mark[mark] = total + max(marks[mark] - reached, 0.0) * distance
+            mark += 1
+        last = distance
+        run = run * (1 - closes) + pair
+        reached += pair
+        total += pair * distance
+    for cell in np.ndindex(4, _LANES):
+        tallies[cell] = local[cell]
+    return last, run, reached, total, mark

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from polars_seq.clustering.hierarchy.agglomeration import LINKAGES
-from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
+from polars_seq.clustering.hierarchy.dendrogram import LINKAGES, dendrogram_of
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.pam import pam_codes
 from polars_seq.core.errors import check_choice

@@ -14,16 +14,18 @@ import polars as pl
 from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.groups import group_sums
+from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.describe import profile_kernels
-from polars_seq.describe.timelines import ratio
 from polars_seq.measures.costs.rates import row_shares
 from polars_seq.sequences.columns import resolve_sequence
 from polars_seq.sequences.encoding import cells_of
-from polars_seq.sequences.spells import spells_of
+from polars_seq.sequences.spells import Spells, spells_of
+from polars_seq.stats.f_ratios import quotient
 
 State: TypeAlias = str | int | None
 States: TypeAlias = State | Sequence[State]
+_STEP = 512
+_LARGE = 2.0**_STEP
 
 
 class Profile:
@@ -86,7 +88,7 @@ class Profile:
     def total(self, values: Array) -> Floats:
         """Add up a value for each spell, by row."""
         totals = np.zeros(len(self.column))
-        profile_kernels.row_sums(values.astype(np.float64), self.spells.offsets, totals)
+        _row_sums(values.astype(np.float64), self.spells.offsets, totals)
         return totals
 
     @property
@@ -105,7 +107,7 @@ class Profile:
         return self._per_step(self.n_transitions)
 
     def _per_step(self, changes: Array) -> Floats:
-        return ratio(changes, np.where(self.length == 1, 1, self.length - 1))
+        return quotient(changes, np.where(self.length == 1, 1, self.length - 1))
 
     @cached_property
     def _visits(self) -> tuple[Integers, Floats]:
@@ -113,8 +115,8 @@ class Profile:
         sums = np.zeros(len(self.column))
         logs = np.log(np.maximum(np.arange(self.longest + 1), 1))
         times = np.zeros(self.n_states, dtype=np.int64)
-        profile_kernels.visits(self.spells, self.length, logs, times, visited, sums)
-        return visited, ratio(sums, self.length)
+        _count_visits(self.spells, self.length, logs, times, visited, sums)
+        return visited, quotient(sums, self.length)
 
     @property
     def n_visited(self) -> Integers:
@@ -126,7 +128,7 @@ class Profile:
 
     @property
     def recurrence(self) -> Floats:
-        return ratio(self.n_spells, self.n_visited)
+        return quotient(self.n_spells, self.n_visited)
 
     def entropy(self, *, normalize: bool = True) -> Floats:
         nats = self._visits[1]
@@ -146,7 +148,7 @@ class Profile:
         return self.n_spells + self.n_states - self.n_visited if unvisited else self.n_spells
 
     def mean_duration(self, *, unvisited: bool = False) -> Floats:
-        return ratio(self.length, self._n_durations(unvisited))
+        return quotient(self.length, self._n_durations(unvisited))
 
     @cached_property
     def _squared_durations(self) -> Floats:
@@ -160,7 +162,7 @@ class Profile:
         """The count as a factor and a power of 2: past a thousand spells it overflows a float."""
         factors = np.zeros(len(self.column))
         powers = np.zeros(len(self.column), dtype=np.int64)
-        profile_kernels.subsequences(self.spells, np.zeros(self.n_states), factors, powers)
+        _count_subsequences(self.spells, np.zeros(self.n_states), factors, powers)
         return factors, powers
 
     @property
@@ -199,10 +201,10 @@ class Profile:
         return self.total(self.among(states) * self.spells.durations).astype(np.int64)
 
     def share_in(self, states: States) -> Floats:
-        return ratio(self.time_in(states), self.length)
+        return quotient(self.time_in(states), self.length)
 
     def spell_share(self, states: States) -> Floats:
-        return ratio(self.total(self.among(states)), self.n_spells)
+        return quotient(self.total(self.among(states)), self.n_spells)
 
     def volatility_between(self, states: States) -> Floats:
         """The volatility of being in one of the states or not."""
@@ -211,7 +213,8 @@ class Profile:
 
     def late_mean(self, values: Array) -> Floats:
         """Average a value for each spell over the positions, each weighted by its number."""
-        return ratio(self.total(values * self._position_sums), self.length * (self.length + 1) / 2)
+        all_positions = self.length * (self.length + 1) / 2
+        return quotient(self.total(values * self._position_sums), all_positions)
 
     @cached_property
     def _position_sums(self) -> Floats:
@@ -257,8 +260,8 @@ class Profile:
         return self.late_mean(self._steps(self.undesirability(order)))
 
     def insecurity(self, order: Sequence[State]) -> Floats:
-        start = ratio(self._first(self.undesirability(order) * self.spells.durations), self.length)
-        return start + self.complexity + self.degradation(order)
+        start = self._first(self.undesirability(order) * self.spells.durations)
+        return quotient(start, self.length) + self.complexity + self.degradation(order)
 
     def precarity(self, order: Sequence[State], weights: Floats | None) -> Floats:
         """Return 0.2 start + 0.8 complexity (1 + decline)^1.2, with TraMineR's default constants.
@@ -278,10 +281,63 @@ class Profile:
         rates = row_shares(counts.reshape(size, size))
         # Shrinking the rates keeps a move that always happens from counting for nothing.
         rarity = (1 - rates * (0.9 if rates.max(initial=0) > 0.99 else 1)).take(pairs)
-        decline = np.nan_to_num(ratio(self.total(direction * rarity), self.total(changes * rarity)))
+        net_down = self.total(direction * rarity)
+        decline = np.nan_to_num(quotient(net_down, self.total(changes * rarity)))
         return np.asarray(0.2 * self._first(levels) + 0.8 * self.complexity * (1 + decline) ** 1.2)
 
 
 def _variance(n: Array, total: Array, squares: Array) -> Floats:
     """The variance with divisor n. The sums are whole numbers, so the difference is exact."""
-    return ratio(n * squares - total**2, n**2)
+    return quotient(n * squares - total**2, n**2)
+
+
+@kernel
+def _row_sums(values: Floats, offsets: Integers, totals: Floats) -> None:
+    for row in range(len(totals)):
+        total = 0.0
+        for spell in range(offsets[row], offsets[row + 1]):
+            total += values[spell]
+        totals[row] = total
+
+
+@kernel
+def _count_visits(
+    spells: Spells,
+    lengths: Integers,
+    logs: Floats,
+    times: Integers,
+    visited: Integers,
+    sums: Floats,
+) -> None:
+    """Count each row's states, and sum t ln(length / t) over its times t in them."""
+    for row in range(len(lengths)):
+        for spell in range(spells.offsets[row], spells.offsets[row + 1]):
+            times[spells.states[spell]] += spells.durations[spell]
+        total = 0.0
+        for spell in range(spells.offsets[row], spells.offsets[row + 1]):
+            time = times[spells.states[spell]]
+            times[spells.states[spell]] = 0
+            visited[row] += time > 0
+            total += time * (logs[lengths[row]] - logs[time])
+        sums[row] = total
+
+
+@kernel
+def _count_subsequences(
+    spells: Spells, before_last: Floats, factors: Floats, powers: Integers
+) -> None:
+    """Count distinct subsequences: a spell doubles them, less those that its state had made."""
+    for row in range(len(factors)):
+        count = 1.0
+        for spell in range(spells.offsets[row], spells.offsets[row + 1]):
+            repeated = before_last[spells.states[spell]]
+            before_last[spells.states[spell]] = count
+            count = 2 * count - repeated
+            if count > _LARGE:
+                count /= _LARGE
+                powers[row] += _STEP
+                for state in range(len(before_last)):
+                    before_last[state] /= _LARGE
+        factors[row] = count
+        for spell in range(spells.offsets[row], spells.offsets[row + 1]):
+            before_last[spells.states[spell]] = 0

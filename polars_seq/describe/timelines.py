@@ -99,8 +99,3 @@ def with_groups(cases: Cases, groups: Array, columns: list[pl.Series]) -> pl.Dat
             "frame's column of that name first."
         )
     return pl.DataFrame(columns)
-
-
-def ratio(numerator: Array, denominator: Array) -> Floats:
-    """Divide, giving NaN (a null in results) where the denominator is not above 0."""
-    return np.asarray(numerator / np.where(denominator > 0, denominator, np.nan))

@@ -14,9 +14,8 @@ from polars_seq.core.errors import SeqError, real_number, whole_number
 from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.groups import group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Floats
-from polars_seq.deviance.criteria import NOISE, Criteria, split_by_weight
+from polars_seq.deviance.criteria import NOISE, Criteria, Threshold, split_by_weight
 from polars_seq.deviance.flags import FLAGS, flag_columns
-from polars_seq.deviance.thresholds import Threshold
 from polars_seq.sequences.weights import read_weights, weight_columns
 from polars_seq.stats.cases import load_cases
 

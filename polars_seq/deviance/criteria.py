@@ -1,17 +1,19 @@
-"""The three criteria of deviance, on arrays, from one pass over the pairs within clusters."""
+"""The three criteria of deviance and their thresholds, from one pass within the clusters."""
 
 from __future__ import annotations
 
+import math
+import re
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from polars_seq.clustering.medoids import find_medoids
+from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.ties import exceeds
 from polars_seq.core.typing import Array, Block, Floats, Integers
-from polars_seq.deviance.thresholds import Threshold, counted_quantile
 from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_panels
@@ -19,9 +21,54 @@ from polars_seq.stats.cases import Cases
 from polars_seq.stats.neighbors import nearest_columns
 from polars_seq.stats.pair_sums import panel_products
 
+_PERCENTILE = re.compile(r"\s*p(\d+(?:\.\d+)?)\s*", re.IGNORECASE | re.ASCII)
 DENSITIES = ("core", "border", "noise")
 CORE, BORDER, NOISE = range(3)
 _SMALL_CLUSTER = 2000
+
+
+def counted_quantile(values: Floats, people: Floats, quantile: float) -> float:
+    """Return R's type 7 quantile of values repeated `people` times, leaving out NaN."""
+    kept = np.flatnonzero(~np.isnan(values) & (people > 0))
+    if not len(kept):
+        return math.nan
+    kept = kept[np.argsort(values[kept])]
+    ends = np.cumsum(people[kept])
+    rank = (ends[-1] - 1) * quantile
+    around = np.searchsorted(ends, [math.floor(rank), math.ceil(rank)], side="right")
+    low, high = values[kept[np.minimum(around, len(kept) - 1)]]
+    return float(low + (rank - math.floor(rank)) * (high - low))
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A multiple of the deviations' mean or, if `is_quantile`, a quantile of them."""
+
+    value: float
+    is_quantile: bool
+
+    @classmethod
+    def of(cls, parameter: str, given: float | str) -> Threshold:
+        """Read an argument such as ``1.5`` or ``"p95"``."""
+        if not isinstance(given, str):
+            return cls(real_number(parameter, given), is_quantile=False)
+        match = _PERCENTILE.fullmatch(given)
+        if match is None or float(match[1]) > 100:
+            raise SeqError(
+                f"{parameter}={given!r} is not a threshold. Give a multiple of the mean, such as "
+                "1.5, or a percentile from 'p0' to 'p100', such as 'p95'."
+            )
+        return cls(float(match[1]) / 100, is_quantile=True)
+
+    def cutoff(self, deviations: Floats, weight: Floats, people: Floats) -> float:
+        """Return the distance that the threshold stands for; NaN if no deviation is defined."""
+        if self.is_quantile:
+            return counted_quantile(deviations, people, self.value)
+        defined = ~np.isnan(deviations)
+        total = weight[defined].sum()
+        if total == 0:
+            return math.nan
+        return float(self.value * (weight[defined] * deviations[defined]).sum() / total)
 
 
 def split_by_weight(cases: Cases) -> Cases:

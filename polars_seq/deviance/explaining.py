@@ -1,4 +1,4 @@
-"""What kind of case each deviant one is, and why it deviates."""
+"""What kind of case each deviant one is, and how it differs from its medoid."""
 
 from __future__ import annotations
 
@@ -10,19 +10,28 @@ import polars as pl
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import one_column, read_columns
+from polars_seq.core.jit import kernel
 from polars_seq.core.ties import just_above
 from polars_seq.core.typing import Array, Floats, Frame, Integers
-from polars_seq.deviance.differences import DIFFERENCES, differences
 from polars_seq.deviance.flags import flag_columns, prefixed
 from polars_seq.matrices.handles import resolve_distance, sequence_behind
 from polars_seq.matrices.view import View, map_rectangle
-from polars_seq.sequences.columns import sequence_columns, with_time_axis
+from polars_seq.sequences.columns import sequence_columns, time_axis, with_time_axis
+from polars_seq.sequences.encoding import cells_of
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.neighbors import weight_within
 
 KINDS = ("regular", "peculiar", "outlier")
 _RESULTS = ("deviant_kind", "nearest_cluster", "nearest_distance")
 _NEEDED = ("deviant", "medoid_distance", "neighbor_distance", "density")
+_DIFFERENCES = (
+    "excess_state",
+    "excess_time",
+    "lacking_state",
+    "lacking_time",
+    "differs_from",
+    "differs_to",
+)
 
 
 def explain_deviant(
@@ -71,7 +80,7 @@ def explain_deviant(
     shown: list[str] = []
     if sequence is not None or sequence_columns(frame):
         shown = with_time_axis(frame, sequence_behind(frame, sequence, distance))
-    names = prefixed(prefix, [*_RESULTS, *(DIFFERENCES if shown else ())])
+    names = prefixed(prefix, [*_RESULTS, *(_DIFFERENCES if shown else ())])
     check_free(frame, names, overwrite=overwrite)
     cases = load_cases(frame, distance, groups=[cluster, flag], columns=[*measures, *shown])
     cases.row_weights.require_whole("The search for neighbours")
@@ -96,7 +105,7 @@ def explain_deviant(
     ]
     if shown:
         reference = np.where(deviant, medoid_rows[clusters.codes], -1)[cases.unit]
-        columns += map(cases.per_row, names[3:], differences(table, shown[0], reference))
+        columns += map(cases.per_row, names[3:], _differences(table, shown[0], reference))
     return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
 
 
@@ -146,3 +155,56 @@ def _nearest_other(
         nearest[units[closer]] = other
         gap[units[closer]] = row[closer]
     return nearest, np.where(np.isinf(gap), np.nan, gap)
+
+
+def _differences(table: pl.DataFrame, sequence: str, reference: Integers) -> list[pl.Series]:
+    """Compare each row with its reference row, and return `_DIFFERENCES`; nulls where it is -1."""
+    cells = cells_of(table.get_column(sequence))
+    axis = time_axis(table, sequence)
+    found = np.full((len(_DIFFERENCES), table.height), -1, dtype=np.int64)
+    balance = np.zeros(len(cells.states) + 1, dtype=np.int64)
+    _compare(cells.codes, cells.offsets, reference, axis.starts, balance, tuple(found))
+    states = pl.Enum(cells.states)
+    periods = pl.Enum(axis.labels)
+    columns = [pl.Series(values).replace(-1, None) for values in found]
+    types = (states, None, states, None, periods, periods)
+    return [
+        column if labels is None else column.cast(pl.UInt32).cat.to(labels)
+        for column, labels in zip(columns, types, strict=True)
+    ]
+
+
+@kernel
+def _compare(
+    codes: Array,
+    offsets: Integers,
+    reference: Integers,
+    starts: Integers,
+    balance: Integers,
+    found: tuple[Integers, ...],
+) -> None:
+    """`balance` is working space, for a row's time in each state less its reference's."""
+    excess_state, excess_time, lacking_state, lacking_time, differs_from, differs_to = found
+    for row in range(len(reference)):
+        if reference[row] < 0:
+            continue
+        own = codes[offsets[row] : offsets[row + 1]]
+        other = codes[offsets[reference[row]] : offsets[reference[row] + 1]]
+        for code in other:
+            balance[code] -= 1
+        run = longest = 0
+        for t in range(len(own)):
+            balance[own[t]] += 1
+            run = 0 if t < len(other) and own[t] == other[t] else run + 1
+            if run > longest:
+                longest = run
+                differs_from[row] = starts[row] + t + 1 - run
+                differs_to[row] = starts[row] + t
+        for state in range(len(balance) - 1):  # The last is the missing state.
+            if balance[state] > max(excess_time[row], 0):
+                excess_state[row] = state
+                excess_time[row] = balance[state]
+            elif -balance[state] > max(lacking_time[row], 0):
+                lacking_state[row] = state
+                lacking_time[row] = -balance[state]
+            balance[state] = 0

@@ -12,8 +12,14 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, listing, real_number, whole_number
 from polars_seq.core.frames import one_column, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Frame
-from polars_seq.deviance.criteria import DENSITIES, NOISE, Criteria, Density, split_by_weight
-from polars_seq.deviance.thresholds import Threshold
+from polars_seq.deviance.criteria import (
+    DENSITIES,
+    NOISE,
+    Criteria,
+    Density,
+    Threshold,
+    split_by_weight,
+)
 from polars_seq.stats.cases import load_cases
 
 MEASURES = ("mean_distance", "medoid_distance", "neighbor_distance", "density")

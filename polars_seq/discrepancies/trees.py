@@ -14,7 +14,7 @@ from polars_seq.core.errors import SeqError, check_choice, listing, real_number,
 from polars_seq.core.frames import column_names, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Frame, Integers
 from polars_seq.discrepancies.discrepancy import load_covariates
-from polars_seq.discrepancies.one_factor import between_p_values
+from polars_seq.discrepancies.permuting import between_p_values
 from polars_seq.discrepancies.splits import MOST_LEVELS_TO_ENUMERATE, Split, best_split
 from polars_seq.matrices.handles import resolve_distance, resolve_distances
 from polars_seq.regressions.design import categorical_columns, labels_of, variable_of

@@ -11,7 +11,6 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
-from polars_seq.discrepancies.one_factor import dispersion_statistics
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import progress_bar
 from polars_seq.matrices.view import View
@@ -22,7 +21,7 @@ from polars_seq.sequences.encoding import Sequences, distinct_rows, encode
 from polars_seq.sequences.weights import read_weights, weight_columns
 from polars_seq.stats.cases import Cases, load_aligned
 from polars_seq.stats.cluster_sums import cluster_sums
-from polars_seq.stats.f_ratios import finite
+from polars_seq.stats.f_ratios import dispersion_statistics, finite
 
 _STATISTICS = ("overall_discrepancy", "pseudo_f", "pseudo_fbf", "pseudo_r2", "levene", "bartlett")
 

@@ -20,7 +20,7 @@ from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_rows, panels
 from polars_seq.stats.cases import Cases
-from polars_seq.stats.histogram import Ranks, average_ranks
+from polars_seq.stats.ranking import Ranks, average_ranks
 
 Method = Literal["pearson", "spearman"]
 Source: TypeAlias = tuple[Block, Integers, Integers]

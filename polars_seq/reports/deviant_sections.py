@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_seq.clustering.choosing import is_sampled
 from polars_seq.core.errors import counted, listing
-from polars_seq.describe.time_in_states import mean_time
+from polars_seq.describe.distributions import mean_time
 from polars_seq.deviance.counts import deviance_summary, deviance_sweep
 from polars_seq.deviance.flags import FLAGS
 from polars_seq.plots.effects.coefficient_plots import coefficients

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.ties import SUM_TIE
-from polars_seq.core.typing import Array, Floats
+from polars_seq.core.typing import Array, Floats, Integers
 
 
 def quotient(numerator: Array | float, denominator: Array | float) -> Floats:
@@ -40,6 +40,30 @@ def between_statistics(within: Floats, sizes: Floats, total: float) -> Floats:
     pseudo_f = f_ratio(between, k - 1, residual, residual_df)
     brown_forsythe = f_ratio(between, 1, spread, residual_df > 0)
     return np.stack([pseudo_f, brown_forsythe, quotient(between, total)], axis=-1)
+
+
+def dispersion_statistics(to_center: Floats, weight: Floats, codes: Integers) -> Floats:
+    """Return Levene's and Bartlett's statistics, from the distances to the groups' centres.
+
+    Levene's is the F of those distances. Their mean in a group is its discrepancy, which takes the
+    place of the variance in Bartlett's (Studer et al. 2011).
+    """
+    sizes = np.bincount(codes, weight)
+    means = quotient(np.bincount(codes, weight * to_center), sizes)
+    residual = np.asarray(weight @ (to_center - means[codes]) ** 2)
+    means = means[sizes > 0]
+    sizes = sizes[sizes > 0]
+    k = len(sizes)
+    residual_df = sizes.sum() - k
+    between = np.asarray(sizes @ (means - sizes @ means / sizes.sum()) ** 2)
+    varies = between + residual > SUM_TIE * (weight @ to_center**2)
+    levene = f_ratio(between, k - 1, residual, residual_df) if varies and k > 1 else np.nan
+    if k < 2 or (means <= 0).any() or (sizes <= 1).any():
+        return np.array([levene, np.nan])
+    df = sizes - 1
+    log_ratio = residual_df * np.log(df @ means / residual_df) - df @ np.log(means)
+    correction = 1 + ((1 / df).sum() - 1 / residual_df) / (3 * (k - 1))
+    return np.array([levene, log_ratio / correction])
 
 
 def finite(table: pl.DataFrame) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.criteria import Criteria, split_by_weight
 from polars_seq.deviance.flags import FLAGS, Rule, prefixed
 from polars_seq.stats.cases import Cases, load_cases
+from polars_seq.stats.f_ratios import quotient
 from polars_seq.validation.replicates import partitions_of, replicates
 
 _RATES = ("cluster_rate", *(f"{flag}_rate" for flag in FLAGS))
@@ -129,7 +130,7 @@ def stability(
         similarities.append(similarity)
         totals.append(_marked(cases, flags, baseline))
 
-    rates = [_ratio(stayed, clustered), *(raised / resamples)]
+    rates = [quotient(stayed, clustered), *(raised / resamples)]
     borderline = (rates[-1] > _BORDERLINE[0]) & (rates[-1] < _BORDERLINE[1])
     position = pl.Series(dtype=pl.Int64).extend_constant(None, len(everyone))
     position.scatter(cases.origin, np.arange(len(cases)))
@@ -176,7 +177,7 @@ def _jaccard(old: Integers, new: Integers, weight: Floats, k: int) -> Floats:
     """Return each old cluster's intersection with each new one, over their union, by weight."""
     shared = np.bincount(old * k + new, weight, k * k).reshape(k, k)
     sizes = shared.sum(axis=1, keepdims=True)
-    return _ratio(shared, (sizes > 0) * (sizes + shared.sum(axis=0) - shared))
+    return quotient(shared, (sizes > 0) * (sizes + shared.sum(axis=0) - shared))
 
 
 def _closest_method(cases: Cases, cluster: str) -> str:
@@ -208,9 +209,9 @@ def _cluster_table(
         "cluster": clusters.levels,
         "n": np.bincount(clusters.codes, cases.people),
         "weight": np.bincount(clusters.codes, weight),
-        "jaccard": _ratio(np.nansum(similarity, axis=0), present),
-        "dissolved": _ratio((similarity <= _DISSOLVED + SUM_TIE).sum(axis=0), present),
-        "recovered": _ratio((similarity > _RECOVERED + SUM_TIE).sum(axis=0), present),
+        "jaccard": quotient(np.nansum(similarity, axis=0), present),
+        "dissolved": quotient((similarity <= _DISSOLVED + SUM_TIE).sum(axis=0), present),
+        "recovered": quotient((similarity > _RECOVERED + SUM_TIE).sum(axis=0), present),
         "borderline": np.bincount(clusters.codes, weight * borderline),
     }
     return pl.DataFrame(columns, nan_to_null=True)
@@ -228,11 +229,6 @@ def _flag_table(cases: Cases, baseline: Array, totals: list[Floats]) -> pl.DataF
         "n_high": np.quantile(people, 0.975, axis=0),
         "weight_low": np.quantile(marked, 0.025, axis=0),
         "weight_high": np.quantile(marked, 0.975, axis=0),
-        "jaccard": _ratio(np.nansum(_ratio(shared, either), axis=0), (either > 0).sum(axis=0)),
+        "jaccard": quotient(np.nansum(quotient(shared, either), axis=0), (either > 0).sum(axis=0)),
     }
     return pl.DataFrame(columns, nan_to_null=True)
-
-
-def _ratio(part: Array, whole: Array) -> Floats:
-    """Divide, with NaN where the whole is 0."""
-    return np.asarray(part / np.where(whole > 0, whole, np.nan))

@@ -11,7 +11,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import polars_seq as ps
-from polars_seq.clustering.hierarchy import agglomeration, dendrogram
+from polars_seq.clustering.hierarchy import dendrogram
 from polars_seq.matrices.store import evict
 from polars_seq.stats.cases import load_cases
 from tests.support import FIXTURES, all_reference_cases, case_with_om, lives, reference_cases
@@ -120,7 +120,7 @@ def test_counts_give_rs_tree_of_repeated_rows(method):
 
 @pytest.mark.parametrize("method", ["ward", "average", "complete"])
 def test_the_tree_is_scipys_linkage_matrix(method, monkeypatch):
-    monkeypatch.setattr(agglomeration, "_CELLS_BETWEEN_INTERRUPTS", 5000)
+    monkeypatch.setattr(dendrogram, "_CELLS_BETWEEN_INTERRUPTS", 5000)
     distances = pdist(np.random.default_rng(3).normal(size=(600, 4)))
     tree = given_matrix(squareform(distances)).seq.linkage_tree(method=method)
     np.testing.assert_allclose(tree.to_numpy(), hierarchy.linkage(distances, method), rtol=1e-6)
@@ -254,7 +254,7 @@ def test_growing_working_rows_stay_within_the_memory_limit(share):
     height = 0
     with ps.Config(memory_limit=limit):
         while height < n:
-            before, height = height, agglomeration._more_rows(height, n)
+            before, height = height, dendrogram._more_rows(height, n)
             held = [8 * n * rows for rows in (before, height) if 8 * n * rows <= limit // 2]
             assert height > before
             assert 4 * n * n + sum(held) <= limit

@@ -9,9 +9,9 @@ from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 import polars_seq as ps
-from polars_seq.stats import sorted_pairs
+from polars_seq.stats import ranking
 from polars_seq.stats.cases import load_cases
-from polars_seq.stats.histogram import average_ranks, histogram
+from polars_seq.stats.ranking import average_ranks, histogram
 
 DRAWS = {
     "smooth": lambda rng, size: rng.random(size) * 100,
@@ -58,8 +58,8 @@ def test_ranks_of_distinct_sequences_equal_scipys_on_all_the_rows():
 def test_settings_change_nothing(config, monkeypatch):
     frame = ps.datasets.careers(200, periods=30, seed=71)
     weight = np.random.default_rng(0).random(200)
-    monkeypatch.setattr(sorted_pairs, "_KEYS_FOR_ONE_THREAD", 100)
-    monkeypatch.setattr("polars_seq.stats.histogram._PIECE", 37)
+    monkeypatch.setattr(ranking, "_KEYS_FOR_ONE_THREAD", 100)
+    monkeypatch.setattr("polars_seq.stats.ranking._PIECE", 37)
     view = load_cases(frame.seq.om(store=False), None).view
     with ps.Config(**config):
         found = histogram(view, weight[: len(view)])
@@ -69,7 +69,7 @@ def test_settings_change_nothing(config, monkeypatch):
 
 def test_ranges_narrow_when_positions_need_more_of_the_key():
     distances = DRAWS["wide"](np.random.default_rng(0), 45).astype(np.float32)
-    ranges = sorted_pairs._ranges(view_of(squareform(distances)), 20, "")
+    ranges = ranking._ranges(view_of(squareform(distances)), 20)
     assert all(high - low <= 2 ** (64 - 2 * 20) for low, high, _ in ranges)
     bits = distances.view(np.uint32)
     assert [count for *_, count in ranges] == [

@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.hierarchy.agglomeration import LINKAGES
-from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
+from polars_seq.clustering.hierarchy.dendrogram import LINKAGES, dendrogram_of
 from polars_seq.clustering.labels import numbered_by_size
 from polars_seq.clustering.partitions import partition_codes
 from polars_seq.core.adding import add_columns, check_free

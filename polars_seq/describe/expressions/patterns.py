@@ -11,11 +11,12 @@ import polars as pl
 from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import col
-from polars_seq.core.typing import Array
-from polars_seq.describe import profile_kernels
+from polars_seq.core.jit import kernel
+from polars_seq.core.typing import Array, Integers
 from polars_seq.describe.expressions.batches import indicator
 from polars_seq.describe.profile import Profile, State, States
 from polars_seq.describe.timelines import Missing
+from polars_seq.sequences.spells import Spells
 
 Pattern: TypeAlias = State | Sequence[States]
 
@@ -191,7 +192,25 @@ def _matching(
         elif edge == "last":
             firsts = np.maximum(firsts, ends - len(steps))
         result = np.zeros(len(firsts), dtype=np.bool_)
-        profile_kernels.matches(rows.spells, firsts, ends, steps, adjacent, result)
+        _matches(rows.spells, firsts, ends, steps, adjacent, result)
         return result
 
     return indicator(sequence, found, missing, pl.Boolean)
+
+
+@kernel
+def _matches(
+    spells: Spells, firsts: Integers, ends: Integers, steps: Array, adjacent: bool, found: Array
+) -> None:
+    """Mark the ranges of spells that pass through `steps`, a mask of states for each step."""
+    for row, end in enumerate(ends):
+        spell = firsts[row]
+        step = 0
+        while step < len(steps) and spell < end:
+            if steps[step, spells.states[spell]]:
+                step += 1
+            elif adjacent:  # Start again, one spell after the last start.
+                spell -= step
+                step = 0
+            spell += 1
+        found[row] = step == len(steps)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,9 +10,9 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.typing import AnyFrame, Floats, Frame
-from polars_seq.describe.similarity.eigenpairs import extreme_eigenpairs
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_rectangle, map_rows, panels
 from polars_seq.stats.cases import load_cases
@@ -23,6 +24,10 @@ _USUAL_PASSES = 8
 _NOISE = 2e-7
 AXIS_PRECISION = 1e-7
 """The share of an axis's length to which the eigenvectors' convergence fixes a coordinate."""
+_CONVERGED = 1e-8  # A residual's length, relative to the largest eigenvalue.
+_SPARE_VECTORS = 6  # Tracking a few more than are wanted saves passes.
+_BLOCKS_BEFORE_RESTART = 10
+_MAX_PASSES = 500
 
 
 def mds(
@@ -162,7 +167,7 @@ class _Scaling:
         n_found = min(dimensions, len(root))
         # On these thin arrays BLAS's threads mostly spin, and take the cores from the passes.
         with threadpool_limits(1, "blas"):
-            values, vectors = extreme_eigenpairs(multiply, len(root), n_found, int(smallest))
+            values, vectors = _extreme_eigenpairs(multiply, len(root), n_found, int(smallest))
         values[np.abs(values) <= _NOISE * np.abs(values).max()] = 0
         padding = [n_found] * (dimensions - n_found)
         return np.insert(values, padding, 0), np.insert(vectors, padding, 0, axis=1)
@@ -172,3 +177,49 @@ def _checked(dimensions: int) -> int:
     if whole_number("dimensions", dimensions) > _MAX_DIMENSIONS:
         raise SeqError(f"dimensions={dimensions} is above the limit of {_MAX_DIMENSIONS}.")
     return int(dimensions)
+
+
+def _extreme_eigenpairs(
+    multiply: Callable[[Floats], Floats], n: int, n_largest: int, n_smallest: int
+) -> tuple[Floats, Floats]:
+    """Return the largest eigenvalues, then the smallest, with unit eigenvectors as columns.
+
+    This is block Lanczos with thick restarts. Each product costs a whole pass, and SciPy's `eigsh`
+    multiplies one vector at a time, which takes several times as many.
+    """
+    top = n_largest + _SPARE_VECTORS
+    bottom = n_smallest + _SPARE_VECTORS // 2 if n_smallest else 0
+    room = _BLOCKS_BEFORE_RESTART * (top + bottom)
+    fresh = np.eye(n) if n <= 2 * room else random_generator(0).normal(size=(n, top + bottom))
+    basis = image = np.empty((n, 0))
+    for _ in range(_MAX_PASSES):
+        fresh = _orthonormal(fresh, basis)
+        basis = np.hstack([basis, fresh])
+        image = np.hstack([image, multiply(fresh)])
+        values, rotation = np.linalg.eigh(basis.T @ image)
+        wanted = _ends(n_largest, n_smallest)
+        if len(values) == n:
+            return values[wanted], basis @ rotation[:, wanted]
+        tracked = _ends(top, bottom)
+        vectors = basis @ rotation[:, tracked]
+        residuals = image @ rotation[:, tracked] - vectors * values[tracked]
+        unsettled = np.linalg.norm(residuals, axis=0) > _CONVERGED * np.abs(values).max()
+        if not unsettled[np.isin(tracked, wanted)].any():
+            return values[wanted], basis @ rotation[:, wanted]
+        fresh = residuals[:, unsettled]
+        if len(values) >= room:
+            kept = rotation[:, _ends(3 * top, 3 * bottom)]
+            basis = basis @ kept
+            image = image @ kept
+    raise SeqError("The axes did not settle: their eigenvalues almost tie. Ask for fewer.")
+
+
+def _ends(n_largest: int, n_smallest: int) -> list[int]:
+    """Return positions among eigenvalues in increasing order."""
+    return [*range(-1, -n_largest - 1, -1), *range(n_smallest)]
+
+
+def _orthonormal(columns: Floats, basis: Floats) -> Floats:
+    for _ in range(2):  # The second round removes what rounding left of the basis.
+        columns = np.linalg.qr(columns - basis @ (basis.T @ columns))[0]
+    return columns

@@ -12,7 +12,7 @@ from polars_seq.core.groups import Groups
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.describe.similarity.mds import AXIS_PRECISION, mds_points
-from polars_seq.describe.similarity.summaries import load_shown, summary_frame
+from polars_seq.describe.similarity.representatives import load_shown, summary_frame
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.pair_sums import total_sums
 

@@ -11,7 +11,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import read_columns
 from polars_seq.core.typing import AnyFrame, Floats
-from polars_seq.describe.over_time import shares_of, state_counts
+from polars_seq.describe.distributions import shares_of, state_counts
 from polars_seq.describe.timelines import Missing, load_timelines
 from polars_seq.discrepancies.trees import leaf_columns, node_rules, tree_nodes
 from polars_seq.matrices.handles import resolve_distance

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.typing import AnyFrame, Columns, Floats
-from polars_seq.describe.over_time import entropy_of, modes_of, shares_of, state_counts
+from polars_seq.describe.distributions import entropy_of, modes_of, shares_of, state_counts
 from polars_seq.describe.timelines import Missing, Timelines, load_timelines
 from polars_seq.plots.parts.chart import Figure
 from polars_seq.plots.parts.colors import PALETTE, Colors

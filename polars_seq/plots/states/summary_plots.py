@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.typing import AnyFrame, Columns
+from polars_seq.describe.distributions import time_statistics
 from polars_seq.describe.frequent import rank_sequences
-from polars_seq.describe.time_in_states import time_statistics
 from polars_seq.describe.timelines import Missing, load_timelines
 from polars_seq.describe.transitions import pair_counts
 from polars_seq.measures.costs.rates import row_shares
