@@ -91,7 +91,17 @@ def joint(
     if name in names:
         raise SeqError(f"name={name!r} is one of the domains. Choose another name.")
     check_free(frame, [name], overwrite=overwrite)
-    _refuse_unused(how, domain_weights, link, costs, indel)
+    if how == "states" and (domain_weights is not None or link != "sum"):
+        raise SeqError(
+            "how='states' treats the domains as one, so it cannot weight or average them. Use "
+            "how='costs' with domain_weights= or link=."
+        )
+    plain = isinstance(costs, str) and isinstance(indel, numbers.Real)
+    if how != "states" and not (plain and (costs, indel) == ("trate", 1)):
+        raise SeqError(
+            f"costs= and indel= are for how='states'; how={how!r} uses each domain's own. "
+            "Pass them to om() instead."
+        )
     weights = _domain_weights(domain_weights, names)
     cases = load_domains(frame, names)
     recipes = [entry.matrix.recipe for entry in cases.entries.values()]
@@ -138,20 +148,6 @@ def _plain(argument: Any) -> Any:
     """Return any kind of number as a float, which a recipe can record."""
     is_number = isinstance(argument, numbers.Real) and not isinstance(argument, bool)
     return float(argument) if is_number else argument
-
-
-def _refuse_unused(how: How, domain_weights: object, link: str, costs: Any, indel: Any) -> None:
-    if how == "states" and (domain_weights is not None or link != "sum"):
-        raise SeqError(
-            "how='states' treats the domains as one, so it cannot weight or average them. Use "
-            "how='costs' with domain_weights= or link=."
-        )
-    plain = isinstance(costs, str) and isinstance(indel, numbers.Real)
-    if how != "states" and not (plain and (costs, indel) == ("trate", 1)):
-        raise SeqError(
-            f"costs= and indel= are for how='states'; how={how!r} uses each domain's own. "
-            "Pass them to om() instead."
-        )
 
 
 def _domain_weights(given: Any, names: list[str]) -> list[float]:

@@ -1,8 +1,8 @@
-"""Reading the distance columns of several domains, or a joint one with the domains inside it."""
+"""Whom an analysis of domains is about: their distance columns, a joint one, and subgroups."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.arguments import as_list
-from polars_seq.core.errors import SeqError, counted, listing, warn
+from polars_seq.core.errors import SeqError, counted, listing, warn, whole_number
 from polars_seq.core.frames import column_names, id_column, only_column, optional_columns
 from polars_seq.core.handles import handle_keys
-from polars_seq.core.typing import AnyFrame, Columns, Integers
+from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
 from polars_seq.domains.alignment import name_people
 from polars_seq.matrices.handles import lookup, source_column
 from polars_seq.matrices.matrix import matrix_for
@@ -23,8 +23,13 @@ from polars_seq.matrices.view import View
 from polars_seq.measures.recipes.joint import Joint
 from polars_seq.sequences.columns import sequence_columns, with_time_axis
 from polars_seq.stats.cases import Cases, load_aligned, load_cases
+from polars_seq.stats.permutations import MAX_PEOPLE, PermutationTest
 
 Without: TypeAlias = Columns | Sequence[Columns] | None
+Run: TypeAlias = tuple[int, ...]
+"""The positions of the domains that a joint distance is made from."""
+_FEWEST_PEOPLE = 3  # Two people make one pair, which has no variance.
+_MOST_SUBGROUPS = 1_000
 
 
 def domain_columns(
@@ -61,8 +66,6 @@ def load_domains(
     axes = [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
     extra = [*axes, *filter(None, [id_column(frame)])]
     cases = load_aligned(frame, names, groups=groups, by=by, columns=extra)
-    if cases.analysed.all():
-        return cases
     absent = np.array([cases.table.get_column(name).is_null().to_numpy() for name in names])
     partial = absent.any(axis=0) & ~absent.all(axis=0)
     if partial.any():
@@ -86,14 +89,6 @@ def sequence_of(cases: Cases, distance: str) -> str | None:
     return source_column(cases.table, entry.sources[0], rows, distance)
 
 
-@dataclass(frozen=True)
-class Run:
-    """A joint distance on some of the domains, and the names of those that it leaves out."""
-
-    without: str | None
-    kept: tuple[int, ...]
-
-
 @dataclass(frozen=True, eq=False)
 class JointCases:
     """The cases of a joint distance, which bring their domains' distances with them."""
@@ -115,9 +110,9 @@ class JointCases:
         recipes = self.joint.design.domains
         return [View(matrix_for(r), own) for r, own in zip(recipes, self.rows.T, strict=True)]
 
-    def runs(self, without: Without) -> list[Run]:
-        """Return the run on all the domains, then one for each item; by default, each domain."""
-        runs = [Run(None, tuple(range(len(self.domains))))]
+    def runs(self, without: Without) -> dict[Run, str | None]:
+        """Return the run on all the domains, then one for each item, with what it leaves out."""
+        runs: dict[Run, str | None] = {tuple(range(len(self.domains))): None}
         weights = self.joint.design.weights
         for item in self.domains if without is None else self._listed(without):
             out = self._listed(item)
@@ -134,8 +129,7 @@ class JointCases:
                     f"Leaving out {listing(out)} leaves no domain"
                     f"{' with a weight above 0' if kept else ''}. Keep at least one."
                 )
-            if all(run.kept != kept for run in runs):
-                runs.append(Run(", ".join(name for name in self.domains if name in out), kept))
+            runs.setdefault(kept, ", ".join(name for name in self.domains if name in out))
         return runs
 
     def _listed(self, given: Any) -> list[Any]:
@@ -148,10 +142,10 @@ class JointCases:
     def view_of(self, run: Run, *, reread: bool) -> View:
         """Return a run's distances among the units, stored like the joint one if read again."""
         whole = self.cases.view
-        if run.without is None:
+        if len(run) == len(self.domains):
             return whole
-        design = self.joint.design.keeping(run.kept)
-        recipe, number = design.combine(self.joint.rows[:, list(run.kept)], self.joint.weight)
+        design = self.joint.design.keeping(run)
+        recipe, number = design.combine(self.joint.rows[:, list(run)], self.joint.weight)
         matrix = matrix_for(recipe)
         if reread and whole.is_stored and 2 * len(whole) >= len(whole.matrix):
             store_matrix(matrix, "auto")
@@ -189,3 +183,71 @@ def _holds(cases: Cases, column: str, recipe_id: str, rows: Integers) -> bool:
     except SeqError:  # A stale column that the analysis does not use.
         return False
     return entry.matrix.recipe.id == recipe_id and np.array_equal(own[cases.analysed], rows)
+
+
+def subgroups(cases: Cases, sample: int | None, seed: int) -> list[Cases]:
+    """Split the cases by all their groupings, and draw at most `sample` people from each part."""
+    if sample is not None:
+        whole_number("sample", sample, minimum=_FEWEST_PEOPLE)
+    by = list(cases.groups)
+    if (n_subgroups := len(cases.group_codes(by)[1])) > _MOST_SUBGROUPS:
+        raise SeqError(
+            f"by= makes {n_subgroups:,} subgroups, and the limit is {_MOST_SUBGROUPS:,}. Merge "
+            "its values, as with cut()."
+        )
+    # A part that is used whole keeps its rows of weight 0, which count in n.
+    return [drawn if (drawn := p.sample(sample, seed)).sampled else p for p in cases.split(by)]
+
+
+def correlated_subgroups(cases: Cases, sample: int | None, seed: int) -> list[Cases]:
+    """Return the subgroups, refusing those with too few pairs of people to correlate."""
+    cases.row_weights.require_whole("A correlation over pairs")
+    groups = subgroups(cases, sample, seed)
+    for group in groups:
+        if (n := group.counted().n) < _FEWEST_PEOPLE:
+            raise SeqError(
+                f"Correlating distances takes at least {_FEWEST_PEOPLE} people with a weight above "
+                f"0, but has {counted(n, 'person', 'people')}{_where(group)}. "
+                + ("Merge or filter out that subgroup." if group.groups else "Keep more rows.")
+            )
+    return groups
+
+
+def _where(group: Cases) -> str:
+    """Return a subgroup in words, for a message; nothing if it is everyone."""
+    values = " and ".join(f"{name} is {own.levels[0]!r}" for name, own in group.groups.items())
+    return f" where {values}" if values else ""
+
+
+def require_variation(names: Sequence[str], statistics: Array, group: Cases | None) -> None:
+    """Refuse the distances whose statistic is NaN, because they are the same for every pair."""
+    if constant := [name for name, value in zip(names, statistics, strict=True) if np.isnan(value)]:
+        subgroup = "" if group is None else _where(group)
+        raise SeqError(
+            f"The distance {constant[0]!r} is constant{subgroup}: every pair of people is "
+            "equally far apart, as when all share one sequence. It has nothing to correlate or "
+            f"explain, so leave it out{', or merge that subgroup' if subgroup else ''}."
+        )
+
+
+def sizes_of(group: Cases) -> dict[str, Any]:
+    """Return the columns that say whom a subgroup's results rest on."""
+    weight = group.weight.sum() * group.scale
+    return {"n": round(group.n), "weight": weight, "sampled": group.sampled}
+
+
+def subgroup_table(
+    group: Cases, results: Mapping[str, Any], tests: Mapping[str, PermutationTest]
+) -> pl.DataFrame:
+    """Return a subgroup's values, results and sizes, then each test under its prefix."""
+    columns = {**results, **sizes_of(group)}
+    for prefix, test in tests.items():
+        columns[f"{prefix}p_value"] = test.p_value.ravel()
+        columns[f"{prefix}null_95"] = test.quantile(0.95).ravel()
+        columns["n_tested"] = min(round(group.counted().n), MAX_PEOPLE)
+    if taken := [name for name in group.groups if name in columns]:
+        raise SeqError(f"The result has a column {listing(taken)} too. Rename that of by=.")
+    height = len(next(iter(results.values())))
+    values = {name: own.levels.new_from_index(0, height) for name, own in group.groups.items()}
+    filled = {name: np.full(height, v) if np.isscalar(v) else v for name, v in columns.items()}
+    return pl.DataFrame(values | filled, nan_to_null=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -47,13 +47,13 @@ def correlation_test(
         by_person = scores.row_sums(sources, 0, people.weight, upper=True)
         return np.asarray((people.weight[:, None, None] * by_person).sum(axis=0))
 
-    def weighted(draws: Integers) -> Floats:
-        return correlations_from(np.array([all_sums(orders) for orders in draws]))
-
     # With equal weights no order changes a mean or a variance, so only the products are redone.
     unchanged = all_sums(np.tile(np.arange(n), (len(squares), 1)))
 
-    def unweighted(draws: Integers) -> Floats:
+    def statistic(shuffles: Integers) -> Floats:
+        draws = _orders(shuffles, strata=np.zeros(n, dtype=np.int64))
+        if (people.weight != 1).any():
+            return correlations_from(np.array([all_sums(orders) for orders in draws]))
         sums = np.tile(unchanged, (len(draws), 1, 1))
         for p, q in combinations(range(len(squares)), 2):
             relative = np.empty((len(draws), n), dtype=np.uint32)  # The order of q, given p's.
@@ -65,10 +65,10 @@ def correlation_test(
             sums[:, p, q] = sums[:, q, p] = products - b * unchanged[p, -1]
         return correlations_from(sums)
 
-    statistic = weighted if (people.weight != 1).any() else unweighted
     batch = min(_DRAWS_AT_ONCE, permutations // settings().threads + 1)
-    one_stratum = np.zeros(n, dtype=np.int64)
-    return _independence_test(statistic, len(views), one_stratum, permutations, seed, batch)
+    return permutation_test(
+        statistic, n, permutations=permutations, seed=seed, shuffles=len(views) - 1, batch=batch
+    )
 
 
 def rebuilding_test(
@@ -99,27 +99,32 @@ def rebuilding_test(
     people = replace(people, origin=np.arange(len(people)))
 
     def combined(views: list[View], run: Run) -> View:
-        kept = np.column_stack([views[p].index for p in run.kept])
-        recipe, row = design.keeping(run.kept).combine(kept, people.weight)
+        kept = np.column_stack([views[p].index for p in run])
+        recipe, row = design.keeping(run).combine(kept, people.weight)
         return View(Matrix(recipe), row)
 
     def rebuilt(views: list[View], run: Run) -> View:
-        if len(run.kept) == 1:
-            return views[run.kept[0]]
+        if len(run) == 1:
+            return views[run[0]]
         joint = combined(views, run)
         square = working_array((len(joint.matrix),) * 2, np.float32)
         fill_square(joint.matrix, square)
         return View(_held(square), joint.index)
 
-    def evaluate(draws: Integers) -> Iterator[Array]:
-        for orders in draws:
+    def evaluate(draws: Integers) -> Array:
+        values = []
+        for orders in _orders(draws, strata):
             views = [view.subset(order) for view, order in zip(domains, orders, strict=True)]
-            yield statistic(views, (rebuilt(views, run) for run in runs), people)
+            values.append(statistic(views, (rebuilt(views, run) for run in runs), people))
+        return np.array(values)
 
     purpose = f"Rebuilding the joint distance for {permutations} permutations"
     combined(domains, runs[0]).require_passes(permutations * len(runs) / 2, purpose)
+    shuffles = len(domains) - 1
     batch = permutations + 1  # One draw after another: each uses all the threads.
-    return _independence_test(evaluate, len(domains), strata, permutations, seed, batch)
+    return permutation_test(
+        evaluate, len(people), permutations=permutations, seed=seed, shuffles=shuffles, batch=batch
+    )
 
 
 def _tested(group: Cases, seed: int) -> Cases:
@@ -129,30 +134,15 @@ def _tested(group: Cases, seed: int) -> Cases:
     return replace(people, unit=np.arange(len(origin)), origin=origin, views={})
 
 
-def _independence_test(
-    statistic: Callable[[Integers], Iterable[Array]],
-    n_domains: int,
-    strata: Integers,
-    permutations: int,
-    seed: int,
-    batch: int,
-) -> PermutationTest:
-    """Permute all the domains but the first, each apart, among the people of each stratum.
+def _orders(draws: Integers, strata: Integers) -> Integers:
+    """Return whose sequence each person gets, as draws by domains by people.
 
-    `statistic` takes draws by domains by people: whose sequence each person gets in each domain.
+    The first domain stays. Each of the others is permuted among the people of each stratum.
     """
-    n = len(strata)
-    place = np.argsort(np.argsort(strata, kind="stable"))
-
-    def within_strata(draws: Integers) -> Array:
-        orders = np.insert(draws, 0, np.arange(n), axis=1)
-        # Sorting a random order by stratum leaves each stratum's people in random order.
-        by_stratum = np.take_along_axis(orders, np.argsort(strata[orders], kind="stable"), axis=2)
-        return np.array(list(statistic(by_stratum[..., place])))
-
-    return permutation_test(
-        within_strata, n, permutations=permutations, seed=seed, shuffles=n_domains - 1, batch=batch
-    )
+    orders = np.insert(draws, 0, np.arange(len(strata)), axis=1)
+    # Sorting a random order by stratum leaves each stratum's people in random order.
+    by_stratum = np.take_along_axis(orders, np.argsort(strata[orders], kind="stable"), axis=2)
+    return by_stratum[..., np.argsort(np.argsort(strata, kind="stable"))]
 
 
 def _held(square: Block) -> Matrix:

@@ -19,20 +19,18 @@ def choose_family(
     family: Family | None, outcome: Factor, column: pl.Series, *, on_cluster: bool
 ) -> Family:
     """Check the family that was asked for, or else choose one for an outcome of numbers."""
-    if family is None:
-        return "gaussian" if outcome.is_transformed else _family_of_numbers(column, on_cluster)
-    check_choice("family", family, get_args(Family))
-    if family == "gaussian" and not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        raise SeqError(
-            f"family='gaussian' needs numbers, but {column.name!r} has type {column.dtype}. Cast "
-            "it, or use family='multinomial'."
-        )
-    if family != "gaussian" and outcome.is_transformed:
-        raise SeqError(f"The outcome {outcome.label} is a number. Use family='gaussian'.")
-    return family
-
-
-def _family_of_numbers(column: pl.Series, on_cluster: bool) -> Family:
+    if family is not None:
+        check_choice("family", family, get_args(Family))
+        if family == "gaussian" and not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+            raise SeqError(
+                f"family='gaussian' needs numbers, but {column.name!r} has type {column.dtype}. "
+                "Cast it, or use family='multinomial'."
+            )
+        if family != "gaussian" and outcome.is_transformed:
+            raise SeqError(f"The outcome {outcome.label} is a number. Use family='gaussian'.")
+        return family
+    if outcome.is_transformed:
+        return "gaussian"
     values = column.cast(pl.Float64).drop_nans().drop_nulls().unique().sort()
     if values.head(3).to_list() == [0.0, 1.0]:
         return "binomial"

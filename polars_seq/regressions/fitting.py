@@ -1,4 +1,4 @@
-"""Fitting one sample: its coefficients, which of them the data determine, and its scores."""
+"""Fitting one sample: its coefficients, which of them the data determine, and their covariance."""
 
 from __future__ import annotations
 
@@ -55,16 +55,6 @@ class Fit:
         overlap = np.linalg.norm(contrasts / scale @ free, axis=1)
         return np.asarray(overlap <= tolerance * np.linalg.norm(contrasts / scale, axis=1))
 
-    def residuals(self, units: Integers) -> Floats:
-        """Return the response less its fitted mean, as equations by units."""
-        patterns = self.data.pattern[units]
-        response = self.data.response[units]
-        matrix = self.data.matrix[:, patterns]
-        if self.possible is None:
-            return np.asarray(response - self.coefficients @ matrix)
-        fitted = np.exp(log_probabilities(self.coefficients, matrix, self.possible[:, patterns]))
-        return np.asarray((response == np.arange(len(fitted))[:, None]) - fitted)[1:]
-
     def scores(self) -> Iterator[tuple[Integers, Floats]]:
         """Yield runs of units, with the score of one person of each, as directions by units.
 
@@ -73,9 +63,78 @@ class Fit:
         present = np.flatnonzero(self.people)
         for run in chunks(len(present)):
             units = present[run]
-            white = self.span.whitening.T @ self.data.matrix[:, self.data.pattern[units]]
-            residuals = self.residuals(units) * self.data.person_weight[units]
+            patterns = self.data.pattern[units]
+            response = self.data.response[units]
+            matrix = self.data.matrix[:, patterns]
+            if self.possible is None:
+                residuals = response - self.coefficients @ matrix
+            else:
+                logs = log_probabilities(self.coefficients, matrix, self.possible[:, patterns])
+                residuals = ((response == np.arange(len(logs))[:, None]) - np.exp(logs))[1:]
+            residuals *= self.data.person_weight[units]
+            white = self.span.whitening.T @ matrix
             yield units, (residuals[:, None] * white).reshape(-1, len(units))
+
+    def covariance(self) -> tuple[Floats, float]:
+        """Return the flattened coefficients' covariance, and the degrees of freedom of t tests.
+
+        The first is NaN if nothing is left to estimate it; the second is infinite for a logit.
+        The sandwiches are those of R's ``sandwich()`` and ``vcovCL()``.
+        """
+        data = self.data
+        is_linear = data.family == "gaussian"
+        n = float(self.people.sum())
+        residual_freedom = n - len(self.inverse_information) if is_linear else np.inf
+        if n == 0 or residual_freedom <= 0:
+            return np.full((self.coefficients.size,) * 2, np.nan), np.nan
+        if data.error_group is not None:
+            groups = np.count_nonzero(np.bincount(data.error_group, self.people))
+            correction = groups / (groups - 1) if groups > 1 else np.nan
+            correction *= (n - 1) / residual_freedom if is_linear else 1.0
+            meat = correction * self._group_score_products(data.error_group)
+            return self.sandwich(meat), float(groups - 1) if is_linear else np.inf
+        if data.kind == "sampling":
+            return self.sandwich(self.score_products(self.people)), residual_freedom
+        covariance = self.unwhitening @ self.inverse_information @ self.unwhitening.T
+        if is_linear:
+            residuals = data.response - (self.coefficients[0] @ data.matrix)[data.pattern]
+            covariance *= self.people @ residuals**2 / residual_freedom
+        return covariance, residual_freedom
+
+    @cached_property
+    def errors(self) -> Floats:
+        return standard_errors(self.covariance()[0])
+
+    def sandwich(self, meat: Floats) -> Floats:
+        """Return the covariance I⁻¹ M I⁻¹ that a variance M of the total score gives."""
+        bread = self.unwhitening @ self.inverse_information
+        return bread @ meat @ bread.T
+
+    def score_products(self, multiples: Floats) -> Floats:
+        """Add up the outer product of a person's score, so many times for each unit."""
+        total = np.zeros_like(self.inverse_information)
+        for units, scores in self.scores():
+            total += (scores * multiples[units]) @ scores.T
+        return total
+
+    def _group_score_products(self, group: Integers) -> Floats:
+        """Add up the outer product of each group's total score. Groups never decrease."""
+        total = np.zeros_like(self.inverse_information)
+        # A run's last group may go on in the next run, so its sum waits.
+        waiting_sum = np.zeros(len(total))
+        waiting_group = -1
+        for units, scores in self.scores():
+            terms = np.column_stack([waiting_sum, scores * self.people[units]])
+            starts = np.flatnonzero(np.diff(group[units], prepend=waiting_group)) + 1
+            sums = np.add.reduceat(terms, np.append(0, starts), axis=1)
+            total += sums[:, :-1] @ sums[:, :-1].T
+            waiting_sum = sums[:, -1]
+            waiting_group = group[units[-1]]
+        return total + np.outer(waiting_sum, waiting_sum)
+
+
+def standard_errors(covariance: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.maximum(np.diag(covariance), 0)))
 
 
 def fit(data: Observations, people: Floats, wider: Fit | None = None) -> Fit:

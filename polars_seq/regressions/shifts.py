@@ -11,16 +11,10 @@ from polars_seq.core.errors import whole_number
 from polars_seq.core.groups import members_of
 from polars_seq.core.typing import AnyFrame, Floats, Integers
 from polars_seq.matrices.tasks import progress_bar
-from polars_seq.regressions.covariance import (
-    covariance_of,
-    sandwich,
-    score_products,
-    standard_errors,
-)
 from polars_seq.regressions.families import Family
-from polars_seq.regressions.fitting import Fit, fit, fit_samples
+from polars_seq.regressions.fitting import Fit, fit, fit_samples, standard_errors
 from polars_seq.regressions.observations import Reference, observe
-from polars_seq.regressions.tables import estimate_keys, numbers, warn_of_unestimable
+from polars_seq.regressions.regression import estimate_keys, numbers, warn_of_unestimable
 from polars_seq.sequences.weights import Weights
 
 _DRAWS = 199
@@ -89,7 +83,7 @@ def coefficient_shifts(
         found = {
             "shift": _shift(full, reduced),
             **dict(zip(_COLUMNS, benchmarks[reduced], strict=True)),
-            "std_error": _errors(reduced),
+            "std_error": reduced.errors,
         }
         keys = estimate_keys(sample, data.outcome_labels(), data.design.names)
         columns = {name: numbers(values, estimable) for name, values in found.items()}
@@ -113,7 +107,7 @@ def _refitted(full: Fit, reduced: Fit, cluster: Integers, draws: int, seed: int)
                 kept[units] = generator.multivariate_hypergeometric(people[units], size)
             random = fit(full.data, kept, full)
             shifts[draw] = np.where(random.estimable, _shift(full, random), np.nan)
-            errors[draw] = np.where(random.estimable, _errors(random), np.nan)
+            errors[draw] = np.where(random.estimable, random.errors, np.nan)
             advance(1)
     # polars, since NumPy warns about a term that no draw can estimate.
     drawn = pl.from_numpy(shifts, orient="row").fill_nan(None)
@@ -144,14 +138,14 @@ def _approximated(full: Fit, reduced: Fit, cluster: Integers) -> list[Floats]:
     totals = np.zeros((len(typical.inverse_information), len(sizes)))
     for units, scores in typical.scores():
         totals += (scores * people[units]) @ (cluster[units, None] == np.arange(len(sizes)))
-    meat = score_products(typical, factor[cluster] * people) - (totals * factor / sizes) @ totals.T
-    spread = standard_errors(sandwich(typical, meat))
+    meat = typical.score_products(factor[cluster] * people) - (totals * factor / sizes) @ totals.T
+    spread = standard_errors(typical.sandwich(meat))
     mean = _shift(full, typical)
     gap = np.abs(_shift(typical, reduced))
     with np.errstate(all="ignore"):
         p_value = np.where(gap > _negligible(full), 2 * special.ndtr(-gap / spread), 1.0)
     margin = special.ndtri(0.975) * spread
-    error = _errors(typical)
+    error = typical.errors
     if full.data.error_group is not None:  # Thinning a group also adds noise to its total score.
         error = np.hypot(error, spread)
     return [mean, mean - margin, mean + margin, p_value, error]
@@ -161,11 +155,7 @@ def _shift(before: Fit, after: Fit) -> Floats:
     return (after.coefficients - before.coefficients).ravel()
 
 
-def _errors(fitted: Fit) -> Floats:
-    return standard_errors(covariance_of(fitted)[0])
-
-
 def _negligible(fitted: Fit) -> Floats:
     """Return for each coefficient, in its own unit, the shift that may be the solver's error."""
-    size = np.abs(fitted.coefficients.ravel()) + np.nan_to_num(_errors(fitted))
+    size = np.abs(fitted.coefficients.ravel()) + np.nan_to_num(fitted.errors)
     return np.asarray(_SOLVER_TOLERANCE * size)

@@ -16,8 +16,8 @@ from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.distances.distance import om
 from polars_seq.domains.alignment import Align
 from polars_seq.domains.analysis import JointAnalysis, joint_analysis
-from polars_seq.domains.association.mantel import mantel
-from polars_seq.domains.fit.partitions import joint_partitions
+from polars_seq.domains.fit import joint_partitions
+from polars_seq.domains.mantel import mantel
 from polars_seq.domains.moments import Method
 from polars_seq.measures.recipes.joint import How
 from polars_seq.reports import wording

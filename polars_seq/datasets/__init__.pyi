@@ -1,2 +1,0 @@
-from .life_domains import domains as domains
-from .working_lives import careers as careers

@@ -1,1 +1,0 @@
-"""Whether domains go together: in their distances, their clusters and their states."""
