@@ -68,12 +68,12 @@ from .measures.costs.arguments import costs as costs
 from .measures.costs.arguments import indels as indels
 from .measures.custom import register_measure as register_measure
 from .queries.sql import sql as sql
-from .regressions.changes import coefficient_changes as coefficient_changes
 from .regressions.marginal import marginal_effects as marginal_effects
 from .regressions.regression import multinomial as multinomial
 from .regressions.regression import regression as regression
 from .regressions.regression import regression_sensitivity as regression_sensitivity
-from .regressions.shifts import coefficient_shifts as coefficient_shifts
+from .regressions.sensitivity import coefficient_changes as coefficient_changes
+from .regressions.sensitivity import coefficient_shifts as coefficient_shifts
 from .reports.deviants import deviant_report as deviant_report
 from .reports.document import Report as Report
 from .reports.joint_domains import joint_report as joint_report

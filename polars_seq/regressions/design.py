@@ -182,6 +182,22 @@ class Design:
         return matrix
 
 
+def log_probabilities(
+    coefficients: Floats, matrix: Floats, possible: Array | None = None
+) -> Floats:
+    """Return log p_j = x·b_j - log Σ_k exp(x·b_k), as outcomes by patterns, with b_0 = 0.
+
+    Cells that are not `possible` get probability 0.
+    """
+    linear = np.zeros((len(coefficients) + 1, matrix.shape[1]))
+    np.matmul(coefficients, matrix, out=linear[1:])
+    if possible is not None:
+        linear[~possible] = -1e300  # Finite, so that a share of 0 times it is 0.
+    linear -= linear.max(axis=0)
+    linear -= np.log(np.exp(linear).sum(axis=0))
+    return linear
+
+
 def chunks(size: int) -> Iterator[slice]:
     """Split items into runs whose temporary arrays stay in the cache."""
     return (slice(start, start + _CHUNK) for start in range(0, size, _CHUNK))

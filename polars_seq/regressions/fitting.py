@@ -9,8 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.regressions.design import Span, chunks, span_of
-from polars_seq.regressions.families import log_probabilities
+from polars_seq.regressions.design import Span, chunks, log_probabilities, span_of
 from polars_seq.regressions.observations import Observations
 
 

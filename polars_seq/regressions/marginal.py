@@ -11,10 +11,9 @@ from scipy.optimize import nnls
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError, check_choice, real_number
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
-from polars_seq.regressions.design import chunks
-from polars_seq.regressions.families import Family, log_probabilities
+from polars_seq.regressions.design import chunks, log_probabilities
 from polars_seq.regressions.fitting import Fit, fit_samples
-from polars_seq.regressions.observations import Reference, observe
+from polars_seq.regressions.observations import Family, Reference, observe
 from polars_seq.regressions.regression import estimate_keys, wald_table, warn_of_unestimable
 
 # Separated coefficients stop where probabilities are about 1e-8, which leaves traces of them in

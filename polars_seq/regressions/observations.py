@@ -1,16 +1,16 @@
-"""A regression's data: the cases, their design matrix, and the people in each sample."""
+"""A regression's data: its family, cases and design matrix, and the people in each sample."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
 
 from polars_seq.core.config import settings
-from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import one_column, read_columns, require_columns
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
@@ -22,8 +22,7 @@ from polars_seq.regressions.design import (
     categorical_columns,
     variable_of,
 )
-from polars_seq.regressions.families import Family, choose_family
-from polars_seq.regressions.formula import parse_formula
+from polars_seq.regressions.formula import Factor, parse_formula
 from polars_seq.sequences.weights import Kind, read_weights, weight_columns
 from polars_seq.stats.cases import Cases, load_aligned
 
@@ -31,6 +30,8 @@ Reference = Mapping[str, Any] | None
 SAMPLES = ("all", "without_dissimilar", "without_noise", "without_deviant")
 MAX_CATEGORIES = 100
 _BYTES_ALWAYS_ALLOWED = 2**28
+Family = Literal["multinomial", "binomial", "gaussian"]
+_MOST_GUESSED_CATEGORIES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ def observe(
     if family is None and response in categorical:
         family = "multinomial"
     on_cluster = cluster in parsed.covariates
-    family = choose_family(family, parsed.outcome, table[response], on_cluster=on_cluster)
+    family = _choose_family(family, parsed.outcome, table[response], on_cluster=on_cluster)
     # The family says whether the outcome is categories, whatever its type.
     categorical = categorical - {response} if family == "gaussian" else categorical | {response}
 
@@ -218,3 +219,32 @@ def _check_model(family: Family, outcome: Variable, n_columns: int, n_patterns: 
             f"{needed / 1e9:,.1f} GB, above the memory limit. Round the continuous covariates, "
             "so that more rows agree, or raise ps.Config(memory_limit=...)."
         )
+
+
+def _choose_family(
+    family: Family | None, outcome: Factor, column: pl.Series, *, on_cluster: bool
+) -> Family:
+    """Check the family that was asked for, or else choose one for an outcome of numbers."""
+    if family is not None:
+        check_choice("family", family, get_args(Family))
+        if family == "gaussian" and not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+            raise SeqError(
+                f"family='gaussian' needs numbers, but {column.name!r} has type {column.dtype}. "
+                "Cast it, or use family='multinomial'."
+            )
+        if family != "gaussian" and outcome.is_transformed:
+            raise SeqError(f"The outcome {outcome.label} is a number. Use family='gaussian'.")
+        return family
+    if outcome.is_transformed:
+        return "gaussian"
+    values = column.cast(pl.Float64).drop_nans().drop_nulls().unique().sort()
+    if values.head(3).to_list() == [0.0, 1.0]:
+        return "binomial"
+    if on_cluster or not column.dtype.is_integer():
+        return "gaussian"
+    if len(values) > _MOST_GUESSED_CATEGORIES:
+        raise SeqError(
+            f"The outcome {column.name!r} has {len(values):,} whole numbers, which may be "
+            "amounts or categories. Pass family='gaussian' or family='multinomial'."
+        )
+    return "multinomial"

@@ -10,9 +10,8 @@ from scipy import special
 
 from polars_seq.core.errors import listing, real_number, warn
 from polars_seq.core.typing import AnyFrame, Array, Floats
-from polars_seq.regressions.families import Family
 from polars_seq.regressions.fitting import Fit, fit_samples, standard_errors
-from polars_seq.regressions.observations import Observations, Reference, observe
+from polars_seq.regressions.observations import Family, Observations, Reference, observe
 
 
 def multinomial(

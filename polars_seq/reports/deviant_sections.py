@@ -19,7 +19,7 @@ from polars_seq.plots.typologies.cross_plots import covariates
 from polars_seq.plots.typologies.cross_plots import crosstab as crosstab_plot
 from polars_seq.plots.typologies.deviance_plots import deviance_sweep as sweep_plot
 from polars_seq.plots.typologies.quality_plots import USUAL_CRITERIA, quality
-from polars_seq.regressions.changes import coefficient_changes
+from polars_seq.regressions.sensitivity import coefficient_changes
 from polars_seq.reports.document import Section
 from polars_seq.sequences.cross_tables import crosstab
 from polars_seq.sequences.weights import read_weights

@@ -13,7 +13,7 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, text_at
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
 from polars_seq.plots.parts.panels import name_lines, people_note
-from polars_seq.regressions.changes import read_estimates
+from polars_seq.regressions.sensitivity import read_estimates
 
 _SAMPLE_COLORS = ("#222222", *PALETTE[1:3], *PALETTE[4:])
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
