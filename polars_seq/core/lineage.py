@@ -122,6 +122,7 @@ def _all_among(found: Array, written: Array) -> bool:
 
 def remember(frame: Frame, known: Iterable[Origin]) -> Frame:
     """Return a frame whose columns count as these results: after renaming them, or loading."""
+    origin: Origin
     for origin in known:
         table = read_columns(frame, [origin.anchor, *origin.results])
         # A copy, so that its memory tells this step from the one that first wrote the values.

@@ -119,7 +119,8 @@ def fill_square(matrix: Matrix, values: Block) -> None:
         target = values[tile.top : tile.bottom, tile.left : tile.right]
         n_whole = max(0, tile.left - tile.top)  # The diagonal crosses the later rows.
         target[:n_whole] = block[:n_whole]
-        below = np.tri(*block[n_whole:].shape, k=tile.top + n_whole - tile.left - 1, dtype=bool)
+        height, width = block[n_whole:].shape
+        below = np.tri(height, width, tile.top + n_whole - tile.left - 1, bool)
         np.copyto(target[n_whole:], block[n_whole:], where=~below)
         mirror(block, tile.left - tile.top, values, tile.left, tile.top)
 
