@@ -13,7 +13,7 @@ from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
 from polars_seq.distances.new_cases import distances_to_rows
 from polars_seq.matrices.view import View
 from polars_seq.sequences.columns import resolve_sequence, with_time_axis
-from polars_seq.stats.cases import Cases, load_cases
+from polars_seq.stats.cases import load_cases
 from polars_seq.stats.pair_sums import total_sums
 
 
@@ -40,17 +40,14 @@ def medoids(
     cases = load_cases(whole, distance, groups=names)
     groups = cases.groups[names[0]] if names else Groups(np.zeros(len(cases), int), pl.Series([1]))
     units = find_medoids(cases.view, groups, cases.weight)
-    return whole[_rows_of(units[cases.weight[units] > 0], cases, whole)]
-
-
-def _rows_of(units: Integers, cases: Cases, frame: pl.DataFrame) -> list[int]:
+    units = units[cases.weight[units] > 0]
     eligible = np.isin(cases.unit, units) & (cases.row_weights.values > 0)
     rows = pl.DataFrame({"row": cases.rows[eligible], "unit": cases.unit[eligible]})
-    if person := id_column(frame):
-        rows = rows.with_columns(id=frame.get_column(person).gather(rows["row"]))
+    if person := id_column(whole):
+        rows = rows.with_columns(id=whole.get_column(person).gather(rows["row"]))
         rows = rows.sort("id", nulls_last=True, maintain_order=True)
     first = dict(rows.unique("unit", keep="first").select("unit", "row").rows())
-    return [first[each] for each in units.tolist()]
+    return whole[[first[each] for each in units.tolist()]]
 
 
 def find_medoids(

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from polars_seq.core.config import settings
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.view import View
@@ -14,7 +13,6 @@ from polars_seq.stats.cases import Cases
 from polars_seq.stats.f_ratios import between_statistics, dispersion_statistics, quotient
 from polars_seq.stats.permutations import MAX_PEOPLE, permutation_test
 
-_PANEL_ROWS = 256
 _BATCH = 32
 
 
@@ -24,25 +22,11 @@ def tested_people(cases: Cases, seed: int) -> tuple[Integers, Floats]:
     return np.searchsorted(cases.origin, people.origin[people.unit]), people.row_weights.values
 
 
-class PeopleMatrix:
-    """The distances among the people of a test: in memory if they fit, or else read again."""
-
-    def __init__(self, view: View, n_passes: float) -> None:
-        self._view = view
-        self._square = view.in_memory()
-        if self._square is None:
-            view.require_passes(n_passes / 2, "The permutation test")
-
-    def upper_panels(self) -> Iterator[tuple[int, Block]]:
-        """Yield each panel's first row, and its rows, which are set from that column on."""
-        n = len(self._view)
-        room = settings().memory_limit // (64 * settings().threads)
-        height = max(1, min(_PANEL_ROWS, room // n))
-        for start in range(0, n, height):
-            if self._square is None:
-                yield start, self._view.upper_panel(start, min(start + height, n))
-            else:
-                yield start, self._square[start : start + height]
+def people_square(view: View, unit: Integers) -> Block:
+    """Return the distances among the people of a test, who are few enough to keep them."""
+    people = view.subset(unit)
+    people.require_passes(0.5, "The permutation test")
+    return people.square()
 
 
 def p_values(
@@ -67,16 +51,14 @@ def between_p_values(
     if not permutations:
         return np.full(2, np.nan)
     unit, weight = tested_people(cases, seed)
-    matrix = PeopleMatrix(cases.views[distance].subset(unit), permutations / _BATCH + 2)
+    square = people_square(cases.views[distance], unit)
     # Narrow labels are compared many at a time.
     labels = np.unique(codes[unit], return_inverse=True)[1].astype(np.int16)
     k = int(labels.max()) + 1
 
     def squares(permuted: Array) -> tuple[Floats, Floats]:
         sums = np.zeros((len(permuted), k))
-        scratch = np.empty(len(weight))
-        for start, panel in matrix.upper_panels():
-            _add_within(panel, start, permuted, weight, squared, scratch, sums)
+        _add_within(square, permuted, weight, squared, np.empty(len(weight)), sums)
         sizes = np.array([np.bincount(each, weight, k) for each in permuted], dtype=float)
         return np.nan_to_num(quotient(sums, sizes)), sizes
 
@@ -109,18 +91,11 @@ def dispersion_p_values(
 
 @kernel_reordering
 def _add_within(
-    panel: Block,
-    start: int,
-    labels: Array,
-    weight: Floats,
-    squared: bool,
-    scratch: Floats,
-    sums: Floats,
+    square: Block, labels: Array, weight: Floats, squared: bool, scratch: Floats, sums: Floats
 ) -> None:
     """Add each pair above the diagonal to its group, in every draw that puts the two together."""
-    for row in range(len(panel)):
-        person = start + row
-        later = panel[row, person + 1 :]
+    for person in range(len(square)):
+        later = square[person, person + 1 :]
         later_weight = weight[person + 1 :]
         for j in range(len(later)):
             distance = np.float64(later[j])

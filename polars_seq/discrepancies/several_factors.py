@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from polars_seq.core.config import settings
-from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.discrepancies.permuting import PeopleMatrix, p_values, tested_people
+from polars_seq.core.typing import Array, Block, Floats, Integers
+from polars_seq.discrepancies.permuting import p_values, people_square, tested_people
 from polars_seq.matrices.view import View
 from polars_seq.regressions.design import Design, span_of
 from polars_seq.regressions.formula import Term
@@ -20,6 +20,7 @@ from polars_seq.stats.pair_sums import total_sums
 _COLLINEAR = 1e-7
 _SINGULAR = 1e-12  # The rank tolerance of the directions' products, among the people of a test.
 _VECTORS_IN_A_BATCH = 256
+_PANEL_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,28 +92,30 @@ class LinearModel:
         size = len(weight)
         room = settings().memory_limit // (128 * settings().threads * size)
         batch = max(1, min(_VECTORS_IN_A_BATCH, room) // max(len(coordinates), 1))
-        matrix = PeopleMatrix(cases.views[distance].subset(unit), permutations / batch + 2)
-        total = _upper_forms(matrix, weight[None, None], squared).item() / size
+        square = people_square(cases.views[distance], unit)
+        total = _upper_forms(square, weight[None, None], squared).item() / size
 
         def ratios(orders: Integers) -> Floats:
             permuted = np.ascontiguousarray(coordinates[:, orders].swapaxes(0, 1))
             permuted -= (permuted @ weight / size)[..., None]
             vectors = permuted * weight
-            upper = _upper_forms(matrix, vectors, squared)
+            upper = _upper_forms(square, vectors, squared)
             gower = -(upper + upper.mT) / 2
             return np.asarray(self.statistics(gower, vectors @ permuted.mT, total, size)[0])
 
         return p_values(ratios, size, permutations, seed, batch)
 
 
-def _upper_forms(matrix: PeopleMatrix, vectors: Array, squared: bool) -> Floats:
+def _upper_forms(square: Block, vectors: Array, squared: bool) -> Floats:
     """Return U D Uᵀ over the pairs above the diagonal, for each U of a stack."""
     n_draws, rank, size = vectors.shape
     flat = vectors.reshape(n_draws * rank, size)
     forms = np.zeros((n_draws, rank, rank))
-    for start, panel in matrix.upper_panels():
-        height = len(panel)
-        distances = panel[:, start:].astype(np.float64)
+    room = settings().memory_limit // (64 * settings().threads * size)
+    step = max(1, min(_PANEL_ROWS, room))
+    for start in range(0, size, step):
+        distances = square[start : start + step, start:].astype(np.float64)
+        height = len(distances)
         distances[:, :height] = np.triu(distances[:, :height])
         if squared:
             distances *= distances

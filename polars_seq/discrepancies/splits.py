@@ -22,7 +22,7 @@ class Split:
 
     variable: str
     left: Integers
-    right: Integers
+    is_categorical: bool
 
 
 def best_split(
@@ -30,8 +30,8 @@ def best_split(
     weight: Floats,
     codes: dict[str, Integers],
     categorical: set[str],
-    *,
     min_size: float,
+    *,
     squared: bool,
 ) -> Split | None:
     """Search every variable in one pass. Ties go to the earlier variable."""
@@ -57,8 +57,8 @@ def best_split(
         search = _best_subset if name in categorical else _best_threshold
         gain, goes_left = search(grouping.sizes, sums[name], min_size)
         if gain > greatest_gain + SUM_TIE:
-            levels = coded[name][0]
-            best = Split(name, levels[goes_left], levels[~goes_left])
+            levels, _ = coded[name]
+            best = Split(name, levels[goes_left], name in categorical)
             greatest_gain = gain
     return best
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-
 import numpy as np
 import polars as pl
 
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, warn, whole_number
 from polars_seq.core.frames import column_names, schema_of
-from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Frame, Integers
+from polars_seq.core.typing import AnyFrame, Array, Columns, Frame, Integers
 from polars_seq.discrepancies.discrepancy import load_covariates
 from polars_seq.discrepancies.permuting import between_p_values
 from polars_seq.discrepancies.splits import MOST_LEVELS_TO_ENUMERATE, Split, best_split
@@ -88,19 +84,35 @@ def tree(
     drawn = cases.sample(sample, seed)
     weight = np.zeros(len(cases))
     weight[drawn.origin] = drawn.weight * drawn.scale
-    test = partial(between_p_values, squared=squared, permutations=permutations, seed=seed)
-    grower = _Grower(
-        cases=cases,
-        drawn=drawn,
-        weight=weight,
-        categorical=_categorical(frame, drawn),
-        min_size=min_size * weight.sum() if min_size < 1 else min_size,
-        max_depth=max_depth,
-        squared=squared,
-        test=test if permutations else None,
-        alpha=alpha,
-    )
-    leaves = list(grower.leaves(np.arange(len(cases)), "", []))
+    categorical = _categorical(frame, drawn)
+    least_size = min_size * weight.sum() if min_size < 1 else min_size
+
+    def find_split(units: Integers) -> Split | None:
+        units = units[weight[units] > 0]  # Those who were not drawn only follow the splits.
+        if weight[units].sum() <= 2 * least_size:
+            return None
+        codes = {column: groups.codes[units] for column, groups in cases.groups.items()}
+        view = cases.view.subset(units)
+        split = best_split(view, weight[units], codes, categorical, least_size, squared=squared)
+        if split is None or not permutations:
+            return split
+        node = drawn.keep(np.flatnonzero(np.isin(drawn.origin, units)[drawn.unit]))
+        goes_left, _ = _sides(split, cases, node.origin)
+        p_value, _ = between_p_values(
+            node, distance, goes_left, squared=squared, permutations=permutations, seed=seed
+        )
+        return split if p_value <= alpha else None
+
+    def grow(units: Integers, path: str, rules: list[str]) -> list[tuple[str, list[str], Integers]]:
+        """Return the leaves below a node, from left to right."""
+        split = find_split(units) if len(path) + 1 < max_depth else None
+        if split is None:
+            return [(path, rules, units)]
+        goes_left, (left_rule, right_rule) = _sides(split, cases, units)
+        left = grow(units[goes_left], path + "L", [*rules, left_rule])
+        return left + grow(units[~goes_left], path + "R", [*rules, right_rule])
+
+    leaves = grow(np.arange(len(cases)), "", [])
     leaf = np.empty(len(cases), dtype=np.int64)
     for number, (_, _, units) in enumerate(leaves):
         leaf[units] = number
@@ -136,67 +148,20 @@ def _categorical(frame: AnyFrame, cases: Cases) -> set[str]:
     return names
 
 
-@dataclass(frozen=True, eq=False)
-class _Grower:
-    cases: Cases
-    drawn: Cases
-    """Those of the cases on whom the tree is grown."""
-    weight: Floats
-    """The weight of each unit of the cases, which is 0 unless it was drawn."""
-    categorical: set[str]
-    min_size: float
-    max_depth: int
-    squared: bool
-    test: Callable[[Cases, str, Array], Floats] | None
-    """The p-values of a split, if it must pass a test."""
-    alpha: float
-
-    def leaves(
-        self, units: Integers, path: str, rules: list[str]
-    ) -> Iterator[tuple[str, list[str], Integers]]:
-        """Yield the leaves below a node, from left to right. Units of weight 0 only follow."""
-        split = self._split(units) if len(path) + 1 < self.max_depth else None
-        if split is None:
-            yield path, rules, units
-            return
-        goes_left, conditions = self._apply(split, units)
-        for side, chosen, condition in zip("LR", (goes_left, ~goes_left), conditions, strict=True):
-            yield from self.leaves(units[chosen], path + side, [*rules, condition])
-
-    def _split(self, units: Integers) -> Split | None:
-        units = units[self.weight[units] > 0]
-        if self.weight[units].sum() <= 2 * self.min_size:
-            return None
-        split = best_split(
-            self.cases.view.subset(units),
-            self.weight[units],
-            {name: groups.codes[units] for name, groups in self.cases.groups.items()},
-            self.categorical,
-            min_size=self.min_size,
-            squared=self.squared,
-        )
-        if split is None or self.test is None:
-            return split
-        node = self.drawn.keep(np.flatnonzero(np.isin(self.drawn.origin, units)[self.drawn.unit]))
-        goes_left, _ = self._apply(split, node.origin)
-        (distance,) = node.views
-        p_value, _ = self.test(node, distance, goes_left)
-        return split if p_value <= self.alpha else None
-
-    def _apply(self, split: Split, units: Integers) -> tuple[Array, list[str]]:
-        """Return which units go left, and each side's condition."""
-        name = split.variable
-        groups = self.cases.groups[name]
-        codes = groups.codes[units]
-        if name not in self.categorical:
-            limit = labels_of(groups.levels.gather(split.left[-1:]))[0].removesuffix(".0")
-            return codes <= split.left[-1], [f"{name} ≤ {limit}", f"{name} > {limit}"]
-        goes_left = np.isin(codes, split.left)
-        conditions = []
-        for side in (goes_left, ~goes_left):
-            labels = labels_of(groups.levels.gather(np.unique(codes[side])))
-            conditions.append(f"{name}={' | '.join(labels)}")
-        return goes_left, conditions
+def _sides(split: Split, cases: Cases, units: Integers) -> tuple[Array, list[str]]:
+    """Return which units go left, and each side's condition."""
+    name = split.variable
+    groups = cases.groups[name]
+    codes = groups.codes[units]
+    if not split.is_categorical:
+        limit = labels_of(groups.levels.gather(split.left[-1:]))[0].removesuffix(".0")
+        return codes <= split.left[-1], [f"{name} ≤ {limit}", f"{name} > {limit}"]
+    goes_left = np.isin(codes, split.left)
+    conditions = []
+    for side in (goes_left, ~goes_left):
+        labels = labels_of(groups.levels.gather(np.unique(codes[side])))
+        conditions.append(f"{name}={' | '.join(labels)}")
+    return goes_left, conditions
 
 
 def node_rules(table: pl.DataFrame, leaf: str) -> dict[str, list[str]]:

@@ -118,7 +118,12 @@ def agglomerate(view: View, weight: Floats, method: str) -> tuple[Integers, Floa
     """
     n = len(view)
     linkage = LINKAGES.index(method)
-    values, index = _square(view)
+    values = view.matrix.values
+    index = view.index.astype(np.uint32)
+    if values is None:  # Rows are needed in no foreseeable order, which engines do slowly.
+        view.require_passes(0.5, "Hierarchical clustering")
+        values = view.square()
+        index = np.arange(n, dtype=np.uint32)
     weight = np.array(weight, dtype=np.float64)
     size = weight.copy()
     spread = np.zeros(n)
@@ -153,18 +158,6 @@ def _more_rows(height: int, n: int) -> int:
     wanted = max(4, min(fitting // 8, 2**25 // n), 2 * height)
     # The square may hold half the memory, so past a quarter, ask for enough to get a file.
     return min(n, wanted if wanted <= fitting // 4 else max(wanted, fitting // 2 + 1))
-
-
-def _square(view: View) -> tuple[Block, Array]:
-    """Return a square array and the view's positions in it, computing it if it is not stored.
-
-    The chain asks for rows one by one in no foreseeable order, which engines do slowly.
-    """
-    values = view.matrix.values
-    if values is not None:
-        return values, view.index.astype(np.uint32)
-    view.require_passes(0.5, "Hierarchical clustering")
-    return view.square(), np.arange(len(view), dtype=np.uint32)
 
 
 @kernel

@@ -94,7 +94,8 @@ def mds_eigenvalues(
     cases = load_cases(frame, distance).sample(sample, seed)
     scaling = _Scaling(cases.view, cases.weight * cases.scale)
     values, _ = scaling.axes(_checked(dimensions), smallest=True)
-    total = scaling.trace()
+    weight = scaling.weight
+    total = (weight * scaling.times(weight[:, None])[:, 0]).sum() / (2 * weight.sum())  # The trace.
     return pl.DataFrame(
         {
             "dimension": np.arange(1, dimensions + 1),
@@ -148,10 +149,6 @@ class _Scaling:
             return map_rows(reducer, self._view, description="MDS")
         tasks = [partial(reducer, top, self._square[top:end]) for top, end in panels(self._view)]
         return np.concatenate(run_tasks(tasks, "MDS"))
-
-    def trace(self) -> float:
-        sums = self.times(self.weight[:, None])[:, 0]
-        return float((self.weight * sums).sum() / (2 * self.weight.sum()))
 
     def axes(self, dimensions: int, *, smallest: bool = False) -> tuple[Floats, Floats]:
         """Return the largest eigenvalues, then on request the smallest, with their vectors."""

@@ -103,7 +103,11 @@ def _summarise(
     total = total_sums(group.view, group.weight * group.scale).min()
     r2 = 1 - within.sum() / (total or np.nan)
     f = r2 / (k - 1) * (population - k) / (1 - r2) if 1 < k < n and r2 < 1 else np.nan
-    spread = [_quartiles(gaps[members], weight[members]) for members in parts.members()]
+    shares = np.maximum(np.array([*SPREAD.values()]) - SUM_TIE, 0)  # Rounding must not pass a step.
+    spread = [
+        np.quantile(gaps[members], shares, weights=weight[members], method="inverted_cdf")
+        for members in parts.members()
+    ]
     return pl.DataFrame(
         {
             "unit": group.origin[unit[medoids]],
@@ -126,11 +130,3 @@ def _pieces(ends: Floats, cuts: Floats) -> tuple[Integers, Integers, Floats]:
     real = lengths > SUM_TIE * ends[-1]  # Not a sliver between two roundings of one edge.
     middles = (edges[:-1] + lengths / 2)[real]
     return np.searchsorted(ends[:-1], middles), np.searchsorted(cuts[:-1], middles), lengths[real]
-
-
-def _quartiles(values: Floats, weight: Floats) -> Floats:
-    """Return the least values below or at which each share of `SPREAD` of the weight lies."""
-    order = np.argsort(values)
-    shares = np.cumsum(weight[order]) / weight.sum()
-    places = np.searchsorted(shares[:-1], np.array([*SPREAD.values()]) - SUM_TIE)
-    return np.asarray(values[order[places]])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -77,9 +76,21 @@ def representatives(
     view, _, _ = cases.view.subset(np.concatenate([group.origin for group in groups])).distinct()
     view.require_passes(2.5, "Choosing representatives")
     largest = map_rows(_row_maxima, view, description="Radius", upper=True).max()
-    rule = _Rule(criterion, k, coverage, radius * float(largest))
+    radius *= float(largest)
     ids = _lowest_ids(cases)
-    parts = [rule.describe(group, ids[group.origin]) for group in groups]
+    parts = []
+    for group in groups:
+        weight = group.weight * group.scale
+        sums = total_sums(group.view, weight)
+        if criterion == "dist":
+            scores = sort_key(sums)
+        else:
+            reach = just_below(radius) if criterion == "density" else 0.0
+            density = partial(weight_within, reach, weight)
+            scores = -sort_key(map_rows(density, group.view, description="Density"))
+        candidates = np.lexsort([ids[group.origin], scores])
+        chosen, assigned, nearest = _choose(group.view, weight, candidates, radius, k, coverage)
+        parts.append(_describe(group, sums, radius, chosen, assigned, nearest))
     return summary_frame(cases, by, pl.concat(parts))
 
 
@@ -93,77 +104,63 @@ def _lowest_ids(cases: Cases) -> Integers:
     return lowest
 
 
-@dataclass(frozen=True)
-class _Rule:
-    criterion: Criterion
-    k: int | None
-    coverage: float
-    radius: float
+def _choose(
+    view: View, weight: Floats, candidates: Integers, radius: float, k: int | None, coverage: float
+) -> tuple[list[int], Integers, Floats]:
+    """Return the representatives, and each unit's nearest one and distance to it."""
+    chosen: list[int] = []
+    assigned = np.zeros(len(view), dtype=np.int64)
+    nearest = np.full(len(view), np.inf)
+    while len(candidates):
+        row = view.block(candidates[:1])[0]
+        assigned[row < nearest * just_below(1)] = len(chosen)
+        nearest = np.minimum(nearest, row)
+        chosen.append(int(candidates[0]))
+        candidates = candidates[exceeds(row[candidates], radius)]
+        covered = (weight * (nearest <= just_below(radius))).sum() / weight.sum()
+        if len(chosen) == k or (k is None and covered >= coverage - SUM_TIE):
+            break
+    return chosen, assigned, nearest
 
-    def describe(self, group: Cases, ids: Integers) -> pl.DataFrame:
-        weight = group.weight * group.scale
-        total = weight.sum()
-        sums = total_sums(group.view, weight)
-        candidates = np.lexsort([ids, self._scores(group.view, weight, sums)])
-        chosen, assigned, nearest = self._choose(group.view, weight, candidates)
-        # The distance to the virtual centre is the mean distance to the others, less half the
-        # mean over all pairs (Batagelj 1988).
-        to_center = sums / total - (weight * sums).sum() / (2 * total**2)
-        is_covered = self._covers(nearest)
-        own, covered, spread, central = (
-            np.bincount(assigned, weight * values, len(chosen))
-            for values in (1, is_covered, nearest, to_center)
-        )
-        return pl.DataFrame(
-            {
-                "unit": group.origin[chosen],
-                "rank": np.arange(1, len(chosen) + 1),
-                "n": np.bincount(assigned, group.people, len(chosen)),
-                "weight": own,
-                "share": own / total,
-                "n_covered": np.bincount(assigned, group.people * is_covered, len(chosen)),
-                "weight_covered": covered,
-                "coverage": covered / total,
-                "total_distance": spread,
-                "mean_distance": spread / own,
-                "center_distance": central,
-                "gain": 1 - spread / np.where(central > 0, central, np.nan),
-                "quality": 1 - spread.sum() / (central.sum() or np.nan),
-                "radius": self.radius,
-                "sampled": group.sampled,
-            }
-        )
 
-    def _covers(self, distances: Floats) -> Floats:
-        # An identical sequence is covered even where the radius is 0.
-        return np.asarray(distances <= just_below(self.radius), dtype=np.float64)
-
-    def _scores(self, view: View, weight: Floats, sums: Floats) -> Floats:
-        """Score the best candidate lowest."""
-        if self.criterion == "dist":
-            return sort_key(sums)
-        reach = just_below(self.radius) if self.criterion == "density" else 0.0
-        return -sort_key(
-            map_rows(partial(weight_within, reach, weight), view, description="Density")
-        )
-
-    def _choose(
-        self, view: View, weight: Floats, candidates: Integers
-    ) -> tuple[list[int], Integers, Floats]:
-        """Return the representatives, and each unit's nearest one and distance to it."""
-        chosen: list[int] = []
-        assigned = np.zeros(len(view), dtype=np.int64)
-        nearest = np.full(len(view), np.inf)
-        while len(candidates):
-            row = view.block(candidates[:1])[0]
-            assigned[row < nearest * just_below(1)] = len(chosen)
-            nearest = np.minimum(nearest, row)
-            chosen.append(int(candidates[0]))
-            candidates = candidates[exceeds(row[candidates], self.radius)]
-            covered = (weight * self._covers(nearest)).sum() / weight.sum()
-            if len(chosen) == self.k or (self.k is None and covered >= self.coverage - SUM_TIE):
-                break
-        return chosen, assigned, nearest
+def _describe(
+    group: Cases,
+    sums: Floats,
+    radius: float,
+    chosen: list[int],
+    assigned: Integers,
+    nearest: Floats,
+) -> pl.DataFrame:
+    weight = group.weight * group.scale
+    total = weight.sum()
+    # The distance to the virtual centre is the mean distance to the others, less half the
+    # mean over all pairs (Batagelj 1988).
+    to_center = sums / total - (weight * sums).sum() / (2 * total**2)
+    # An identical sequence is covered even where the radius is 0.
+    is_covered = nearest <= just_below(radius)
+    own, covered, spread, central = (
+        np.bincount(assigned, weight * values, len(chosen))
+        for values in (1, is_covered, nearest, to_center)
+    )
+    return pl.DataFrame(
+        {
+            "unit": group.origin[chosen],
+            "rank": np.arange(1, len(chosen) + 1),
+            "n": np.bincount(assigned, group.people, len(chosen)),
+            "weight": own,
+            "share": own / total,
+            "n_covered": np.bincount(assigned, group.people * is_covered, len(chosen)),
+            "weight_covered": covered,
+            "coverage": covered / total,
+            "total_distance": spread,
+            "mean_distance": spread / own,
+            "center_distance": central,
+            "gain": 1 - spread / np.where(central > 0, central, np.nan),
+            "quality": 1 - spread.sum() / (central.sum() or np.nan),
+            "radius": radius,
+            "sampled": group.sampled,
+        }
+    )
 
 
 def _row_maxima(start: int, block: Block) -> Block:
