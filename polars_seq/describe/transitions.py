@@ -8,7 +8,7 @@ from polars_seq.core.errors import SeqError, counted, whole_number
 from polars_seq.core.typing import AnyFrame, Columns, Floats
 from polars_seq.describe.timelines import Missing, Timelines, load_timelines, tidy
 from polars_seq.measures.costs.rates import row_shares
-from polars_seq.sequences.transitions import add_transitions
+from polars_seq.sequences.spells import add_transitions
 from polars_seq.stats.cases import Cases
 
 

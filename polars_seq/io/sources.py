@@ -1,4 +1,4 @@
-"""Reading users' files and tables, by the reader that fits."""
+"""Reading users' files, and the tables of DuckDB, pandas and Arrow, by the reader that fits."""
 
 from __future__ import annotations
 
@@ -8,16 +8,17 @@ import re
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
 from polars_seq.core.arguments import as_list
 from polars_seq.core.chains import SeqDataFrame, SeqLazyFrame
-from polars_seq.core.errors import SeqError
+from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.frames import col
+from polars_seq.core.groups import natural_key
 from polars_seq.io.delimited import scan_delimited
 from polars_seq.io.options import OddRows, Options
-from polars_seq.io.tables import from_pandas, scan_database, scan_relation
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _UNSUPPORTED = {
@@ -25,6 +26,11 @@ _UNSUPPORTED = {
     (".zip", ".7z", ".bz2", ".xz", ".zst", ".tar"): "Unpack it first.",
     (".json", ".xml", ".pdf", ".docx", ".sqlite"): "Export the table as CSV or Parquet.",
 }
+if TYPE_CHECKING:
+    import duckdb
+
+# A view in the file could otherwise read other files, or a URL.
+_OFFLINE: dict[str, Any] = {"enable_external_access": False, "autoinstall_known_extensions": False}
 
 
 def read(
@@ -149,7 +155,7 @@ def _scan_file(path: Path, options: Options) -> pl.LazyFrame:
         case ".arrows":
             return pl.read_ipc_stream(path).lazy()
         case ".duckdb" | ".ddb" | ".db":
-            return scan_database(path, options)
+            return _scan_database(path, options)
         case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
             from polars_seq.io.spreadsheets import scan_spreadsheet
 
@@ -167,9 +173,9 @@ def _scan_object(source: Any) -> pl.LazyFrame:
     # By name, so that no library is imported to find out that the table is not its own.
     kinds = {(kind.__module__.split(".")[0], kind.__name__) for kind in type(source).__mro__}
     if ("pandas", "DataFrame") in kinds:
-        return from_pandas(source).lazy()
+        return _from_pandas(source).lazy()
     if type(source).__name__ == "DuckDBPyRelation":
-        return scan_relation(source)
+        return _scan_relation(source)
     if hasattr(source, "__arrow_c_stream__"):
         return pl.DataFrame(source).lazy()
     raise SeqError(
@@ -184,4 +190,70 @@ def _unreadable(source: Any, error: Exception) -> SeqError:
     return SeqError(
         f"{name} cannot be read: {cause:.200}. Check that it is complete, and of the format that "
         "its extension names."
+    )
+
+
+def _scan_database(path: Path, options: Options) -> pl.LazyFrame:
+    """Scan a table or view of a DuckDB file, which is opened read-only."""
+    import duckdb
+
+    try:
+        connection = duckdb.connect(path, read_only=True, config=_OFFLINE)
+        listed = connection.sql("select table_schema, table_name from information_schema.tables")
+        tables = {
+            name if schema == "main" else f"{schema}.{name}": (schema, name)
+            for schema, name in sorted(listed.fetchall())
+        }
+        table = next(iter(tables)) if options.table is None and len(tables) == 1 else options.table
+        if table not in tables:
+            raise SeqError(
+                f"Say which table of {path.name!r} to read, with table=. "
+                f"It has {listing(tables, 20) or 'none'}."
+            )
+        quoted = ".".join('"' + part.replace('"', '""') + '"' for part in tables[table])
+        return _scan_relation(connection.sql(f"select * from {quoted}"))
+    except duckdb.Error as error:
+        raise SeqError(
+            f"{path.name!r} cannot be opened as a DuckDB database. If it is open elsewhere, close "
+            f"it, or pass connection.table(name) instead. ({str(error).splitlines()[0]:.200})"
+        ) from error
+
+
+def _scan_relation(relation: duckdb.DuckDBPyRelation) -> pl.LazyFrame:
+    """Scan a relation, keeping the order of each ENUM, which polars would lose."""
+    ordered = []
+    for name, dtype in zip(relation.columns, relation.types, strict=True):
+        inner: Any = dtype.children[0][1] if dtype.id == "list" else dtype
+        if inner.id == "enum":
+            labels = pl.Enum(inner.children[0][1])
+            if inner is dtype:
+                ordered.append(col(name).cast(pl.String).cast(labels))
+            else:
+                ordered.append(col(name).cast(pl.List(pl.String)).cast(pl.List(labels)))
+    table: pl.LazyFrame = relation.pl(lazy=True)
+    return table.with_columns(ordered)
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Convert a pandas frame, keeping an index that holds ids and the order of categories."""
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    elif frame.index.dtype.kind not in "iu":
+        frame = frame.reset_index(names="row_name" if "id" in frame.columns else "id")
+    frame = frame.rename(columns=str)
+    categories = {name: dtype for name, dtype in frame.dtypes.items() if dtype.name == "category"}
+    labels = {name: list(map(str, dtype.categories)) for name, dtype in categories.items()}
+    as_text = {name: frame[name].cat.rename_categories(each) for name, each in labels.items()}
+    # A column of objects may hold numbers beside text, which Arrow refuses.
+    mixed = [name for name, dtype in frame.dtypes.items() if dtype.name == "object"]
+    as_text |= {
+        name: frame[name].astype("string")
+        for name in mixed
+        if frame[name].dropna().map(lambda value: isinstance(value, str)).nunique() > 1
+    }
+    for name, each in labels.items():
+        if not categories[name].ordered and each == sorted(each):  # pandas's own order: 1, 10, 2.
+            each.sort(key=natural_key)
+    return pl.from_pandas(frame.assign(**as_text)).with_columns(
+        col(name).cast(pl.String).cast(pl.Enum(each)) for name, each in labels.items()
     )

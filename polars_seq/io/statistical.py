@@ -83,13 +83,7 @@ def _with_labels(table: pl.LazyFrame, sharing: dict[_Labels, list[str]]) -> pl.L
     found = distinct_values(table, [name for names in sharing.values() for name in names])
     columns = []
     for pairs, names in sharing.items():
-        alike = defaultdict(list)
-        for name in names:
-            alike[found[name].dtype].append(name)
-        values = [
-            (group, pl.concat([found[name] for name in group]).unique()) for group in alike.values()
-        ]
-        codes = {code for _, old in values for code in map(spelling, old) if code}
+        codes = {code for name in names for code in map(spelling, found[name]) if code}
         known = {code: text for code, label in pairs if (text := spelling(label))}
         # An income with a label for "refused" is still a number.
         if not codes or 2 * len(codes & known.keys()) <= len(codes):
@@ -100,8 +94,8 @@ def _with_labels(table: pl.LazyFrame, sharing: dict[_Labels, list[str]]) -> pl.L
             code: text if times[text] == 1 else f"{text} ({code})" for code, text in texts.items()
         }
         dtype = pl.Enum(label_of.values())
-        for group, old in values:
+        for name in names:
+            old = found[name]
             new = pl.Series([label_of.get(spelling(value)) for value in old], dtype=dtype)
-            cells = pl.selectors.by_name(group)
-            columns.append(cells.replace_strict(old, new, default=None, return_dtype=dtype))
+            columns.append(col(name).replace_strict(old, new, default=None, return_dtype=dtype))
     return table.with_columns(columns)

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError
-from polars_seq.core.frames import only_column, require_columns, schema_of
+from polars_seq.core.frames import col, only_column, require_columns, schema_of
+from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import AnyFrame, Integers
 
 
@@ -59,6 +60,16 @@ def with_time_axis(frame: AnyFrame, sequence: str) -> list[str]:
     return [sequence, start] if isinstance(schema_of(frame).get(start), pl.Enum) else [sequence]
 
 
+def period_labels(frame: AnyFrame, sequence: str) -> list[str]:
+    """Return the labels of a sequence column's periods, reading it only if it has no time axis."""
+    axis = schema_of(frame).get(start_column(sequence))
+    if isinstance(axis, pl.Enum):
+        return axis.categories.to_list()
+    longest = frame.lazy().select(col(sequence).list.len().max()).collect().item() or 0
+    check_grid(0, longest, repr(sequence))
+    return [str(period + 1) for period in range(longest)]
+
+
 @dataclass(frozen=True)
 class TimeAxis:
     """The periods' labels, and the period (from 0) in which each row's sequence starts."""
@@ -69,12 +80,11 @@ class TimeAxis:
 
 def time_axis(table: pl.DataFrame, sequence: str) -> TimeAxis:
     """Read the time axis of a sequence column. Without one, periods are 1, 2, ..."""
+    labels = tuple(period_labels(table, sequence))
     lengths = table.get_column(sequence).list.len().fill_null(0).to_numpy()
     if len(with_time_axis(table, sequence)) == 1:
-        labels = tuple(str(period + 1) for period in range(lengths.max(initial=0)))
         return TimeAxis(labels, np.zeros(table.height, dtype=np.int64))
     start = table.get_column(start_column(sequence))
-    labels = tuple(cast(pl.Enum, start.dtype).categories.to_list())
     starts = start.to_physical().fill_null(0).to_numpy().astype(np.int64)
     if (starts + lengths).max(initial=0) > len(labels):
         raise SeqError(

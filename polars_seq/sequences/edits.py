@@ -15,17 +15,12 @@ from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
 from polars_seq.core.frames import schema_of
 from polars_seq.core.lineage import derived_from
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
-from polars_seq.sequences.columns import (
-    alphabet,
-    resolve_sequence,
-    with_time_axis,
-)
+from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
 from polars_seq.sequences.encoding import code_type
 from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
     grid_of,
-    period_labels,
     runs_of,
     with_row_results,
     within,

@@ -58,11 +58,6 @@ class Sequences:
         """Whether the last state is the missing state."""
         return None in self.states
 
-    @property
-    def inside(self) -> Array:
-        """A mask of the entries of `codes` that lie within their sequence."""
-        return np.arange(self.codes.shape[1]) < self.lengths[:, None]
-
 
 def code_type(n_states: int) -> type[np.unsignedinteger]:
     """Return the narrowest type for the codes of an alphabet and of its missing state."""

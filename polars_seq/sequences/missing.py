@@ -10,8 +10,8 @@ import polars as pl
 from polars_seq.core.errors import check_choice
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Floats
-from polars_seq.sequences.columns import alphabet, resolve_sequence, with_time_axis
-from polars_seq.sequences.reshape.grids import grid_of, period_labels, within
+from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
+from polars_seq.sequences.reshape.grids import grid_of, within
 from polars_seq.sequences.weights import read_weights, weight_columns
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Floats
 from polars_seq.sequences.encoding import Sequences
-from polars_seq.sequences.spells import spells_of_rows
-from polars_seq.sequences.transitions import add_transitions
+from polars_seq.sequences.spells import add_transitions, spells_of_rows
 
 _MAX_TIME_VARYING_CELLS = 100_000_000
 

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice, listing
-from polars_seq.core.frames import col, id_column, read_columns, schema_of
+from polars_seq.core.frames import id_column, read_columns, schema_of
 from polars_seq.core.limits import check_grid
-from polars_seq.core.typing import AnyFrame, Array, Frame, Integers
+from polars_seq.core.typing import Array, Frame, Integers
 from polars_seq.sequences.columns import start_column, time_axis, with_time_axis
 from polars_seq.sequences.encoding import cells_of, code_type
 from polars_seq.sequences.spells import spells_of
@@ -145,16 +145,6 @@ def runs_of(table: pl.DataFrame, sequence: str) -> Runs:
     person = spells.owners
     start = time_axis(table, sequence).starts[person] + spells.starts
     return Runs(person, start, start + spells.durations, spells.states)
-
-
-def period_labels(frame: AnyFrame, sequence: str) -> list[str]:
-    """Return the labels of a sequence column's periods, reading it only if it has no time axis."""
-    axis = schema_of(frame).get(start_column(sequence))
-    if isinstance(axis, pl.Enum):
-        return axis.categories.to_list()
-    longest = frame.lazy().select(col(sequence).list.len().max()).collect().item() or 0
-    check_grid(0, longest, repr(sequence))
-    return [str(period + 1) for period in range(longest)]
 
 
 def with_row_results(

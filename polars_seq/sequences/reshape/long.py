@@ -11,8 +11,13 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice, listing, warn
 from polars_seq.core.frames import col
 from polars_seq.core.typing import Array, Floats, Frame, Integers
-from polars_seq.sequences.columns import resolve_sequence, start_column, with_time_axis
-from polars_seq.sequences.reshape.grids import Ends, Layout, period_labels, ready_for_rows, unnested
+from polars_seq.sequences.columns import (
+    period_labels,
+    resolve_sequence,
+    start_column,
+    with_time_axis,
+)
+from polars_seq.sequences.reshape.grids import Ends, Layout, ready_for_rows, unnested
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.states import States, find_states
 from polars_seq.sequences.time.axis import Axis, Window, make_axis, step_of

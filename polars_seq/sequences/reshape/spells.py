@@ -10,14 +10,13 @@ import polars as pl
 from polars_seq.core.errors import check_choice
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import Frame
-from polars_seq.sequences.columns import alphabet, resolve_sequence, with_time_axis
+from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
 from polars_seq.sequences.reshape.episodes import Episodes, Overlap
 from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
     labelled,
     listed_by_person,
-    period_labels,
     ready_for_rows,
     runs_of,
     unnested,

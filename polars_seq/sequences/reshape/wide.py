@@ -11,13 +11,18 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import column_names, schema_of
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Columns, Frame
-from polars_seq.sequences.columns import alphabet, resolve_sequence, start_column, with_time_axis
+from polars_seq.sequences.columns import (
+    alphabet,
+    period_labels,
+    resolve_sequence,
+    start_column,
+    with_time_axis,
+)
 from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
     grid_of,
     labelled,
-    period_labels,
     with_row_results,
     without,
 )
