@@ -88,7 +88,7 @@ class Profile:
     def total(self, values: Array) -> Floats:
         """Add up a value for each spell, by row."""
         totals = np.zeros(len(self.column))
-        _row_sums(values.astype(np.float64), self.spells.offsets, totals)
+        totals[self.n_spells > 0] = np.add.reduceat(values.astype(np.float64), self._first_spells)
         return totals
 
     @property
@@ -289,15 +289,6 @@ class Profile:
 def _variance(n: Array, total: Array, squares: Array) -> Floats:
     """The variance with divisor n. The sums are whole numbers, so the difference is exact."""
     return quotient(n * squares - total**2, n**2)
-
-
-@kernel
-def _row_sums(values: Floats, offsets: Integers, totals: Floats) -> None:
-    for row in range(len(totals)):
-        total = 0.0
-        for spell in range(offsets[row], offsets[row + 1]):
-            total += values[spell]
-        totals[row] = total
 
 
 @kernel
