@@ -21,35 +21,18 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(
-            name,
-            help=summary,
-            description=f"{summary[0].upper()}{summary[1:]}.",
-            allow_abbrev=False,
-        )
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        return commands.add_parser(name, help=summary, description=sentence, allow_abbrev=False)
 
     deviants = command(
         "deviants", "cluster sequences, find their deviant cases, and write a report"
     )
-    deviants.add_argument(
-        "files",
-        nargs=1,
-        metavar="FILE",
-        help="CSV, Excel, Parquet, Arrow, Stata, SPSS, SAS or DuckDB",
-    )
-    _add_input(deviants)
+    _add_input(deviants, 1, "CSV, Excel, Parquet, Arrow, Stata, SPSS, SAS or DuckDB")
     _add_deviants(deviants)
 
     joint = command("joint", "analyse several life domains together, and write a report")
-    joint.add_argument(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help=(
-            "a file for each domain, matched by id; or one file, with --periods or --state repeated"
-        ),
-    )
-    _add_input(joint)
+    files = "a file for each domain, matched by id; or one file, with --periods or --state repeated"
+    _add_input(joint, "+", files)
     _add_joint(joint)
 
     demo = command("demo", "run the deviants command on simulated careers")
@@ -76,7 +59,8 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_input(parser: argparse.ArgumentParser) -> None:
+def _add_input(parser: argparse.ArgumentParser, n_files: int | str, about_files: str) -> None:
+    parser.add_argument("files", nargs=n_files, metavar="FILE", help=about_files)
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the report")
 
     add = parser.add_argument_group(

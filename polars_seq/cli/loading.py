@@ -1,4 +1,4 @@
-"""From the input's options to a frame of sequences, and the Python that makes it."""
+"""From the input's options to a frame of sequences, with the Python and the words that tell how."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 import polars_seq as ps
-from polars_seq.cli.describing import about_input
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import require_columns
 from polars_seq.reports.own_columns import set_aside
@@ -31,6 +30,43 @@ _LAYOUTS = {
     "spell": ("start", "end", "closed", "overlap", "rule", "open_end", *_TIMES),
 }
 _COLUMNS = ("time", "start", "end", "origin")
+# How the paragraph of methods states each option.
+_SETTINGS = {
+    "periods": "a column for each period, {}",
+    "text": "sequences written out in the column {}",
+    "state": "states in the column {}",
+    "table": "table {}",
+    "header_row": "header in row {}",
+    "separator": "separator {!r}",
+    "encoding": "encoding {}",
+    "odd_rows": "rule for rows of notes or totals: {}",
+    "text_separator": "states separated by {!r}",
+    "id": "people named by {}",
+    "time": "times in {}",
+    "start": "spells starting at {}",
+    "end": "ending at {}",
+    "every": "periods of {}",
+    "origin": "time counted from {}",
+    "first": "first period {}",
+    "last": "last period {}",
+    "states": "states {}",
+    "null_values": "values read as missing: {!r}",
+    "repeats": "rule for different states in one period: {}",
+    "overlap": "rule for overlapping spells: {}",
+    "rule": "rule for a period that spells share: {}",
+    "open_end": "rule for spells without an end: {}",
+}
+_ENDS = {"keep": "kept", "drop": "dropped"}
+_CHOICES = {
+    "decimal_comma": {True: "decimal commas", False: "decimal points"},
+    "day_first": {True: "dates with the day first", False: "dates with the month first"},
+    "closed": {"both": "spells include their end", "left": "spells exclude their end"},
+    "leading": {how: f"missing states at the start {done}" for how, done in _ENDS.items()},
+    "trailing": {how: f"missing states at the end {done}" for how, done in _ENDS.items()},
+    "join": {"exact": "the same people in every domain", "inner": "only people in every domain"},
+}
+_DEFAULTS = {"leading": "keep", "trailing": "keep"}
+_SPELL_DEFAULTS = {"closed": "both", "rule": "longest"}
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:
@@ -67,7 +103,7 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
     states = for_each_domain("--states", options.states or [None], n_domains)
     names = _domain_names(options, files, parts)
     script = Script()
-    script.about_input.append(about_input(options))
+    script.about_input.append(_about_input(options))
     script.lines.append("# Run this in the folder in which the command was run.")
     reading = given(options, *_READING)
     if options.null_values is not None:  # The reader settles NA; reshaping, the other codes.
@@ -83,7 +119,9 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
             renamed |= set_aside(script, variable, WEIGHT_COLUMNS.values())
             options.weights = renamed.get(options.weights, options.weights)
         name = names[number] = _free_name(script, wanted, parts[number])
-        _reshape(script, variable, options, layout, parts[number], name, states[number])
+        reshape, source, own = _reshaping(script.frames[variable], options, layout, parts[number])
+        coding = _coding(options, states[number])
+        script.apply(variable, reshape, source, **own, name=name, **coding)
         if variable == "domain":
             _join(script, options, name)
     if options.weights is not None:
@@ -164,39 +202,36 @@ def _free_name(script: Script, name: str, source: str) -> str:
     return name
 
 
-def _reshape(
-    script: Script,
-    variable: str,
-    options: Namespace,
-    layout: str,
-    part: str,
-    name: str,
-    states: str | None,
-) -> None:
-    frame = script.frames[variable]
-    shared = {"name": name, **given(options, "leading", "trailing")}
+def _reshaping(
+    frame: pl.DataFrame, options: Namespace, layout: str, part: str
+) -> tuple[Any, Any, dict[str, Any]]:
+    """Return the function that reads a layout, its columns of states, and its own options."""
+    if layout == "wide":
+        return ps.from_wide, period_range(frame, part), {}
+    if layout == "text":
+        separator = "-" if options.text_separator is None else options.text_separator
+        return ps.from_text, column(frame, part), {"separator": separator}
+    own: dict[str, Any] = {"id": column(frame, options.id or "id")}
+    for key, value in given(options, *_LAYOUTS[layout]).items():
+        if key in _COLUMNS:
+            own[key] = column(frame, value)
+        else:
+            own[key] = number_or_text(value) if isinstance(value, str) else value
+    if options.overlap not in (None, *OVERLAP_RULES):
+        own["overlap"] = items(options.overlap)
+    return ps.from_long if layout == "long" else ps.from_spells, column(frame, part), own
+
+
+def _coding(options: Namespace, states: str | None) -> dict[str, Any]:
+    """Return the options on states and missing states, which every layout takes."""
+    coding = given(options, "leading", "trailing")
     if states is not None:
         pairs = [[side.strip() for side in item.split("=", 1)] for item in items(states)]
         are_labels = all(len(pair) == 2 and pair[0] for pair in pairs)
-        shared["states"] = dict(pairs) if are_labels else items(states)
+        coding["states"] = dict(pairs) if are_labels else items(states)
     if options.null_values:
-        shared["null_values"] = items(options.null_values)
-    if layout == "wide":
-        script.apply(variable, ps.from_wide, period_range(frame, part), **shared)
-    elif layout == "text":
-        separator = "-" if options.text_separator is None else options.text_separator
-        script.apply(variable, ps.from_text, column(frame, part), separator=separator, **shared)
-    else:
-        own: dict[str, Any] = {"id": column(frame, options.id or "id")}
-        for key, value in given(options, *_LAYOUTS[layout]).items():
-            if key in _COLUMNS:
-                own[key] = column(frame, value)
-            else:
-                own[key] = number_or_text(value) if isinstance(value, str) else value
-        if options.overlap not in (None, *OVERLAP_RULES):
-            own["overlap"] = items(options.overlap)
-        reshape = ps.from_long if layout == "long" else ps.from_spells
-        script.apply(variable, reshape, column(frame, part), **own, **shared)
+        coding["null_values"] = items(options.null_values)
+    return coding
 
 
 def _join(script: Script, options: Namespace, name: str) -> None:
@@ -212,3 +247,17 @@ def _join(script: Script, options: Namespace, name: str) -> None:
     )
     script.frames["domain"] = domain[kept].rename({own: person})
     script.apply("data", ps.join_domains, script.frames["domain"], id=person, how=options.join)
+
+
+def _about_input(options: Namespace) -> str:
+    """State each setting of reading and reshaping, for the report's paragraph of methods."""
+    chosen = _DEFAULTS | (_SPELL_DEFAULTS if options.start else {})
+    for name, value in vars(options).items():
+        if value is not None:
+            chosen[name] = " and ".join(value) if isinstance(value, list) else value
+    parts = [text.format(chosen[name]) for name, text in _SETTINGS.items() if name in chosen]
+    parts += [texts[chosen[name]] for name, texts in _CHOICES.items() if name in chosen]  # type: ignore[index]
+    if options.weights is not None:
+        parts.append(f"weights in {options.weights}")
+    files = " and ".join(Path(file).name for file in options.files)
+    return f"The data were read from {files} ({'; '.join(parts)})."

@@ -7,18 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_seq import plots
 from polars_seq.clustering.choosing import is_sampled
 from polars_seq.core.errors import counted, listing
 from polars_seq.describe.distributions import mean_time
 from polars_seq.deviance.counts import deviance_summary, deviance_sweep
 from polars_seq.deviance.flags import FLAGS
-from polars_seq.plots.effects.coefficient_plots import coefficients
-from polars_seq.plots.states.index_plots import flagged_index, index
-from polars_seq.plots.states.period_plots import distribution
-from polars_seq.plots.typologies.cross_plots import covariates
-from polars_seq.plots.typologies.cross_plots import crosstab as crosstab_plot
-from polars_seq.plots.typologies.deviance_plots import deviance_sweep as sweep_plot
-from polars_seq.plots.typologies.quality_plots import USUAL_CRITERIA, quality
+from polars_seq.plots.typologies.quality_plots import USUAL_CRITERIA
 from polars_seq.regressions.sensitivity import coefficient_changes
 from polars_seq.reports.document import Section
 from polars_seq.sequences.cross_tables import crosstab
@@ -30,7 +25,8 @@ _CHANGES = ("estimate_all", "estimate", "p_value_all", "p_value", "change")
 
 def sequences_section(frame: pl.DataFrame, sequence: str) -> Section:
     section = Section("The sequences", [])
-    section.add("distribution", "The share of each state over time.", distribution(frame, sequence))
+    shares = plots.distribution(frame, sequence)
+    section.add("distribution", "The share of each state over time.", shares)
     section.add("mean_time", "Mean number of periods in each state.", mean_time(frame, sequence))
     return section
 
@@ -41,7 +37,7 @@ def choice_section(table: pl.DataFrame, explanation: str) -> Section:
         "Quality by number of clusters. A ring marks each line's best: the highest, or for "
         "Hubert's C the lowest."
     )
-    section.add("quality", caption, quality(table, title=None))
+    section.add("quality", caption, plots.quality(table, title=None))
     sampled = " They were computed on a sample of the people." if is_sampled(table) else ""
     shown = table.select("method", "k", *USUAL_CRITERIA)
     section.add("quality", f"The criteria.{sampled}", table, shown=shown)
@@ -59,7 +55,7 @@ def typology_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: lis
     )
     section = Section("The typology", [naming])
     caption = "Each line is a person. Similar sequences are drawn side by side."
-    section.add("clusters", caption, index(frame, by="cluster", **drawing))
+    section.add("clusters", caption, plots.index(frame, by="cluster", **drawing))
     section.add("clusters", "Sizes of the clusters.", sizes, decimals=1)
     return section
 
@@ -73,7 +69,7 @@ def deviants_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: lis
     )
     section = Section("Deviant cases", [definition])
     caption = "Regular cases on top, and the deviant ones below, by criterion."
-    section.add("flagged", caption, flagged_index(frame, **drawing))
+    section.add("flagged", caption, plots.flagged_index(frame, **drawing))
     caption = "The flags, and the overlaps of criteria (a), (b) and (c)."
     section.add("deviance_summary", caption, deviance_summary(frame), decimals=1)
 
@@ -85,7 +81,8 @@ def deviants_section(frame: pl.DataFrame, drawing: dict[str, Any], findings: lis
     section.add("deviant_kinds", caption, kinds, decimals=1)
 
     sweep = deviance_sweep(frame, distance=drawing["distance"])
-    section.add("deviance_sweep", "How many cases other settings would flag.", sweep_plot(sweep))
+    caption = "How many cases other settings would flag."
+    section.add("deviance_sweep", caption, plots.deviance_sweep(sweep))
     shown = sweep.filter(neighbors=5, quantile=0.95).select("threshold", *FLAGS, "share")
     caption = (
         "Counts by threshold, at 5 neighbours and the quantile 0.95; the file has all settings."
@@ -100,10 +97,10 @@ def refined_section(frame: pl.DataFrame, drawing: dict[str, Any]) -> Section:
         "themselves (D)."
     )
     section = Section("The refined typology", [explanation])
-    subtypes = index(frame, by="subtype", width=200, height=130, per_row=5, **drawing)
+    subtypes = plots.index(frame, by="subtype", width=200, height=130, per_row=5, **drawing)
     section.add("subtypes", "The refined typology.", subtypes)
     caption = "Which clusters the subtypes come from."
-    section.add("subtypes_by_cluster", caption, crosstab_plot(frame, "subtype"))
+    section.add("subtypes_by_cluster", caption, plots.crosstab(frame, "subtype"))
     table = crosstab(frame, "subtype", wide=True)
     section.add("subtypes_by_cluster", "The same, as a table.", table, decimals=1)
     return section
@@ -133,10 +130,11 @@ def regression_section(
     section = Section("Do the conclusions depend on them?", [explanation])
     if variables:
         groups = "subtype" if "subtype" in frame.columns else "cluster"
-        section.add("covariates", "Who is in each group.", covariates(frame, variables, by=groups))
+        bars = plots.covariates(frame, variables, by=groups)
+        section.add("covariates", "Who is in each group.", bars)
     if not table["term"].cast(pl.String).eq("Intercept").all():
         caption = "Coefficients with 95% intervals; filled marks are significant."
-        section.add("coefficients", caption, coefficients(table, per_row=3))
+        section.add("coefficients", caption, plots.coefficients(table, per_row=3))
     keys = ["sample", "outcome", "term"]
     caption = "The coefficients whose sign or significance changes; the file has all."
     section.add("coefficient_changes", caption, changes, shown=changed.select(*keys, *_CHANGES))

@@ -1,25 +1,44 @@
-"""Writing a report's folder: nothing is replaced unasked, and no text becomes a formula."""
+"""Writing a report's page and files: nothing is replaced unasked, and no text becomes a formula."""
 
 from __future__ import annotations
 
 import os
 import re
 import tempfile
+from collections.abc import Mapping
 from functools import partial
+from importlib import resources
 from pathlib import Path
+from typing import Any
 
+import jinja2
 import polars as pl
 import vl_convert
+from markupsafe import Markup
 
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.reports.document import Report
-from polars_seq.reports.page import render_page
 from polars_seq.reports.spreadsheets import as_csv
 
 _MANIFEST = ".report-files"
 _OURS = ("report.html", "cases.csv", "analysis.py", "figures", "tables")
 _EXHIBIT_FILE = re.compile(r"(figures|tables)/[a-z0-9_]+\.(png|svg|csv)")
+_MOST_ROWS = 200
+_HEADINGS = {
+    "hubert_c": "Hubert's C",
+    "hubert_gamma": "Hubert's gamma",
+    "mean_ssc": "mean SSC",
+    "n_tested": "n in the test",
+    "null_95": "chance level",
+    "pseudo_f": "pseudo F",
+    "pseudo_r2": "pseudo R²",
+    "pseudo_r2_sq": "R²",
+    "ssc": "SSC",
+    "without": "left out",
+}
+_TAG = re.compile(r"<[^>]*>")
+_IDENTIFIER = re.compile(r'(?<= id=")|(?<=="url\(#)')
 
 
 def output_folder(out: str | os.PathLike[str], *, overwrite: bool) -> Path:
@@ -61,20 +80,18 @@ def _write_files(report: Report, folder: Path) -> None:
         if isinstance(exhibit.content, pl.DataFrame):
             _write_csv(exhibit.content, folder / "tables" / f"{exhibit.name}.csv")
         else:
-            drawings[exhibit.name] = vl_convert.vegalite_to_svg(
-                exhibit.content.to_dict(validate=False)
-            )
+            specification = exhibit.content.to_dict(validate=False)
+            drawings[exhibit.name] = vl_convert.vegalite_to_svg(specification)
 
     def save_figure(name: str) -> None:
-        (folder / "figures" / f"{name}.svg").write_text(drawings[name], encoding="utf-8")
-        (folder / "figures" / f"{name}.png").write_bytes(
-            vl_convert.svg_to_png(drawings[name], ppi=144)
-        )
+        path = folder / "figures" / name
+        path.with_suffix(".svg").write_text(drawings[name], encoding="utf-8")
+        path.with_suffix(".png").write_bytes(vl_convert.svg_to_png(drawings[name], ppi=144))
 
     run_tasks([partial(save_figure, name) for name in drawings], "Figures")
     _write_csv(report.cases, folder / "cases.csv")
     (folder / "analysis.py").write_text(report.code, encoding="utf-8")
-    (folder / "report.html").write_text(render_page(report, drawings), encoding="utf-8")
+    (folder / "report.html").write_text(_render_page(report, drawings), encoding="utf-8")
 
 
 def _move_in(staging: Path, folder: Path) -> None:
@@ -99,3 +116,51 @@ def _write_csv(table: pl.DataFrame, path: Path) -> None:
     content = as_csv(table)
     # Excel takes a file for UTF-8 only if it starts with the mark.
     path.write_text(content, encoding="utf-8" if content.isascii() else "utf-8-sig", newline="")
+
+
+def _render_page(report: Report, drawings: Mapping[str, str]) -> str:
+    """Return the page, which has no script and loads nothing, given each figure's SVG by name."""
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["cells"] = _cells
+    environment.filters["heading"] = lambda name: _HEADINGS.get(name, name.replace("_", " "))
+    environment.tests["table"] = lambda content: isinstance(content, pl.DataFrame)
+    template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    figures = {name: Markup(_with_own_ids(svg, name)) for name, svg in drawings.items()}
+    page = environment.from_string(template)
+    return page.render(report=report, figures=figures, most_rows=_MOST_ROWS)
+
+
+def _with_own_ids(svg: str, prefix: str) -> str:
+    """Keep drawings on one page from using each other's clip paths and gradients."""
+    return _TAG.sub(lambda tag: _IDENTIFIER.sub(f"{prefix}-", tag[0]), svg)
+
+
+def _cells(table: pl.DataFrame, most_decimals: int) -> list[tuple[str, ...]]:
+    """Spell a table's rows, with the same decimals down each column."""
+    columns = [
+        [_cell(value, column.name, min(decimals, most_decimals)) for value in column]
+        for column, decimals in zip(table, map(_decimals, table), strict=True)
+    ]
+    return list(zip(*columns, strict=True))
+
+
+def _decimals(column: pl.Series) -> int:
+    if not column.dtype.is_float() or (column % 1 == 0).all():
+        return 0
+    return 1 if (column.abs() >= 20).any() and not (column.abs() < 0.5).any() else 3
+
+
+def _cell(value: Any, column: str, decimals: int) -> str:
+    if value is None:
+        return "none" if column == "without" else "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    if not isinstance(value, float):
+        return str(value)
+    if column.startswith("p_value"):
+        return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    return f"{value:.1%}" if column.endswith("share") else f"{value:,.{decimals}f}"

@@ -98,10 +98,10 @@ def joint_report(
                     "A joint analysis needs two or more sequence columns. Add them with "
                     "join_domains()."
                 )
-            settings = wording.OM_DEFAULTS | wording.given(measuring)
-            script.apply("lives", om, names, **settings, overwrite=True)
+            om_options = wording.OM_DEFAULTS | wording.given(measuring)
+            script.apply("lives", om, names, **om_options, overwrite=True)
             domains = [f"{name}_om" for name in names]
-            distances = wording.about_om(settings)
+            distances = wording.about_om(om_options)
         result = script.apply("result = lives", joint_analysis, domains, **options, overwrite=True)
         sections = [
             _association(result, groups, options),
@@ -120,7 +120,7 @@ def joint_report(
         if permutations
         else "no tests"
     )
-    methods = (
+    settings = (
         f"We analysed these domains by Piccarreta's joint sequence analysis: {about}. "
         f"{wording.about_weights(data)} Each domain's distances were {distances}. The joint "
         f"distance was {_JOINT[how]} (domain weights: {domain_weights or 'equal'}; aligned by "
@@ -130,17 +130,15 @@ def joint_report(
         "distances. Domains formed a block at a mean correlation of 0.2 or more, and counted as "
         f"described at half the R² of their own partition. {wording.about_software(seed)}"
     )
-    cases = wording.cases_table(result.frame, person, [result.cluster])
-    title = "Joint sequence analysis of several life domains"
     report = Report(
-        title,
-        result.findings,
-        sections,
-        " ".join([*script.about_input, methods]),
-        str(script),
-        result.frame,
-        cases,
-        list(notes),
+        title="Joint sequence analysis of several life domains",
+        findings=result.findings,
+        sections=sections,
+        methods=" ".join([*script.about_input, settings]),
+        code=str(script),
+        frame=result.frame,
+        cases=wording.cases_table(result.frame, person, [result.cluster]),
+        notes=list(notes),
     )
     write_report(report, folder)
     return report

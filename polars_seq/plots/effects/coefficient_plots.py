@@ -10,7 +10,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, text_at
+from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, levels_of, text_at
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
 from polars_seq.plots.parts.panels import name_lines, people_note
 from polars_seq.regressions.sensitivity import read_estimates
@@ -61,7 +61,8 @@ def coefficients(
     others = table.filter(pl.col("term") != "Intercept")
     table = table if intercept or others.is_empty() else others
     table = table.with_columns(pl.col("sample", "term").cast(pl.String))
-    samples, terms = (table[name].unique(maintain_order=True) for name in ("sample", "term"))
+    samples = levels_of(table["sample"])
+    terms = levels_of(table["term"])
 
     neutral = 1 if odds_ratios else 0
     values = pl.col("estimate", "conf_low", "conf_high")
@@ -80,14 +81,14 @@ def coefficients(
         clear=((pl.col("conf_low") > 0) | (pl.col("conf_high") < 0)).fill_null(False),
         neutral=pl.lit(neutral),
     )
-    labels = drawn["sample"].unique(maintain_order=True).to_list()
+    labels = levels_of(drawn["sample"])
     if colors is None and len(samples) <= len(_SAMPLE_COLORS):
         colors = _SAMPLE_COLORS
-    scale = alt.Scale(domain=labels, range=list(palette_for(samples.to_list(), colors).colors))
+    scale = alt.Scale(domain=labels, range=list(palette_for(samples, colors).colors))
     axis_title = "Odds ratio" if odds_ratios else "Log odds" if is_logit else "Estimate"
-    layers = _layers(terms.to_list(), labels, scale, axis_title, logarithmic=odds_ratios)
+    layers = _layers(terms, labels, scale, axis_title, logarithmic=odds_ratios)
     row_height = _PIXELS_PER_ESTIMATE * len(samples) + 16
-    outcomes = drawn["outcome"].unique(maintain_order=True).to_list()
+    outcomes = levels_of(drawn["outcome"])
     drawn = drawn.with_columns(panel=pl.col("outcome").cast(pl.Enum(outcomes)).to_physical())
     header = alt.Header(labelExpr=text_at(list(map(_heading, outcomes))), labelLimit=_WIDTH)
     panels = (

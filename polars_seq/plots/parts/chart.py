@@ -11,7 +11,9 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from polars_seq.core.errors import SeqError
+from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.frames import schema_of
+from polars_seq.core.typing import AnyFrame
 
 INK = "#222222"
 MUTED = "#6b6b6b"
@@ -101,3 +103,31 @@ def text_at(texts: Sequence[Any], position: str = "datum.value") -> str:
 def inline(table: pl.DataFrame) -> dict[str, Any]:
     """Return a tidy frame as a chart's data. Give it fixed column names, never a user's."""
     return {"values": json.loads(table.write_json())}
+
+
+def chart_of(table: pl.DataFrame, **properties: Any) -> Any:
+    """Start a chart of a tidy frame."""
+    return alt.Chart(inline(table), **properties)
+
+
+def levels_of(column: pl.Series) -> list[str]:
+    """Return a column's distinct values as text, in the order in which they come."""
+    return column.cast(pl.String).unique(maintain_order=True).to_list()
+
+
+def white_on_dark(is_dark: Any) -> Any:
+    """Colour the figures in a shaded table so that they can be read."""
+    return alt.when(is_dark).then(alt.value("white")).otherwise(alt.value(INK))
+
+
+def result_table(frame: AnyFrame, needed: Sequence[str], method: str) -> pl.DataFrame:
+    """Return the table of a method, refusing any other frame."""
+    if absent := [name for name in needed if name not in schema_of(frame)]:
+        raise SeqError(
+            f"This chart draws the table of .seq.{method}(), but the frame lacks "
+            f"{listing(absent)}. Call that first."
+        )
+    table = frame.lazy().collect()
+    if table.is_empty():
+        raise SeqError(f"The table of {method}() has no rows, so there is nothing to draw.")
+    return table

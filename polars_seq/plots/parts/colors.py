@@ -5,7 +5,7 @@ from __future__ import annotations
 import colorsys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import altair as alt
 from PIL import ImageColor
@@ -30,22 +30,14 @@ class Palette:
     labels: tuple[str, ...]
     colors: tuple[str, ...]
 
-    def encoding(
-        self, field: str = "state", title: str | None = None, **legend: object
-    ) -> alt.Color:
+    def scale(self) -> alt.Scale:
+        """Map each label to its colour."""
+        return alt.Scale(domain=list(self.labels), range=list(self.colors))
+
+    def encoding(self, field: str = "state", title: str | None = None, **legend: Any) -> alt.Color:
         """Colour a field of labels, with a legend that lists them all."""
-        return alt.Color(
-            field=field,
-            type="nominal",
-            scale=alt.Scale(domain=list(self.labels), range=list(self.colors)),
-            legend={
-                "title": title,
-                "symbolType": "square",
-                "symbolOpacity": 1,
-                "symbolLimit": 100,
-                **legend,
-            },
-        )
+        look = {"title": title, "symbolType": "square", "symbolOpacity": 1, "symbolLimit": 100}
+        return alt.Color(field=field, type="nominal", scale=self.scale(), legend=look | legend)
 
 
 def palette_for(
@@ -69,12 +61,16 @@ def palette_for(
         chosen = list(colors)[: len(states)]
     labels = list(states)
     if missing:
-        label = "missing"
-        while label in states:
-            label = f"({label})"
-        labels.append(label)
+        labels.append(free_label("missing", states))
         chosen.append(MISSING_COLOR)
     return Palette(tuple(labels), tuple(map(_hexadecimal, chosen)))
+
+
+def free_label(label: str, taken: Sequence[str]) -> str:
+    """Put a label of ours in brackets until it differs from all of the user's."""
+    while label in taken:
+        label = f"({label})"
+    return label
 
 
 def _default_color(position: int, offset: int) -> str:

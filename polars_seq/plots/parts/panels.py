@@ -1,4 +1,4 @@
-"""What all charts with a panel for each group share: their names, number and headings."""
+"""A panel for each group: their names, number, headings and layout."""
 
 from __future__ import annotations
 
@@ -7,16 +7,24 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import altair as alt
+import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.plots.parts.chart import MUTED
+from polars_seq.core.typing import AnyFrame, Columns
+from polars_seq.describe.timelines import Missing, Timelines, load_timelines
+from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, text_at
+from polars_seq.plots.parts.colors import Colors, Palette, palette_for
 
 MAX_PANELS = 100
 MOST_NAMED = 60
 NO_VALUE = "(no value)"
 _PIXELS_PER_CHARACTER = 7
 _PIXELS_PER_SMALL_CHARACTER = 4.6
+MAX_MARKS = 2_000_000
+_ONE_PANEL = (480, 260)
+_ONE_OF_SEVERAL = (250, 170)
 
 
 def check_panels(n_panels: int, by: Sequence[str]) -> None:
@@ -76,3 +84,56 @@ def heading(name: str | None, note: str, width: int) -> Any:
         return {"text": notes, "fontSize": 10, "fontWeight": "normal", "color": MUTED, **look}
     lines = name_lines(name, width)
     return {"text": lines, "subtitle": notes, "fontSize": 12, "subtitleFontSize": 10, **look}
+
+
+class Facets:
+    """The described cases, and a panel for each group, headed by its values and its people."""
+
+    def __init__(
+        self, frame: AnyFrame, sequence: str | None, by: Columns | None, missing: Missing
+    ) -> None:
+        cases, timelines = load_timelines(frame, sequence, by, missing)
+        if not len(cases):
+            raise SeqError(f"There is nothing to draw: no row has data in {timelines.name!r}.")
+        self.cases = cases
+        self.timelines = timelines
+        self.width, self.height = _ONE_PANEL if len(cases) == 1 else _ONE_OF_SEVERAL
+        keys = cases.labels(list(cases.groups), np.arange(len(cases)))
+        self._columns = _n_columns(keys, len(cases))
+        self._headings = [
+            [*name_lines(name or "", self.width), people_note(n, weight)]
+            for name, n, weight in zip(panel_names(keys), cases.people, cases.weight, strict=True)
+        ]
+
+    def draw(self, panel: Any, table: pl.DataFrame, title: str | None, **resolve: Any) -> Figure:
+        """Repeat a chart without data for each value of the table's ``panel``, a group's number."""
+        if table.height > MAX_MARKS:
+            raise SeqError(
+                f"The chart would draw {table.height:,} values, and the limit is {MAX_MARKS:,}. "
+                "Use fewer groups in by=, fewer states or coarser periods."
+            )
+        header = {"labelExpr": text_at(self._headings), "labelPadding": 6}
+        grid = alt.FacetChart(
+            data=alt.NamedData("described"),
+            facet={"field": "panel", "type": "ordinal", "title": None, "header": header},
+            spec=panel,
+            columns=self._columns,
+            spacing={"row": 16, "column": 22},
+            resolve={"axis": {"x": "independent"}, **resolve},
+        )
+        # As a named data set, the values are spared Altair's slow check of each row.
+        return figure(grid, title=title, datasets={"described": inline(table)["values"]})
+
+
+def state_palette(timelines: Timelines, colors: Colors) -> Palette:
+    """Colour the states; its labels are in the order of the states' codes."""
+    return palette_for(timelines.alphabet, colors, missing=None in timelines.states)
+
+
+def _n_columns(keys: list[pl.Series], n: int) -> int:
+    """Give the last of several crossed columns a row of panels; otherwise make a compact grid."""
+    if len(keys) > 1:
+        across = keys[-1].n_unique()
+        if 1 < across <= 6 and n == math.prod(key.n_unique() for key in keys):
+            return across
+    return panels_across(n)

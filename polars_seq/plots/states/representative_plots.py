@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import altair as alt
@@ -9,14 +10,13 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.frames import optional_columns
-from polars_seq.core.typing import AnyFrame, Columns, Integers
+from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.describe.similarity import relative_frequency as frequency_groups
 from polars_seq.describe.similarity import representatives as representative_sets
 from polars_seq.matrices.handles import sequence_behind
-from polars_seq.plots.parts.chart import INK, Figure, inline
+from polars_seq.plots.parts.chart import INK, Figure, chart_of, inline
 from polars_seq.plots.parts.colors import Colors
-from polars_seq.plots.parts.index_panels import IndexPainter
-from polars_seq.plots.parts.index_rows import Stack, own_distance
+from polars_seq.plots.parts.index_panels import IndexPainter, Stack, own_distance
 from polars_seq.plots.parts.panels import heading, panel_names, panels_across, people_note
 
 _MOST_DIVIDED = 40
@@ -64,13 +64,15 @@ def representatives(
     groups = _groups(frame, table, by, "rank")
     width = 260 if len(groups) > 1 else 520
     panels = []
-    for name, rows in groups:
-        chosen = table[rows]
-        stack = _stack(chosen, rows, [f"{share:.0%}" for share in chosen["share"]])
-        panel = painter.panel(stack, width=width, height=170, show_n=False)
+    for name, chosen, stack in groups:
+        labelled = replace(stack, ids=[f"{share:.0%}" for share in chosen["share"]])
+        panel = painter.panel(labelled, width=width, height=170, show_n=False)
         note = _note(chosen, stack, f"{chosen['coverage'].sum():.0%} covered")
-        dividers = [_dividers(stack)] if 1 < len(rows) <= _MOST_DIVIDED else []
-        panels.append(alt.layer(panel, *dividers, title=heading(name, note, width)))
+        layers = [panel]
+        if 1 < chosen.height <= _MOST_DIVIDED:
+            edges = chart_of(pl.DataFrame({"top": np.cumsum(stack.shares)[:-1]}))
+            layers.append(edges.mark_rule(color="white", strokeWidth=2).encode(y="top:Q"))
+        panels.append(alt.layer(*layers, title=heading(name, note, width)))
     return painter.figure(panels, panels_across(len(groups)), title)
 
 
@@ -114,12 +116,10 @@ def relative_frequency(
     width, height = (250, 260) if len(groups) > 1 else (440, 400)
     largest = float(table["maximum"].to_numpy().max()) or 1.0
     panels = []
-    for name, rows in groups:
-        parts = table[rows]
-        stack = _stack(parts, rows, None)
+    for name, parts, stack in groups:
         r2 = parts["pseudo_r2"][0]
         fit = "" if r2 is None else f"; pseudo R² = {r2:.2f}"
-        note = _note(parts, stack, f"{len(rows)} medoids{fit}")
+        note = _note(parts, stack, f"{parts.height} medoids{fit}")
         panel = painter.panel(stack, width=width, height=height, show_n=False)
         panels += [
             panel.properties(title=heading(name, note, width)),
@@ -130,26 +130,23 @@ def relative_frequency(
 
 def _groups(
     frame: AnyFrame, table: pl.DataFrame, by: Columns | None, number: str
-) -> list[tuple[str | None, Integers]]:
-    """Return each group's name and rows; a group starts where the column `number` is 1."""
+) -> list[tuple[str | None, pl.DataFrame, Stack]]:
+    """Return each group's name, table and stack; a group starts where the column `number` is 1."""
     starts = (table[number] == 1).arg_true()
     names = panel_names([table[name].gather(starts) for name in optional_columns(frame, by)])
-    return list(zip(names, np.split(np.arange(table.height), starts.to_list()[1:]), strict=True))
-
-
-def _stack(group: pl.DataFrame, rows: Integers, labels: list[str] | None) -> Stack:
-    weight = group["weight"].to_numpy()
-    return Stack(rows, weight / weight.sum(), float(group["n"].sum()), weight.sum(), labels)
+    members = np.split(np.arange(table.height), starts.to_list()[1:])
+    groups = []
+    for name, rows in zip(names, members, strict=True):
+        own = table[rows]
+        weight = own["weight"].to_numpy()
+        stack = Stack(rows, weight / weight.sum(), float(own["n"].sum()), weight.sum(), ids=None)
+        groups.append((name, own, stack))
+    return groups
 
 
 def _note(group: pl.DataFrame, stack: Stack, about: str) -> str:
     sampled = "; from a sample" if group["sampled"].any() else ""
     return f"{people_note(stack.n, stack.weight)}; {about}{sampled}"
-
-
-def _dividers(stack: Stack) -> Any:
-    edges = pl.DataFrame({"top": np.cumsum(stack.shares)[:-1]})
-    return alt.Chart(inline(edges)).mark_rule(color="white", strokeWidth=2).encode(y="top:Q")
 
 
 def _boxes(parts: pl.DataFrame, stack: Stack, largest: float) -> Any:

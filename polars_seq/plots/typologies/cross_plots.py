@@ -16,8 +16,15 @@ from polars_seq.core.frames import column_names, read_columns, schema_of
 from polars_seq.core.groups import Groups, distinct_tuples, groups_of
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Columns, Floats
-from polars_seq.plots.parts.chart import INK, SHADES, Figure, figure, inline
-from polars_seq.plots.parts.colors import Colors, Palette, palette_for
+from polars_seq.plots.parts.chart import (
+    SHADES,
+    Figure,
+    chart_of,
+    figure,
+    levels_of,
+    white_on_dark,
+)
+from polars_seq.plots.parts.colors import Colors, Palette, free_label, palette_for
 from polars_seq.plots.parts.panels import NO_VALUE
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.cross_tables import CrossTable, cross_table, read_cross_table
@@ -46,7 +53,7 @@ def crosstab(
     plain: dict[str, Any] = {"domain": False, "ticks": False}
     is_weighted = not np.allclose(counted.counts, counted.people)
     slanted = max(map(len, column_labels)) > 6
-    base = alt.Chart(inline(table)).encode(
+    base = chart_of(table).encode(
         x=alt.X("column:N")
         .scale(domain=column_labels.to_list())
         .axis(
@@ -64,15 +71,9 @@ def crosstab(
         .legend(title="Weighted share of row" if is_weighted else "Share of row", format="%"),
         tooltip=["row:N", "column:N", *_SIZES],
     )
-    dark = alt.when(alt.datum.row_share > 0.55)
-    figures = (
-        base.transform_filter("datum.n > 0")
-        .mark_text(fontSize=11)
-        .encode(
-            text=alt.Text("n:Q", format=",.1~f"),
-            color=dark.then(alt.value("white")).otherwise(alt.value(INK)),
-        )
-    )
+    figures = base.transform_filter("datum.n > 0").mark_text(fontSize=11)
+    ink = white_on_dark(alt.datum.row_share > 0.55)
+    figures = figures.encode(text=alt.Text("n:Q", format=",.1~f"), color=ink)
     size = {"width": 58 * len(column_labels), "height": 22 * len(row_labels)}
     return figure(alt.layer(cells, figures, **size), title=title)
 
@@ -118,17 +119,18 @@ def covariates(
         table = table.filter(table[by].is_not_null() | pl.Series(observed))
     groups = groups_of(table.get_column(by)).with_null_level()
     bars = _labels(groups.levels).to_list()
-    everyone = "All"
-    while everyone in bars:
-        everyone = f"({everyone})"
+    everyone = free_label("All", bars)
     weight = read_weights(table).values
     factors = {name: _categories(table.get_column(name), weight) for name in names}
     values = [_combined([factors[name] for name in term], ":".join(term)) for term in terms]
 
+    if colors is not None and not isinstance(colors, Sequence):
+        every = list(dict.fromkeys(label for value in values for label in value.levels))
+        palette_for(every, colors)  # Refuses a value that no panel has.
+
     panels = []
-    for position, (value, palette) in enumerate(
-        zip(values, _palettes(values, colors), strict=True)
-    ):
+    for position, value in enumerate(values):
+        palette = _palette(value, colors)
         codes = np.where(value.codes < 0, len(value), value.codes)
         crossed = cross_table(table, groups, Groups(codes, pl.Series(palette.labels)))
         shares = CrossTable(
@@ -143,26 +145,18 @@ def covariates(
 
 
 def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str | None) -> Any:
-    groups = shares["group"].unique(maintain_order=True).to_list()
+    groups = levels_of(shares["group"])
     end = pl.col("row_share").cum_sum().over("group")
     table = shares.drop("column_share").with_columns(start=end - pl.col("row_share"), end=end)
     axis: dict[str, Any] = {"title": by, "labels": by is not None, "ticks": False, "domain": False}
-    return (
-        alt.Chart(
-            inline(table.filter(pl.col("weight") > 0)),
-            title=alt.Title(heading, fontSize=12, frame="group"),
-        )
-        .mark_bar()
-        .encode(
-            x=alt.X("start:Q")
-            .scale(domain=[0, 1])
-            .axis(title=None, format="%", values=[0, 0.5, 1]),
-            x2="end:Q",
-            y=alt.Y("group:N").scale(domain=groups, paddingInner=0.15).axis(**axis),
-            color=palette.encoding("value", orient="bottom", direction="vertical"),
-            tooltip=["group:N", "value:N", *_SIZES],
-        )
-        .properties(width=170, height=20 * len(groups))
+    title = alt.Title(heading, fontSize=12, frame="group")
+    bars = chart_of(table.filter(pl.col("weight") > 0), title=title).mark_bar()
+    return bars.properties(width=170, height=20 * len(groups)).encode(
+        x=alt.X("start:Q").scale(domain=[0, 1]).axis(title=None, format="%", values=[0, 0.5, 1]),
+        x2="end:Q",
+        y=alt.Y("group:N").scale(domain=groups, paddingInner=0.15).axis(**axis),
+        color=palette.encoding("value", orient="bottom", direction="vertical"),
+        tooltip=["group:N", "value:N", *_SIZES],
     )
 
 
@@ -214,19 +208,12 @@ def _combined(factors: list[Groups], name: str) -> Groups:
     return Groups(codes, _labels(labels))
 
 
-def _palettes(values: list[Groups], colors: Colors) -> list[Palette]:
-    """Colour each panel's values, from one mapping for all of them or from one list."""
+def _palette(value: Groups, colors: Colors) -> Palette:
+    """Colour one panel's values, from a list or from a mapping that serves all the panels."""
+    labels = value.levels.to_list()
     if colors is not None and not isinstance(colors, Sequence):
-        every = list(dict.fromkeys(label for value in values for label in value.levels))
-        palette_for(every, colors)  # Refuses a value that no panel has.
-    palettes = []
-    for value in values:
-        labels = value.levels.to_list()
-        own = colors
-        if own is not None and not isinstance(own, Sequence):
-            own = {label: color for label, color in own.items() if str(label) in labels}
-        palettes.append(palette_for(labels, own, missing=bool((value.codes < 0).any()), offset=1))
-    return palettes
+        colors = {label: color for label, color in colors.items() if str(label) in labels}
+    return palette_for(labels, colors, missing=bool((value.codes < 0).any()), offset=1)
 
 
 def _labels(levels: pl.Series) -> pl.Series:

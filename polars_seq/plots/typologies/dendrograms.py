@@ -15,7 +15,7 @@ from polars_seq.core.frames import id_column, read_columns, schema_of
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
 from polars_seq.matrices.handles import resolve_distance
-from polars_seq.plots.parts.chart import INK, MUTED, Figure, figure, inline
+from polars_seq.plots.parts.chart import INK, MUTED, Figure, chart_of, figure
 from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.plots.parts.panels import names_people
 from polars_seq.sequences.columns import sequence_columns
@@ -97,21 +97,19 @@ def dendrogram(
     color = alt.Color("cluster:N", scale=scale, legend=None)
     x = alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-1, n_leaves], nice=False))
     y = alt.Y("y:Q", title="Height", axis=alt.Axis(grid=False, tickCount=6))
+    branches = chart_of(pl.DataFrame(links)).encode(x, y, color, x2="x2:Q", y2="y2:Q")
+    captions = chart_of(pl.DataFrame(tips)).encode(x, y, text="label:N")
     layers = [
-        alt.Chart(inline(pl.DataFrame(links)))
-        .mark_rule(strokeWidth=1.4, strokeCap="square")
-        .encode(x, y, color, x2="x2:Q", y2="y2:Q"),
-        alt.Chart(inline(pl.DataFrame(tips)))
-        .mark_text(angle=270, align="right", dx=-5, fontSize=10, color=INK, limit=120)
-        .encode(x, y, text="label:N"),
+        branches.mark_rule(strokeWidth=1.4, strokeCap="square"),
+        captions.mark_text(angle=270, align="right", dx=-5, fontSize=10, color=INK, limit=120),
     ]
     if 1 < n_clusters <= len(tree.height):
         cut = float(tree.height[-n_clusters:][:2].mean())
-        line = alt.Chart(inline(pl.DataFrame({"y": [cut]})))
+        line = chart_of(pl.DataFrame({"y": [cut]}))
         layers.append(line.mark_rule(strokeDash=[4, 3], color=MUTED).encode(y))
         notes.append(f"The dashed line cuts it into {counted(n_clusters, 'cluster')}.")
     if marks:
-        badges = alt.Chart(inline(pl.DataFrame(marks))).encode(x, y)
+        badges = chart_of(pl.DataFrame(marks)).encode(x, y)
         layers.append(badges.mark_point(size=260, fill="white", opacity=1).encode(color))
         layers.append(badges.mark_text(fontSize=10, color=INK, dy=0.5).encode(text="cluster:N"))
     chart = alt.layer(*layers).properties(width=max(300, 14 * (n_leaves + 1)), height=320)
@@ -186,8 +184,8 @@ class _Merges:
         for node in sorted(set(cluster) - closed):
             children = self.children[node - self.first].tolist()
             y = self.height[node - self.first]
-            (left, _) = place[children[0]]
-            (right, _) = place[children[1]]
+            left, _ = place[children[0]]
+            right, _ = place[children[1]]
             place[node] = ((left + right) / 2, y)
             links.append({"x": left, "x2": right, "y": y, "y2": y, "cluster": cluster[node]})
             for child in children:

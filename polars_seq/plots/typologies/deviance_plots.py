@@ -7,10 +7,8 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from polars_seq.core.errors import SeqError
-from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.plots.parts.chart import INK, Figure, figure, inline
+from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure, levels_of, result_table
 from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, palette_for
 
 _DISSIMILAR = {
@@ -36,11 +34,7 @@ def deviance_sweep(frame: AnyFrame, *, colors: Colors = None, title: str | None 
     >>> careers = ps.datasets.careers(200, periods=36).seq.om().seq.pam(3)
     >>> careers.seq.deviance_sweep().seq.plot.deviance_sweep().save("sweep.png")
     """
-    if not set(_NEEDED) <= set(schema_of(frame)):
-        raise SeqError("This chart draws the table of deviance_sweep(). Call that first.")
-    sweep = read_columns(frame, _NEEDED)
-    if sweep.is_empty():
-        raise SeqError("The sweep has no row, so there is nothing to draw.")
+    sweep = result_table(frame, _NEEDED, "deviance_sweep")
     threshold = pl.col("threshold")
     scale = "Threshold, as a multiple of the mean"
     if sweep["threshold"].dtype == pl.String:
@@ -56,7 +50,7 @@ def deviance_sweep(frame: AnyFrame, *, colors: Colors = None, title: str | None 
         share=pl.col("noise") / pl.col("weight"),
     )
     chosen = palette_for(list(_DISSIMILAR), (*PALETTE[1:3], INK) if colors is None else colors)
-    lines = palette_for(noise["line"].unique(maintain_order=True).to_list(), offset=3)
+    lines = palette_for(levels_of(noise["line"]), offset=3)
     panels = alt.hconcat(
         _lines(far, Palette(tuple(_DISSIMILAR.values()), chosen.colors), "Dissimilar", scale),
         _lines(noise, lines, "(c) Noise", "Quantile that sets the radius"),
@@ -67,10 +61,9 @@ def deviance_sweep(frame: AnyFrame, *, colors: Colors = None, title: str | None 
 
 def _lines(table: pl.DataFrame, palette: Palette, heading: str, setting: str) -> Any:
     # "Either" often coincides with (b), which then shows through its dashes.
-    dashes = (
-        alt.when(alt.datum.line == "Either").then(alt.value([4, 4])).otherwise(alt.value([1, 0]))
-    )
-    base = alt.Chart(inline(table.unique(maintain_order=True)), width=300, height=220).encode(
+    is_either = alt.datum.line == "Either"
+    dashes = alt.when(is_either).then(alt.value([4, 4])).otherwise(alt.value([1, 0]))
+    base = chart_of(table.unique(maintain_order=True), width=300, height=220).encode(
         x=alt.X("setting:Q")
         .scale(zero=False, nice=False, padding=10)
         .axis(title=setting, tickCount=6),

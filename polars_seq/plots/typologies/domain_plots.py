@@ -8,10 +8,18 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from polars_seq.core.errors import SeqError, listing, whole_number
-from polars_seq.core.frames import schema_of
+from polars_seq.core.errors import whole_number
 from polars_seq.core.typing import AnyFrame
-from polars_seq.plots.parts.chart import INK, MUTED, Figure, figure, inline
+from polars_seq.plots.parts.chart import (
+    INK,
+    MUTED,
+    Figure,
+    chart_of,
+    figure,
+    levels_of,
+    result_table,
+    white_on_dark,
+)
 from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, palette_for
 from polars_seq.plots.parts.panels import check_panels, panel_name
 
@@ -81,8 +89,7 @@ def scree(frame: AnyFrame, *, title: str | None = None) -> Figure:
             for column, label in series.items()
         )
         palette = Palette(tuple(series.values()), (_BLUE, _ORANGE)[: len(series)])
-        line = alt.Chart(inline(points)).mark_line(point=True)
-        line = line.encode(
+        line = chart_of(points, mark=alt.MarkDef("line", point=True)).encode(
             x=alt.X("component:O", title="Component", axis={"labelAngle": 0}),
             y=alt.Y("value:Q", title="Eigenvalue"),
             color=palette.encoding("series", symbolType="circle"),
@@ -115,10 +122,10 @@ def loadings(frame: AnyFrame, *, components: int | None = None, title: str | Non
     by_sign = alt.when(alt.datum.loading < 0).then(alt.value(_ORANGE)).otherwise(alt.value(_BLUE))
     rows = []
     for heading, table in groups:
-        names = _levels(table["domain"])
+        names = levels_of(table["domain"])
         panels: list[alt.Chart] = []
         for own in table.filter(pl.col("component") <= last).partition_by("component"):
-            bars = alt.Chart(inline(own["domain", "loading"]), width=190, height=alt.Step(24))
+            bars = chart_of(own["domain", "loading"], width=190, height=alt.Step(24))
             bars = bars.mark_bar().encode(
                 x=alt.X("loading:Q", title="Loading", scale={"domain": [-1, 1]}),
                 y=alt.Y("domain:N", title=None, sort=names, axis=None if panels else {}),
@@ -145,7 +152,7 @@ def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | Non
     """
     needed = ["without", "distance", "pseudo_r2_sq", "silhouette", "k", "ceiling"]
     groups = _subgroups(frame, needed, "joint_partitions")
-    names = _levels(pl.concat([table["distance"] for _, table in groups]))
+    names = levels_of(pl.concat([table["distance"] for _, table in groups]))
     palette = palette_for(names, colors)
     if colors is None and len(names) < len(PALETTE):  # Yellow lines are faint; the joint is last.
         palette = Palette(palette.labels, (*PALETTE[1 : len(names)], INK))
@@ -153,7 +160,7 @@ def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | Non
     rows = []
     for heading, table in groups:
         for run in table.with_columns(run=_run_label()).partition_by("run"):
-            lines = alt.Chart(inline(run.select(needed[1:])), width=290, height=200).encode(
+            lines = chart_of(run.select(needed[1:]), width=290, height=200).encode(
                 x=alt.X("k:O", title="Number of clusters", axis={"labelAngle": 0}),
                 color=palette.encoding("distance", "Scored on", symbolType="circle"),
                 tooltip=["distance:N", "k:O", *(f"{name}:Q" for name in needed[2:4]), "ceiling:Q"],
@@ -179,25 +186,13 @@ def _subgroups(
     frame: AnyFrame, needed: Sequence[str], method: str
 ) -> list[tuple[str | None, pl.DataFrame]]:
     """Split a result table by the columns of ``by=``, which stand before its own."""
-    names = schema_of(frame).names()
-    if absent := [name for name in needed if name not in names]:
-        raise SeqError(
-            f"This chart draws the table that {method}() returns, but the frame lacks "
-            f"{listing(absent)}. Call .seq.{method}() first."
-        )
-    table = frame.lazy().collect()
-    if table.is_empty():
-        raise SeqError(f"The table of {method}() has no rows, so there is nothing to draw.")
-    by = names[: min(map(names.index, needed))]
+    table = result_table(frame, needed, method)
+    by = table.columns[: min(map(table.columns.index, needed))]
     if not by:
         return [(None, table)]
     parts = table.partition_by(pl.selectors.by_name(by))
     check_panels(len(parts), by)
     return [(panel_name({name: part[name][0] for name in by}), part) for part in parts]
-
-
-def _levels(column: pl.Series) -> list[str]:
-    return column.cast(pl.String).unique(maintain_order=True).to_list()
 
 
 def _heading(text: str | None) -> Any:
@@ -217,13 +212,13 @@ def _heat_map(
 ) -> Any:
     """Draw ``row, column, value`` with the values written in: `ends` are orange, pale and blue."""
     cells = cells.cast({"column": pl.String})
-    rows = _levels(cells["row"])
-    columns = _levels(cells["column"])
+    rows = levels_of(cells["row"])
+    columns = levels_of(cells["column"])
     if set(columns) == set(rows):  # A symmetric table has its diagonal in place.
         columns = rows
     bare: dict[str, Any] = {"domain": False, "ticks": False}
     angle = -35 if max(map(len, columns)) > 7 else 0
-    base = alt.Chart(inline(cells.drop_nulls())).encode(
+    base = chart_of(cells.drop_nulls()).encode(
         x=alt.X("column:N", title=across).scale(domain=columns).axis(labelAngle=angle, **bare),
         y=alt.Y("row:N", title=None).scale(domain=rows).axis(**bare),
     )
@@ -231,10 +226,7 @@ def _heat_map(
     scale = alt.Scale(domain=values, range=colors, clamp=True, interpolate="lab")
     color = alt.Color("value:Q", title=legend, scale=scale, legend={"gradientLength": 110})
     tiles = base.mark_rect(stroke="white").encode(color=color)
-    is_dark = abs(alt.datum.value - ends[1]) > 0.7
-    numbers = base.mark_text(fontSize=11).encode(
-        text=alt.Text("value:Q", format=".2f"),
-        color=alt.when(is_dark).then(alt.value("white")).otherwise(alt.value(INK)),
-    )
+    ink = white_on_dark(abs(alt.datum.value - ends[1]) > 0.7)
+    numbers = base.mark_text(fontSize=11).encode(text=alt.Text("value:Q", format=".2f"), color=ink)
     size = {"width": max(50 * len(columns), 280), "height": max(32 * len(rows), 130)}
     return alt.layer(tiles, numbers, title=_heading(heading), **size)

@@ -16,7 +16,7 @@ from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, check_choice, counted
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame, Floats
-from polars_seq.plots.parts.chart import INK, Figure, figure, inline
+from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure, inline
 from polars_seq.plots.parts.colors import Colors, palette_for
 
 USUAL_CRITERIA = (
@@ -64,20 +64,17 @@ def quality(
     values = values.filter(pl.col("criterion").is_in(names)).with_columns(
         best=is_best("criterion", "method", "distance")
     )
-    methods, distances = (
-        values[name].unique(maintain_order=True).to_list() for name in ("method", "distance")
-    )
+    methods = values["method"].unique(maintain_order=True).to_list()
+    distances = values["distance"].unique(maintain_order=True).to_list()
     hue, levels = ("distance", distances) if len(distances) > 1 else ("method", methods)
     palette = palette_for(levels, colors, offset=1)
     legend = {"title": None, "orient": "bottom", "symbolType": "stroke", "symbolStrokeWidth": 2}
-    method_legend = {**legend, "labelExpr": f"{METHOD_LABELS}[datum.label]"}
-    if not set(methods) <= set(METHOD_LABELS):
-        method_legend = legend
-    color = alt.Color(
-        f"{hue}:N",
-        scale=alt.Scale(domain=list(palette.labels), range=list(palette.colors)),
-        legend=None if levels == [""] else method_legend if hue == "method" else legend,
-    )
+    method_legend = dict(legend)
+    if set(methods) <= set(METHOD_LABELS):
+        method_legend["labelExpr"] = f"{METHOD_LABELS}[datum.label]"
+    hue_legend = method_legend if hue == "method" else legend
+    is_one_line = levels == [""]
+    color = alt.Color(f"{hue}:N", scale=palette.scale(), legend=None if is_one_line else hue_legend)
     dashes: dict[str, Any] = {}
     if hue == "distance" and len(methods) > 1:
         dashes["strokeDash"] = alt.StrokeDash("method:N", sort=methods, legend=method_legend)
@@ -90,7 +87,7 @@ def quality(
         axis=alt.Axis(values=ks, format="d", grid=False, labelOverlap=True, labelSeparation=2),
     )
     y = alt.Y("value:Q", title=None, scale=alt.Scale(zero=False, padding=10), axis={"tickCount": 5})
-    tooltip = [alt.Tooltip(field) for field in ("method:N", "distance:N", "k:Q", "value:Q")]
+    tooltip = ["method:N", "distance:N", "k:Q", "value:Q"]
 
     base = alt.Chart().encode(x, y, color)
     layers = [
@@ -125,9 +122,9 @@ def _criteria_to_draw(values: pl.DataFrame, criteria: str | Sequence[str] | None
         if counts.get("silhouette_weighted", 0) > counts.get("silhouette", 0):
             usual[usual.index("silhouette")] = "silhouette_weighted"
         return [name for name in usual if name in counts] if len(present) > len(usual) else present
-    names = (
-        present if isinstance(criteria, str) and criteria == "all" else listed("criteria", criteria)
-    )
+    if isinstance(criteria, str) and criteria == "all":
+        return present
+    names = listed("criteria", criteria)
     for name in names:
         check_choice("criteria", name, present)
     return names
@@ -205,16 +202,13 @@ def silhouettes(
     y = alt.Y("depth:Q", axis=None, scale=alt.Scale(domain=[top, -gap], nice=False))
     color = palette_for(names, colors, offset=1).encoding("cluster").legend(None)
     average = float(np.average(widths[has_weight], weights=weight[has_weight]))
+    areas = chart_of(pl.concat(outlines)).encode(x, y, color)
+    captions = chart_of(pl.DataFrame(labels)).encode(y, text="label:N")
+    line = chart_of(pl.DataFrame({"silhouette": [average]})).encode(x)
     layers = alt.layer(
-        alt.Chart(inline(pl.concat(outlines)))
-        .mark_area(orient="horizontal", interpolate="linear", opacity=1)
-        .encode(x, y, color),
-        alt.Chart(inline(pl.DataFrame(labels)))
-        .mark_text(align="right", x=-8, color=INK, limit=260)
-        .encode(y, text="label:N"),
-        alt.Chart(inline(pl.DataFrame({"silhouette": [average]})))
-        .mark_rule(strokeDash=[4, 3], color=INK)
-        .encode(x),
+        areas.mark_area(orient="horizontal", interpolate="linear", opacity=1),
+        captions.mark_text(align="right", x=-8, color=INK, limit=260),
+        line.mark_rule(strokeDash=[4, 3], color=INK),
     ).properties(width=440, height=height)
     return figure(layers, title=title, subtitle=f"The dashed line is the average, {average:.2f}.")
 
