@@ -85,7 +85,9 @@ def test_subgroups_get_a_panel_each_and_labels_stay_text(result):
 
 
 def test_another_table_is_refused(result):
-    with pytest.raises(ps.SeqError, match=r"lacks 'eigenvalue'|Call .seq.domain_pca\(\)"):
+    with pytest.raises(
+        ps.SeqError, match=r"\.seq\.domain_pca\(\), but the frame lacks .*'eigenvalue'"
+    ):
         result.mantel.seq.plot.scree()
 
 
