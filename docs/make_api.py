@@ -14,7 +14,7 @@ import polars_seq as ps
 PAGE = Path(__file__).with_name("api.md")
 STUB = Path(__file__).parents[1] / "polars_seq" / "core" / "chains.pyi"
 STUB_MARK = "# docs/make_api.py writes the rest, from the public functions.\n"
-DESCRIPTORS = {"Frame": "_Step", "pl.DataFrame": "_Table"}
+DESCRIPTORS = {"Frame": "_Step", "DataFrame": "_Table"}
 INTRODUCTION = """\
 # API reference
 
@@ -161,7 +161,8 @@ def stub() -> str:
     lines = ["", "class FrameNamespace(Generic[_Frame]):", "    plot: PlotNamespace"]
     for name in dir(namespace):
         if name != "plot":
-            result = inspect.signature(getattr(ps, name)).return_annotation
+            annotation = inspect.signature(getattr(ps, name)).return_annotation
+            result = getattr(annotation, "__name__", str(annotation)).removeprefix("pl.")
             lines.append(f"    {name} = {DESCRIPTORS.get(result, '_Method')}(ps.{name})")
     lines += ["", "class PlotNamespace:"]
     lines += [f"    {name} = _Method(ps.plots.{name})" for name in dir(namespace.plot)]

@@ -3,8 +3,6 @@
 The domains follow the six designs in Piccarreta's "Joint Sequence Analysis".
 """
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -1,7 +1,5 @@
 """The command ``polars-seq``."""
 
-from __future__ import annotations
-
 import io
 import re
 import sys

@@ -1,7 +1,5 @@
 """The commands' options. Each has the name of the Python argument that it sets."""
 
-from __future__ import annotations
-
 import argparse
 from typing import NoReturn
 

@@ -1,7 +1,5 @@
 """From the input's options to a frame of sequences, with the Python and the words that tell how."""
 
-from __future__ import annotations
-
 import csv
 import re
 from argparse import Namespace

@@ -1,7 +1,5 @@
 """Reading a table of criteria: each one's best partition, and the one to choose."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

@@ -1,7 +1,5 @@
 """The ten criteria of a partition's quality, for many partitions on one distance."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial

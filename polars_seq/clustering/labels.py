@@ -1,7 +1,5 @@
 """Numbering clusters, and checking how many are asked for."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from polars_seq.core.errors import SeqError, counted, whole_number

@@ -1,7 +1,5 @@
 """The most central case of each cluster, and putting new cases with the nearest of them."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

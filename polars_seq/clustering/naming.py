@@ -1,7 +1,5 @@
 """Names for clusters, which then carry into every plot and model."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Partitioning around medoids, exact and on samples."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice

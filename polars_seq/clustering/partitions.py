@@ -1,7 +1,5 @@
 """The partitions that any clustering method gives, for several numbers of clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from polars_seq.clustering.hierarchy.dendrogram import LINKAGES, dendrogram_of

@@ -1,7 +1,5 @@
 """Judging partitions: ten criteria, each case's silhouette, and a comparison of methods and k."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

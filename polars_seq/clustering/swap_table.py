@@ -7,8 +7,6 @@ closest medoids of only some cases, about 3 in k, and only their rows are read a
 is summed in row order, so the work is vectorised across candidates and splits freely by columns.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Adding result columns to a frame, so that none is replaced or goes stale in silence."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Reading the arguments that many methods share: one value or several, a column, a seed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Settings, none of which changes a result, and the machine that gives them their defaults."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import functools

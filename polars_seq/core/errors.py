@@ -1,7 +1,5 @@
 """The package's error and warning, and the checks of arguments that many methods share."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import numbers

@@ -1,7 +1,5 @@
 """A package's public names: listed in its ``__init__.pyi``, and imported on first use."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable

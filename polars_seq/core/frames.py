@@ -1,7 +1,5 @@
 """Reading columns from a frame, eager or lazy, and naming them and their rows in messages."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """The text of a handle, ``om-3fa9c0d1e2b4a5f6#17``: which matrix, and which row of it."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How kernels are compiled: without the GIL, cached on disk, and with a word to the user."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

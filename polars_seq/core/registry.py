@@ -4,8 +4,6 @@ Frames carry no metadata, so these are kept here. Each stays while a column that
 which `tied` arranges. Beyond that, only the most recently used stay, bounded in number and bytes.
 """
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Hashable

@@ -3,8 +3,6 @@
 Things are kept in canonical order, so "the first" never depends on the order of the rows.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from polars_seq.core.typing import Array

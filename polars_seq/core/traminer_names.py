@@ -1,7 +1,5 @@
 """Errors that lead from the names in R's TraMineR and WeightedCluster to ours."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 from collections.abc import Callable, Collection

@@ -1,7 +1,5 @@
 """Type names shared by the whole package."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeVar
 

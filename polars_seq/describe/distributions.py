@@ -1,7 +1,5 @@
 """How the states are distributed: in each period, and over each person's time."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The most frequent sequences."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

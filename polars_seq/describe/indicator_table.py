@@ -1,7 +1,5 @@
 """Many indicators at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 

@@ -1,7 +1,5 @@
 """The indicators' formulas: a number for each row of a batch, computed from its spells."""
 
-from __future__ import annotations
-
 import difflib
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What a summary reads: a sequence column's spells on its time axis, and who is described."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """Rates of transition between states."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_seq.core.errors import SeqError, counted, whole_number

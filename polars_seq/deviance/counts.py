@@ -1,7 +1,5 @@
 """How many cases the criteria flag: in each cluster, and as their settings vary."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from itertools import product

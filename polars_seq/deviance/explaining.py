@@ -1,7 +1,5 @@
 """What kind of case each deviant one is, and how it differs from its medoid."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

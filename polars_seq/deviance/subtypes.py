@@ -1,7 +1,5 @@
 """The refined typology: each cluster's regular cases, and new clusters of the deviant ones."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -1,7 +1,5 @@
 """Discrepancy analysis: the analysis of variance of sequences, from their distances."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The permutation tests of discrepancy: their people and distances, and the tests of groups."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The two-way split of a node that leaves the least sum of squares."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

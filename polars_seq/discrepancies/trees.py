@@ -1,7 +1,5 @@
 """Regression trees of sequences: groups that covariates define, as unlike each other as can be."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -1,7 +1,5 @@
 """When groups differ: a discrepancy analysis of a window that moves along the time axis."""
 
-from __future__ import annotations
-
 import numbers
 from typing import Any, Literal
 

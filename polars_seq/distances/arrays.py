@@ -1,7 +1,5 @@
 """To and from square NumPy arrays."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike

@@ -1,7 +1,5 @@
 """Adding a distance column: by optimal matching, or by the name of any measure."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Each row's distance to one reference sequence."""
 
-from __future__ import annotations
-
 import dataclasses
 import numbers
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Each person's nearest neighbours, in one pass over the distances."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Measuring new sequences against an existing matrix, with its own costs and parameters."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

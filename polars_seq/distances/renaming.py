@@ -1,7 +1,5 @@
 """Renaming columns, so that time axes, distances and results still know their sequences."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Checks that domains describe the same periods, person by person."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """The four steps of a joint sequence analysis in one call, and their verdict in plain words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Association in cross-tables: of the domains' own clusters, and of their states."""
 
-from __future__ import annotations
-
 import math
 from itertools import combinations
 from typing import Any

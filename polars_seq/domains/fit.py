@@ -1,7 +1,5 @@
 """How well a joint distance, and the clusters made from it, describe each domain."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
 

@@ -1,7 +1,5 @@
 """Adding a joint distance to a frame."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

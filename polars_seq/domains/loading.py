@@ -1,7 +1,5 @@
 """Whom an analysis of domains is about: their distance columns, a joint one, and subgroups."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

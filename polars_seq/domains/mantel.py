@@ -1,7 +1,5 @@
 """How strongly domains are associated: Mantel correlations, and what is derived from them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist

@@ -5,8 +5,6 @@ over the pairs then holds all that a correlation needs: the sums of products, th
 last row, and the total weight in its last corner. These are the "sums" throughout.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial

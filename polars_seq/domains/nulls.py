@@ -1,7 +1,5 @@
 """What independent domains would give: each domain's sequences are permuted among people."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial

@@ -4,8 +4,6 @@ One pass notes the kinds of value that each column holds. Types follow from the 
 never from its first rows, so that no late value is rounded or lost.
 """
 
-from __future__ import annotations
-
 import enum
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

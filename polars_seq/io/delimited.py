@@ -1,7 +1,5 @@
 """CSV and TSV files, plain or gzipped, in any common encoding and dialect."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import gzip

@@ -1,7 +1,5 @@
 """The text of cells, and the header among the first rows of a text file or a sheet."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """The options that `read` and `scan` share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Stata, SPSS and SAS files, with their value labels."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from pathlib import Path

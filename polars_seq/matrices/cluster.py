@@ -4,8 +4,6 @@ Data travel as tasks, not by ``scatter``: dask runs a task again when its worker
 restore scattered data.
 """
 
-from __future__ import annotations
-
 import io
 import pickle
 import pkgutil

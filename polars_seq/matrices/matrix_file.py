@@ -9,8 +9,6 @@ Files are written with ordinary calls. Through a mapping, a full disk would kill
 and a matrix larger than memory would have its pages written many times over.
 """
 
-from __future__ import annotations
-
 import contextlib
 import mmap
 import os

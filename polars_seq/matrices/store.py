@@ -1,7 +1,5 @@
 """Where a matrix's values go: a mapped scratch file, an open study, or nowhere."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import gc

@@ -1,7 +1,5 @@
 """The task runner: work on this machine's threads or on a dask cluster, with a progress bar."""
 
-from __future__ import annotations
-
 import sys
 import threading
 from collections import deque

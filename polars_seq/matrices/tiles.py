@@ -1,7 +1,5 @@
 """Computing a whole matrix: its upper triangle in tiles, each with its mirror image."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable, Sequence

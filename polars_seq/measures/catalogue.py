@@ -1,7 +1,5 @@
 """The table of measures. Each resolves its own keyword parameters into a recipe."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

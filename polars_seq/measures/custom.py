@@ -1,7 +1,5 @@
 """Measures that users add, as a function of two sequences."""
 
-from __future__ import annotations
-
 import inspect
 import numbers
 import re

@@ -1,7 +1,5 @@
 """OMspell, OMslen, OMloc and TWED, on one engine: each only says what its steps cost."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Hamming distances, which add up a cost for each period: HAM and DHD."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice

@@ -1,7 +1,5 @@
 """Normalisations, which scale a distance by the lengths of its two sequences."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from polars_seq.core.errors import SeqError, check_choice

@@ -1,7 +1,5 @@
 """Optimal matching in one or several domains: its arguments, recipe and engine."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """LCP and RLCP: distances by the longest common prefix or suffix."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from polars_seq.core.jit import kernel

@@ -1,7 +1,5 @@
 """CHI2 and EUCLID: distances between the shares of time spent in each state, window by window."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """NMS, NMSMST and SVRspell: distances between the vectors of all subsequences."""
 
-from __future__ import annotations
-
 import decimal
 from collections.abc import Sequence
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """OMstran: optimal matching between sequences of transitions, on the OM engine."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from polars_seq.core.errors import SeqError, check_choice, real_number

@@ -1,7 +1,5 @@
 """SQL over frames, on a private, in-memory DuckDB connection."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import threading

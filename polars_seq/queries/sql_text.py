@@ -1,7 +1,5 @@
 """The SQL that we write: quoted names, views that keep the order of states, and the macros."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """From a formula and its variables to a design matrix with readable column names."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping

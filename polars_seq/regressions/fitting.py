@@ -1,7 +1,5 @@
 """Fitting one sample: its coefficients, which of them the data determine, and their covariance."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Model formulas. formulaic parses the text, and nothing in it is ever evaluated as Python."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any

@@ -8,8 +8,6 @@ statsmodels maximises the likelihood, which is given here because that of its MN
 weights, overflows under separation, and cannot leave cells out.
 """
 
-from __future__ import annotations
-
 import contextlib
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A regression's data: its family, cases and design matrix, and the people in each sample."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args

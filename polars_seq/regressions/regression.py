@@ -1,7 +1,5 @@
 """Regression of clusters on covariates, or of an outcome on clusters, as tidy tables."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

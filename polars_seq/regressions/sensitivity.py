@@ -1,7 +1,5 @@
 """What leaving out the deviant cases does to estimates, and whether chance would do as much."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 from scipy import special

@@ -1,7 +1,5 @@
 """The sections of the report on deviant cases. Each adds its main result to `findings`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

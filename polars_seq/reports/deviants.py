@@ -1,7 +1,5 @@
 """The whole study of deviant cases, step by step from sequences to a report."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

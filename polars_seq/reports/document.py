@@ -1,7 +1,5 @@
 """What a report holds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Writing a report's page and files: nothing is replaced unasked, and no text becomes a formula."""
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile

@@ -1,7 +1,5 @@
 """The joint analysis of several domains, from sequences to a report."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Keeping a user's columns out of the way of a report's results of the same names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 

@@ -1,7 +1,5 @@
 """Calls that are made and written down together, so that a report's code is what was run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar

@@ -1,7 +1,5 @@
 """Tables as CSV that is safe to open in a spreadsheet."""
 
-from __future__ import annotations
-
 import json
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Sentences and tables that both reports need."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Mapping
 from importlib import metadata

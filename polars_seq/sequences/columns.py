@@ -1,7 +1,5 @@
 """Finding a sequence column, its alphabet and its time axis in a frame."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import cast
 

@@ -1,7 +1,5 @@
 """Weighted cross-tabulation of two columns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

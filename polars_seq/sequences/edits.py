@@ -1,7 +1,5 @@
 """Edits of a sequence column that keep its time axis true, and leave nothing stale."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

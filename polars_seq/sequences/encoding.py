@@ -1,7 +1,5 @@
 """From a sequence column to integer arrays: distinct sequences in canonical order."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

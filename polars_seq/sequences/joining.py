@@ -1,7 +1,5 @@
 """Matching the frames of several life domains by id."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """A summary of the missing states."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sequences as flat arrays of spells, on which descriptions and most distances are computed."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From the values in users' cells to an alphabet of states."""
 
-from __future__ import annotations
-
 import functools
 import numbers
 import re

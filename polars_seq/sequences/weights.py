@@ -1,7 +1,5 @@
 """Case weights, which live in a column so that no step can forget them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

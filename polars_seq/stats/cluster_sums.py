@@ -1,7 +1,5 @@
 """Sums of squares and silhouettes of many partitions, from one pass over the distances."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial

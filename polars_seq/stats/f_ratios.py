@@ -1,7 +1,5 @@
 """The F ratios of an analysis of variance. What is undefined is NaN, until `finite` nulls it."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

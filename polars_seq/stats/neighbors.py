@@ -1,7 +1,5 @@
 """What lies near each row of a block of distances: the nearest k, or the weight within a radius."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from polars_seq.core.jit import kernel, kernel_reordering

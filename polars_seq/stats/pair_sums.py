@@ -1,7 +1,5 @@
 """Weighted sums along the rows of a distance matrix: over all its columns, or group by group."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

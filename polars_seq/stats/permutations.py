@@ -1,7 +1,5 @@
 """The one seeded permutation routine. It permutes people, never pairs."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Ranking a view's distances exactly: its pairs in order, their histogram and average ranks."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Distances as a Parquet file of pairs, for programs that cannot read handles."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from pathlib import Path

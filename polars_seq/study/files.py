@@ -1,7 +1,5 @@
 """A study's files: private, put in place atomically, and checked against their digests."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import itertools

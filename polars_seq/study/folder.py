@@ -1,7 +1,5 @@
 """`Study`: a folder of tables with their matrices, which outlives the process."""
 
-from __future__ import annotations
-
 import builtins
 import contextlib
 import copy

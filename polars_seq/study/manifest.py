@@ -3,8 +3,6 @@
 docs/large-data.md describes the format. Whatever version 1 wrote must open in every release.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -1,7 +1,5 @@
 """A frame to and from a study's Parquet file, with what its handles need."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

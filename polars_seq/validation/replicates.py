@@ -4,8 +4,6 @@ It works on views and arrays, never on frames. Simulated sequences are measured 
 ``Matrix(recipe)``, which is not registered, so a replicate leaves nothing behind.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeVar
 

@@ -1,7 +1,5 @@
 """Bootstrap stability of clusters and of flags."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

@@ -7,8 +7,6 @@ other row catches up with the log when the chain next reaches it. So no column i
 each row of the matrix is read once, and only the clusters in use need a working row.
 """
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Ward's method and the other linkages: their clusters, and their trees as frames."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From a formula on a batch of sequences to an expression."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Lengths, spells and durations."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -1,7 +1,5 @@
 """When and for how long chosen states occur, and successions of states."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TypeAlias
 

@@ -1,7 +1,5 @@
 """Indicators for states that are better or worse. An `order` lists them all, best first."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

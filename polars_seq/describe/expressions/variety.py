@@ -1,7 +1,5 @@
 """How varied and how unsettled a sequence is."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_seq.core.errors import SeqError, whole_number

@@ -1,7 +1,5 @@
 """Classical multidimensional scaling, from a few passes over the distances."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

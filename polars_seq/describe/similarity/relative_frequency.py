@@ -1,7 +1,5 @@
 """Relative-frequency groups: the sorted cases cut into equal parts, each shown by its medoid."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -1,7 +1,5 @@
 """A few observed sequences that stand for the rest, and the tables that show them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Literal

@@ -1,7 +1,5 @@
 """Ordering cases so that similar ones are neighbours, as along a travelling salesman's path."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Costs as tidy frames, and the ``costs=`` and ``indel=`` arguments of the distances."""
 
-from __future__ import annotations
-
 import inspect
 import numbers
 from collections.abc import Mapping, Sequence

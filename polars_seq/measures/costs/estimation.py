@@ -1,7 +1,5 @@
 """Substitution and indel costs by a named method."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Transition counts and rates, and the shares of states, on distinct sequences."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from polars_seq.core.errors import SeqError

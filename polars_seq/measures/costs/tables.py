@@ -1,7 +1,5 @@
 """A user's costs, matched to the states by label and checked."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

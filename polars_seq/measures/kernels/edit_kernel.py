@@ -10,8 +10,6 @@ the rows named below, then for each state its entries in two tables against the 
 Column 0 stands for the start of a target. Cells past a target's end hold rubbish that none reads.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Costs as integers: results are then symmetric, equal on every machine, and keep their ties."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from fractions import Fraction

@@ -10,8 +10,6 @@ rows of the recurrence. Rows are passed as offsets into that array. The profile 
 ``direction`` of 1, or of -1 to align the reversed sequences.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -9,8 +9,6 @@ needs it is. A step with ``stop < start`` joins rows ``source`` and ``target`` i
 Row 0 is all zeros.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from polars_seq.core.jit import kernel

@@ -15,8 +15,6 @@ sum's totals and column sums, and each state's matches with the targets' states.
 `add_item` also runs uncompiled, on a list of decimals, for the pairs that need more digits.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

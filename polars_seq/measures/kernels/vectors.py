@@ -5,8 +5,6 @@ A vector is one register's worth of an array's elements, and an index counts who
 list of numbers as a single lane, so that one function can run both on vectors and on decimals.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

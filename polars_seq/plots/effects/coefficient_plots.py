@@ -1,7 +1,5 @@
 """Estimates and their intervals, with the samples side by side."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import altair as alt

@@ -1,7 +1,5 @@
 """Charts of discrepancy analysis: when groups differ, and the tree that tells them apart."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import altair as alt

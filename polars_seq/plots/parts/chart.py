@@ -1,7 +1,5 @@
 """The look that all charts share, and saving them offline with users' text kept as text."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Sequence

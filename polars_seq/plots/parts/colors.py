@@ -1,7 +1,5 @@
 """A colour for each state, fixed by its place in the alphabet."""
 
-from __future__ import annotations
-
 import colorsys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 A panel is an image, since thin rectangles would leave seams or wash out.
 """
 
-from __future__ import annotations
-
 import base64
 import io
 import math

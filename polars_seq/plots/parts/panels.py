@@ -1,7 +1,5 @@
 """A panel for each group: their names, number, headings and layout."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Mapping, Sequence

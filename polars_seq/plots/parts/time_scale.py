@@ -1,7 +1,5 @@
 """The horizontal axis of charts over time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Index plots: a line for each person, coloured by state over time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Literal

@@ -1,7 +1,5 @@
 """Charts that show a few sequences for many: representative sets, and relative frequencies."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

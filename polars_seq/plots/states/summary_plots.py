@@ -1,7 +1,5 @@
 """Charts that sum up each group's states: by period, in time spent, and in their order."""
 
-from __future__ import annotations
-
 import altair as alt
 import numpy as np
 import polars as pl

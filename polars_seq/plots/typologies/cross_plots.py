@@ -1,7 +1,5 @@
 """Charts of clusters against other columns: a shaded table, and stacked bars of covariates."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

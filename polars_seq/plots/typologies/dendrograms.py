@@ -1,7 +1,5 @@
 """The top of a hierarchical clustering's tree, drawn the same size for any number of people."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import altair as alt

@@ -1,7 +1,5 @@
 """The chart of a sweep over the criteria of deviance."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import altair as alt

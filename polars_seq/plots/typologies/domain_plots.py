@@ -1,7 +1,5 @@
 """Charts of the tables of a joint analysis."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

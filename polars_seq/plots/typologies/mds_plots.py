@@ -1,7 +1,5 @@
 """A map of the cases on two axes of multidimensional scaling."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import altair as alt

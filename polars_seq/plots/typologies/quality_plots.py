@@ -1,7 +1,5 @@
 """Charts of the quality of partitions: the criteria across k, and the silhouettes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

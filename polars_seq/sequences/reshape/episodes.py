@@ -1,7 +1,5 @@
 """Checking a table's spells, settling their overlaps, and laying them on a time axis."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise

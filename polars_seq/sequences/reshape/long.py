@@ -1,7 +1,5 @@
 """Sequences from a row for each person and period, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
 

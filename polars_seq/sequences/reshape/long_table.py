@@ -1,7 +1,5 @@
 """A table with many rows for each person, streamed into sequences."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

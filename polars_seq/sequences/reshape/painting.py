@@ -1,7 +1,5 @@
 """Giving each period one state, from runs that need not begin or end with a period."""
 
-from __future__ import annotations
-
 from typing import Literal, Protocol
 
 import numpy as np

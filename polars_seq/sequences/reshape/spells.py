@@ -1,7 +1,5 @@
 """Sequences from a row for each episode, and back."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sequences as text: ``A-A-B``, ``(A,2)-(B,1)`` and ``A/2-B/1``."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """Sequences from a column for each period, and back."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import polars as pl

@@ -1,7 +1,5 @@
 """The time axis that a long or spell table shares: its step, window, periods and labels."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reading dates, months and quarters from text, and refusing to guess between day and month."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What the names of period columns say: their labels, their order in time, and ranges of them."""
 
-from __future__ import annotations
-
 import difflib
 import os
 import re

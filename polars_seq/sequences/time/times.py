@@ -1,7 +1,5 @@
 """Columns of times as instants: numbers as they are, and dates as seconds since 1970."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from collections.abc import Sequence
