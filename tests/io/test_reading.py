@@ -43,7 +43,7 @@ SAVED = {
     "BOM": CLEAN.encode("utf-8-sig"),
     "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
-    "gzipped": gzip.compress(CLEAN.encode()),
+    "gzipped": gzip.compress(CLEAN.encode(), mtime=0),
     "title": "Wave 1\n\n" + CLEAN,
     "padded title": "Wave 1,,,\n,,,\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -134,7 +134,7 @@ def test_another_script_is_reported(saved):
         ('id,t1\n1,"a\n2,b\n', "a.csv", "quote"),
         ('id, t1\n1, "a"\n2, "b\n3, c\n', "a.csv", "quote"),
         ("id,t1\n1,1\nTotal,1\n", "a.csv", "is a total"),
-        (gzip.compress(CLEAN.encode())[:-12], "a.csv.gz", "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "a.csv.gz", "cannot be read"),
         *(
             (CLEAN, f"a.{suffix}", "cannot be")
             for suffix in ("xlsx", "parquet", "arrow", "dta", "sav")
