@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 import polars as pl
 
-
 STATES = "ABCDEFGH"
 MISSING = -1
 
