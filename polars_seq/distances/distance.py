@@ -1,6 +1,6 @@
 """Adding a distance column: by optimal matching, or by the name of any measure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.store import Store, store_matrix
 from polars_seq.measures.catalogue import find_measure
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
+from polars_seq.measures.recipes.procedure import Procedure
 from polars_seq.sequences.columns import resolve_sequence, with_time_axis
 from polars_seq.sequences.encoding import MISSING_POLICIES, Missing, encode
 from polars_seq.sequences.weights import weight_columns
@@ -109,6 +110,10 @@ def distance(
     """
     measure = measure.lower() if isinstance(measure, str) else measure
     found = find_measure(measure, parameters)
+    # An iterator would be spent before it is recorded.
+    parameters |= {
+        key: list(each) for key, each in parameters.items() if isinstance(each, Iterator)
+    }
     check_choice("missing", missing, MISSING_POLICIES)
     given = [None] if sequence is None else column_names(frame, sequence)
     columns = [resolve_sequence(frame, each) for each in given]
@@ -133,7 +138,11 @@ def distance(
             _ = matrix.engine  # Other engines refuse what they cannot measure: let them do so now.
         store_matrix(matrix, store)
         source = Source.of(sequences, drops_missing=drops_missing)
-        entry = Entry(measure, matrix, (source,), weighted=measured.estimated and table.width > 1)
+        estimated = measured.estimated
+        procedure = Procedure.of(
+            measure, found.prepare, chosen, missing=missing, estimated=estimated
+        )
+        entry = Entry(measure, matrix, (source,), estimated and table.width > 1, procedure)
         handles = entry.handles(added, sequences.rows)
         inputs = table if entry.weighted else read_columns(table, [column])
         frame = add_columns(frame, [handles], inputs=inputs, overwrite=overwrite)

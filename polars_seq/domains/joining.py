@@ -26,6 +26,7 @@ from polars_seq.matrices.store import Store, store_matrix
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
 from polars_seq.measures.normalising import resolve_norm
 from polars_seq.measures.recipes.joint import Design, How, Joint, lcs_channel
+from polars_seq.measures.recipes.procedure import Procedure, plain_arguments
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases
@@ -132,6 +133,7 @@ def joint(
         ),
         weighted=any(domain.weighted for domain in entries)
         or (estimated and cases.row_weights.kind is not None),
+        procedure=_procedure(design, entries, estimated=estimated),
     )
     store_matrix(entry.matrix, store)
     matrix_rows = np.full(cases.table.height, -1, dtype=np.int64)
@@ -139,6 +141,20 @@ def joint(
     inputs = read_columns(cases.table, [*names, *(weight_columns(frame) if entry.weighted else [])])
     return add_columns(
         frame, [entry.handles(name, matrix_rows)], inputs=inputs, overwrite=overwrite
+    )
+
+
+def _procedure(design: Design, domains: list[Entry], *, estimated: bool) -> Procedure:
+    arguments: dict[str, Any] = {"how": design.how, "domains": design.names}
+    if design.how == "states":
+        arguments |= {"costs": design.costs, "indel": design.indel}
+    else:
+        arguments |= {"domain weights": design.weights, "link": design.link}
+    return Procedure(
+        "joint",
+        arguments=plain_arguments(arguments | {"norm": design.norm}, keep_tables=False),
+        estimated=estimated,
+        domains=tuple(entry.procedure or Procedure(entry.measure) for entry in domains),
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ from polars_seq.core.lineage import Step, origins
 from polars_seq.core.registry import Shelf, registry, tied
 from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
 from polars_seq.matrices.matrix import Matrix
+from polars_seq.measures.recipes.procedure import Procedure
 from polars_seq.sequences.columns import resolve_sequence, sequence_columns
 from polars_seq.sequences.encoding import Sequences, cells_of
 from polars_seq.sequences.weights import weight_columns
@@ -73,6 +74,8 @@ class Entry:
     sources: tuple[Source, ...] = ()
     weighted: bool = False
     """Whether weights entered the distances, as they do through estimated costs."""
+    procedure: Procedure | None = None
+    """How the distance was asked for; None for a user's matrix, or if a study did not save it."""
     steps: Shelf[Step] = field(
         default_factory=lambda: Shelf(_STEPS_KEPT, is_cache=False), init=False
     )
@@ -82,8 +85,14 @@ class Entry:
     def key(self) -> str:
         """The part of a handle before its row."""
         sources = [[source.column, source.states, source.drops_missing] for source in self.sources]
-        text = json.dumps([self.matrix.recipe.id, sources, self.weighted])
+        procedure = [] if self.procedure is None else [asdict(self.procedure)]
+        text = json.dumps([self.matrix.recipe.id, sources, self.weighted, *procedure])
         return f"{self.measure}-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+
+    @property
+    def description(self) -> str:
+        """The measure and its settings, as a phrase that completes "Distances were ..."."""
+        return (self.procedure or Procedure(self.measure)).in_words()
 
     def register(self) -> Entry:
         """Return the process's one entry with this key, having counted it as just used."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from polars_seq.matrices.handles import Entry, Source
 from polars_seq.matrices.matrix import Matrix, matrix_for
 from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.view import View
+from polars_seq.measures.recipes.procedure import Procedure
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.study.files import damaged, read_array, write_array
 from polars_seq.study.manifest import MANIFEST, Record
@@ -40,6 +41,10 @@ def write_entry(folder: Path, entry: Entry, contents: Record) -> None:
             for source in entry.sources
         ],
     }
+    if entry.procedure is not None:
+        contents["entries"][entry.key]["procedure"] = json.loads(
+            json.dumps(asdict(entry.procedure))
+        )
 
 
 def _write_recipe(folder: Path, recipe: Recipe, contents: Record) -> str:
@@ -66,7 +71,11 @@ def read_entry(folder: Path, key: str, contents: Record) -> Entry:
         )
         for source in record["sources"]
     )
-    entry = Entry(record["measure"], matrix_for(recipe), sources, record["weighted"])
+    try:
+        procedure = Procedure.from_record(record["procedure"]) if "procedure" in record else None
+    except (KeyError, TypeError):
+        raise damaged(folder / MANIFEST, f"its record of {key} is not laid out as one") from None
+    entry = Entry(record["measure"], matrix_for(recipe), sources, record["weighted"], procedure)
     marks = {(source.fingerprints.shape, source.fingerprints.dtype) for source in sources}
     if entry.key != key or marks - {((recipe.size,), np.dtype(np.uint64))}:
         raise damaged(folder / MANIFEST, f"its record of {key} is not that matrix's")

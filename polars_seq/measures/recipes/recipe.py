@@ -127,6 +127,11 @@ class Recipe:
         if not is_sound(self):
             raise SeqError(f"the arrays of recipe {self.id} do not fit together")
 
+    def require_same_function(self) -> None:
+        """Refuse a user's measure whose name stands for another function by now, or for none."""
+        if self.engine == "custom":  # Without its token, the engine takes the latest and probes it.
+            replace(self, settings={**self.settings, "token": ""}).build()
+
     @property
     def is_given(self) -> bool:
         return self.engine == "given"
