@@ -94,6 +94,9 @@ from .sequences.reshape.wide import to_wide as to_wide
 from .sequences.weights import weighted as weighted
 from .study.exporting import export_distances as export_distances
 from .study.folder import Study as Study
+from .validation.agreement import agreement as agreement
+from .validation.arbitrariness import Arbitrariness as Arbitrariness
+from .validation.arbitrariness import arbitrariness as arbitrariness
 from .validation.stability import Stability as Stability
 from .validation.stability import stability as stability
 

@@ -12,6 +12,7 @@ from polars_seq.core.typing import AnyFrame
 
 METHOD_LABELS = {
     "pam": "PAM",
+    "pam_ward": "PAM from Ward",
     "ward": "Ward",
     "ward_d": "Ward on plain distances",
     "average": "Average linkage",

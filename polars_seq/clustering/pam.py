@@ -3,21 +3,28 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
+import polars as pl
 
+from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
 from polars_seq.clustering.labels import check_k, numbered_by_size
+from polars_seq.clustering.medoids import find_medoids
+from polars_seq.clustering.overlap import adjusted_rand
 from polars_seq.clustering.swap_table import SwapTable
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.config import settings
-from polars_seq.core.errors import SeqError, whole_number
-from polars_seq.core.ties import SUM_TIE, first_least
-from polars_seq.core.typing import Block, Floats, Frame, Integers
+from polars_seq.core.errors import SeqError, check_choice, warn, whole_number
+from polars_seq.core.groups import groups_of
+from polars_seq.core.ties import DISTANCE_TIE, SUM_TIE, first_least, just_above
+from polars_seq.core.typing import Array, Block, Floats, Frame, Integers
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View
-from polars_seq.stats.cases import load_cases
+from polars_seq.stats.cases import Cases, load_cases
 
+Init = Literal["build", "ward"]
 # A swap must gain more than a tie, or tied candidates could replace each other for ever.
 _IMPROVED = 1 - 10 * SUM_TIE
 # Up to this many distinct sequences, further starts cost next to nothing.
@@ -27,6 +34,17 @@ _MANY_CLUSTERS = 8
 _LARGE = 20_000
 _SAMPLE = 4000
 _PASSES_PER_START = 6
+# Ties are common with whole-number costs, and the rule among a handful of sequences. So `pam`
+# speaks up only if they reshape a typology.
+_SERIOUS_DISAGREEMENT = 0.6
+_FEWEST_TO_WARN_OF = 30
+
+
+class Optimum(NamedTuple):
+    """Medoids that no swap improves, and the weighted total distance to the nearest of them."""
+
+    objective: float
+    medoids: Integers
 
 
 def pam(
@@ -35,6 +53,7 @@ def pam(
     *,
     distance: str | None = None,
     name: str = "cluster",
+    init: Init = "build",
     starts: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -45,11 +64,17 @@ def pam(
     none lowers the weighted total distance to the nearest medoid. Above 20,000 distinct
     sequences, the swaps begin from the medoids of a sample instead.
 
+    A warning says if a very different partition has just the same total distance, so that the
+    result is arbitrary; `arbitrariness` also finds milder cases.
+
     Parameters
     ----------
+    init
+        The first start: ``"build"``, the greedy choice, or ``"ward"``, the medoids of `ward`'s
+        clusters.
     starts
         How many starts to take the best of; all but the first are random. By default 6 up to
-        2,000 distinct sequences, 2 up to 20,000 (4 from k = 8), and else 1.
+        2,000 distinct sequences, 2 up to 20,000 (4 from k = 8), and else 1; from Ward, 1.
 
     Examples
     --------
@@ -59,7 +84,10 @@ def pam(
     """
     check_free(frame, [name], overwrite=overwrite)
     cases = load_cases(frame, distance)
-    (codes,) = pam_codes(cases.view, cases.weight, [k], starts=starts, seed=seed)
+    (optima,) = local_optima(cases.view, cases.weight, [k], init=init, starts=starts, seed=seed)
+    best = _best(optima)
+    codes = _nearest(cases.view, best.medoids)
+    _warn_if_arbitrary(cases, codes, best, optima)
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
     return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
 
@@ -108,13 +136,34 @@ def clara(
 
 
 def pam_codes(
-    view: View, weight: Floats, ks: Sequence[int], *, starts: int | None = None, seed: int = 0
+    view: View,
+    weight: Floats,
+    ks: Sequence[int],
+    *,
+    init: Init = "build",
+    starts: int | None = None,
+    seed: int = 0,
 ) -> list[Integers]:
     """Return each unit's cluster, from 0, for each number of clusters."""
+    found = local_optima(view, weight, ks, init=init, starts=starts, seed=seed)
+    return [_nearest(view, _best(optima).medoids) for optima in found]
+
+
+def local_optima(
+    view: View,
+    weight: Floats,
+    ks: Sequence[int],
+    *,
+    init: Init = "build",
+    starts: int | None = None,
+    seed: int = 0,
+) -> list[list[Optimum]]:
+    """Return where each start ends, for each number of clusters."""
+    check_choice("init", init, get_args(Init))
     ks = [check_k(k, weight) for k in ks]
     n = int(np.count_nonzero(weight))
     starts = None if starts is None else whole_number("starts", starts)
-    n_starts = [starts or _usual_starts(n, k) for k in ks]
+    n_starts = [starts or (1 if init == "ward" else _usual_starts(n, k)) for k in ks]
     if 16 * max(ks) * len(view) > settings().memory_limit:
         raise SeqError(
             f"PAM with k={max(ks):,} on {len(view):,} distinct sequences does not fit the memory "
@@ -124,12 +173,15 @@ def pam_codes(
     search = _Search(view, weight)
     if search.square is None:
         view.require_passes(_PASSES_PER_START * sum(n_starts), "PAM")
-    greedy = search.build(max(ks)) if n <= _LARGE else None
+    tree = dendrogram_of(view, weight, "ward", keep=False) if init == "ward" else None
+    greedy = search.build(max(ks)) if n <= _LARGE and tree is None else None
 
-    def from_start(k: int, start: int) -> tuple[float, Integers]:
+    def from_start(k: int, start: int) -> Optimum:
         rng = random_generator(seed, start)
         if start:
             return search.swap(search.spread(k, rng))
+        if tree is not None:
+            return search.swap(find_medoids(view, groups_of(pl.Series(tree.cut(k))), weight))
         first = _sampled_medoids(view, weight, k, _SAMPLE, 3, rng) if greedy is None else greedy[:k]
         return search.swap(first, eager=greedy is None)
 
@@ -137,11 +189,45 @@ def pam_codes(
     tasks = [partial(from_start, k, start) for k, count in plan for start in range(count)]
     # A large search has work for all the threads by itself.
     ends = iter([task() for task in tasks] if n > _LARGE else run_tasks(tasks, "PAM"))
-    partitions = []
-    for count in n_starts:
-        objectives, medoids = zip(*islice(ends, count), strict=True)
-        partitions.append(_nearest(view, np.sort(medoids[first_least(np.array(objectives))])))
-    return partitions
+    return [list(islice(ends, count)) for count in n_starts]
+
+
+def rival_partitions(view: View, optima: Sequence[Optimum], most: float) -> list[Integers]:
+    """Return the partitions of the optima up to an objective, with ties going either way."""
+    rivals = []
+    for medoids in {tuple(each.medoids) for each in optima if each.objective <= most}:
+        is_nearest = _is_nearest(view.block(np.array(medoids)))
+        rivals += [is_nearest.argmax(axis=0), is_nearest[::-1].argmax(axis=0)]
+    return rivals
+
+
+def tied_share(to_medoids: Block, weight: Floats) -> float:
+    """Return the share of the weight that has more than one nearest medoid."""
+    return float(weight @ (_is_nearest(to_medoids).sum(axis=0) > 1) / weight.sum())
+
+
+def _is_nearest(to_medoids: Block) -> Array:
+    return np.asarray(to_medoids <= to_medoids.min(axis=0) * np.float64(1 + DISTANCE_TIE))
+
+
+def _best(optima: Sequence[Optimum]) -> Optimum:
+    return optima[first_least(np.array([each.objective for each in optima]))]
+
+
+def _warn_if_arbitrary(cases: Cases, codes: Integers, best: Optimum, optima: list[Optimum]) -> None:
+    if np.count_nonzero(cases.weight) < _FEWEST_TO_WARN_OF:
+        return
+    rivals = rival_partitions(cases.view, optima, just_above(best.objective))
+    least = min(adjusted_rand(codes, rival, cases.weight, cases.self_weight) for rival in rivals)
+    if least < _SERIOUS_DISAGREEMENT:
+        tied = tied_share(cases.view.block(best.medoids), cases.weight)
+        ties = f", and {tied:.0%} of the people are tied between medoids" if tied >= 0.01 else ""
+        warn(
+            f"These {len(best.medoids)} clusters are arbitrary: another partition fits exactly as "
+            f"well but agrees with them at an adjusted Rand index of only {least:.2f}{ties}. Try "
+            "another k, or costs that tell more sequences apart, or see from consensus() whose "
+            "cluster is certain."
+        )
 
 
 def _usual_starts(n: int, k: int) -> int:
@@ -188,8 +274,8 @@ class _Search:
             nearest = np.minimum(nearest, row) if number else row
         return medoids
 
-    def swap(self, start: Integers, *, eager: bool = False) -> tuple[float, Integers]:
-        """Make the best swap until none helps; return the objective and the medoids.
+    def swap(self, start: Integers, *, eager: bool = False) -> Optimum:
+        """Make the best swap until none helps.
 
         An eager search also makes each other medoid's best swap, if that still helps, before it
         reads the matrix again. It needs fewer passes, but is not the classic algorithm.
@@ -206,7 +292,7 @@ class _Search:
             objective = table.objective
             # The sums gather rounding errors, so the last swap must also have truly helped.
             if objective >= before or after[candidate] >= objective * _IMPROVED:
-                return objective, medoids
+                return Optimum(objective, np.sort(medoids))
             before = objective
             leaving = first_least(table.added[candidate] + table.removal[:, candidate])
             medoids[leaving] = candidate
@@ -237,7 +323,7 @@ def _sampled_medoids(
         drawn = np.concatenate([best, _draw(weight, size, rng)])
         units, times = np.unique(drawn, return_counts=True)
         search = _Search(view.subset(units), times.astype(np.float64))
-        medoids = np.sort(units[search.swap(search.build(k))[1]])
+        medoids = units[search.swap(search.build(k)).medoids]
         objective = float(np.sum(weight * view.block(medoids).min(axis=0)))
         if objective < lowest * (1 - SUM_TIE):
             best = medoids

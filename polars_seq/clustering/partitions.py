@@ -9,7 +9,7 @@ from polars_seq.core.errors import check_choice
 from polars_seq.core.typing import Floats, Integers
 from polars_seq.matrices.view import View
 
-METHODS = ("pam", *LINKAGES)
+METHODS = ("pam", *LINKAGES, "pam_ward")
 
 
 def partition_codes(
@@ -18,7 +18,7 @@ def partition_codes(
     """Return, for each k, every unit's cluster from 0 to k - 1. `keep` is for `dendrogram_of`."""
     check_choice("method", method, METHODS)
     ks = [check_k(k, weight) for k in ks]
-    if method == "pam":
-        return pam_codes(view, weight, ks, seed=seed)
+    if method not in LINKAGES:
+        return pam_codes(view, weight, ks, init="build" if method == "pam" else "ward", seed=seed)
     tree = dendrogram_of(view, weight, method, keep=keep)
     return [tree.cut(k) for k in ks]

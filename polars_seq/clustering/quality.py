@@ -111,8 +111,8 @@ def compare_partitions(
     k
         The numbers of clusters. The default stops at the number of distinct sequences.
     methods
-        Any of ``"pam"``, ``"ward"``, ``"ward_d"`` (on plain distances), ``"average"`` and
-        ``"complete"``.
+        Any of ``"pam"``, ``"ward"``, ``"ward_d"`` (on plain distances), ``"average"``,
+        ``"complete"`` and ``"pam_ward"`` (PAM started from Ward).
     distance
         What to cluster on; by default, every distance column. Each is clustered and scored by
         itself.

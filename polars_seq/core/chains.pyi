@@ -69,6 +69,8 @@ class SeqLazyFrame(pl.LazyFrame):
 
 class FrameNamespace(Generic[_Frame]):
     plot: PlotNamespace
+    agreement = _Table(ps.agreement)
+    arbitrariness = _Method(ps.arbitrariness)
     assign = _Step(ps.assign)
     center_distances = _Step(ps.center_distances)
     choose_k = _Method(ps.choose_k)

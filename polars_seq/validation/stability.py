@@ -6,22 +6,21 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.overlap import DISSOLVED, RECOVERED, jaccard, shared_weight
 from polars_seq.clustering.partitions import METHODS
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.frames import one_column, schema_of
-from polars_seq.core.ties import SUM_TIE, first_greatest
+from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.criteria import Criteria, split_by_weight
 from polars_seq.deviance.flags import FLAGS, Rule, prefixed
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.f_ratios import quotient
-from polars_seq.validation.replicates import partitions_of, replicates
+from polars_seq.validation.agreement import method_behind
+from polars_seq.validation.replicates import replicates
 
 _RATES = ("cluster_rate", *(f"{flag}_rate" for flag in FLAGS))
-# Hennig's (2007) limits for a cluster's Jaccard similarity to its best match.
-_DISSOLVED = 0.5
-_RECOVERED = 0.75
 _BORDERLINE = (0.1, 0.9)
 _PASSES_PER_RESAMPLE = 2
 
@@ -106,7 +105,7 @@ def stability(
                 f"The flags in {prefix + 'deviant'!r} are not those that these settings give on "
                 "these rows. Pass the thresholds that flag_deviant() had, or flag the rows again."
             )
-    method = _closest_method(cases, cluster) if method == "auto" else method
+    method = None if method is None else method_behind(cases, cluster, method)
     outcomes = replicates(
         drawn.resample,
         partial(_judge, cases, cluster, rule),
@@ -166,27 +165,10 @@ def _judge(
     similarity = np.full((len(cases.groups[cluster]), 1), np.nan)
     stays = np.full(len(cases), np.nan)
     for new in partitions:
-        similarity = _jaccard(old, new, resample.weight, len(similarity))
+        k = len(similarity)
+        similarity = jaccard(shared_weight(old, new, resample.weight, (k, k)))
         stays[units] = new == similarity.argmax(axis=1)[old]
     return np.array(flags), similarity.max(axis=1), stays
-
-
-def _jaccard(old: Integers, new: Integers, weight: Floats, k: int) -> Floats:
-    """Return each old cluster's intersection with each new one, over their union, by weight."""
-    shared = np.bincount(old * k + new, weight, k * k).reshape(k, k)
-    sizes = shared.sum(axis=1, keepdims=True)
-    return quotient(shared, (sizes > 0) * (sizes + shared.sum(axis=0) - shared))
-
-
-def _closest_method(cases: Cases, cluster: str) -> str:
-    old = cases.groups[cluster]
-    scores = np.zeros(len(METHODS))
-    for number, method in enumerate(METHODS):
-        (new,) = partitions_of(cases, method, [len(old)])
-        scores[number] = np.nanmean(_jaccard(old.codes, new, cases.weight, len(old)).max(axis=1))
-        if scores[number] >= 1 - SUM_TIE:
-            break
-    return METHODS[first_greatest(scores)]
 
 
 def _marked(cases: Cases, flags: Array, baseline: Array) -> Floats:
@@ -208,8 +190,8 @@ def _cluster_table(
         "n": np.bincount(clusters.codes, cases.people),
         "weight": np.bincount(clusters.codes, weight),
         "jaccard": quotient(np.nansum(similarity, axis=0), present),
-        "dissolved": quotient((similarity <= _DISSOLVED + SUM_TIE).sum(axis=0), present),
-        "recovered": quotient((similarity > _RECOVERED + SUM_TIE).sum(axis=0), present),
+        "dissolved": quotient((similarity <= DISSOLVED + SUM_TIE).sum(axis=0), present),
+        "recovered": quotient((similarity > RECOVERED + SUM_TIE).sum(axis=0), present),
         "borderline": np.bincount(clusters.codes, weight * borderline),
     }
     return pl.DataFrame(columns, nan_to_null=True)

@@ -210,6 +210,10 @@ summary("deviance_summary plot.flagged_index", flagged)
 summary("deviance_sweep", measured)
 summary("plot.deviance_sweep", then("deviance_sweep"))
 
+# Robustness
+summary("agreement", one, ["cluster", "other"])
+summary("arbitrariness", measured)
+
 # Models
 summary("multinomial marginal_effects", one, FORMULA, invariant=_estimates)
 summary("regression", one, "y ~ x + cluster", invariant=_estimates)
