@@ -29,6 +29,7 @@ from .describe.similarity.mds import mds_eigenvalues as mds_eigenvalues
 from .describe.similarity.relative_frequency import relative_frequency as relative_frequency
 from .describe.similarity.representatives import representatives as representatives
 from .describe.similarity.seriation import seriate as seriate
+from .describe.summary_tables import summary_table as summary_table
 from .describe.transitions import transition_rates as transition_rates
 from .deviance.counts import deviance_summary as deviance_summary
 from .deviance.counts import deviance_sweep as deviance_sweep
