@@ -8,7 +8,7 @@ from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError, listing, real_number, whole_number
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.groups import members_of
-from polars_seq.core.typing import AnyFrame, Floats, Integers
+from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.tasks import progress_bar
 from polars_seq.regressions.fitting import Fit, fit, fit_samples, standard_errors
 from polars_seq.regressions.observations import Family, Reference, observe
@@ -20,7 +20,14 @@ _DRAWS = 199
 _MOST_UNITS_TO_REFIT = 2_000
 # Two fits to the same people agree only as far as the solver converges.
 _SOLVER_TOLERANCE = 1e-7
-_COLUMNS = ("random_shift", "random_low", "random_high", "p_value", "random_std_error")
+_COLUMNS = (
+    "random_shift",
+    "random_low",
+    "random_high",
+    "p_value",
+    "p_adjusted",
+    "random_std_error",
+)
 
 
 def read_estimates(frame: AnyFrame, columns: list[str]) -> pl.DataFrame:
@@ -119,6 +126,10 @@ def coefficient_shifts(
     around 95% of them; a two-sided ``p_value``; ``std_error`` beside the typical
     ``random_std_error``; ``estimable``; and the number of ``draws``.
 
+    Among many coefficients, some move by chance. ``p_adjusted`` allows for all of a sample's,
+    except the intercepts, for which it is null: by the largest standardised shift in each random
+    sample (max-T), or without draws by Bonferroni's rule.
+
     Parameters
     ----------
     cluster
@@ -145,10 +156,11 @@ def coefficient_shifts(
     draws = whole_number("draws", draws, minimum=0)
     fits = fit_samples(data)
     full = fits.pop("all")
+    is_slope = np.tile(np.array(data.design.names) != "Intercept", len(data.outcome_labels()))
     benchmarks = {
-        reduced: _refitted(full, reduced, data.cluster, draws, seed)
+        reduced: _refitted(full, reduced, data.cluster, is_slope, draws, seed)
         if draws
-        else _approximated(full, reduced, data.cluster)
+        else _approximated(full, reduced, data.cluster, is_slope)
         for reduced in dict.fromkeys(fits.values())
     }
     tables = []
@@ -167,7 +179,9 @@ def coefficient_shifts(
     return table
 
 
-def _refitted(full: Fit, reduced: Fit, cluster: Integers, draws: int, seed: int) -> list[Floats]:
+def _refitted(
+    full: Fit, reduced: Fit, cluster: Integers, is_slope: Array, draws: int, seed: int
+) -> list[Floats]:
     """Return `_COLUMNS` from fits to random samples with the reduced sample's cluster sizes."""
     generator = random_generator(seed)
     shifts, errors = np.empty((2, draws, full.coefficients.size))
@@ -195,10 +209,27 @@ def _refitted(full: Fit, reduced: Fit, cluster: Integers, draws: int, seed: int)
     observed = np.abs(_shift(full, reduced) - mean)
     # A draw in which the term runs off to infinity has moved it at least as far.
     reached = ~(np.abs(shifts - mean) < observed - _negligible(full))
-    return [mean, low, high, (1 + reached.sum(axis=0)) / (1 + draws), error]
+    p_value = (1 + reached.sum(axis=0)) / (1 + draws)
+    tested = is_slope & full.estimable & reduced.estimable
+    adjusted = np.full(len(p_value), np.nan)
+    adjusted[tested] = _max_t(np.vstack([_shift(full, reduced), shifts])[:, tested])
+    return [mean, low, high, p_value, np.maximum(adjusted, p_value), error]
 
 
-def _approximated(full: Fit, reduced: Fit, cluster: Integers) -> list[Floats]:
+def _max_t(shifts: Floats) -> Floats:
+    """Return Westfall and Young's single-step p-values for the first row, among all the rows.
+
+    The observed shifts are standardised together with the random ones, which keeps the rows
+    exchangeable. A term that a draw cannot estimate has no say in that draw's maximum.
+    """
+    centred = np.abs(shifts - np.nanmean(shifts, axis=0))
+    spread = np.sqrt(np.nanmean(centred**2, axis=0))
+    scores = np.nan_to_num(centred / np.where(spread > 0, spread, np.inf))
+    largest = scores.max(axis=1, initial=0)
+    return np.asarray((largest[:, None] >= scores[0] - _SOLVER_TOLERANCE).mean(axis=0))
+
+
+def _approximated(full: Fit, reduced: Fit, cluster: Integers, is_slope: Array) -> list[Floats]:
     """Return `_COLUMNS` by linearising the estimates around the average random sample.
 
     Keeping a share f of a cluster's N people gives their total score the variance
@@ -222,7 +253,9 @@ def _approximated(full: Fit, reduced: Fit, cluster: Integers) -> list[Floats]:
     error = typical.errors
     if full.data.error_group is not None:  # Thinning a group also adds noise to its total score.
         error = np.hypot(error, spread)
-    return [mean, mean - margin, mean + margin, p_value, error]
+    tested = is_slope & full.estimable & reduced.estimable
+    adjusted = np.where(tested, np.minimum(p_value * tested.sum(), 1), np.nan)
+    return [mean, mean - margin, mean + margin, p_value, adjusted, error]
 
 
 def _shift(before: Fit, after: Fit) -> Floats:

@@ -172,3 +172,19 @@ def test_each_sample_counts_its_own_missing_people_and_those_without_flags():
     table = frame.seq.regression_sensitivity("cluster ~ x").filter(term="x")
     assert table["n"].to_list() == [36, 36, 35, 35]
     assert table["n_missing"].to_list() == [4, 2, 3, 1]
+
+
+@pytest.mark.parametrize("draws", [0, 199])
+def test_adjusted_p_values_single_out_the_shift_that_was_planted(draws):
+    rng = np.random.default_rng(1)
+    cluster = rng.integers(1, 3, 600)
+    deviant = rng.random(600) < 0.2
+    x = rng.normal(size=(6, 600))
+    x[0] += 1.5 * (deviant & (cluster == 2))
+    flags = dict.fromkeys(["far_from_cluster", "far_from_medoid", "noise", "deviant"], deviant)
+    frame = pl.DataFrame({"cluster": cluster, **flags, **dict(zip("abcdef", x, strict=True))})
+    table = frame.seq.coefficient_shifts("cluster ~ a + b + c + d + e + f", draws=draws)
+    table = table.filter(sample="without_deviant")
+    assert table.filter(pl.col("p_adjusted") < 0.05)["term"].to_list() == ["a"]
+    assert table.filter(pl.col("p_adjusted").is_null())["term"].to_list() == ["Intercept"]
+    assert (table["p_adjusted"] >= table["p_value"]).all()
