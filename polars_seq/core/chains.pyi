@@ -141,6 +141,7 @@ class FrameNamespace(Generic[_Frame]):
     stability = _Method(ps.stability)
     state_association = _Table(ps.state_association)
     state_distribution = _Table(ps.state_distribution)
+    summary_table = _Table(ps.summary_table)
     to_long = _Step(ps.to_long)
     to_spells = _Step(ps.to_spells)
     to_text = _Step(ps.to_text)

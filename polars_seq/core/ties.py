@@ -20,9 +20,9 @@ MERGE_TIE = 5e-7
 """The same for the costs of merging clusters, which square distances and then subtract them."""
 
 
-def exceeds(values: Array, cutoff: float) -> Array:
+def exceeds(values: Array, cutoff: float | Array) -> Array:
     """Mark the distances above a cut-off by more than rounding. NaN, on either side, never is."""
-    return np.asarray(values > np.float64(just_above(cutoff)))
+    return np.asarray(values > np.asarray(cutoff, np.float64) * (1 + DISTANCE_TIE))
 
 
 def just_above(cutoff: float) -> float:

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Iterable
 from itertools import product
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
 from polars_seq.core.arguments import listed
-from polars_seq.core.errors import SeqError, real_number, whole_number
+from polars_seq.core.errors import SeqError, check_choice, real_number, whole_number
 from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.groups import group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Floats
+from polars_seq.deviance.baselines import Baseline
 from polars_seq.deviance.criteria import NOISE, Criteria, Threshold, split_by_weight
 from polars_seq.deviance.flags import FLAGS, flag_columns
 from polars_seq.sequences.weights import read_weights, weight_columns
@@ -83,6 +85,7 @@ def deviance_sweep(
     thresholds: float | str | Iterable[float] | Iterable[str] = (1, 1.25, 1.5, 1.75, 2, 2.5, 3),
     neighbors: int | Iterable[int] = (3, 5, 10),
     quantiles: float | Iterable[float] = (0.8, 0.85, 0.9, 0.95, 0.99),
+    baseline: Baseline = "auto",
 ) -> pl.DataFrame:
     """Count what `flag_deviant` would flag under each combination of settings, in one pass.
 
@@ -96,6 +99,9 @@ def deviance_sweep(
     thresholds
         Each serves as both ``mean_threshold`` and ``medoid_threshold``. Give multiples of the
         mean, or percentiles such as ``["p90", "p95"]``.
+    baseline
+        As in `flag_deviant`. Where the clusters have their own cut-offs, the table gives the mean
+        over the people.
 
     Examples
     --------
@@ -104,6 +110,7 @@ def deviance_sweep(
     >>> sweep["far_from_cluster"].to_list()
     [40.0, 20.0]
     """
+    check_choice("baseline", baseline, get_args(Baseline))
     given = listed("thresholds", thresholds)
     limits = [Threshold.of("thresholds", threshold) for threshold in given]
     if len({limit.is_quantile for limit in limits}) > 1:
@@ -117,13 +124,18 @@ def deviance_sweep(
 
     noises = []
     for k, quantile in product(ks, levels):
-        density = criteria.density(k, quantile)
-        noises.append((k, quantile, density.radius, np.flatnonzero(density.codes == NOISE)))
+        density = criteria.density(k, quantile, baseline)
+        radius = _typical(density.radius, cases.people)
+        noises.append((k, quantile, radius, np.flatnonzero(density.codes == NOISE)))
     rows = []
     for threshold, limit in zip(given, limits, strict=True):
-        from_cluster, mean_cutoff = criteria.far(criteria.mean_distance, limit)
-        from_medoid, medoid_cutoff = criteria.far(criteria.medoid_distance, limit)
+        from_cluster, mean_cutoff = criteria.far(criteria.mean_distance, limit, baseline)
+        from_medoid, medoid_cutoff = criteria.far(criteria.medoid_distance, limit, baseline)
         either = from_cluster | from_medoid
+        cutoffs = {
+            "mean_cutoff": _typical(mean_cutoff, cases.people),
+            "medoid_cutoff": _typical(medoid_cutoff, cases.people),
+        }
         counts = {
             "n": cases.n,
             "weight": weight.sum(),
@@ -136,8 +148,7 @@ def deviance_sweep(
                 "threshold": threshold if limit.is_quantile else limit.value,
                 "neighbors": k,
                 "quantile": quantile,
-                "mean_cutoff": mean_cutoff,
-                "medoid_cutoff": medoid_cutoff,
+                **cutoffs,
                 "radius": radius,
                 **counts,
                 "noise": weight[noise].sum(),
@@ -148,3 +159,12 @@ def deviance_sweep(
     return (
         pl.DataFrame(rows).fill_nan(None).with_columns(share=pl.col("deviant") / pl.col("weight"))
     )
+
+
+def _typical(cutoffs: Floats, people: Floats) -> float:
+    """Return the one cut-off, or else the mean of those that are defined."""
+    defined = ~np.isnan(cutoffs) & (people > 0)
+    if not defined.any():
+        return math.nan
+    first = cutoffs[defined][0]
+    return float(first + np.average(cutoffs[defined] - first, weights=people[defined]))

@@ -14,6 +14,7 @@ from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.ties import exceeds
 from polars_seq.core.typing import Array, Block, Floats, Integers
+from polars_seq.deviance.baselines import Baseline, Baselines
 from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View, map_panels
@@ -34,7 +35,9 @@ def counted_quantile(values: Floats, people: Floats, quantile: float) -> float:
         return math.nan
     kept = kept[np.argsort(values[kept])]
     ends = np.cumsum(people[kept])
-    rank = (ends[-1] - 1) * quantile
+    # Rounded, since people who count in part can add up to a whole number only nearly.
+    ends = np.round(ends, 6)
+    rank = max(ends[-1] - 1, 0) * quantile
     around = np.searchsorted(ends, [math.floor(rank), math.ceil(rank)], side="right")
     low, high = values[kept[np.minimum(around, len(kept) - 1)]]
     return float(low + (rank - math.floor(rank)) * (high - low))
@@ -91,11 +94,11 @@ def split_by_weight(cases: Cases) -> Cases:
 
 @dataclass(frozen=True)
 class Density:
-    """Each unit's distance to the k-th neighbour, its place in `DENSITIES`, and the radius."""
+    """Each unit's distance to the k-th neighbour, its place in `DENSITIES`, and its radius."""
 
     neighbor_distance: Floats
     codes: Array
-    radius: float
+    radius: Floats
 
 
 class Criteria:
@@ -135,6 +138,8 @@ class Criteria:
         medoid = find_medoids(view, clusters, weight, sums)[clusters.codes]
         to_medoid = view.pairs(medoid, np.arange(len(view))).astype(np.float64)
         self.medoid_distance: Floats = np.where(weight[medoid] > 0, to_medoid, np.nan)[self._point]
+        is_copy = self.medoid_distance == 0
+        self.baselines = Baselines(cases.groups[cluster], self._weight, self._people, is_copy)
 
     def _scan(self, view: View, parts: list[Integers], weight: Floats, depth: int) -> Floats:
         """Fill the lists of nearest points, and return each one's total distance to its cluster."""
@@ -161,10 +166,21 @@ class Criteria:
                 scan(part)
         return sums
 
-    def far(self, deviations: Floats, threshold: Threshold) -> tuple[Array, float]:
-        """Return which deviations lie above a threshold, and the distance that it stands for."""
-        cutoff = threshold.cutoff(deviations, self._weight, self._people)
-        return exceeds(deviations, cutoff), cutoff
+    def cutoffs(self, deviations: Floats, threshold: Threshold, baseline: Baseline) -> Floats:
+        """Return the distance that a threshold stands for, for each unit."""
+        cutoffs = np.empty(len(deviations))
+        for each in self.baselines.comparisons(baseline):
+            weight = self._weight[each.sources] * each.factor
+            people = self._people[each.sources] * each.factor
+            cutoffs[each.judged] = threshold.cutoff(deviations[each.sources], weight, people)
+        return cutoffs
+
+    def far(
+        self, deviations: Floats, threshold: Threshold, baseline: Baseline
+    ) -> tuple[Array, Floats]:
+        """Return which deviations lie above a threshold, and their `cutoffs`."""
+        cutoffs = self.cutoffs(deviations, threshold, baseline)
+        return exceeds(deviations, cutoffs), cutoffs
 
     def neighbor_distance(self, neighbors: int) -> Floats:
         """Return the distance to the k-th nearest other person of the cluster."""
@@ -175,16 +191,18 @@ class Criteria:
             wanted -= self._point_people[nearest][self._point]
         return np.where((wanted > 0) | np.isinf(distance), np.nan, distance)
 
-    def density(self, neighbors: int, quantile: float) -> Density:
+    def density(self, neighbors: int, quantile: float, baseline: Baseline) -> Density:
         """Classify the units as DBSCAN would within each cluster."""
         distance = self.neighbor_distance(neighbors)
-        radius = counted_quantile(distance, self._people, quantile)
-        defined = ~np.isnan(distance) & (not np.isnan(radius))
+        radius = self.cutoffs(distance, Threshold(quantile, is_quantile=True), baseline)
+        defined = ~np.isnan(distance) & ~np.isnan(radius)
         core = defined & ~exceeds(distance, radius)
         holds_core = np.bincount(self._point, core * self._people) > 0
         reached = holds_core.copy()
+        point_radius = np.empty(len(reached))
+        point_radius[self._point] = radius
         for nearest, distances in zip(self._nearest[:neighbors], self._distances, strict=False):
-            reached |= holds_core[nearest] & ~exceeds(distances, radius)
+            reached |= holds_core[nearest] & ~exceeds(distances, point_radius)
         codes = np.where(core, CORE, np.where(reached[self._point], BORDER, NOISE))
         return Density(distance, codes.astype(np.uint8), radius)
 

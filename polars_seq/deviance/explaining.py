@@ -9,8 +9,9 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.jit import kernel
-from polars_seq.core.ties import just_above
+from polars_seq.core.ties import exceeds, just_above
 from polars_seq.core.typing import Array, Floats, Frame, Integers
+from polars_seq.deviance.criteria import counted_quantile
 from polars_seq.deviance.flags import flag_columns, prefixed
 from polars_seq.matrices.handles import resolve_distance, sequence_behind
 from polars_seq.matrices.view import View, map_rectangle
@@ -21,7 +22,8 @@ from polars_seq.stats.neighbors import weight_within
 
 KINDS = ("regular", "peculiar", "outlier")
 _RESULTS = ("deviant_kind", "nearest_cluster", "nearest_distance")
-_NEEDED = ("deviant", "medoid_distance", "neighbor_distance", "density")
+_NEEDED = ("deviant", "medoid_distance", "neighbor_distance")
+_REGULAR_QUANTILE = 0.9
 _DIFFERENCES = (
     "excess_state",
     "excess_time",
@@ -59,8 +61,9 @@ def explain_deviant(
     Parameters
     ----------
     neighbors
-        A case has close neighbours if it is core, or if this many other people, of any cluster,
-        are within the largest ``neighbor_distance`` of a core case.
+        The number given to `flag_deviant`. A deviant case has close neighbours if this many other
+        people, of any cluster, are within the radius, or one deviant case that has so many. The
+        radius is the 90th percentile of the regular cases' ``medoid_distance``, zeros aside.
     prefix
         That of the columns of `flag_deviant`. The new columns get it too.
 
@@ -83,16 +86,13 @@ def explain_deviant(
     cases = load_cases(frame, distance, groups=[cluster, flag], columns=[*measures, *shown])
     cases.row_weights.require_whole("The search for neighbours")
     table = read_columns(cases.table, [*measures, *shown]).filter(pl.Series(cases.analysed))
-    to_medoid, to_neighbor = (table.get_column(name).to_numpy() for name in measures[:2])
-    core = (table.get_column(measures[2]) == "core").fill_null(False).to_numpy()
+    to_medoid, to_neighbor = (table.get_column(name).to_numpy() for name in measures)
 
     clusters = cases.groups[cluster]
     deviant = cases.labels([flag], np.arange(len(cases)))[0].to_numpy()
     medoid_rows = _medoid_rows(cases, cluster, to_medoid, table, shown)
-    radius = np.nanmax(to_neighbor[core & (cases.row_weights.people > 0)], initial=0)
-    doubtful = deviant & (cases.sum_rows(core) == 0)
     kind = deviant.astype(np.uint8)
-    kind[doubtful] += _others_within(cases, np.flatnonzero(doubtful), radius) < neighbors
+    kind[_outliers(cases, deviant, to_medoid, to_neighbor, neighbors)] += 1
 
     medoids = np.where(medoid_rows >= 0, cases.unit[medoid_rows], -1)
     nearest, gap = _nearest_other(cases.view, clusters.codes, medoids, deviant)
@@ -133,11 +133,33 @@ def _medoid_rows(
     return medoid_rows
 
 
-def _others_within(cases: Cases, units: Integers, radius: float) -> Floats:
-    """Count the other people, of any cluster, within the radius of each of these units."""
-    count = partial(weight_within, just_above(radius), cases.people)
+def _outliers(
+    cases: Cases, deviant: Array, to_medoid: Floats, to_neighbor: Floats, neighbors: int
+) -> Integers:
+    """Return the deviant units that lie in no dense part of the data, nor at the border of one.
+
+    The radius is how far the regular cases of a type lie from its centre. The distances between
+    neighbours would not do: they shrink as a type grows, so no rare type matches a common one's,
+    and their upper quantiles are set by the outliers themselves once those are many.
+    """
+    is_varied = ~deviant[cases.unit] & (to_medoid > 0)
+    people = cases.row_weights.people * is_varied
+    radius = float(np.nan_to_num(counted_quantile(to_medoid, people, _REGULAR_QUANTILE)))
+    # Most have their neighbours within their cluster, and need no search.
+    is_settled = ~np.isnan(to_neighbor) & ~exceeds(to_neighbor, radius)
+    doubtful = np.flatnonzero(deviant & (cases.sum_rows(is_settled) == 0))
+    oneself = np.minimum(cases.people[doubtful], 1)
+    sparse = doubtful[_people_within(cases, doubtful, cases.people, radius) - oneself < neighbors]
+    dense_people = cases.people * deviant
+    dense_people[sparse] = 0
+    return sparse[_people_within(cases, sparse, dense_people, radius) == 0]
+
+
+def _people_within(cases: Cases, units: Integers, people: Floats, radius: float) -> Floats:
+    """Count those of the `people`, of any cluster, within the radius of each of these units."""
+    count = partial(weight_within, just_above(radius), people)
     counts = map_rectangle(count, cases.view, units, description="The search for neighbours")
-    return np.asarray(np.concatenate([[], *counts]) - np.minimum(cases.people[units], 1))
+    return np.concatenate([[], *counts])
 
 
 def _nearest_other(

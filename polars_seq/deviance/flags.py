@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import get_args
 
 import polars as pl
 
 from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.errors import SeqError, listing, real_number, whole_number
+from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
 from polars_seq.core.frames import one_column, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Frame
+from polars_seq.deviance.baselines import Baseline
 from polars_seq.deviance.criteria import (
     DENSITIES,
     NOISE,
@@ -34,21 +36,31 @@ class Rule:
     medoid: Threshold
     neighbors: int
     quantile: float
+    baseline: Baseline
 
     @classmethod
-    def of(cls, mean: float | str, medoid: float | str, neighbors: int, quantile: float) -> Rule:
+    def of(
+        cls,
+        mean: float | str,
+        medoid: float | str,
+        neighbors: int,
+        quantile: float,
+        baseline: Baseline = "auto",
+    ) -> Rule:
+        check_choice("baseline", baseline, get_args(Baseline))
         return cls(
             Threshold.of("mean_threshold", mean),
             Threshold.of("medoid_threshold", medoid),
             whole_number("neighbors", neighbors),
             real_number("quantile", quantile, maximum=1),
+            baseline,
         )
 
     def apply(self, criteria: Criteria) -> tuple[list[Array], Density]:
         """Return the units' `FLAGS`, and their density."""
-        from_cluster, _ = criteria.far(criteria.mean_distance, self.mean)
-        from_medoid, _ = criteria.far(criteria.medoid_distance, self.medoid)
-        density = criteria.density(self.neighbors, self.quantile)
+        from_cluster, _ = criteria.far(criteria.mean_distance, self.mean, self.baseline)
+        from_medoid, _ = criteria.far(criteria.medoid_distance, self.medoid, self.baseline)
+        density = criteria.density(self.neighbors, self.quantile, self.baseline)
         noise = density.codes == NOISE
         return [from_cluster, from_medoid, noise, from_cluster | from_medoid | noise], density
 
@@ -62,6 +74,7 @@ def flag_deviant(
     medoid_threshold: float | str = 1.5,
     neighbors: int = 5,
     quantile: float = 0.95,
+    baseline: Baseline = "auto",
     prefix: str = "",
     overwrite: bool = False,
 ) -> Frame:
@@ -82,6 +95,12 @@ def flag_deviant(
         The radius is this quantile of everyone's distance to the `neighbors`-th nearest other
         member. A case is core if its own is at most the radius, border if it is within the radius
         of a core case of its cluster, and otherwise noise.
+    baseline
+        Whom the means, percentiles and radius come from. ``"all"`` is the paper's rule, and
+        ``"cluster"`` takes each cluster's own members. ``"auto"`` is ``"all"``, unless over a
+        quarter of the weight is exact copies of medoids, which pull the cut-offs towards 0. Then
+        the copies in other clusters count for less, and from a half for nothing; and copies never
+        count for more than the other cases together.
     prefix
         Starts the name of each new column, to keep several sets of flags.
 
@@ -97,7 +116,7 @@ def flag_deviant(
     >>> people.seq.with_matrix(gaps).seq.flag_deviant().filter("deviant")["x"].to_list()
     [20]
     """
-    rule = Rule.of(mean_threshold, medoid_threshold, neighbors, quantile)
+    rule = Rule.of(mean_threshold, medoid_threshold, neighbors, quantile, baseline)
     names = prefixed(prefix, [*MEASURES, *FLAGS])
     check_free(frame, names, overwrite=overwrite, naming="prefix=")
     cluster = one_column(frame, "cluster", cluster)

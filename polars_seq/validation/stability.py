@@ -13,6 +13,7 @@ from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.frames import one_column, schema_of
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
+from polars_seq.deviance.baselines import Baseline
 from polars_seq.deviance.criteria import Criteria, split_by_weight
 from polars_seq.deviance.flags import FLAGS, Rule, prefixed
 from polars_seq.stats.cases import Cases, load_cases
@@ -55,6 +56,7 @@ def stability(
     medoid_threshold: float | str = 1.5,
     neighbors: int = 5,
     quantile: float = 0.95,
+    baseline: Baseline = "auto",
     prefix: str = "",
     sample: int | None = None,
     seed: int = 0,
@@ -71,7 +73,7 @@ def stability(
     method
         How to cluster again: ``"pam"``, ``"ward"`` or another method of `linkage`. ``"auto"`` takes
         the one that comes closest to the partition on the data themselves. None skips this part.
-    mean_threshold, medoid_threshold, neighbors, quantile, prefix
+    mean_threshold, medoid_threshold, neighbors, quantile, baseline, prefix
         Those given to `flag_deviant`. The new columns get the prefix too.
     sample
         Work on this many people, drawn once. Rows whose sequence was not drawn get nulls, ``n``
@@ -84,7 +86,7 @@ def stability(
     >>> found.clusters["method"][0], found.flags["flag"][-1], found.cases.height
     ('ward', 'deviant', 150)
     """
-    rule = Rule.of(mean_threshold, medoid_threshold, neighbors, quantile)
+    rule = Rule.of(mean_threshold, medoid_threshold, neighbors, quantile, baseline)
     check_choice("method", method, ("auto", *METHODS, None))
     resamples = whole_number("resamples", resamples)
     names = prefixed(prefix, [*_RATES, "borderline"])
@@ -97,10 +99,10 @@ def stability(
     distinct, _, _ = cases.view.distinct()
     distinct.require_passes(_PASSES_PER_RESAMPLE * resamples, "The bootstrap")
 
-    baseline = np.array(rule.apply(Criteria(cases, cluster, rule.neighbors))[0])
+    observed = np.array(rule.apply(Criteria(cases, cluster, rule.neighbors))[0])
     if not cases.sampled and schema_of(whole).get(prefix + "deviant") == pl.Boolean:
         given = whole.get_column(prefix + "deviant").gather(cases.rows)
-        if (given != pl.Series(baseline[-1][cases.unit])).any():
+        if (given != pl.Series(observed[-1][cases.unit])).any():
             raise SeqError(
                 f"The flags in {prefix + 'deviant'!r} are not those that these settings give on "
                 "these rows. Pass the thresholds that flag_deviant() had, or flag the rows again."
@@ -116,7 +118,7 @@ def stability(
         seed=seed,
         description="Bootstrap",
     )
-    raised = np.zeros(baseline.shape)
+    raised = np.zeros(observed.shape)
     clustered, stayed = np.zeros((2, len(cases)))
     similarities = []
     totals = []
@@ -125,7 +127,7 @@ def stability(
         clustered += ~np.isnan(stays)
         stayed += stays == 1
         similarities.append(similarity)
-        totals.append(_marked(cases, flags, baseline))
+        totals.append(_marked(cases, flags, observed))
 
     rates = [quotient(stayed, clustered), *(raised / resamples)]
     borderline = (rates[-1] > _BORDERLINE[0]) & (rates[-1] < _BORDERLINE[1])
@@ -136,7 +138,7 @@ def stability(
     clusters = _cluster_table(cases, cluster, np.array(similarities), borderline)
     return Stability(
         clusters.with_columns(method=pl.lit(method, pl.String), sampled=cases.sampled),
-        _flag_table(cases, baseline, totals).with_columns(sampled=cases.sampled),
+        _flag_table(cases, observed, totals).with_columns(sampled=cases.sampled),
         add_columns(whole, columns, inputs=cases.inputs, overwrite=overwrite),
     )
 
@@ -171,11 +173,11 @@ def _judge(
     return np.array(flags), similarity.max(axis=1), stays
 
 
-def _marked(cases: Cases, flags: Array, baseline: Array) -> Floats:
+def _marked(cases: Cases, flags: Array, observed: Array) -> Floats:
     """Return each flag's people, their weight, and how much of it the data's own flag marks."""
     weight = flags * cases.weight * cases.scale
     return np.array(
-        [part.sum(axis=1) for part in (flags * cases.people, weight, weight * baseline)]
+        [part.sum(axis=1) for part in (flags * cases.people, weight, weight * observed)]
     )
 
 
@@ -197,8 +199,8 @@ def _cluster_table(
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _flag_table(cases: Cases, baseline: Array, totals: list[Floats]) -> pl.DataFrame:
-    n, weight, _ = _marked(cases, baseline, baseline)
+def _flag_table(cases: Cases, observed: Array, totals: list[Floats]) -> pl.DataFrame:
+    n, weight, _ = _marked(cases, observed, observed)
     people, marked, shared = np.stack(totals, axis=1)
     either = weight + marked - shared
     columns = {

@@ -21,6 +21,7 @@ def assert_matches_record(frame, settings, expected):
         medoid_threshold=settings["threshold"],
         neighbors=settings["neighbours"],
         quantile=settings["percentile"],
+        baseline="all",
     )
     for column, key in zip(DISTANCES, ["a", "m", "nn"], strict=True):
         np.testing.assert_allclose(flagged[column], np.array(expected[key], float), rtol=1e-6)
@@ -64,7 +65,7 @@ def test_flags_equal_a_naive_version(rows, neighbors, quantile, weighted):
     # Tenths are inexact in binary, so the many ties differ in their last bits.
     frame = on_a_line(np.array(points) * 0.1, cluster=labels, w=weight)
     frame = frame.seq.weighted("w") if weighted else frame
-    flagged = frame.seq.flag_deviant(neighbors=neighbors, quantile=quantile)
+    flagged = frame.seq.flag_deviant(neighbors=neighbors, quantile=quantile, baseline="all")
     naive = naive_flags(
         frame.seq.matrix(), labels, weight if weighted else None, neighbors, quantile
     )

@@ -57,17 +57,20 @@ def test_too_many_subtypes_are_refused():
 
 
 def test_explanations_equal_a_naive_version():
-    frame = recorded()[1].seq.flag_deviant(neighbors=3, quantile=0.7)
+    careers = ps.datasets.careers(150, periods=48).seq.rename({"work": "seq"})
+    frame = careers.seq.om(costs=2).seq.pam(3).seq.flag_deviant(neighbors=3, quantile=0.7)
     explained, d = frame.seq.explain_deviant(neighbors=3), frame.seq.matrix()
     medoids = frame.with_row_index().seq.medoids()["index"].to_list()
-    radius = frame.filter(pl.col("density") == "core")["neighbor_distance"].max()
+    varied = frame.filter(~pl.col("deviant"), pl.col("medoid_distance") > 0)
+    radius = np.quantile(varied["medoid_distance"], 0.9)
+    dense = frame["deviant"].to_numpy() & (np.sort(d)[:, 3] <= radius)
     assert set(explained["deviant_kind"]) == {"regular", "peculiar", "outlier"}
     for i, row in enumerate(explained.iter_rows(named=True)):
         if not row["deviant"]:
             assert (row["deviant_kind"], row["nearest_cluster"]) == ("regular", None)
             assert row["excess_state"] is row["differs_to"] is None
             continue
-        assert row["deviant_kind"] == ("peculiar" if np.sort(d[i])[3] <= radius else "outlier")
+        assert row["deviant_kind"] == ("peculiar" if (d[i, dense] <= radius).any() else "outlier")
         gap, nearest = min((d[i, m], g) for g, m in enumerate(medoids, 1) if g != row["cluster"])
         assert (row["nearest_distance"], row["nearest_cluster"]) == (gap, nearest)
         medoid = frame["seq"][medoids[row["cluster"] - 1]].to_list()
@@ -115,7 +118,7 @@ def test_frequency_weights_equal_repeated_rows():
 
 def test_close_neighbours_are_counted_as_people():
     frame = on_a_line([0, 100, 50, 50, 300], cluster=[1, 2, 1, 2, 2], n=[60, 60, 3, 3, 1])
-    flagged = frame.seq.weighted("n", kind="frequency").seq.flag_deviant(quantile=0.9)
+    flagged = frame.seq.weighted("n", kind="frequency").seq.flag_deviant(baseline="all")
     kinds = flagged.seq.explain_deviant()["deviant_kind"].to_list()
     assert kinds == ["regular", "regular", "peculiar", "peculiar", "outlier"]
 
