@@ -8,6 +8,14 @@ import numpy as np
 
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.regressions.design import Span, chunks, log_probabilities, span_of
+from polars_seq.regressions.errors.sandwich import Sandwich
+from polars_seq.regressions.errors.survey import Replicates
+from polars_seq.regressions.errors.variance import (
+    Variance,
+    replicated,
+    square_root,
+    with_freedom,
+)
 from polars_seq.regressions.observations import Observations
 
 
@@ -35,6 +43,15 @@ class Fit:
         return np.asarray(np.kron(np.eye(len(self.coefficients)), self.span.whitening))
 
     @cached_property
+    def root(self) -> Floats:
+        """The R for which R Rᵀ is the inverse information of the flattened coefficients."""
+        return self.unwhitening @ square_root(self.inverse_information)
+
+    @property
+    def person_weight(self) -> Floats:
+        return self.data.person_weight
+
+    @cached_property
     def estimable(self) -> Array:
         return self.determines(np.eye(self.coefficients.size))
 
@@ -52,6 +69,15 @@ class Fit:
         overlap = np.linalg.norm(contrasts / scale @ free, axis=1)
         return np.asarray(overlap <= tolerance * np.linalg.norm(contrasts / scale, axis=1))
 
+    def residuals(self, units: Integers) -> Floats:
+        """Return the outcomes less their predictions, as equations by units."""
+        response = self.data.response[units]
+        if self.data.family == "gaussian":
+            matrix = self.data.matrix[:, self.data.pattern[units]]
+            return np.asarray(response - self.coefficients @ matrix)
+        fitted = self._probabilities(units)
+        return np.asarray((response == np.arange(len(fitted))[:, None]) - fitted)[1:]
+
     def scores(self) -> Iterator[tuple[Integers, Floats]]:
         """Yield runs of units, with the score of one person of each, as directions by units.
 
@@ -60,47 +86,72 @@ class Fit:
         present = np.flatnonzero(self.people)
         for run in chunks(len(present)):
             units = present[run]
-            patterns = self.data.pattern[units]
-            response = self.data.response[units]
-            matrix = self.data.matrix[:, patterns]
-            if self.possible is None:
-                residuals = response - self.coefficients @ matrix
-            else:
-                logs = log_probabilities(self.coefficients, matrix, self.possible[:, patterns])
-                residuals = ((response == np.arange(len(logs))[:, None]) - np.exp(logs))[1:]
-            residuals *= self.data.person_weight[units]
-            white = self.span.whitening.T @ matrix
+            residuals = self.residuals(units) * self.person_weight[units]
+            white = self.span.whitening.T @ self.data.matrix[:, self.data.pattern[units]]
             yield units, (residuals[:, None] * white).reshape(-1, len(units))
 
-    def covariance(self) -> tuple[Floats, float]:
-        """Return the flattened coefficients' covariance, and the degrees of freedom of t tests.
+    def scores_along(self, directions: Floats, units: Integers) -> Floats:
+        rows = self.residuals(units)[:, None] * self.data.matrix[:, self.data.pattern[units]]
+        return np.asarray(rows.reshape(-1, len(units)).T @ directions)[:, None]
 
-        The first is NaN if nothing is left to estimate it; the second is infinite for a logit.
-        The sandwiches are those of R's ``sandwich()`` and ``vcovCL()``.
-        """
-        data = self.data
-        is_linear = data.family == "gaussian"
+    def information_along(self, directions: Floats, units: Integers) -> Floats:
+        """In a logit it is the variance, over outcomes, of a direction's change in the log odds."""
+        matrix = self.data.matrix[:, self.data.pattern[units]]
+        changes = matrix.T @ directions.reshape(*self.coefficients.shape, -1)
+        if self.data.family == "gaussian":
+            return np.asarray(changes[0, :, None])
+        fitted = self._probabilities(units)
+        # diag(p) - p pᵀ = SᵀS for S = diag(√p) (I - 1 pᵀ / (1 + √p₀)), with p₀ the base's share.
+        changes -= np.einsum("ku,kud->ud", fitted[1:] / (1 + np.sqrt(fitted[0])), changes)
+        changes *= np.sqrt(fitted[1:])[:, :, None]
+        return np.asarray(changes.transpose(1, 0, 2))
+
+    def _probabilities(self, units: Integers) -> Floats:
+        assert self.possible is not None
+        patterns = self.data.pattern[units]
+        matrix = self.data.matrix[:, patterns]
+        return np.exp(log_probabilities(self.coefficients, matrix, self.possible[:, patterns]))
+
+    @property
+    def is_model_based(self) -> bool:
+        """Whether the errors come from the likelihood alone."""
+        return not (self.data.kind == "sampling" or self.data.survey.is_complex)
+
+    @cached_property
+    def variance(self) -> Variance:
+        """The variance of the flattened coefficients."""
+        survey = self.data.survey
+        is_linear = self.data.family == "gaussian"
         n = float(self.people.sum())
-        residual_freedom = n - len(self.inverse_information) if is_linear else np.inf
-        if n == 0 or residual_freedom <= 0:
-            return np.full((self.coefficients.size,) * 2, np.nan), np.nan
-        if data.error_group is not None:
-            groups = np.count_nonzero(np.bincount(data.error_group, self.people))
-            correction = groups / (groups - 1) if groups > 1 else np.nan
-            correction *= (n - 1) / residual_freedom if is_linear else 1.0
-            meat = correction * self._group_score_products(data.error_group)
-            return self.sandwich(meat), float(groups - 1) if is_linear else np.inf
-        if data.kind == "sampling":
-            return self.sandwich(self.score_products(self.people)), residual_freedom
-        covariance = self.unwhitening @ self.inverse_information @ self.unwhitening.T
-        if is_linear:
-            residuals = data.response - (self.coefficients[0] @ data.matrix)[data.pattern]
-            covariance *= self.people @ residuals**2 / residual_freedom
-        return covariance, residual_freedom
+        rank = self.span.whitening.shape[1]
+        residual_freedom = n - rank if is_linear else np.inf
+        if rank == 0 or residual_freedom <= 0:
+            return with_freedom(self.root, np.nan)
+        if self.is_model_based:
+            dispersion = self.residual_squares / residual_freedom if is_linear else 1.0
+            return with_freedom(self.root * np.sqrt(dispersion), residual_freedom)
+        if survey.replicates is not None:
+            return self._replicated(survey.replicates, rank)
+        return Sandwich(self, survey).variance(rank, is_linear=is_linear)
+
+    @cached_property
+    def residual_squares(self) -> float:
+        """A linear model's weighted sum of squared residuals."""
+        residuals = (
+            self.data.response - (self.coefficients[0] @ self.data.matrix)[self.data.pattern]
+        )
+        return float((self.people * self.person_weight) @ residuals**2)
+
+    def _replicated(self, replicates: Replicates, rank: int) -> Variance:
+        data = self.data
+        # In a reduced sample, a unit keeps the same share of its weight in every replicate.
+        people_per_weight = self.people / data.samples["all"] / data.person_weight
+        refits = (fit(data, weight * people_per_weight, self) for weight in replicates.weights)
+        return replicated(self, refits, data.survey, rank)
 
     @cached_property
     def errors(self) -> Floats:
-        return standard_errors(self.covariance()[0])
+        return self.variance.of(np.eye(self.coefficients.size))[0]
 
     def sandwich(self, meat: Floats) -> Floats:
         """Return the covariance I⁻¹ M I⁻¹ that a variance M of the total score gives."""
@@ -113,21 +164,6 @@ class Fit:
         for units, scores in self.scores():
             total += (scores * multiples[units]) @ scores.T
         return total
-
-    def _group_score_products(self, group: Integers) -> Floats:
-        """Add up the outer product of each group's total score. Groups never decrease."""
-        total = np.zeros_like(self.inverse_information)
-        # A run's last group may go on in the next run, so its sum waits.
-        waiting_sum = np.zeros(len(total))
-        waiting_group = -1
-        for units, scores in self.scores():
-            terms = np.column_stack([waiting_sum, scores * self.people[units]])
-            starts = np.flatnonzero(np.diff(group[units], prepend=waiting_group)) + 1
-            sums = np.add.reduceat(terms, np.append(0, starts), axis=1)
-            total += sums[:, :-1] @ sums[:, :-1].T
-            waiting_sum = sums[:, -1]
-            waiting_group = group[units[-1]]
-        return total + np.outer(waiting_sum, waiting_sum)
 
 
 def standard_errors(covariance: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Model formulas. formulaic parses the text, and nothing in it is ever evaluated as Python."""
 
+import keyword
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,11 @@ _FUNCTIONS: dict[str | None, np.ufunc] = {"log": np.log, "sqrt": np.sqrt}
 _NAME = r"(?:`(?P<quoted>[^`]+)`|(?P<plain>[\w.]+))"
 _CALL = re.compile(rf"(?P<function>C|factor|log|sqrt)\({_NAME}\)")
 _POWER = re.compile(rf"I\({_NAME} *(?:\*\*|\^) *(?P<power>[1-9])\)")
+_ARGUMENT_OR_QUOTED = re.compile(rf"(?<=\w\() *{_NAME}(?= *[)*^])|`[^`]*`")
+# formulaic reads a call as Python, and takes the backticks off a keyword unless it has such a mark.
+_MARK = "\x7f"
+_QUOTED_OR_CALL = re.compile(r"[\w.]+\((?:`[^`]*`|[^()])*\)|`[^`]*`")
+_POWER_OF_ONE = re.compile(r"(?:\w|\([\w. :]*\)) *(?:\*\*|\^)")
 _SYNTAX = (
     "Use column names, +, *, :, C(x), log(x), sqrt(x) and I(x**2); put a name with spaces or "
     "signs between backticks, and compute anything else with with_columns() first."
@@ -76,8 +82,13 @@ def parse_formula(text: str) -> Formula:
 
     if not isinstance(text, str):
         raise SeqError(f"A formula is text such as 'cluster ~ sex * cohort', not {text!r}.")
+    if _POWER_OF_ONE.search(_QUOTED_OR_CALL.sub("x", text)):
+        raise SeqError(
+            f"In the formula {text!r}, ** and ^ cross terms, as in (a + b)**2, and leave a single "
+            "column as it is. Write a power inside I(), as in I(age**2)."
+        )
     try:
-        parsed = formulaic.Formula(text)
+        parsed = formulaic.Formula(_ARGUMENT_OR_QUOTED.sub(_protected, text))
     except (formulaic.errors.FormulaicError, SyntaxError, ValueError, TypeError) as error:
         reason = re.split(r"\n|\. ", str(error))[0].rstrip(".")
         raise SeqError(f"The formula {text!r} cannot be read: {reason}. {_SYNTAX}") from error
@@ -99,8 +110,16 @@ def parse_formula(text: str) -> Formula:
     return formula
 
 
+def _protected(match: re.Match[str]) -> str:
+    """Quote a function's argument if it is no name in Python, such as ``class`` or ``wave.1``."""
+    name = match["quoted"] or match["plain"]
+    if name is None or (name.isidentifier() and not keyword.iskeyword(name)):
+        return match[0]
+    return f"`{name}{_MARK}`"
+
+
 def _term(parsed: Any) -> Term:
-    pieces = [(piece.expr, piece.eval_method.value) for piece in parsed.factors]
+    pieces = [(piece.expr.replace(_MARK, ""), piece.eval_method.value) for piece in parsed.factors]
     if pieces == [("1", "literal")]:
         return ()
     return tuple(Factor(text) if kind == "lookup" else _call(text) for text, kind in pieces)

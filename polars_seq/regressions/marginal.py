@@ -9,16 +9,17 @@ import polars as pl
 from scipy.optimize import nnls
 
 from polars_seq.core.arguments import random_generator
-from polars_seq.core.errors import SeqError, check_choice, real_number
-from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
+from polars_seq.core.errors import SeqError, check_choice
+from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
 from polars_seq.regressions.design import chunks, log_probabilities
+from polars_seq.regressions.errors.survey import Errors, ReplicateScale
+from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
+from polars_seq.regressions.estimates import confidence_level
 from polars_seq.regressions.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Family, Reference, observe
-from polars_seq.regressions.regression import estimate_keys, wald_table, warn_of_unestimable
+from polars_seq.regressions.regression import estimate_keys, estimates_of, warn_of_unestimable
 
-# Separated coefficients stop where probabilities are about 1e-8, which leaves traces of them in
-# gradients and in averages.
-_GRADIENT_TOLERANCE = 1e-5
+# Separated coefficients stop where probabilities are about 1e-8, which leaves traces in averages.
 _ZERO_PROBABILITY = 1e-7
 # Open predictions for this share of the people leave an average right to three decimals.
 _NEGLIGIBLE_SHARE = 5e-4
@@ -33,7 +34,11 @@ def marginal_effects(
     *,
     reference: Reference = None,
     family: Family | None = None,
+    errors: Errors = "small_sample",
     errors_by: str | None = None,
+    strata: str | None = None,
+    replicate_weights: Columns | None = None,
+    replicate_scale: ReplicateScale = None,
     cluster: str = "cluster",
     sensitivity: bool = False,
     prefix: str = "",
@@ -41,10 +46,10 @@ def marginal_effects(
 ) -> pl.DataFrame:
     """Return each covariate's average effect on the probability of each outcome.
 
-    For a category, that is the change from the base level; for a number, the slope. Either is
-    averaged over the sample's people, with their weights, through every interaction. Unlike
-    coefficients, effects do not depend on the outcome's reference category. The columns and the
-    other parameters are those of `regression`.
+    For a category, that is the change from the base level; for a column of 0 and 1, the change
+    from 0 to 1; for any other number, the slope. Each is averaged over the sample's people, with
+    their weights, through every interaction. Unlike coefficients, effects do not depend on the
+    outcome's reference category. The columns and the other parameters are those of `regression`.
 
     Parameters
     ----------
@@ -58,10 +63,22 @@ def marginal_effects(
     >>> effects.select("outcome", "term", pl.col("estimate").round(2)).rows()
     [(1, 'sex=m', -0.25), (2, 'sex=m', 0.25)]
     """
-    confidence = real_number("confidence", confidence, maximum=0.999999, positive=True)
+    confidence = confidence_level(confidence)
     check_choice("sensitivity", sensitivity, (True, False))
     flag_prefix = prefix if sensitivity else None
-    data = observe(frame, formula, reference, family, errors_by, cluster, prefix=flag_prefix)
+    data = observe(
+        frame,
+        formula,
+        reference,
+        family,
+        errors_by,
+        cluster,
+        prefix=flag_prefix,
+        errors=errors,
+        strata=strata,
+        replicate_weights=replicate_weights,
+        replicate_scale=replicate_scale,
+    )
     if not data.covariates:
         raise SeqError(f"The formula {formula!r} has no covariate, so it has no effects. Add one.")
     fits = fit_samples(data)
@@ -80,17 +97,19 @@ def _effects(sample: str, fitted: Fit, confidence: float) -> pl.DataFrame:
     average = partial(_average, fitted, shares, Predictability(fitted))
     effects: dict[str, tuple[Floats, Floats, Array]] = {}
     for name, variable in data.design.variables.items():
-        if variable.base is None:
+        if variable.base is None and name not in data.indicators:
             slope, gradient = average(name, None)
             effects[name] = slope, gradient, np.ones(len(slope), dtype=np.bool_)
             continue
-        levels = [average(name, level) for level in range(len(variable.levels))]
-        base, base_gradient = levels[variable.base]
+        n_levels = 2 if variable.base is None else len(variable.levels)
+        base_level = variable.base or 0
+        levels = [average(name, level) for level in range(n_levels)]
+        base, base_gradient = levels[base_level]
         for level, (mean, gradient) in enumerate(levels):
             # A probability of 0 would get a standard error of 0, however few people showed it.
             occurs = (np.minimum(mean, base) > _ZERO_PROBABILITY) | is_linear
-            if level != variable.base:
-                label = data.design.level_name(name, level)
+            if level != base_level:
+                label = name if variable.base is None else data.design.level_name(name, level)
                 effects[label] = mean - base, gradient - base_gradient, occurs
     outcomes = data.outcome_labels() if is_linear else data.outcome.levels
     order = [0] if is_linear else np.argsort(data.outcome.base_first)
@@ -98,10 +117,11 @@ def _effects(sample: str, fitted: Fit, confidence: float) -> pl.DataFrame:
         np.stack(part, axis=1)[order] for part in zip(*effects.values(), strict=True)
     )
     gradients = gradients.reshape(estimate.size, -1)
-    determined = fitted.determines(gradients, _GRADIENT_TOLERANCE)
+    determined = fitted.determines(gradients, GRADIENT_TOLERANCE)
     estimable = occurs.ravel() & gradients.any(axis=1) & determined
     keys = estimate_keys(sample, outcomes, list(effects))
-    return wald_table(keys, fitted, estimate.ravel(), gradients, estimable, confidence)
+    found = estimates_of(fitted, sample, keys, estimate.ravel(), gradients, estimable)
+    return found.table(confidence)
 
 
 def _average(

@@ -11,7 +11,7 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import one_column, read_columns, require_columns
 from polars_seq.core.groups import distinct_tuples
-from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
+from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
 from polars_seq.deviance.flags import flag_columns
 from polars_seq.regressions.design import (
     MAX_COEFFICIENTS,
@@ -20,6 +20,7 @@ from polars_seq.regressions.design import (
     categorical_columns,
     variable_of,
 )
+from polars_seq.regressions.errors.survey import Errors, ReplicateScale, Survey, SurveyColumns
 from polars_seq.regressions.formula import Factor, parse_formula
 from polars_seq.sequences.weights import Kind, read_weights, weight_columns
 from polars_seq.stats.cases import Cases, load_aligned
@@ -29,7 +30,6 @@ SAMPLES = ("all", "without_dissimilar", "without_noise", "without_deviant")
 MAX_CATEGORIES = 100
 _BYTES_ALWAYS_ALLOWED = 2**28
 Family = Literal["multinomial", "binomial", "gaussian"]
-_MOST_GUESSED_CATEGORIES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +50,15 @@ class Observations:
     """A number, or a category's place in `Variable.base_first`."""
     person_weight: Floats
     """The sampling weight of each of the unit's people, or 1."""
-    error_group: Integers | None
-    """Never decreasing."""
+    survey: Survey
     cluster: Integers | None
     samples: dict[str, Floats]
     """How many of each unit's people are in each sample, starting with ``all``."""
     missing: dict[str, float]
     """How many people each sample lost to nulls."""
     kind: Kind | None
+    indicators: frozenset[str] = frozenset()
+    """The covariates that are numbers, but only ever 0 and 1."""
 
     def outcome_labels(self) -> pl.Series:
         """Name each equation: by its category, or by the column if that is continuous."""
@@ -76,9 +77,13 @@ def observe(
     *,
     prefix: str | None = None,
     by_cluster: bool = False,
+    errors: Errors = "small_sample",
+    strata: str | None = None,
+    replicate_weights: Columns | None = None,
+    replicate_scale: ReplicateScale = None,
 ) -> Observations:
     """Read what a formula needs: with a `prefix` the flags, and if `by_cluster` the clusters."""
-    errors_by = None if errors_by is None else one_column(frame, "errors_by", errors_by)
+    survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
     if not isinstance(cluster, str) or cluster != "cluster":  # The default need not be there.
         cluster = one_column(frame, "cluster", cluster)
     parsed = parse_formula(formula)
@@ -90,13 +95,13 @@ def observe(
     bases = _checked_reference(reference, [response, *parsed.covariates])
     categorical = categorical_columns(frame, parsed, [cluster, *bases])
     flags = [] if prefix is None else flag_columns(frame, prefix)
-    grouping = [name for name in (errors_by, cluster if by_cluster else None) if name is not None]
-    table = read_columns(frame, [*grouping, *names, *flags, *weight_columns(frame)])
+    grouping = [*survey.grouping, *([cluster] if by_cluster else [])]
+    weights = [*weight_columns(frame), *survey.replicate_weights]
+    table = read_columns(frame, [*grouping, *names, *flags, *weights])
 
     if family is None and response in categorical:
         family = "multinomial"
-    on_cluster = cluster in parsed.covariates
-    family = _choose_family(family, parsed.outcome, table[response], on_cluster=on_cluster)
+    family = _choose_family(family, parsed.outcome, table[response])
     # The family says whether the outcome is categories, whatever its type.
     categorical = categorical - {response} if family == "gaussian" else categorical | {response}
 
@@ -106,9 +111,7 @@ def observe(
         membership = _membership(table, flags)
         table = table.with_columns(membership)
         groups.append(membership.name)
-    cases = load_aligned(table, [], groups=groups).counted()
-    if errors_by is not None and len(cases.groups[errors_by]) < 2:
-        raise SeqError(f"errors_by={errors_by!r} needs two or more groups, but it has one value.")
+    cases = load_aligned(table, [], groups=groups, columns=weights).counted()
     variables = {
         name: variable_of(
             cases.groups[name].levels, categorical=name in categorical, reference=bases.get(name)
@@ -123,7 +126,7 @@ def observe(
         name: variable.values(cases.groups[name].codes[example])
         for name, variable in variables.items()
     }
-    unit, people, person_weight = _split_by_weight(cases)
+    part, unit, people, person_weight = split_by_weight(cases)
     codes = {name: cases.groups[name].codes[unit] for name in [*grouping, response]}
     if family == "gaussian":
         values = parsed.outcome.transform(outcome.values(codes[response]))
@@ -145,26 +148,29 @@ def observe(
         pattern=pattern[unit],
         response=values,
         person_weight=person_weight,
-        error_group=None if errors_by is None else codes[errors_by],
+        survey=survey.read(cases, part),
         cluster=codes[cluster] if by_cluster else None,
         samples=samples,
         missing={name: float(np.sort(each).sum()) for name, each in missing.items()},
         kind=every_row.kind,
+        indicators=frozenset(
+            name for name in variables if name not in categorical and _is_indicator(table[name])
+        ),
     )
 
 
-def _split_by_weight(cases: Cases) -> tuple[Integers, Floats, Floats]:
+def split_by_weight(cases: Cases) -> tuple[Integers, Integers, Floats, Floats]:
     """Split units until their people weigh the same, so that any of them can be dropped.
 
-    Returns each part's unit, its people, and the weight of one of them, of mean 1.
+    Returns each row's part; and each part's unit, people, and weight of a person, of mean 1.
     """
     if cases.row_weights.kind != "sampling":
-        return np.arange(len(cases)), cases.people, np.ones(len(cases))
+        return cases.unit, np.arange(len(cases)), cases.people, np.ones(len(cases))
     distinct, code = np.unique(cases.row_weights.values, return_inverse=True)
     part, example = distinct_tuples([cases.unit, code])
     people = np.bincount(part).astype(np.float64)
     weight = distinct[code[example]]
-    return cases.unit[example], people, weight / np.average(weight, weights=people)
+    return part, cases.unit[example], people, weight / np.average(weight, weights=people)
 
 
 def _membership(table: pl.DataFrame, flags: list[str]) -> pl.Series:
@@ -219,10 +225,8 @@ def _check_model(family: Family, outcome: Variable, n_columns: int, n_patterns: 
         )
 
 
-def _choose_family(
-    family: Family | None, outcome: Factor, column: pl.Series, *, on_cluster: bool
-) -> Family:
-    """Check the family that was asked for, or else choose one for an outcome of numbers."""
+def _choose_family(family: Family | None, outcome: Factor, column: pl.Series) -> Family:
+    """Check the family that was asked for, or else choose one from the outcome's numbers alone."""
     if family is not None:
         check_choice("family", family, get_args(Family))
         if family == "gaussian" and not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
@@ -233,16 +237,9 @@ def _choose_family(
         if family != "gaussian" and outcome.is_transformed:
             raise SeqError(f"The outcome {outcome.label} is a number. Use family='gaussian'.")
         return family
-    if outcome.is_transformed:
-        return "gaussian"
-    values = column.cast(pl.Float64).drop_nans().drop_nulls().unique().sort()
-    if values.head(3).to_list() == [0.0, 1.0]:
-        return "binomial"
-    if on_cluster or not column.dtype.is_integer():
-        return "gaussian"
-    if len(values) > _MOST_GUESSED_CATEGORIES:
-        raise SeqError(
-            f"The outcome {column.name!r} has {len(values):,} whole numbers, which may be "
-            "amounts or categories. Pass family='gaussian' or family='multinomial'."
-        )
-    return "multinomial"
+    return "binomial" if _is_indicator(column) and not outcome.is_transformed else "gaussian"
+
+
+def _is_indicator(column: pl.Series) -> bool:
+    numbers = column.cast(pl.Float64).drop_nans().drop_nulls()
+    return numbers.min() == 0 and numbers.max() == 1 and numbers.n_unique() == 2

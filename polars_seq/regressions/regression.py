@@ -1,15 +1,20 @@
 """Regression of clusters on covariates, or of an outcome on clusters, as tidy tables."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
-from scipy import special
 
-from polars_seq.core.errors import listing, real_number, warn
-from polars_seq.core.typing import AnyFrame, Array, Floats
-from polars_seq.regressions.fitting import Fit, fit_samples, standard_errors
+from polars_seq.core.errors import counted, listing, warn
+from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
+from polars_seq.regressions.errors.survey import Errors, ReplicateScale
+from polars_seq.regressions.estimates import Estimates, confidence_level
+from polars_seq.regressions.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Family, Observations, Reference, observe
+
+_NAMED_TERMS = 3
+_NAME_WIDTH = 70
 
 
 def multinomial(
@@ -17,16 +22,21 @@ def multinomial(
     formula: str,
     *,
     reference: Reference = None,
+    errors: Errors = "small_sample",
     errors_by: str | None = None,
+    strata: str | None = None,
+    replicate_weights: Columns | None = None,
+    replicate_scale: ReplicateScale = None,
     confidence: float = 0.95,
 ) -> pl.DataFrame:
     """Fit a multinomial logit, usually of the cluster on covariates.
 
     Returns ``sample, outcome, term, estimate, std_error, p_value, conf_low, conf_high, n,
-    weight, estimable``; ``n_missing``, the people left out for a null; ``odds_ratio`` with its
-    interval; and the outcome's ``reference``. A term that separation, an empty cell or
-    collinearity leaves undetermined has null numbers and is named in a warning; the other terms
-    remain valid. Sampling weights give sandwich errors.
+    weight, estimable``; ``n_missing``, the people left out for a null; ``df``, the degrees of
+    freedom of a t test, or null for a z test; ``odds_ratio`` with its interval; and the outcome's
+    ``reference``. A term that separation, an empty cell or collinearity leaves undetermined has
+    null numbers, with a warning; the other terms remain valid. Sampling weights, `errors_by` and
+    `strata` give sandwich errors.
 
     Parameters
     ----------
@@ -36,8 +46,19 @@ def multinomial(
         too, and a name with spaces goes between backticks.
     reference
         The base level of any variable, the outcome too. By default, the first in order.
+    errors
+        ``"small_sample"`` corrects sandwich errors for each group's leverage, and takes degrees
+        of freedom from the groups that an estimate rests on. ``"plain"`` gives those of R.
     errors_by
-        A column, such as a household, within whose groups errors may be correlated.
+        A column, such as a household or a primary sampling unit, within whose groups errors may
+        be correlated.
+    strata
+        A column of the survey's strata, within which those groups, or else people, were drawn.
+    replicate_weights
+        The survey's columns of replicate weights, in place of `errors_by` and `strata`.
+    replicate_scale
+        What a replicate's squared deviation counts: ``"bootstrap"``, ``"brr"``, ``"jk1"``,
+        ``"jk2"``, ``"sdr"``, a number, or a number for each replicate.
     confidence
         The level of the intervals.
 
@@ -47,7 +68,17 @@ def multinomial(
     >>> people.seq.multinomial("cluster ~ sex").select("term", pl.col("odds_ratio").round(2)).rows()
     [('Intercept', 0.33), ('sex=m', 3.0)]
     """
-    data = observe(frame, formula, reference, "multinomial", errors_by)
+    data = observe(
+        frame,
+        formula,
+        reference,
+        "multinomial",
+        errors_by,
+        errors=errors,
+        strata=strata,
+        replicate_weights=replicate_weights,
+        replicate_scale=replicate_scale,
+    )
     return _coefficients(data, confidence)
 
 
@@ -57,7 +88,11 @@ def regression(
     *,
     reference: Reference = None,
     family: Family | None = None,
+    errors: Errors = "small_sample",
     errors_by: str | None = None,
+    strata: str | None = None,
+    replicate_weights: Columns | None = None,
+    replicate_scale: ReplicateScale = None,
     cluster: str = "cluster",
     confidence: float = 0.95,
 ) -> pl.DataFrame:
@@ -70,8 +105,7 @@ def regression(
     ----------
     family
         ``"multinomial"``, ``"binomial"`` or ``"gaussian"``. By default, a logit for categories
-        and for 0 and 1, and a linear model for other numbers. Whole numbers count as categories
-        unless `cluster` is among the predictors.
+        and for 0 and 1, and a linear model for other numbers.
     cluster
         A column whose numbers are categories.
 
@@ -81,7 +115,18 @@ def regression(
     >>> people.seq.regression("wage ~ cluster").select("term", pl.col("estimate").round(2)).rows()
     [('Intercept', 10.0), ('cluster=2', 5.0)]
     """
-    data = observe(frame, formula, reference, family, errors_by, cluster)
+    data = observe(
+        frame,
+        formula,
+        reference,
+        family,
+        errors_by,
+        cluster,
+        errors=errors,
+        strata=strata,
+        replicate_weights=replicate_weights,
+        replicate_scale=replicate_scale,
+    )
     return _coefficients(data, confidence)
 
 
@@ -91,7 +136,11 @@ def regression_sensitivity(
     *,
     reference: Reference = None,
     family: Family | None = None,
+    errors: Errors = "small_sample",
     errors_by: str | None = None,
+    strata: str | None = None,
+    replicate_weights: Columns | None = None,
+    replicate_scale: ReplicateScale = None,
     cluster: str = "cluster",
     prefix: str = "",
     confidence: float = 0.95,
@@ -115,19 +164,32 @@ def regression_sensitivity(
     >>> table["sample"].unique(maintain_order=True).to_list()
     ['all', 'without_dissimilar', 'without_noise', 'without_deviant']
     """
-    data = observe(frame, formula, reference, family, errors_by, cluster, prefix=prefix)
+    data = observe(
+        frame,
+        formula,
+        reference,
+        family,
+        errors_by,
+        cluster,
+        prefix=prefix,
+        errors=errors,
+        strata=strata,
+        replicate_weights=replicate_weights,
+        replicate_scale=replicate_scale,
+    )
     return _coefficients(data, confidence)
 
 
 def _coefficients(data: Observations, confidence: float) -> pl.DataFrame:
-    confidence = real_number("confidence", confidence, maximum=0.999999, positive=True)
+    confidence = confidence_level(confidence)
     fits = fit_samples(data)
     tables = []
     for sample, fitted in fits.items():
         keys = estimate_keys(sample, data.outcome_labels(), data.design.names)
         estimate = fitted.coefficients.ravel()
         gradients = np.eye(len(estimate))
-        tables.append(wald_table(keys, fitted, estimate, gradients, fitted.estimable, confidence))
+        found = estimates_of(fitted, sample, keys, estimate, gradients, fitted.estimable)
+        tables.append(found.table(confidence))
     table = pl.concat(tables)
     warn_of_unestimable(table, fits)
     if data.family == "gaussian":
@@ -148,54 +210,60 @@ def estimate_keys(sample: str, outcomes: pl.Series, terms: Sequence[str]) -> pl.
     )
 
 
-def numbers(values: Floats, estimable: Array) -> pl.Series:
-    """Return a column that is null where a value is not estimable, or not a finite number."""
-    return pl.Series(np.where(estimable & np.isfinite(values), values, np.nan), nan_to_null=True)
-
-
-def wald_table(
-    keys: pl.DataFrame,
+def estimates_of(
     fitted: Fit,
+    sample: str,
+    keys: pl.DataFrame,
     estimate: Floats,
     gradients: Floats,
     estimable: Array,
-    confidence: float,
-) -> pl.DataFrame:
-    """Add each estimate's test and interval to its keys, from its gradient in the coefficients."""
-    covariance, freedom = fitted.covariance()
-    error = standard_errors(gradients @ covariance @ gradients.T)  # The delta method.
-    margin = special.stdtrit(freedom, (1 + confidence) / 2) * error
-    with np.errstate(all="ignore"):
-        p_value = 2 * special.stdtr(freedom, -np.abs(estimate / error))
-    return keys.with_columns(
-        estimate=numbers(estimate, estimable),
-        std_error=numbers(error, estimable),
-        p_value=numbers(p_value, estimable),
-        conf_low=numbers(estimate - margin, estimable),
-        conf_high=numbers(estimate + margin, estimable),
-        n=pl.lit(float(fitted.people.sum())),
-        weight=pl.lit(float((fitted.people * fitted.data.person_weight).sum())),
-        estimable=pl.Series(estimable),
-        n_missing=pl.lit(fitted.data.missing[keys["sample"][0]]),
-    )
+) -> Estimates:
+    """Return some functions of a fit's coefficients, given their gradients in those."""
+    error, freedom = fitted.variance.of(gradients)
+    n = float(fitted.people.sum())
+    weight = float((fitted.people * fitted.person_weight).sum())
+    missing = fitted.data.missing[sample]
+    return Estimates(keys, estimate, error, freedom, estimable, n, weight, missing)
 
 
-def warn_of_unestimable(table: pl.DataFrame, fits: dict[str, Fit]) -> None:
-    """Name the terms that came back null, with the samples and the causes."""
-    samples_by_finding: dict[str, list[str]] = {}
-    for sample, fitted in fits.items():
-        lost = table.filter(pl.col("sample") == sample, ~pl.col("estimable"))
-        by_term = lost.group_by("term", maintain_order=True).agg("outcome").iter_rows()
-        terms = [f"{term!r} (outcome {listing(outcomes)})" for term, outcomes in by_term]
-        causes = ["collinear or empty columns"] if fitted.span.collinear.size else []
-        if fitted.separated.size or not causes:
-            causes.append("separation: an outcome never occurs there")
-        if terms:
-            finding = f"{listing(terms, 20, quote=False)}, through {' and '.join(causes)}"
-            samples_by_finding.setdefault(finding, []).append(sample)
-    if samples_by_finding:
-        findings = [f"In {listing(names)}: {text}." for text, names in samples_by_finding.items()]
+def warn_of_unestimable(table: pl.DataFrame, fits: Mapping[str, Fit]) -> None:
+    """Say in a few lines which estimates or errors came back null, and why."""
+    lost = table.filter(~pl.col("estimable"))
+    if lost.height:
+        samples = [name for name in fits if len(fits) == 1 or name in lost["sample"]]
+        affected = [fits[name] for name in samples]
+        causes = []
+        if any(each.span.collinear.size for each in affected):
+            causes.append("collinear or empty columns")
+        if not causes or any(each.separated.size for each in affected):
+            causes.append("separation (an outcome never occurs there)")
+        where = f"In {listing(samples)}, " if len(fits) > 1 else ""
         warn(
-            f"Some terms cannot be estimated, and are null. {' '.join(findings)} The other terms "
-            "are valid. To estimate all, merge rare categories or leave out a term."
+            f"{where}{lost.height:,} of {counted(table.height, 'estimate')} cannot be made: "
+            f"{_first_of(lost)}, through {' and '.join(causes)}. Their rows have estimable=False, "
+            "and the others are valid. Merge rare categories, or leave out a term."
         )
+    warn_of_unknown_errors(table)
+
+
+def warn_of_unknown_errors(table: pl.DataFrame) -> None:
+    """Say why some estimates have no standard error."""
+    bare = table.filter("estimable", pl.col("std_error").is_null())
+    if bare.height:
+        warn(
+            f"No standard error can be given for {_first_of(bare)}: too few people, groups of "
+            "errors_by or replicates bear on that. Merge rare categories, or leave out a term."
+        )
+
+
+def _first_of(rows: pl.DataFrame) -> str:
+    """Name the first few terms, each with the outcome if it is only one."""
+    if "term" not in rows.columns:
+        return f"outcome {listing(rows['outcome'].unique(maintain_order=True), _NAMED_TERMS)}"
+    by_term = rows.group_by("term", maintain_order=True).agg(pl.col("outcome").unique())
+    names = [
+        f"{term!r} (outcome {outcomes[0]!r})" if len(outcomes) == 1 else repr(term)
+        for term, outcomes in by_term.iter_rows()
+    ]
+    short = (textwrap.shorten(name, _NAME_WIDTH, placeholder="...") for name in names)
+    return listing(short, _NAMED_TERMS, quote=False)

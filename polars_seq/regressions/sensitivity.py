@@ -10,9 +10,10 @@ from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.groups import members_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.tasks import progress_bar
+from polars_seq.regressions.estimates import numbers
 from polars_seq.regressions.fitting import Fit, fit, fit_samples, standard_errors
 from polars_seq.regressions.observations import Family, Reference, observe
-from polars_seq.regressions.regression import estimate_keys, numbers, warn_of_unestimable
+from polars_seq.regressions.regression import estimate_keys, warn_of_unestimable
 from polars_seq.sequences.weights import Weights
 
 _KEYS = ["sample", "outcome", "term"]
@@ -251,7 +252,7 @@ def _approximated(full: Fit, reduced: Fit, cluster: Integers, is_slope: Array) -
         p_value = np.where(gap > _negligible(full), 2 * special.ndtr(-gap / spread), 1.0)
     margin = special.ndtri(0.975) * spread
     error = typical.errors
-    if full.data.error_group is not None:  # Thinning a group also adds noise to its total score.
+    if full.data.survey.group is not None:  # Thinning a group also adds noise to its total score.
         error = np.hypot(error, spread)
     tested = is_slope & full.estimable & reduced.estimable
     adjusted = np.where(tested, np.minimum(p_value * tested.sum(), 1), np.nan)

@@ -315,7 +315,7 @@ class _DeviantStudy:
         section = sections.regression_section(self._lives, table, variables, self._findings)
         self._sections.append(section)
         chosen = "".join(f"{name} = {level}; " for name, level in bases.items())
-        errors = "sandwich" if "seq_weight" in self._lives.columns else "model-based"
+        errors = "sandwich (HC3)" if "seq_weight" in self._lives.columns else "model-based"
         kind = "linear" if "odds_ratio" not in table.columns else "logistic"
         kind = f"multinomial {kind}" if table["outcome"].n_unique() > 1 else kind
         self._methods.append(

@@ -39,7 +39,7 @@ def weighted(
     present = [name for name in WEIGHT_COLUMNS.values() if name in schema_of(frame)]
     if column is None:
         return frame.drop(present)
-    _checked(read_columns(frame, [column]).to_series(), frame)
+    checked_weights(read_columns(frame, [column]).to_series(), frame)
     if present and not overwrite:
         raise SeqError(
             f"The frame is already weighted, by {listing(present)}. Pass overwrite=True to "
@@ -92,7 +92,7 @@ def read_weights(table: pl.DataFrame, analysed: Array | None = None) -> Weights:
     names = weight_columns(table)
     if not names:
         return Weights(np.ones(table.height)[rows], None)
-    values = _checked(table.get_column(names[0]), table)[rows]
+    values = checked_weights(table.get_column(names[0]), table)[rows]
     if len(values) and not values.any():
         raise SeqError(f"Every analysed row has weight 0 in {names[0]!r}. Keep a weighted row.")
     if names[0] == WEIGHT_COLUMNS["frequency"]:
@@ -100,7 +100,7 @@ def read_weights(table: pl.DataFrame, analysed: Array | None = None) -> Weights:
     return Weights(values / np.sort(values).mean() if len(values) else values, "sampling")
 
 
-def _checked(column: pl.Series, frame: AnyFrame) -> Floats:
+def checked_weights(column: pl.Series, frame: AnyFrame) -> Floats:
     """Return weights as floats, naming the rows of `frame` in which they are invalid."""
     if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Null)):
         raise SeqError(f"Weights must be numbers, but {column.name!r} has type {column.dtype}.")

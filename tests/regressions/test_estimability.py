@@ -86,6 +86,14 @@ def test_collinear_columns_leave_the_others_as_they_were(outcome):
     np.testing.assert_allclose(table[:2, numbers], plain[:2, numbers], rtol=1e-7)
 
 
+def test_the_warning_stays_short_however_many_terms_are_lost():
+    long_names = pl.format("{} school > a long spell of work > out of work", "cluster")
+    with pytest.warns(ps.SeqWarning, match="separation") as caught:
+        table = PEOPLE.with_columns(cluster=long_names).seq.multinomial("cluster ~ C(home) * sex")
+    assert len(lost(table)) > 40
+    assert len(str(caught[0].message)) < 500
+
+
 def test_complete_separation_on_a_number_leaves_nothing():
     frame = pl.DataFrame({"x": np.linspace(-1, 1, 2000)}).with_columns(y=pl.col("x") > 0.3)
     with pytest.warns(ps.SeqWarning, match="separation"):

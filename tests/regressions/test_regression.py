@@ -58,7 +58,7 @@ def test_errors_match_rs_sandwich(family, errors, chunk, monkeypatch):
     monkeypatch.setattr(design, "_CHUNK", chunk)
     frame = PEOPLE.seq.weighted("w", kind="frequency" if errors == "frequency" else "sampling")
     table = frame.seq.regression(
-        FORMULAS[family], errors_by="home" if errors == "clustered" else None
+        FORMULAS[family], errors="plain", errors_by="home" if errors == "clustered" else None
     )
     np.testing.assert_allclose(table["estimate"], R[family]["estimate"], rtol=1e-6)
     np.testing.assert_allclose(table["std_error"], R[family][errors], rtol=1e-6)
@@ -121,10 +121,14 @@ def test_named_clusters_and_reference_levels():
         ("sex / age", ["Intercept", "sex=m", "sex=f × age", "sex=m × age"]),
         ("sex:C(owner)", ["Intercept", "sex=m × owner=0", "sex=f × owner=1", "sex=m × owner=1"]),
         ("1", ["Intercept"]),
+        ("C(`class`) + C(N.Eastern)", ["Intercept", "class=1", "N.Eastern=m"]),
+        ("C(class) + log(in) + I(in**2)", ["Intercept", "class=1", "log(in)", "in^2"]),
+        ("(class + `o'neil [0]`)**2", ["Intercept", "class", "o'neil [0]", "class × o'neil [0]"]),
     ],
 )
 def test_formulas_give_readable_terms(formula, terms):
     frame = PEOPLE.with_columns(pl.col("sex").alias("N.Eastern"), pl.col("age").alias("o'neil [0]"))
+    frame = frame.rename({"home": "in"}).with_columns(pl.col("owner").alias("class"))
     assert frame.seq.regression(f"wage ~ {formula}")["term"].to_list() == terms
 
 
@@ -161,6 +165,9 @@ def test_nulls_are_left_out_and_counted():
         ("cluster ~ sex age", {}, "cannot be read"),
         ("cluster ~ sex | age", {}, "several parts"),
         ("cluster + sex ~ age", {}, "exactly one outcome"),
+        ("cluster ~ sex + age**2", {}, r"I\(age\*\*2\)"),
+        ("cluster ~ log(`age`) ^ 2", {}, "inside I"),
+        ("cluster ~ (age)**2", {}, "inside I"),
         ("cluster ~ cluster", {}, "both sides"),
         ("cluster ~ log(sex)", {}, "needs numbers"),
         ("cluster ~ log(owner)", {}, "not defined for 0.0"),
@@ -170,7 +177,7 @@ def test_nulls_are_left_out_and_counted():
         ("cluster ~ sex", {"reference": 2}, "maps variables"),
         ("cluster ~ sex", {"family": "binomial"}, "two values"),
         ("sex ~ cluster", {"family": "gaussian"}, "needs numbers"),
-        ("cluster ~ sex", {"family": "poisson"}, "not known"),
+        ("cluster ~ sex", {"family": "probit"}, "not known"),
     ],
 )
 def test_bad_input_is_explained(formula, options, message):
@@ -178,9 +185,23 @@ def test_bad_input_is_explained(formula, options, message):
         PEOPLE.seq.regression(formula, **options)
 
 
-def test_many_whole_numbers_need_a_family():
-    with pytest.raises(ps.SeqError, match="amounts or categories"):
-        PEOPLE.with_row_index().seq.regression("index ~ sex")
+@pytest.mark.parametrize("terms", ["sex", "sex + cluster"])
+@pytest.mark.parametrize(
+    ("outcome", "equations"),
+    [("score", ["score"]), ("C(score)", [1, 2, 3]), ("owner", [1]), ("area", ["b", "c"])],
+)
+def test_the_family_depends_on_the_outcome_alone(outcome, equations, terms):
+    frame = PEOPLE.with_columns(score=pl.col("age") % 4)
+    table = frame.seq.regression(f"{outcome} ~ {terms}")
+    assert table["outcome"].unique(maintain_order=True).to_list() == equations
+
+
+@pytest.mark.parametrize("dtype", [pl.Int8, pl.Float64])
+def test_the_effect_of_a_column_of_0_and_1_is_the_change_between_them(dtype):
+    numbers = PEOPLE.cast({"owner": dtype}).seq.marginal_effects("cluster ~ owner * age")
+    categories = PEOPLE.seq.marginal_effects("cluster ~ C(owner) * age")
+    assert numbers["term"][0] == "owner"
+    assert_frame_equal(numbers.drop("term"), categories.drop("term"))
 
 
 @pytest.mark.parametrize(
@@ -241,7 +262,8 @@ def test_clustered_t_tests_have_the_groups_less_one_degrees_of_freedom():
 
     x, y = np.random.default_rng(0).normal(size=(2, 40))
     house = np.arange(40) % 4
-    ours = pl.DataFrame({"x": x, "y": y, "house": house}).seq.regression("y ~ x", errors_by="house")
+    frame = pl.DataFrame({"x": x, "y": y, "house": house})
+    ours = frame.seq.regression("y ~ x", errors="plain", errors_by="house")
     theirs = OLS(y, np.column_stack([np.ones(40), x])).fit(
         cov_type="cluster", cov_kwds={"groups": house}, use_t=True
     )

@@ -1,0 +1,1 @@
+"""Standard errors and degrees of freedom, under the design by which people were sampled."""

@@ -1,0 +1,203 @@
+"""Sandwich errors for groups of people within strata, plain or corrected for small samples.
+
+Take coordinates in which the information is the identity. A group g, which may be one person, has
+a total score u and a part L of the information, its leverage. The plain covariance is the variance
+of u among the n groups of each stratum, times n. It is too small, since the fit has moved towards
+each group and shrunk its score.
+
+Leaving g out moves the coefficients by (I - L)⁻¹ u: exactly in a linear model, and by one Newton
+step in the others. With that in place of u, and the factor ((G - 1) / G)² for G groups, a single
+stratum gives the jackknife (HC3 or CV3), and groups of equal leverage give the plain covariance.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from polars_seq.core.typing import Floats, Integers
+from polars_seq.regressions.errors.survey import Survey
+from polars_seq.regressions.errors.variance import Variance, square_root, with_freedom
+
+_CELLS = 2**17
+# A leverage below this changes a standard error by less than 0.01%.
+_NEGLIGIBLE_LEVERAGE = 1e-4
+_FULL_LEVERAGE = 1 - 1e-7
+# An error that misses this share of the variance still gives 95% intervals that cover 94.4%.
+_UNSEEN_SHARE = 0.05
+
+
+class Model(Protocol):
+    """A fit. `directions` are changes of its flattened coefficients, as columns."""
+
+    @property
+    def people(self) -> Floats: ...
+
+    @property
+    def person_weight(self) -> Floats: ...
+
+    @property
+    def root(self) -> Floats:
+        """The R for which R Rᵀ is the inverse information."""
+
+    def scores_along(self, directions: Floats, units: Integers) -> Floats:
+        """Return the score of a person of weight 1, as units by 1 by directions."""
+
+    def information_along(self, directions: Floats, units: Integers) -> Floats:
+        """Return that person's information Sᵀ S by its S, as units by rows by directions."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """Some groups that have equally many units."""
+
+    units: Integers
+    """Groups by their units."""
+    people: Floats
+    """The group's people in each of those units."""
+    copies: Floats
+    """How many such groups there are: a unit's people, where each is a group."""
+    stratum: Integers
+    run: int
+    """So many of a group's units are read at a time."""
+
+    def read(
+        self, values: Callable[[Integers], Floats], multiples: Floats, *, at_once: bool = False
+    ) -> Iterator[Floats]:
+        """Yield multiples of the units' values, as groups by rows by directions."""
+        step = self.units.shape[1] if at_once else self.run
+        for start in range(0, self.units.shape[1], step):
+            run = slice(start, start + step)
+            found = values(self.units[:, run].ravel()) * multiples[:, run].reshape(-1, 1, 1)
+            yield found.reshape(len(self.units), -1, found.shape[2])
+
+
+class Sandwich:
+    """The groups of a fit's people, and what their scores say about its variance."""
+
+    def __init__(self, model: Model, survey: Survey) -> None:
+        self.model = model
+        self.survey = survey
+        self._present = np.flatnonzero(model.people)
+        self._n_rows = model.information_along(model.root, self._present[:1]).shape[1]
+        n_strata = 1 if survey.stratum_sizes is None else len(survey.stratum_sizes)
+        self._analysed = np.zeros(n_strata)
+        for batch in self._batches(1):
+            self._analysed += np.bincount(batch.stratum, batch.copies, n_strata)
+        self._sizes = self._analysed if survey.stratum_sizes is None else survey.stratum_sizes
+        self._n_groups = float(self._analysed.sum())
+        self._design_freedom = self._n_groups - int(np.count_nonzero(self._analysed))
+
+    def variance(self, rank: int, *, is_linear: bool = False) -> Variance:
+        """Return the variance of a model with so many independent columns in its design."""
+        root = self.model.root
+        if self._design_freedom <= 0:
+            return with_freedom(root, np.nan)
+        meat, unseen = self._meat()
+        factor = root @ square_root(meat)
+        if self.survey.small_sample:
+            return Variance(factor * (1 - 1 / self._sizes.sum()), partial(self._freedom, unseen))
+        if self.survey.stratum is not None:  # As R's survey::svyglm().
+            return with_freedom(factor, self._design_freedom + 1 - rank)
+        n = float(self.model.people.sum())
+        if self.survey.group is None:  # As R's sandwich::sandwich().
+            return with_freedom(factor * np.sqrt(1 - 1 / n), n - rank if is_linear else np.inf)
+        if is_linear:  # As R's sandwich::vcovCL().
+            return with_freedom(factor * np.sqrt((n - 1) / (n - rank)), self._design_freedom)
+        return with_freedom(factor, np.inf)
+
+    def _batches(self, n_directions: int) -> Iterator[_Batch]:
+        units = self._present
+        starts = np.arange(len(units))
+        group = self.survey.group
+        if group is not None:
+            units = units[np.argsort(group[units], kind="stable")]
+            starts = np.flatnonzero(np.diff(group[units], prepend=-1))
+        sizes = np.diff(starts, append=len(units))
+        run = max(_CELLS // (self._n_rows * n_directions), 16)
+        for size in np.flatnonzero(np.bincount(sizes)):
+            alike = starts[sizes == size]
+            step = max(run // size, 1)
+            for first in range(0, len(alike), step):
+                members = units[alike[first : first + step, None] + np.arange(size)]
+                people = self.model.people[members]
+                stratum = np.zeros(len(members), dtype=np.int64)
+                if self.survey.stratum is not None:
+                    stratum = self.survey.stratum[members[:, 0]]
+                if group is None:
+                    yield _Batch(members, np.ones(people.shape), people[:, 0], stratum, run)
+                else:
+                    yield _Batch(members, people, np.ones(len(members)), stratum, run)
+
+    def _scores(self, batch: _Batch) -> Floats:
+        weight = batch.people * self.model.person_weight[batch.units]
+        runs = batch.read(partial(self.model.scores_along, self.model.root), weight)
+        return np.asarray(sum(run.sum(axis=1) for run in runs))
+
+    def _meat(self) -> tuple[Floats, Floats]:
+        """Return the total score's variance, and as rows the directions that one group fixes."""
+        size = self.model.root.shape[1]
+        means = np.zeros((len(self._sizes), size))
+        if len(means) > 1:  # In a single stratum, the scores add up to 0.
+            for batch in self._batches(size):
+                share = batch.copies / self._sizes[batch.stratum]
+                np.add.at(means, batch.stratum, self._scores(batch) * share[:, None])
+        inflation = self._sizes / (self._sizes - 1)
+        # A group of which nobody is analysed has the score 0.
+        meat = (means.T * inflation * (self._sizes - self._analysed)) @ means
+        unseen = [np.zeros((0, size))]
+        for batch in self._batches(size):
+            scores = self._scores(batch) - means[batch.stratum]
+            if self.survey.small_sample:
+                heavy, leverage, axes = self._leverages(batch)
+                is_full = leverage > _FULL_LEVERAGE
+                unseen.append(axes[is_full])
+                # (I - AᵀA)⁻¹ = I + Aᵀ (I - AAᵀ)⁻¹ A. A direction of full leverage is taken out.
+                gain = 1 / np.where(is_full, -1.0, 1 - leverage)
+                along = np.einsum("gad,gd->ga", axes, scores[heavy])
+                scores[heavy] += np.einsum("gad,ga->gd", axes, gain * along)
+            meat += (scores.T * batch.copies * inflation[batch.stratum]) @ scores
+        return meat, np.vstack(unseen)
+
+    def _leverages(self, batch: _Batch) -> tuple[Integers, Floats, Floats]:
+        """Return the groups whose L matters, its eigenvalues, and orthogonal rows A: L = AᵀA."""
+        root = self.model.root
+        is_wide = batch.units.shape[1] * self._n_rows <= root.shape[1]
+        multiples = np.sqrt(batch.people * self.model.person_weight[batch.units])
+        runs = batch.read(partial(self.model.information_along, root), multiples, at_once=is_wide)
+        if is_wide:  # S Sᵀ is then smaller than L = Sᵀ S, and has the same eigenvalues.
+            rows = next(runs)
+            products = rows @ rows.mT
+        else:
+            products = sum(run.mT @ run for run in runs)
+        heavy = np.flatnonzero(np.trace(products, axis1=1, axis2=2) > _NEGLIGIBLE_LEVERAGE)
+        leverage, vectors = np.linalg.eigh(products[heavy])
+        if is_wide:
+            return heavy, leverage, vectors.mT @ rows[heavy]
+        return heavy, leverage, vectors.mT * np.sqrt(np.maximum(leverage, 0))[:, :, None]
+
+    def _freedom(self, unseen: Floats, gradients: Floats) -> Floats:
+        """Count the groups that each estimate in effect rests on, less those spent on strata.
+
+        By Satterthwaite's rule that is (Σ v)² / Σ v², where v is the variance that the model
+        expects a group to add to the estimate.
+        """
+        contrasts = gradients @ self.model.root
+        lengths = np.linalg.norm(contrasts, axis=1)
+        contrasts = contrasts / np.where(lengths > 0, lengths, 1.0)[:, None]
+        information = partial(self.model.information_along, self.model.root @ contrasts.T)
+        total = np.zeros(len(gradients))
+        squares = np.zeros(len(gradients))
+        for batch in self._batches(len(gradients)):
+            multiples = np.sqrt(batch.people) * self.model.person_weight[batch.units]
+            runs = batch.read(information, multiples)
+            added = np.asarray(sum(np.einsum("gad,gad->gd", run, run) for run in runs))
+            total += batch.copies @ added
+            squares += batch.copies @ added**2
+        effective = total**2 / np.where(squares > 0, squares, np.inf)
+        freedom = np.maximum(effective * self._design_freedom / self._n_groups, 1.0)
+        # Where one group alone fixes a direction, its score is 0 and shows no variance.
+        is_unseen = ((contrasts @ unseen.T) ** 2).sum(axis=1) > _UNSEEN_SHARE
+        return np.where(is_unseen, np.nan, freedom)
