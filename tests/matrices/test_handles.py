@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
+from polars_seq.matrices.handles import lookup
 from tests.support import lives
 
 
@@ -28,7 +29,8 @@ def test_handles_follow_rows_through_resampling_joins_and_parquet(careers, tmp_p
 
 def test_the_same_values_give_the_same_matrix(careers):
     again = careers.drop("work_om").reverse().seq.om(costs=careers.seq.costs())
-    assert again["work_om"].reverse().equals(careers["work_om"])
+    assert lookup(again["work_om"])[0].matrix is lookup(careers["work_om"])[0].matrix
+    assert careers.drop("work_om").reverse().seq.om()["work_om"].reverse().equals(careers["work_om"])
 
 
 @pytest.mark.parametrize(
