@@ -1,23 +1,17 @@
-"""Reading a table of criteria: each one's best partition, and the one to choose."""
+"""Choosing a partition, from a table of criteria or of a null test."""
 
 from dataclasses import dataclass
 
 import polars as pl
 
 from polars_seq.clustering.criteria import CRITERIA
+from polars_seq.clustering.evidence import Evidence, is_null_table
+from polars_seq.clustering.wording import in_words, method_in_words, partition_in_words
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame
 
-METHOD_LABELS = {
-    "pam": "PAM",
-    "pam_ward": "PAM from Ward",
-    "ward": "Ward",
-    "ward_d": "Ward on plain distances",
-    "average": "Average linkage",
-    "complete": "Complete linkage",
-}
 # One criterion of each family. Somers' D, the weighted silhouette and the squared F repeat their
 # siblings, and R² only rises. Gamma and C both rank the distances, so they share a vote.
 _VOTES = {
@@ -27,18 +21,11 @@ _VOTES = {
     "hubert_gamma": 0.5,
     "hubert_c": 0.5,
 }
-# Kaufman and Rousseeuw's reading of the average silhouette width.
-_STRUCTURE = (
-    (0.70, "a strong structure"),
-    (0.50, "a reasonable structure"),
-    (0.25, "a weak structure, which could be artificial"),
-    (-2.0, "no substantial structure: the clusters are a convenience rather than distinct types"),
-)
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """The partition that the criteria favour, and why."""
+    """The partition that a table favours, and why."""
 
     k: int
     method: str
@@ -46,19 +33,29 @@ class Choice:
     explanation: str
     """A few sentences in plain words."""
     ranking: pl.DataFrame
-    """``method, k, score`` for each partition, the best first; 1 is best on every criterion."""
+    """``method, k, score`` for each partition, the chosen first. By the criteria, 1 is best on
+    all of them. Against a null, the score is the silhouette's lead over the null's mean or, if
+    there is no evidence of types, the untied silhouette."""
+    beats_null: bool | None = None
+    """Whether there is evidence of types; None for a table that is not from `null_test`."""
 
     def __str__(self) -> str:
         return self.explanation
 
 
 def choose_k(frame: AnyFrame, distance: str | None = None) -> Choice:
-    """Suggest a method and a number of clusters from the table of `compare_partitions`.
+    """Suggest a method and a number of clusters from `null_test` or `compare_partitions`.
 
-    Each criterion is rescaled from 0, for the worst partition in the table, to 1, for the best.
-    The score is the mean of four views: the silhouette, the point-biserial correlation, pseudo F,
-    and Hubert's gamma and C together. R² has no say, since it always rises with k. Ties go to the
-    smaller k. The criteria measure compactness, not meaning, so look at the clusters too.
+    In a table of `null_test`, a partition is evidence of types if its ``p_value`` and ``p_untied``
+    are at most 0.05 under every null. Of those, the choice has the smallest k whose lead over the
+    null is within one ``null_sd`` of the widest, and at that k the method with the wider
+    silhouette. If there are none, ``beats_null`` is False and the choice is only a summary.
+
+    In a table of criteria, each is rescaled from 0, for the worst partition in the table, to 1,
+    for the best. The score is the mean of four views: the silhouette, the point-biserial
+    correlation, pseudo F, and Hubert's gamma and C together. R² has no say, since it always rises
+    with k. Ties go to the smaller k. The criteria measure compactness, not meaning or whether there
+    are types, so look at the clusters too.
 
     Parameters
     ----------
@@ -72,10 +69,48 @@ def choose_k(frame: AnyFrame, distance: str | None = None) -> Choice:
     >>> choice.ranking.row(0)[:2] == (choice.method, choice.k)
     True
     """
+    if is_null_table(frame):
+        if distance is not None:
+            raise SeqError("The table of null_test() has one distance. Leave distance= out.")
+        evidence = Evidence.of(frame)
+        explanation = " ".join([evidence.verdict(), evidence.reason(), evidence.tested()])
+        ranking = evidence.ranking()
+        return Choice(
+            ranking["k"][0], ranking["method"][0], explanation, ranking, evidence.beats_null
+        )
     values = long_criteria(frame).filter(pl.col("k") > 1)
     if distance is not None:
         check_choice("distance", distance, values["distance"].unique(maintain_order=True).to_list())
         values = values.filter(pl.col("distance") == distance)
+    values, ranking = _scored(values)
+    method, k, _ = ranking.row(0)
+    return Choice(k, method, _explanation(values, ranking, sampled=is_sampled(frame)), ranking)
+
+
+def choose_method(frame: AnyFrame, k: int) -> tuple[str, str]:
+    """Return the method that a table of criteria favours at one k, and why, in words."""
+    values, ranking = _scored(long_criteria(frame).filter(k=k))
+    method = ranking["method"][0]
+    is_top = (pl.col("merit") >= pl.col("merit").max() - SUM_TIE).over("criterion")
+    winners: dict[str, list[str]] = {}
+    for (criterion,), top in values.filter(is_top).group_by("criterion", maintain_order=True):
+        best = top["method"][0] if top.height == 1 else ""
+        winners.setdefault(best, []).append(_criterion_in_words(criterion))
+    tied = winners.pop("", [])
+    most = "better" if ranking.height == 2 else "best"
+    clauses = [
+        f"{method_in_words(name)} does {most} on {in_words(winners[name])}"
+        for name in ranking["method"]
+        if name in winners
+    ]
+    if tied:
+        clauses.append(f"the best methods tie on {in_words(tied)}")
+    sample = " The criteria were estimated from a sample." if is_sampled(frame) else ""
+    return method, f"With {k} clusters, {'; '.join(clauses)}.{sample}"
+
+
+def _scored(values: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the rows of `long_criteria` that have a vote, with scores; and the ranking."""
     votes = _votes(values)
     values = values.filter(pl.col("criterion").is_in(list(votes)))
     if values.is_empty():
@@ -96,8 +131,7 @@ def choose_k(frame: AnyFrame, distance: str | None = None) -> Choice:
         .agg(score=score.round(9))  # So that scores which differ by rounding sort as equal.
         .sort("score", "k", "method", descending=[True, False, False])
     )
-    method, k, _ = ranking.row(0)
-    return Choice(k, method, _explanation(values, ranking, sampled=is_sampled(frame)), ranking)
+    return values, ranking
 
 
 def long_criteria(frame: AnyFrame) -> pl.DataFrame:
@@ -164,7 +198,7 @@ def _votes(values: pl.DataFrame) -> dict[str, float]:
 def _explanation(values: pl.DataFrame, ranking: pl.DataFrame, *, sampled: bool) -> str:
     method, k, _ = ranking.row(0)
     is_chosen = (pl.col("method") == method) & (pl.col("k") == k)
-    chosen = _partition(method, k)
+    chosen = partition_in_words(method, k)
     if ranking.height == 1:
         sentences = [f"The only partition scored is {chosen}."]
     else:
@@ -176,13 +210,15 @@ def _explanation(values: pl.DataFrame, ranking: pl.DataFrame, *, sampled: bool) 
         ]
     widths = values.filter(is_chosen & pl.col("criterion").str.starts_with("silhouette"))["value"]
     if len(widths):
-        width = round(float(widths.to_numpy().mean()), 2)
-        reading = next(words for least, words in _STRUCTURE if width > least)
-        sentences.append(f"Its average silhouette width, {width:.2f}, suggests {reading}.")
+        over = ", averaged over the distances" if len(widths) > 1 else ""
+        sentences.append(
+            f"Its average silhouette width is {widths.to_numpy().mean():.2f}{over}. Data without "
+            "types can score as well, so only null_test() tells whether there are any."
+        )
     rivals = ranking.filter(pl.col("k") != k)
     if rivals.height:
         is_close = rivals["score"][0] > ranking["score"][0] - 0.05
-        rival = _partition(*rivals.row(0)[:2])
+        rival = partition_in_words(*rivals.row(0)[:2])
         sentences.append(
             f"{'Nearly as good' if is_close else 'The best with another k'} is {rival}."
         )
@@ -202,24 +238,19 @@ def _preferences(values: pl.DataFrame, method: str, k: int) -> list[str]:
     backers: dict[tuple[str, int], list[str]] = {}
     for (criterion,), top in means.filter(is_top).group_by("criterion", maintain_order=True):
         tied = top.sort("k", "method").select("method", "k").rows()
-        label = CRITERIA[criterion].label
-        label = label if label.startswith("Hubert") else f"the {label[0].lower()}{label[1:]}"
+        label = _criterion_in_words(criterion)
         backers.setdefault((method, k) if (method, k) in tied else tied[0], []).append(label)
     agreeing = backers.pop((method, k), [])
     sentences = [
-        f"It is the best on {_in_words(agreeing)}."
+        f"It is the best on {in_words(agreeing)}."
         if agreeing
         else "It is a compromise: no criterion alone puts it first."
     ]
     for partition, labels in backers.items():
-        sentences.append(f"On {_in_words(labels)}, the best is {_partition(*partition)}.")
+        sentences.append(f"On {in_words(labels)}, the best is {partition_in_words(*partition)}.")
     return sentences
 
 
-def _partition(method: str, k: int) -> str:
-    label = METHOD_LABELS.get(method, repr(method) if method else "the one")
-    return f"{label.lower() if label.endswith('linkage') else label} with {k} clusters"
-
-
-def _in_words(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+def _criterion_in_words(criterion: str) -> str:
+    label = CRITERIA[criterion].label
+    return label if label.startswith("Hubert") else f"the {label[0].lower()}{label[1:]}"

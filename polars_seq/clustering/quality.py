@@ -1,6 +1,6 @@
 """Judging partitions: ten criteria, each case's silhouette, and a comparison of methods and k."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -144,21 +144,31 @@ def compare_partitions(
     tables = []
     for source in distances:
         cases = load_aligned(frame, list(dict.fromkeys([source, *others]))).sample(sample, seed)
-        view, position, _ = cases.view.distinct()
-        weight = np.bincount(position, cases.weight).astype(np.float64)
         if k is _USUAL_KS:
-            ks = [each for each in _USUAL_KS if each <= max(2, len(view))]
-        for on in others or [source]:  # Refuse now, not after the clustering.
-            cases.views[on].require_passes(1.5, "Scoring the clusters")
-        partitions = [
-            codes[position]
-            for method in chosen
-            for codes in partition_codes(view, weight, method, ks, seed=seed)
-        ]
-        for on in others or [source]:
-            labels = [(method, each, on) for method in chosen for each in ks]
-            table = pl.DataFrame(labels, schema=["method", "k", "distance"], orient="row")
-            tables.append(table.hstack(criteria_table(cases, on, partitions).drop("k")))
+            n_distinct = len(cases.view.distinct()[0])
+            ks = [each for each in _USUAL_KS if each <= max(2, n_distinct)]
+        tables.append(score_partitions(cases, others or [source], chosen, ks, seed))
+    return pl.concat(tables)
+
+
+def score_partitions(
+    cases: Cases, distances: Sequence[str], methods: Sequence[str], ks: Sequence[int], seed: int
+) -> pl.DataFrame:
+    """Cluster on the cases' first distance, and return the table of `compare_partitions`."""
+    view, position, _ = cases.view.distinct()
+    weight = np.bincount(position, cases.weight).astype(np.float64)
+    for on in distances:  # Refuse now, not after the clustering.
+        cases.views[on].require_passes(1.5, "Scoring the clusters")
+    partitions = [
+        codes[position]
+        for method in methods
+        for codes in partition_codes(view, weight, method, ks, seed=seed)
+    ]
+    tables = []
+    for on in distances:
+        labels = [(method, k, on) for method in methods for k in ks]
+        table = pl.DataFrame(labels, schema=["method", "k", "distance"], orient="row")
+        tables.append(table.hstack(criteria_table(cases, on, partitions).drop("k")))
     return pl.concat(tables)
 
 

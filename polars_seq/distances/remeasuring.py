@@ -21,6 +21,10 @@ Padded = tuple[Array, Integers]
 """People by positions of codes, with anything past a sequence's end; and the lengths."""
 
 
+class CannotMeasureAgain(SeqError):
+    """The distance says nothing of sequences other than its own."""
+
+
 def sequences_of(entry: Entry, rows: Integers) -> list[Padded]:
     """Return the sequences behind some matrix rows, for each of the entry's sources.
 
@@ -36,9 +40,9 @@ def _sequences_of(recipe: Recipe, rows: Integers) -> Iterator[Padded]:
         for domain, own in zip(joint.design.domains, joint.rows[rows].T, strict=True):
             yield from _sequences_of(domain, own)
     elif recipe.sequences is None:
-        raise SeqError(
-            "This measures sequences again, which a matrix from with_matrix() cannot do. Use a "
-            "distance from om(), distance() or joint(); register_measure() adds your own."
+        raise CannotMeasureAgain(
+            "A matrix from with_matrix() cannot measure other sequences, such as simulated ones. "
+            "Use a distance from om(), distance() or joint(); register_measure() adds your own."
         )
     else:
         codes, lengths = recipe.sequences
@@ -82,7 +86,7 @@ def _joined(
 ) -> tuple[Recipe, Integers]:
     design = Joint.of(old).design
     if design.how == "states" and (design.costs is None or design.indel is None):
-        raise SeqError(
+        raise CannotMeasureAgain(
             "The joint distance has a table of costs for the combined states that occur, which "
             "does not price the others. Name a cost method in joint(), or give one number."
         )

@@ -252,7 +252,7 @@ def test_choose_k_finds_planted_types(k):
     choice = frame.seq.compare_partitions(range(2, 10)).seq.choose_k()
     assert choice.k == k
     assert f"with {k} clusters" in choice.explanation
-    assert "a strong structure" in choice.explanation
+    assert choice.beats_null is None
 
 
 def test_choose_k_minimises_huberts_c_ignores_r2_and_reports_dissent():
@@ -269,5 +269,5 @@ def test_choose_k_minimises_huberts_c_ignores_r2_and_reports_dissent():
     choice = table.lazy().seq.choose_k()
     assert choice.ranking.rows() == [("ward", 3, 0.8), ("ward", 2, 0.4), ("ward", 4, 0.3)]
     assert "pseudo F, the best is Ward with 2 clusters" in choice.explanation
-    assert "no substantial structure" in choice.explanation
+    assert "width is 0.20. Data without types can score as well" in choice.explanation
     assert "larger" in table.head(2).seq.choose_k().explanation

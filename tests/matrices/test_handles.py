@@ -30,7 +30,8 @@ def test_handles_follow_rows_through_resampling_joins_and_parquet(careers, tmp_p
 def test_the_same_values_give_the_same_matrix(careers):
     again = careers.drop("work_om").reverse().seq.om(costs=careers.seq.costs())
     assert lookup(again["work_om"])[0].matrix is lookup(careers["work_om"])[0].matrix
-    assert careers.drop("work_om").reverse().seq.om()["work_om"].reverse().equals(careers["work_om"])
+    same_call = careers.drop("work_om").reverse().seq.om()
+    assert same_call["work_om"].reverse().equals(careers["work_om"])
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def _html_options(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def figure(
-    *parts: Any, title: str | None = None, subtitle: str | None = None, **layout: Any
+    *parts: Any, title: str | None = None, subtitle: str | list[str] | None = None, **layout: Any
 ) -> Figure:
     """Stack Altair charts into a finished figure, in the shared look."""
     if title is not None:

@@ -6,8 +6,8 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.choosing import METHOD_LABELS
 from polars_seq.clustering.hierarchy.linkages import Linkage, linkage, linkage_tree
+from polars_seq.clustering.wording import METHOD_LABELS
 from polars_seq.core.errors import SeqError, counted, whole_number
 from polars_seq.core.frames import id_column, read_columns, schema_of
 from polars_seq.core.handles import handle_keys

@@ -1,4 +1,4 @@
-"""Charts of the quality of partitions: the criteria across k, and the silhouettes."""
+"""Charts of the quality of partitions: the criteria across k, the null test, and silhouettes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,14 +7,25 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.choosing import METHOD_LABELS, is_best, is_sampled, long_criteria
+from polars_seq.clustering.choosing import is_best, is_sampled, long_criteria
 from polars_seq.clustering.criteria import CRITERIA
+from polars_seq.clustering.evidence import LEVEL, NULL_COLUMNS, null_table
 from polars_seq.clustering.quality import unit_silhouettes
+from polars_seq.clustering.wording import METHOD_LABELS, NULL_LABELS
 from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, check_choice, counted
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame, Floats
-from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure, inline
+from polars_seq.plots.parts.chart import (
+    INK,
+    MUTED,
+    Figure,
+    chart_of,
+    figure,
+    inline,
+    levels_of,
+    result_table,
+)
 from polars_seq.plots.parts.colors import Colors, palette_for
 
 USUAL_CRITERIA = (
@@ -77,13 +88,7 @@ def quality(
     if hue == "distance" and len(methods) > 1:
         dashes["strokeDash"] = alt.StrokeDash("method:N", sort=methods, legend=method_legend)
 
-    ks = values["k"].unique().sort().to_list()
-    x = alt.X(
-        "k:Q",
-        title="Number of clusters",
-        scale=alt.Scale(domain=[ks[0] - 0.5, ks[-1] + 0.5], nice=False, zero=False),
-        axis=alt.Axis(values=ks, format="d", grid=False, labelOverlap=True, labelSeparation=2),
-    )
+    x = _k_axis(values["k"])
     y = alt.Y("value:Q", title=None, scale=alt.Scale(zero=False, padding=10), axis={"tickCount": 5})
     tooltip = ["method:N", "distance:N", "k:Q", "value:Q"]
 
@@ -108,6 +113,16 @@ def quality(
     if is_sampled(frame):
         subtitle += " Estimated from a sample."
     return figure(grid, title=title, subtitle=subtitle, data=inline(values.drop("merit")))
+
+
+def _k_axis(numbers: pl.Series) -> alt.X:
+    ks = numbers.unique().sort().to_list()
+    return alt.X(
+        "k:Q",
+        title="Number of clusters",
+        scale=alt.Scale(domain=[ks[0] - 0.5, ks[-1] + 0.5], nice=False, zero=False),
+        axis=alt.Axis(values=ks, format="d", grid=False, labelOverlap=True, labelSeparation=2),
+    )
 
 
 def _criteria_to_draw(values: pl.DataFrame, criteria: str | Sequence[str] | None) -> list[str]:
@@ -138,6 +153,67 @@ def _panel_title(name: str) -> dict[str, Any]:
         "subtitleFontSize": 10,
         "frame": "group",
     }
+
+
+def null_test(
+    frame: AnyFrame,
+    *,
+    colors: Colors = None,
+    title: str | None = "Silhouettes beside those of data without types",
+) -> Figure:
+    """Draw the table of `null_test`, with a panel for each null model and method.
+
+    The data's silhouettes are a line over the band of the simulated ones. A point is filled where
+    it beats the null, as in `choose_k`. That allows for the search over k and for identical
+    sequences, so a point just above the band may be open.
+
+    Parameters
+    ----------
+    colors
+        For the methods.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(60, periods=24).seq.om()
+    >>> careers.seq.null_test(range(2, 6), replicates=19).seq.plot.null_test().save("null.png")
+    """
+    table = null_table(result_table(frame, ["null_low", "null_high"], "null_test"))
+    methods = levels_of(table["method"])
+    palette = palette_for(methods, colors, offset=1)
+    drawn = table.select(*NULL_COLUMNS, "null_low", "null_high", "beats")
+    x = _k_axis(table["k"])
+    axis = {"title": "Average silhouette width", "scale": alt.Scale(zero=False, padding=10)}
+    color = palette.encoding("method").legend(None)
+    tooltip = ["k:Q", "silhouette:Q", "null_mean:Q", "p_value:Q"]
+    panels = []
+    for (null, method), rows in drawn.group_by("null", "method", maintain_order=True):
+        base = chart_of(rows).encode(x)
+        band = base.mark_area(opacity=0.2) if rows.height > 1 else base.mark_bar(opacity=0.2)
+        data = base.encode(alt.Y("silhouette:Q", **axis), color, tooltip=tooltip)
+        layers = alt.layer(
+            band.encode(alt.Y("null_low:Q", **axis), y2="null_high:Q", color=alt.value(MUTED)),
+            base.mark_line(color=MUTED, strokeDash=[4, 3]).encode(alt.Y("null_mean:Q", **axis)),
+            data.mark_line(strokeWidth=1.6),
+            data.mark_point(size=55, fill="white", opacity=1),
+            data.mark_circle(size=70, opacity=1).transform_filter("datum.beats"),
+        )
+        heading = alt.Title(
+            f"{METHOD_LABELS.get(method, method)}, against {null}",
+            subtitle=NULL_LABELS.get(null, ""),
+            fontSize=12,
+            subtitleFontSize=10,
+            frame="group",
+        )
+        width = 440 if rows.height == drawn.height else 280
+        panels.append(layers.properties(title=heading, width=width, height=210))
+    grid = alt.concat(*panels, columns=3 if len(methods) in (1, 3) else 2).resolve_scale(y="shared")
+    subtitle = [
+        "Grey: the mean and the middle 95% of the simulations.",
+        f"A filled point beats them at p ≤ {LEVEL}, allowing for the search over k and for ties.",
+    ]
+    if is_sampled(frame):
+        subtitle[0] += " Estimated from a sample."
+    return figure(grid, title=title, subtitle=subtitle)
 
 
 def silhouettes(

@@ -1,0 +1,171 @@
+"""Reading the table of `null_test`: whether there are types, how many, and what was tested."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from polars_seq.clustering.wording import (
+    NULL_LABELS,
+    in_words,
+    method_in_words,
+    numbers_in_words,
+    partition_in_words,
+)
+from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.frames import schema_of
+from polars_seq.core.ties import SUM_TIE
+from polars_seq.core.typing import AnyFrame
+
+LEVEL = 0.05
+NULL_COLUMNS = ("null", "method", "k", "silhouette", "null_mean", "null_sd", "p_value")
+_COSTS = {
+    "estimated": " The costs were estimated again on each.",
+    "saved": " The costs were kept as saved, since the study does not say how they were made.",
+}
+
+
+def is_null_table(frame: AnyFrame) -> bool:
+    return "null_mean" in schema_of(frame)
+
+
+def null_table(frame: AnyFrame) -> pl.DataFrame:
+    """Return a checked table of `null_test`, with whether each row ``beats`` its null."""
+    if absent := [name for name in NULL_COLUMNS if name not in schema_of(frame)]:
+        raise SeqError(
+            f"Expected the table of null_test(), but the frame lacks {listing(absent)}. Call that "
+            "first, and keep its columns."
+        )
+    table = frame.lazy().collect()
+    if table.is_empty() or any(table[name].has_nulls() for name in NULL_COLUMNS):
+        raise SeqError("The table of null_test() has no rows, or has nulls. Pass it as it came.")
+    if table.select("null", "method", "k").is_duplicated().any():
+        raise SeqError("The table has several rows for one null, method and k. Filter it.")
+    stand_ins = {"p_untied": "p_value", "silhouette_untied": "silhouette"}
+    table = table.with_columns(**{new: old for new, old in stand_ins.items() if new not in table})
+    return table.with_columns(beats=pl.max_horizontal("p_value", "p_untied") <= LEVEL)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The partition that a table of `null_test` favours."""
+
+    table: pl.DataFrame
+    partitions: pl.DataFrame
+    """A row for each method and k, set against the null that comes closest to it."""
+    chosen: dict[str, Any]
+    top: dict[str, Any]
+    """The row with the highest ``score``, of which `chosen` is within noise."""
+
+    @classmethod
+    def of(cls, frame: AnyFrame) -> Evidence:
+        """Choose the smallest k whose score is within one null SD of the best.
+
+        That is the rule of the gap statistic (Tibshirani, Walther and Hastie 2001). The score is
+        the lead over the null. Where nothing beats the null, leads are mere noise, and the score
+        is the untied silhouette.
+        """
+        table = null_table(frame)
+        each = ("method", "k")
+        partitions = (
+            table.with_columns(pl.col("beats").all().over(each), pl.col("p_value").max().over(each))
+            .sort("null_mean", "null", descending=True)
+            .unique(each, keep="first", maintain_order=True)
+        )
+        has_types = partitions["beats"].any()
+        score = pl.col("silhouette") - pl.col("null_mean") if has_types else "silhouette_untied"
+        partitions = partitions.with_columns(score=score).with_columns(pl.col("score").round(9))
+        partitions = partitions.sort(
+            "beats", "score", "k", "method", descending=[True] * 2 + [False] * 2
+        )
+        top = partitions.row(0, named=True)
+        is_close = pl.col("score") >= top["score"] - top["null_sd"] - SUM_TIE
+        candidates = partitions.filter(pl.col("beats") == has_types)
+        at_k = candidates.filter(k=candidates.filter(is_close)["k"].min())
+        chosen = at_k.sort("silhouette", "method", descending=[True, False]).row(0, named=True)
+        return cls(table, partitions, chosen, top)
+
+    @property
+    def beats_null(self) -> bool:
+        return bool(self.chosen["beats"])
+
+    def ranking(self) -> pl.DataFrame:
+        """Return ``method, k, score``: the choice, then those that beat the null, then the rest."""
+        is_other = (pl.col("method") != self.chosen["method"]) | (pl.col("k") != self.chosen["k"])
+        return self.partitions.sort(is_other, maintain_order=True).select("method", "k", "score")
+
+    def verdict(self) -> str:
+        """Say whether there is evidence of types, with the figures behind that."""
+        return self._evidence() if self.beats_null else self._no_evidence()
+
+    def _evidence(self) -> str:
+        row = self.chosen
+        several = self.table["null"].n_unique() > 1
+        return (
+            f"There is evidence of types: {partition_in_words(row['method'], row['k'])} has an "
+            f"average silhouette width of {row['silhouette']:.2f}, against {row['null_mean']:.2f} "
+            f"in simulated data without types{', under the closest model' if several else ''} "
+            f"(p {'≤' if several else '='} {row['p_value']:.2g}, allowing for the search over k)."
+        )
+
+    def _no_evidence(self) -> str:
+        by_ties = self.partitions.filter(pl.col("p_value") <= LEVEL)
+        if by_ties.height:
+            return (
+                f"There is no evidence of types: with {numbers_in_words(by_ties['k'])} clusters "
+                "the silhouette is wider than in simulated data without types, but not once "
+                "identical sequences count as slightly different."
+            )
+        several = self.table["null"].n_unique() > 1
+        sentence = (
+            "There is no evidence of types: no partition has a clearly wider silhouette than "
+            f"simulated data without types{', under all the models at once' if several else ''} "
+            f"(the smallest p is {self.partitions['p_value'].to_numpy().min():.2g})."
+        )
+        if "replicates" in self.table and (self.table["replicates"] + 1 < 1 / LEVEL).any():
+            sentence += f" With so few replicates, no p-value could reach {LEVEL}."
+        return sentence
+
+    def reason(self) -> str:
+        """Say why the chosen k was chosen."""
+        k = self.chosen["k"]
+        top = self.top["k"]
+        if self.partitions["k"].n_unique() == 1:
+            return f"Only {k} clusters were tried."
+        if not self.beats_null:
+            return (
+                f"The {k} clusters are a summary, not types: they are the fewest that describe the "
+                "data about as well as any number tried."
+            )
+        among = "Of the partitions that beat the simulations, the"
+        if k == top:
+            sentence = f"{among} lead is widest with {k} clusters."
+        else:
+            sentence = (
+                f"{among} lead is widest with {top} clusters, and {k} is the smallest number "
+                "whose lead is within noise of that."
+            )
+        if top == self.partitions["k"].max():
+            sentence += " No larger k was tried, so a larger one may lead by more."
+        return sentence
+
+    def tested(self) -> str:
+        """Say exactly what was tested."""
+        table = self.table
+        methods = [method_in_words(each) for each in table["method"].unique().sort()]
+        models = []
+        for (null,), rows in table.sort("null").group_by("null", maintain_order=True):
+            count = f"{rows['replicates'][0]:,} " if "replicates" in table else ""
+            models.append(f"{count}data sets simulated from {NULL_LABELS.get(null, repr(null))}")
+        people = "the data"
+        if {"n", "sampled"} <= set(table.columns):
+            sample = "a random sample of " if table["sampled"].any() else "all "
+            people = f"{sample}{table['n'][0]:,.0f} people"
+        return (
+            f"The test clustered {people} by {in_words(methods)} into "
+            f"{numbers_in_words(table['k'])} clusters, and did the same to {in_words(models)}, "
+            "with the same weights, lengths and gaps."
+            + (_COSTS.get(table["costs"][0], "") if "costs" in table else "")
+        )

@@ -1,0 +1,123 @@
+"""The choice of a typology that the reports make: k against the null, then the better method."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from polars_seq.clustering.choosing import Choice, choose_k, choose_method
+from polars_seq.clustering.evidence import Evidence
+from polars_seq.clustering.quality import score_partitions
+from polars_seq.clustering.wording import method_in_words
+from polars_seq.core.errors import counted
+from polars_seq.core.typing import AnyFrame
+from polars_seq.distances.remeasuring import CannotMeasureAgain
+from polars_seq.matrices.handles import Entry
+from polars_seq.measures.recipes.procedure import Procedure
+from polars_seq.stats.cases import Cases, load_cases
+from polars_seq.validation.null_samples import varied_sample
+from polars_seq.validation.nulls import NullTest
+
+_MOST_SCORED = 3000
+_MOST_PEOPLE_SCORED = 1_000_000
+_MOST_TESTED = 1000
+_MOST_TESTED_IF_SLOW = 300
+_QUICK_MEASURES = {"om", "lcs", "ham", "dhd", "lcp", "rlcp", "euclid", "chi2"}
+# Pairs times periods, up to which 99 replicates take about a second.
+_CHEAP = 40_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class DefaultChoice:
+    """A choice, the two tables behind it, and its explanation in the parts that go with each."""
+
+    choice: Choice
+    criteria: pl.DataFrame
+    """The table of `compare_partitions`, for ``plot.quality``."""
+    null: pl.DataFrame | None
+    """The table of `null_test`, for ``plot.null_test``; None if no test was possible."""
+    verdict: str
+    """Whether there is evidence of types, or why that was not tested."""
+    about_k: str
+    about_method: str
+    """It goes with the chart of `criteria`."""
+    tested: str
+    """Exactly what the null test did; empty without one."""
+
+
+def default_choice(
+    frame: AnyFrame,
+    distance: str | None = None,
+    *,
+    k: int | None = None,
+    method: str | None = None,
+    most: int = 15,
+    seed: int = 0,
+) -> DefaultChoice | None:
+    """Choose among 2 to `most` clusters, and between PAM and Ward, in a time that is bounded.
+
+    k comes from Ward's partitions against the Markov null, since one tree serves every k. The
+    criteria then choose the method at that k. A given `k` or `method` is kept. Returns None if
+    there are fewer than three distinct sequences, and so nothing to choose.
+    """
+    cases = load_cases(frame, distance).counted()
+    if len(cases) < 3:
+        return None
+    (name,) = cases.entries
+    scored = cases
+    if len(cases) > _MOST_SCORED:
+        scored = varied_sample(_whole_people(cases), _MOST_SCORED, _MOST_PEOPLE_SCORED, seed)
+    ks = {*range(2, max(2, min(most, len(scored) - 1)) + 1), *([] if k is None else [k])}
+    methods = list(dict.fromkeys([method or "pam", "pam", "ward"]))
+    possible = sorted(each for each in ks if 2 <= each <= len(scored))
+    criteria = score_partitions(scored, [name], methods, possible, seed)
+    allowed = criteria if method is None else criteria.filter(method=method)
+    try:
+        null, stopped = _null_table(cases, most, seed)
+    except CannotMeasureAgain as error:
+        null = None
+        own = choose_k(allowed)
+        verdict = f"Whether there are types was not tested. {error}"
+        about_k = f"The quality criteria favour {own.k} clusters."
+        tested = ""
+    else:
+        evidence = Evidence.of(null)
+        own = choose_k(null)
+        verdict = evidence.verdict()
+        about_k = evidence.reason()
+        tested = evidence.tested() + " It stopped early, as the answer was clear." * stopped
+    if k is not None and k != own.k:
+        about_k = f"You asked for {counted(k, 'cluster')}; the data alone would give {own.k}."
+    k = own.k if k is None else k
+    better, about_method = choose_method(criteria, k) if k in possible else ("pam", "")
+    if method is not None:
+        about_method = f"You asked for {method_in_words(method)}. {about_method}".strip()
+    explanation = " ".join(filter(None, [verdict, about_k, about_method, tested]))
+    choice = replace(own, k=k, method=method or better, explanation=explanation)
+    return DefaultChoice(choice, criteria, null, verdict, about_k, about_method, tested)
+
+
+def _whole_people(cases: Cases) -> Cases:
+    """Read fractional counts, of which no people can be drawn, as the rows' sampling weights."""
+    weights = cases.row_weights
+    if (weights.people % 1).any():
+        return replace(cases, row_weights=replace(weights, kind="sampling"))
+    return cases
+
+
+def _null_table(cases: Cases, most: int, seed: int) -> tuple[pl.DataFrame, bool]:
+    """Return the table of the test, and whether it stopped early."""
+    (entry,) = cases.entries.values()
+    size = _MOST_TESTED if _is_quick(entry) else _MOST_TESTED_IF_SLOW
+    test = NullTest(_whole_people(cases), size, seed, by_labels=True)
+    n = len(test.people)
+    if n < 2:
+        raise CannotMeasureAgain(f"A sample of {test.people.n:,.0f} people all had one sequence.")
+    n_replicates = 99 if _is_quick(entry) and n * n * test.n_periods <= _CHEAP else 39
+    ks = range(2, min(most, n) + 1)
+    table = test.table(ks, ["ward"], ["markov"], n_replicates, stop_early=True)
+    return table, table["replicates"][0] < n_replicates
+
+
+def _is_quick(entry: Entry) -> bool:
+    procedure = entry.procedure or Procedure(entry.measure)
+    return all(each.measure in _QUICK_MEASURES for each in procedure.domains or [procedure])

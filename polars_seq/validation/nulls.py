@@ -1,0 +1,307 @@
+"""Testing a typology against simulated data that have no types."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from polars_seq.clustering.labels import check_k
+from polars_seq.clustering.partitions import METHODS, partition_codes
+from polars_seq.core.arguments import listed
+from polars_seq.core.config import settings
+from polars_seq.core.errors import SeqError, check_choice, whole_number
+from polars_seq.core.groups import distinct_tuples
+from polars_seq.core.ties import SUM_TIE
+from polars_seq.core.typing import AnyFrame, Floats, Integers
+from polars_seq.distances.remeasuring import Padded, measure_again, sequences_of
+from polars_seq.matrices.handles import Entry
+from polars_seq.matrices.matrix import Stored
+from polars_seq.matrices.scratch import working_array
+from polars_seq.matrices.tiles import fill_square
+from polars_seq.matrices.view import View, map_rows
+from polars_seq.sequences.encoding import distinct_rows
+from polars_seq.stats.cases import Cases, load_cases
+from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
+from polars_seq.stats.f_ratios import quotient
+from polars_seq.validation.null_models import NULL_MODELS, Simulator, label_ranks
+from polars_seq.validation.null_samples import people_within, varied_sample
+from polars_seq.validation.replicates import replicates as replicate_loop
+
+USUAL_KS = range(2, 16)
+# Simulating a person takes far less than measuring a sequence, but not nothing.
+_PEOPLE_PER_SEQUENCE = 20
+_BYTES_PER_CELL = 50
+_LEAST_ROOM = 10**8
+_FEWEST_BEFORE_STOPPING = 19
+_HOPELESS = 0.1
+
+
+def null_test(
+    frame: AnyFrame,
+    k: int | Iterable[int] = USUAL_KS,
+    *,
+    method: str | Iterable[str] = "pam",
+    null: str | Iterable[str] = "markov",
+    replicates: int = 99,
+    distance: str | None = None,
+    sample: int | None = None,
+    stop_early: bool = False,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Test whether the data cluster better than simulated data that have no types.
+
+    Each replicate simulates as many people, with the same weights, lengths and gaps, and repeats
+    the analysis: estimated costs, distances, clusters and their average silhouette width. Read the
+    result with `choose_k`, and draw it with ``.seq.plot.null_test()``.
+
+    Parameters
+    ----------
+    k
+        The numbers of clusters. The default stops at the number of distinct sequences.
+    method
+        One or several of the methods of `compare_partitions`. ``"ward"`` is the quickest.
+    null
+        One or several models, each tested by itself. ``"markov"``, one chain with the data's
+        transition rates, is usually the hardest to beat. ``"combined"`` draws the order and the
+        durations of spells at random, ``"sequencing"`` only the order, ``"duration"`` only the
+        durations, and ``"stateindep"`` each period's state by itself.
+    sample
+        Draw people at random until they have this many distinct sequences, or are 20 times as
+        many, and test those. So a dominant sequence keeps its share, but crowds out no others.
+    stop_early
+        Stop once no p-value could end at 0.1 or below, after at least 19 replicates.
+
+    Returns
+    -------
+    polars.DataFrame
+        ``null``, ``method``, ``k``, and the data's ``silhouette``; its ``null_mean`` and
+        ``null_sd`` over the replicates; ``z``; and ``p_value``, adjusted for the search over k and
+        the methods. ``null_low`` and ``null_high`` hold the middle 95% of the replicates.
+
+        Clusters of identical sequences have wide silhouettes even when they are one period apart.
+        ``silhouette_untied`` and ``p_untied`` repeat the test with the data's smallest distance
+        added to that of every two people. Last come the ``replicates`` run, the people ``n``,
+        whether they were ``sampled``, and whether the ``costs`` were ``"estimated"`` again,
+        ``"fixed"``, or kept as ``"saved"`` by a study that did not record their method.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(100, periods=24).seq.om()
+    >>> careers.seq.null_test([2, 3], method="ward", replicates=19).select("null", "k").rows()
+    [('markov', 2), ('markov', 3)]
+    """
+    methods = listed("method", method)
+    for each in methods:
+        check_choice("method", each, METHODS)
+    models = listed("null", null)
+    for each in models:
+        check_choice("null", each, NULL_MODELS)
+    ks = [whole_number("k", each, minimum=2) for each in listed("k", k)]
+    n_replicates = whole_number("replicates", replicates, minimum=2)
+    check_choice("stop_early", stop_early, (False, True))
+    sample = None if sample is None else whole_number("sample", sample, minimum=2)
+    test = NullTest(load_cases(frame, distance), sample, seed)
+    if k is USUAL_KS:
+        ks = [each for each in ks if each <= max(2, len(test.people))]
+    return test.table(ks, methods, models, n_replicates, stop_early=stop_early)
+
+
+@dataclass(frozen=True, eq=False)
+class _Units:
+    """A data set's distinct sequences, in the order that settles ties between them."""
+
+    view: View
+    weight: Floats
+    self_weight: Floats
+
+
+class NullTest:
+    """The people who are tested, and the analysis that is repeated on them and on each replicate.
+
+    Replicates and samples settle ties by the states' labels. All the data settle them as `ward`
+    and `pam` do, by the order of the alphabet, unless `by_labels` is set.
+    """
+
+    def __init__(
+        self, cases: Cases, sample: int | None, seed: int, *, by_labels: bool = False
+    ) -> None:
+        self._entry: Entry = next(iter(cases.entries.values()))
+        self._seed = seed
+        self._sample = sample
+        most_people = int(cases.n) if sample is None else _PEOPLE_PER_SEQUENCE * sample
+        one_person = sequences_of(self._entry, cases.view.index[:1])
+        self.n_periods = sum(codes.size for codes, _ in one_person)
+        self._require_room(min(most_people, int(cases.n)))
+        self.people = varied_sample(cases, sample, most_people, seed)
+        self._weight = self.people.row_weights.values
+        self._everyone = self.people.view.subset(self.people.unit)
+        self._domains = sequences_of(self._entry, self._everyone.index)
+        self._by_labels = by_labels or self.people.sampled
+
+    def _require_room(self, n_people: int) -> None:
+        n_bytes = _BYTES_PER_CELL * n_people * self.n_periods
+        if n_bytes > max(settings().memory_limit, _LEAST_ROOM):
+            raise SeqError(
+                f"Simulating {n_people:,} people needs about {n_bytes / 1e9:,.1f} GB, above the "
+                "memory limit. Pass sample=1000, or raise ps.Config(memory_limit=...)."
+            )
+
+    def table(
+        self,
+        ks: Sequence[int],
+        methods: Sequence[str],
+        models: Sequence[str],
+        n_replicates: int,
+        *,
+        stop_early: bool,
+    ) -> pl.DataFrame:
+        """Return the table of `null_test`."""
+        data = self._units(self._everyone, self._domains if self._by_labels else None)
+        ks = [check_k(k, data.weight) for k in ks]
+        data.view.require_passes(n_replicates / 2, "The null test")
+        step = float(map_rows(_least_positive, data.view, description="The null test").min())
+        score = partial(_silhouettes, ks, methods, step if np.isfinite(step) else 0.0)
+        observed = score(data)
+        labels = pl.DataFrame([(m, k) for m in methods for k in ks], ["method", "k"], orient="row")
+        alphabets = [source.states for source in self._entry.sources]
+        tables = []
+        for model in models:
+            simulator = Simulator(model, self._domains, alphabets, self._weight)
+            scores = []
+            for found in replicate_loop(
+                partial(self._simulated, simulator, n_replicates),
+                lambda units, *_: score(units),
+                method=None,
+                ks=(),
+                n_replicates=n_replicates,
+                n_units=min(len(self._weight), 2 * (self._sample or len(self._weight))),
+                seed=self._seed,
+                description=f"Null model {model!r}",
+            ):
+                scores.append(found)
+                if stop_early and _is_hopeless(observed[0], np.array(scores)[:, 0], n_replicates):
+                    break
+            compared = _compared(observed, np.array(scores))
+            tables.append(labels.select(pl.lit(model).alias("null"), pl.all()).hstack(compared))
+        return pl.concat(tables).with_columns(
+            n=pl.lit(self.people.n), sampled=self.people.sampled, costs=pl.lit(self._costs())
+        )
+
+    def _costs(self) -> str:
+        procedure = self._entry.procedure
+        if procedure is None or not procedure.is_known:
+            return "saved"
+        return "estimated" if procedure.estimates_anything else "fixed"
+
+    def _simulated(
+        self, simulator: Simulator, n_replicates: int, generator: np.random.Generator
+    ) -> _Units:
+        domains = simulator(generator)
+        weight = self._weight if self._entry.weighted else np.ones(len(self._weight))
+        people = measure_again(self._entry, domains, weight)
+        if self._sample is not None:  # A null far more varied than the data must not cost more.
+            n_kept = people_within(people.index, 2 * self._sample)
+            if n_kept < len(people):
+                domains = [(codes[:n_kept], lengths[:n_kept]) for codes, lengths in domains]
+                people = measure_again(self._entry, domains, weight[:n_kept])
+        whole = View(people.matrix, np.arange(len(people.matrix)))
+        whole.require_passes(n_replicates / 2, "The null test")
+        square = working_array((len(whole), len(whole)), np.float32)
+        fill_square(people.matrix, square)
+        square.flags.writeable = False
+        people.matrix.stored = Stored(square)
+        return self._units(people, domains)
+
+    def _units(self, people: View, domains: Sequence[Padded] | None) -> _Units:
+        """Collapse people: in the order of the states' labels if their sequences are given."""
+        view, unit, example = people.distinct()
+        weight = self._weight[: len(people)]
+        order = np.arange(len(view))
+        if domains is not None:
+            numbers = []
+            for source, (codes, lengths) in zip(self._entry.sources, domains, strict=True):
+                inside = np.arange(codes.shape[1]) < lengths[example, None]
+                ranked = label_ranks(source.states).astype(np.uint16)[codes[example][inside]]
+                numbers.append(distinct_rows(ranked, lengths[example])[0])
+            _, order = distinct_tuples(numbers)
+        totals = np.bincount(unit, weight)[order]
+        return _Units(view.subset(order), totals, np.bincount(unit, weight**2)[order])
+
+
+def _least_positive(start: int, block: Floats) -> Floats:
+    return np.asarray(np.where(block > 0, block, np.inf).min(axis=1))
+
+
+def _silhouettes(ks: Sequence[int], methods: Sequence[str], step: float, units: _Units) -> Floats:
+    """Return the average silhouette width of each partition, and below it the untied width."""
+    ks = [min(k, len(units.view)) for k in ks]
+    partitions = [
+        codes
+        for method in methods
+        for codes in partition_codes(units.view, units.weight, method, ks, keep=False)
+    ]
+    scored = cluster_sums(units.view, units.weight, partitions, units.self_weight)
+    return np.array([[_width(sums), _width(_untied(sums, step))] for sums in scored]).T
+
+
+def _untied(sums: ClusterSums, step: float) -> ClusterSums:
+    """Add a step to the distance of every two people, which adds it to both of their means."""
+    others = sums.sizes[sums.codes, None] - 1
+    return replace(
+        sums, own=sums.own + step * others, neighbor_distance=sums.neighbor_distance + step
+    )
+
+
+def _width(sums: ClusterSums) -> float:
+    """Average the silhouettes. Like a lone member's, one that is undefined counts as 0."""
+    widths = sums.silhouettes()
+    return float(np.where(np.isnan(widths), 0, widths) @ sums.weight / sums.weight.sum())
+
+
+def _compared(observed: Floats, simulated: Floats) -> pl.DataFrame:
+    """Set the data beside the replicates. Both have the plain widths, and then the untied."""
+    plain = simulated[:, 0]
+    mean = plain.mean(axis=0)
+    sd = plain.std(axis=0, ddof=1)
+    sd[sd <= SUM_TIE] = 0
+    low, high = np.quantile(plain, [0.025, 0.975], axis=0)
+    n = len(plain)
+    columns = {
+        "silhouette": observed[0],
+        "null_mean": mean,
+        "null_sd": sd,
+        "z": quotient(observed[0] - mean, sd),
+        "p_value": (1 + exceedances(observed[0], plain)) / (n + 1),
+        "null_low": low,
+        "null_high": high,
+        "silhouette_untied": observed[1],
+        "p_untied": (1 + exceedances(observed[1], simulated[:, 1])) / (n + 1),
+        "replicates": np.full(len(mean), n),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def exceedances(observed: Floats, simulated: Floats) -> Integers:
+    """Count the replicates whose largest standardised width reaches each of the data's (max-T).
+
+    The mean and SD include the data. Under the null the data are then one more replicate, and the
+    test is exact. Left out, they alone would lie outside their own mean and SD, and win too often.
+    """
+    widths = np.vstack([observed, simulated])
+    sd = widths.std(axis=0)
+    standardised = (widths - widths.mean(axis=0)) / np.where(sd > SUM_TIE, sd, np.inf)
+    maxima = standardised[1:].max(axis=1)
+    return np.asarray((maxima[:, None] >= standardised[0] - SUM_TIE).sum(axis=0))
+
+
+def _is_hopeless(observed: Floats, simulated: Floats, n_replicates: int) -> bool:
+    """Tell whether so many replicates reach the data that all of them would give p above 0.1.
+
+    This is the rule of Besag and Clifford (1991). A p-value of 0.1 or less always rests on all the
+    replicates, so stopping cannot add a false rejection.
+    """
+    if len(simulated) < _FEWEST_BEFORE_STOPPING:
+        return False
+    return bool(exceedances(observed, simulated).min() >= _HOPELESS * (n_replicates + 1))
