@@ -116,9 +116,7 @@ def test_a_logit_equals_its_definition(seed, n_groups):
     steps = [np.linalg.solve(np.tensordot(w * ~g, parts, 1), (w * g) @ scores) for g in inside]
     shrink = 1 - 1 / len(inside)
     error = np.sqrt(shrink * np.square(steps).sum(axis=0))
-    added = np.array(
-        [np.diag(inverse @ np.tensordot(w**2 * g, parts, 1) @ inverse) for g in inside]
-    )
+    added = np.array([np.diag(inverse @ np.tensordot(w * g, parts, 1) @ inverse) for g in inside])
     freedom = np.maximum(shrink * added.sum(axis=0) ** 2 / (added**2).sum(axis=0), 1)
     np.testing.assert_allclose(table["std_error"], error, rtol=1e-5)
     np.testing.assert_allclose(table["df"], freedom, rtol=1e-5)

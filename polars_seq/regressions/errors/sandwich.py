@@ -181,8 +181,9 @@ class Sandwich:
     def _freedom(self, unseen: Floats, gradients: Floats) -> Floats:
         """Count the groups that each estimate in effect rests on, less those spent on strata.
 
-        By Satterthwaite's rule that is (Σ v)² / Σ v², where v is the variance that the model
-        expects a group to add to the estimate.
+        By Satterthwaite's rule that is (Σ v)² / Σ v², where v is the part of the estimate's
+        information that a group holds. Squaring the sampling weights in v, as a variance would,
+        made 95% intervals cover 98% in simulations, since the jackknife already allows for them.
         """
         contrasts = gradients @ self.model.root
         lengths = np.linalg.norm(contrasts, axis=1)
@@ -191,7 +192,7 @@ class Sandwich:
         total = np.zeros(len(gradients))
         squares = np.zeros(len(gradients))
         for batch in self._batches(len(gradients)):
-            multiples = np.sqrt(batch.people) * self.model.person_weight[batch.units]
+            multiples = np.sqrt(batch.people * self.model.person_weight[batch.units])
             runs = batch.read(information, multiples)
             added = np.asarray(sum(np.einsum("gad,gad->gd", run, run) for run in runs))
             total += batch.copies @ added
