@@ -46,10 +46,10 @@ class Choice:
 def choose_k(frame: AnyFrame, distance: str | None = None) -> Choice:
     """Suggest a method and a number of clusters from `null_test` or `compare_partitions`.
 
-    In a table of `null_test`, a partition is evidence of types if its ``p_value`` and ``p_untied``
-    are at most 0.05 under every null. Of those, the choice has the smallest k whose lead over the
-    null is within one ``null_sd`` of the widest, and at that k the method with the wider
-    silhouette. If there are none, ``beats_null`` is False and the choice is only a summary.
+    In a table of `null_test`, a partition is evidence of types if its ``p_value`` is at most 0.05
+    under every null. Of those at which the silhouette peaks, the choice has the smallest k whose
+    lead over the null is within 0.3 ``null_sd`` of the widest, and at that k the method with the
+    wider silhouette. If there are none, ``beats_null`` is False and the choice is only a summary.
 
     In a table of criteria, each is rescaled from 0, for the worst partition in the table, to 1,
     for the best. The score is the mean of four views: the silhouette, the point-biserial

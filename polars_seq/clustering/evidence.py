@@ -20,6 +20,8 @@ from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame
 
 LEVEL = 0.05
+# In null SDs: about two standard errors of the difference of two means of 99 replicates.
+_NOISE = 0.3
 NULL_COLUMNS = ("null", "method", "k", "silhouette", "null_mean", "null_sd", "p_value")
 _COSTS = {
     "estimated": " The costs were estimated again on each.",
@@ -43,9 +45,9 @@ def null_table(frame: AnyFrame) -> pl.DataFrame:
         raise SeqError("The table of null_test() has no rows, or has nulls. Pass it as it came.")
     if table.select("null", "method", "k").is_duplicated().any():
         raise SeqError("The table has several rows for one null, method and k. Filter it.")
-    stand_ins = {"p_untied": "p_value", "silhouette_untied": "silhouette"}
+    stand_ins = {"p_plain": "p_value", "silhouette_untied": "silhouette"}
     table = table.with_columns(**{new: old for new, old in stand_ins.items() if new not in table})
-    return table.with_columns(beats=pl.max_horizontal("p_value", "p_untied") <= LEVEL)
+    return table.with_columns(beats=pl.col("p_value") <= LEVEL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,33 +59,40 @@ class Evidence:
     """A row for each method and k, set against the null that comes closest to it."""
     chosen: dict[str, Any]
     top: dict[str, Any]
-    """The row with the highest ``score``, of which `chosen` is within noise."""
+    """The candidate with the highest ``score``, of which `chosen` is within noise."""
 
     @classmethod
     def of(cls, frame: AnyFrame) -> Evidence:
-        """Choose the smallest k whose score is within one null SD of the best.
+        """Of the peaks of the silhouette that beat the null, choose the one that leads it by most.
 
-        That is the rule of the gap statistic (Tibshirani, Walther and Hastie 2001). The score is
-        the lead over the null. Where nothing beats the null, leads are mere noise, and the score
-        is the untied silhouette.
+        The lead is like the gap statistic (Tibshirani, Walther and Hastie 2001). Only peaks count,
+        because a chain clusters best into its own states, which dents the lead at that k. Where
+        nothing beats the null, leads are noise, and the score is the untied silhouette.
         """
         table = null_table(frame)
         each = ("method", "k")
         partitions = (
-            table.with_columns(pl.col("beats").all().over(each), pl.col("p_value").max().over(each))
+            table.with_columns(pl.col("p_value", "p_plain").max().over(each))
             .sort("null_mean", "null", descending=True)
             .unique(each, keep="first", maintain_order=True)
+            .with_columns(beats=pl.col("p_value") <= LEVEL)
+            .sort(each)
         )
-        has_types = partitions["beats"].any()
-        score = pl.col("silhouette") - pl.col("null_mean") if has_types else "silhouette_untied"
-        partitions = partitions.with_columns(score=score).with_columns(pl.col("score").round(9))
-        partitions = partitions.sort(
-            "beats", "score", "k", "method", descending=[True] * 2 + [False] * 2
-        )
-        top = partitions.row(0, named=True)
-        is_close = pl.col("score") >= top["score"] - top["null_sd"] - SUM_TIE
-        candidates = partitions.filter(pl.col("beats") == has_types)
-        at_k = candidates.filter(k=candidates.filter(is_close)["k"].min())
+        if partitions["beats"].any():
+            width = pl.when("beats").then("silhouette")
+            beside = [width.shift(by).over("method").fill_null(-1) for by in (-1, 1)]
+            is_candidate = pl.col("beats") & (width >= pl.max_horizontal(beside) - SUM_TIE)
+            score = pl.col("silhouette") - pl.col("null_mean")
+        else:
+            is_candidate = pl.lit(True)
+            score = pl.col("silhouette_untied")
+        partitions = partitions.with_columns(candidate=is_candidate, score=score.round(9))
+        descending = [True, True, False, False]
+        partitions = partitions.sort("beats", "score", "k", "method", descending=descending)
+        candidates = partitions.filter("candidate")
+        top = candidates.row(0, named=True)
+        close = candidates.filter(pl.col("score") >= top["score"] - _NOISE * top["null_sd"])
+        at_k = partitions.filter(k=close["k"].min(), beats=top["beats"])
         chosen = at_k.sort("silhouette", "method", descending=[True, False]).row(0, named=True)
         return cls(table, partitions, chosen, top)
 
@@ -111,7 +120,7 @@ class Evidence:
         )
 
     def _no_evidence(self) -> str:
-        by_ties = self.partitions.filter(pl.col("p_value") <= LEVEL)
+        by_ties = self.partitions.filter(pl.col("p_plain") <= LEVEL)
         if by_ties.height:
             return (
                 f"There is no evidence of types: with {numbers_in_words(by_ties['k'])} clusters "
@@ -139,14 +148,11 @@ class Evidence:
                 f"The {k} clusters are a summary, not types: they are the fewest that describe the "
                 "data about as well as any number tried."
             )
-        among = "Of the partitions that beat the simulations, the"
-        if k == top:
-            sentence = f"{among} lead is widest with {k} clusters."
-        else:
-            sentence = (
-                f"{among} lead is widest with {top} clusters, and {k} is the smallest number "
-                "whose lead is within noise of that."
-            )
+        sentence = (
+            "Among the peaks of the silhouette that beat the simulations, the lead is widest with "
+            f"{top} clusters"
+        )
+        sentence += "." if k == top else f", but {k} clusters lead by nearly as much."
         if top == self.partitions["k"].max():
             sentence += " No larger k was tried, so a larger one may lead by more."
         return sentence

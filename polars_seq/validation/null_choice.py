@@ -15,15 +15,16 @@ from polars_seq.matrices.handles import Entry
 from polars_seq.measures.recipes.procedure import Procedure
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.validation.null_samples import varied_sample
-from polars_seq.validation.nulls import NullTest
+from polars_seq.validation.nulls import NullTest, periods_of
 
 _MOST_SCORED = 3000
 _MOST_PEOPLE_SCORED = 1_000_000
 _MOST_TESTED = 1000
-_MOST_TESTED_IF_SLOW = 300
+_FEWEST_TESTED = 300
 _QUICK_MEASURES = {"om", "lcs", "ham", "dhd", "lcp", "rlcp", "euclid", "chi2"}
-# Pairs times periods, up to which 99 replicates take about a second.
-_CHEAP = 40_000_000
+# Distinct sequences times periods, up to which 99 and 39 replicates take a second or two.
+_CELLS_FOR_99 = 50_000
+_CELLS_FOR_39 = 130_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,12 +108,15 @@ def _whole_people(cases: Cases) -> Cases:
 def _null_table(cases: Cases, most: int, seed: int) -> tuple[pl.DataFrame, bool]:
     """Return the table of the test, and whether it stopped early."""
     (entry,) = cases.entries.values()
-    size = _MOST_TESTED if _is_quick(entry) else _MOST_TESTED_IF_SLOW
+    n_periods = periods_of(entry)
+    # Larger data take longer in every other step too, and so can afford a larger sample.
+    affordable = max(_CELLS_FOR_39 // n_periods, len(cases) // 4) if _is_quick(entry) else 0
+    size = min(max(affordable, _FEWEST_TESTED), _MOST_TESTED)
     test = NullTest(_whole_people(cases), size, seed, by_labels=True)
     n = len(test.people)
     if n < 2:
         raise CannotMeasureAgain(f"A sample of {test.people.n:,.0f} people all had one sequence.")
-    n_replicates = 99 if _is_quick(entry) and n * n * test.n_periods <= _CHEAP else 39
+    n_replicates = 99 if _is_quick(entry) and n * n_periods <= _CELLS_FOR_99 else 39
     ks = range(2, min(most, n) + 1)
     table = test.table(ks, ["ward"], ["markov"], n_replicates, stop_early=True)
     return table, table["replicates"][0] < n_replicates

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS, partition_codes
-from polars_seq.core.arguments import listed
+from polars_seq.core.arguments import listed, random_generator
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.groups import distinct_tuples
@@ -36,6 +36,9 @@ _BYTES_PER_CELL = 50
 _LEAST_ROOM = 10**8
 _FEWEST_BEFORE_STOPPING = 19
 _HOPELESS = 0.1
+# People whose timing differs by up to this many periods count as no closer than that.
+_STEPS_APART = 2
+_TIES_MATTER = 0.01
 
 
 def null_test(
@@ -81,10 +84,13 @@ def null_test(
         the methods. ``null_low`` and ``null_high`` hold the middle 95% of the replicates.
 
         Clusters of identical sequences have wide silhouettes even when they are one period apart.
-        ``silhouette_untied`` and ``p_untied`` repeat the test with the data's smallest distance
-        added to that of every two people. Last come the ``replicates`` run, the people ``n``,
-        whether they were ``sampled``, and whether the ``costs`` were ``"estimated"`` again,
-        ``"fixed"``, or kept as ``"saved"`` by a study that did not record their method.
+        In ``silhouette_untied``, nobody is closer to their cluster than twice the smallest
+        distance. Where that is 0.01 or more lower, it is tested too, and ``p_value`` is the larger
+        of the two; ``p_plain`` is that of the silhouette alone.
+
+        Last come the ``replicates`` run, the people ``n``, whether they were ``sampled``, and
+        whether the ``costs`` were ``"estimated"`` again, ``"fixed"``, or kept as ``"saved"`` by a
+        study that did not record their method.
 
     Examples
     --------
@@ -131,8 +137,6 @@ class NullTest:
         self._seed = seed
         self._sample = sample
         most_people = int(cases.n) if sample is None else _PEOPLE_PER_SEQUENCE * sample
-        one_person = sequences_of(self._entry, cases.view.index[:1])
-        self.n_periods = sum(codes.size for codes, _ in one_person)
         self._require_room(min(most_people, int(cases.n)))
         self.people = varied_sample(cases, sample, most_people, seed)
         self._weight = self.people.row_weights.values
@@ -141,7 +145,7 @@ class NullTest:
         self._by_labels = by_labels or self.people.sampled
 
     def _require_room(self, n_people: int) -> None:
-        n_bytes = _BYTES_PER_CELL * n_people * self.n_periods
+        n_bytes = _BYTES_PER_CELL * n_people * periods_of(self._entry)
         if n_bytes > max(settings().memory_limit, _LEAST_ROOM):
             raise SeqError(
                 f"Simulating {n_people:,} people needs about {n_bytes / 1e9:,.1f} GB, above the "
@@ -161,14 +165,12 @@ class NullTest:
         data = self._units(self._everyone, self._domains if self._by_labels else None)
         ks = [check_k(k, data.weight) for k in ks]
         data.view.require_passes(n_replicates / 2, "The null test")
-        step = float(map_rows(_least_positive, data.view, description="The null test").min())
-        score = partial(_silhouettes, ks, methods, step if np.isfinite(step) else 0.0)
+        score = partial(_silhouettes, ks, methods, _STEPS_APART * self._step(data))
         observed = score(data)
         labels = pl.DataFrame([(m, k) for m in methods for k in ks], ["method", "k"], orient="row")
-        alphabets = [source.states for source in self._entry.sources]
         tables = []
         for model in models:
-            simulator = Simulator(model, self._domains, alphabets, self._weight)
+            simulator = self._simulator(model)
             scores = []
             for found in replicate_loop(
                 partial(self._simulated, simulator, n_replicates),
@@ -188,6 +190,22 @@ class NullTest:
         return pl.concat(tables).with_columns(
             n=pl.lit(self.people.n), sampled=self.people.sampled, costs=pl.lit(self._costs())
         )
+
+    def _simulator(self, model: str) -> Simulator:
+        alphabets = [source.states for source in self._entry.sources]
+        return Simulator(model, self._domains, alphabets, self._weight)
+
+    def _step(self, data: _Units) -> float:
+        """Return the smallest distance, which is usually that of one period's difference.
+
+        Types without any variation have no such pair, so a simulated data set is searched too.
+        """
+        chain = self._simulated(self._simulator("markov"), 1, random_generator(self._seed))
+        least = [
+            map_rows(_least_positive, units.view, description="The null test").min()
+            for units in (data, chain)
+        ]
+        return float(np.nan_to_num(min(least), posinf=0))
 
     def _costs(self) -> str:
         procedure = self._entry.procedure
@@ -230,11 +248,17 @@ class NullTest:
         return _Units(view.subset(order), totals, np.bincount(unit, weight**2)[order])
 
 
+def periods_of(entry: Entry) -> int:
+    """Return the length of the longest sequence, summed over a joint distance's domains."""
+    one_person = sequences_of(entry, np.zeros(1, dtype=np.int64))
+    return max(1, sum(codes.size for codes, _ in one_person))
+
+
 def _least_positive(start: int, block: Floats) -> Floats:
     return np.asarray(np.where(block > 0, block, np.inf).min(axis=1))
 
 
-def _silhouettes(ks: Sequence[int], methods: Sequence[str], step: float, units: _Units) -> Floats:
+def _silhouettes(ks: Sequence[int], methods: Sequence[str], floor: float, units: _Units) -> Floats:
     """Return the average silhouette width of each partition, and below it the untied width."""
     ks = [min(k, len(units.view)) for k in ks]
     partitions = [
@@ -243,15 +267,13 @@ def _silhouettes(ks: Sequence[int], methods: Sequence[str], step: float, units: 
         for codes in partition_codes(units.view, units.weight, method, ks, keep=False)
     ]
     scored = cluster_sums(units.view, units.weight, partitions, units.self_weight)
-    return np.array([[_width(sums), _width(_untied(sums, step))] for sums in scored]).T
+    return np.array([[_width(sums), _width(_untied(sums, floor))] for sums in scored]).T
 
 
-def _untied(sums: ClusterSums, step: float) -> ClusterSums:
-    """Add a step to the distance of every two people, which adds it to both of their means."""
+def _untied(sums: ClusterSums, floor: float) -> ClusterSums:
+    """Raise each person's mean distance to the others in their cluster to at least `floor`."""
     others = sums.sizes[sums.codes, None] - 1
-    return replace(
-        sums, own=sums.own + step * others, neighbor_distance=sums.neighbor_distance + step
-    )
+    return replace(sums, own=np.maximum(sums.own, floor * others))
 
 
 def _width(sums: ClusterSums) -> float:
@@ -268,16 +290,19 @@ def _compared(observed: Floats, simulated: Floats) -> pl.DataFrame:
     sd[sd <= SUM_TIE] = 0
     low, high = np.quantile(plain, [0.025, 0.975], axis=0)
     n = len(plain)
+    p_plain = (1 + exceedances(observed[0], plain)) / (n + 1)
+    p_untied = (1 + exceedances(observed[1], simulated[:, 1])) / (n + 1)
+    has_ties = observed[1] < observed[0] - _TIES_MATTER
     columns = {
         "silhouette": observed[0],
         "null_mean": mean,
         "null_sd": sd,
         "z": quotient(observed[0] - mean, sd),
-        "p_value": (1 + exceedances(observed[0], plain)) / (n + 1),
+        "p_value": np.where(has_ties, np.maximum(p_plain, p_untied), p_plain),
         "null_low": low,
         "null_high": high,
         "silhouette_untied": observed[1],
-        "p_untied": (1 + exceedances(observed[1], simulated[:, 1])) / (n + 1),
+        "p_plain": p_plain,
         "replicates": np.full(len(mean), n),
     }
     return pl.DataFrame(columns, nan_to_null=True)
