@@ -10,8 +10,9 @@ from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
 from polars_seq.core.frames import column_names, one_column, require_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Columns, Frame
-from polars_seq.discrepancies.permuting import between_p_values, dispersion_p_values
+from polars_seq.discrepancies.permuting import between_p_values
 from polars_seq.discrepancies.several_factors import LinearModel
+from polars_seq.discrepancies.spread import spread_p_values
 from polars_seq.matrices.handles import resolve_distances
 from polars_seq.regressions.design import Design, categorical_columns, variable_of
 from polars_seq.regressions.formula import Factor, Formula, parse_formula
@@ -46,7 +47,7 @@ def discrepancy(
     ----------
     by
         A column of groups, several columns, or terms such as ``"sex * cohort + C(region)"``.
-        Among several, numbers other than clusters are slopes; so is a lone column of floats.
+        As in a regression, numbers other than clusters are slopes, and ``C()`` makes them groups.
     distance
         One or several distance columns; by default, all.
     permutations
@@ -70,12 +71,13 @@ def discrepancy(
     options = {"squared": squared, "permutations": permutations, "seed": seed}
     first, *others = (factor for term in formula.terms for factor in term)
     categorical = categorical_columns(frame, formula, ["cluster"])
-    is_whole = schema_of(frame)[first.column].is_integer() and first.function is None
-    if not others and (first.column in categorical or is_whole):
+    # A slope through two values is their difference, so both readings are the same there.
+    is_binary = len(cases.groups[first.column]) <= 2 and first.function is None
+    if not others and (first.column in categorical or is_binary):
         table = _one_factor(cases, first.column, options)
     else:
         table = _several_factors(cases, formula, categorical, options)
-    return _with_sizes(table, cases, permutations)
+    return with_sizes(table, cases, permutations)
 
 
 def load_covariates(frame: AnyFrame, distance: Columns | None, covariates: Sequence[str]) -> Cases:
@@ -140,7 +142,8 @@ def _several_factors(
     return pl.concat(tables)
 
 
-def _with_sizes(table: pl.DataFrame, cases: Cases, permutations: int) -> pl.DataFrame:
+def with_sizes(table: pl.DataFrame, cases: Cases, permutations: int) -> pl.DataFrame:
+    """Add who was analysed and tested to a table of tests."""
     return finite(table).with_columns(
         n=cases.n,
         weight=float(cases.weight.sum() * cases.scale),
@@ -163,7 +166,8 @@ def homogeneity(
 
     Returns ``distance, term, levene, p_value, bartlett, p_value_bartlett`` for each distance.
     Levene's statistic is the F of the distances to the groups' centres, and the safer of the two.
-    `by` is one column; the other parameters and columns are those of `discrepancy`.
+    `by` is one column, each value of which is a group. The other parameters and columns are those
+    of `discrepancy`.
 
     Examples
     --------
@@ -182,10 +186,12 @@ def homogeneity(
         (sums,) = cluster_sums(view, cases.weight, [codes])
         to_center = sums.to_center(squared=squared)
         levene, bartlett = dispersion_statistics(to_center, cases.weight * cases.scale, codes)
-        tests = dispersion_p_values(cases, to_center, codes, permutations, seed)
+        tests = spread_p_values(
+            cases, name, codes, squared=squared, permutations=permutations, seed=seed
+        )
         rows.append((name, by, levene, tests[0], bartlett, tests[1]))
     names = ["distance", "term", "levene", "p_value", "bartlett", "p_value_bartlett"]
-    return _with_sizes(pl.DataFrame(rows, names, orient="row"), cases, permutations)
+    return with_sizes(pl.DataFrame(rows, names, orient="row"), cases, permutations)
 
 
 def group_discrepancy(

@@ -1,4 +1,8 @@
-"""The permutation tests of discrepancy: their people and distances, and the tests of groups."""
+"""The permutation tests of discrepancy: their people and distances, and the tests of groups.
+
+A draw gives sequence i the covariates and the weight of person ``orders[i]``. Why the weight goes
+with the covariates is in `stats/design_effects.py`.
+"""
 
 from collections.abc import Callable
 
@@ -8,10 +12,21 @@ from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases
-from polars_seq.stats.f_ratios import between_statistics, dispersion_statistics, quotient
-from polars_seq.stats.permutations import MAX_PEOPLE, permutation_test
+from polars_seq.stats.design_effects import (
+    are_unequal,
+    centred,
+    design_effect,
+    effective_axes,
+    normal_scores,
+    principal_coordinates,
+)
+from polars_seq.stats.f_ratios import between_statistics, quotient
+from polars_seq.stats.permutations import MAX_PEOPLE, PermutationTest, permutation_test
 
-_BATCH = 32
+BATCH = 32
+
+Correction = Callable[[Integers], tuple[Floats, Floats]]
+"""From draws by people, the design effects and the degrees of freedom, as draws by ratios."""
 
 
 def tested_people(cases: Cases, seed: int) -> tuple[Integers, Floats]:
@@ -27,19 +42,60 @@ def people_square(view: View, unit: Integers) -> Block:
     return people.square()
 
 
+def narrow_labels(codes: Integers) -> Array:
+    """Number the groups of a test's people from 0, in a type that is compared many at a time."""
+    return np.unique(codes, return_inverse=True)[1].astype(np.int16)
+
+
+def group_leverage(labels: Array, weight: Floats) -> Floats:
+    """Return each person's squared length on the groups' orthonormal directions."""
+    return np.asarray(1 / np.bincount(labels, weight)[labels] - 1 / weight.sum())
+
+
 def p_values(
-    ratios: Callable[[Integers], Array], n_people: int, permutations: int, seed: int, batch: int
+    ratios: Callable[[Integers], Array],
+    n_people: int,
+    correction: Correction | None,
+    *,
+    permutations: int,
+    seed: int,
+    batch: int = BATCH,
 ) -> Floats:
-    """Test F ratios, which are computed from an array of permutations by people."""
-    test = permutation_test(
-        # The arctangent keeps the ratios' order, and makes an infinite one a number.
-        lambda draws: np.arctan(ratios(draws[:, 0])),
-        n_people,
-        permutations=permutations,
-        seed=seed,
-        batch=batch,
-    )
-    return test.p_value
+    """Test ratios of mean squares, which are computed from an array of draws by people."""
+
+    def statistic(draws: Integers) -> Array:
+        orders = draws[:, 0]
+        corrections = correction(orders) if correction else ()
+        return np.stack(np.broadcast_arrays(ratios(orders), *corrections), axis=1)
+
+    test = permutation_test(statistic, n_people, permutations=permutations, seed=seed, batch=batch)
+    values, *corrections = np.concatenate([test.observed[None], test.null]).swapaxes(0, 1)
+    if corrections:
+        effect, df = corrections
+        values = quotient(values, effect)
+        # The mean counts the observed draw like any other, so the test stays exact.
+        typical = np.nan_to_num(np.abs(values), posinf=0).mean(axis=0)
+        values = normal_scores(values / np.where(typical > 0, typical, 1), df)
+    # The arctangent keeps the ratios' order, and makes an infinite one a number.
+    values = np.arctan(values)
+    return PermutationTest(values[0], values[1:]).p_value
+
+
+def group_correction(
+    people: View, labels: Array, weight: Floats, *, squared: bool
+) -> Correction | None:
+    """Return the correction of a comparison of groups, or None if the weights are equal."""
+    if not are_unequal(weight):
+        return None
+    points = principal_coordinates(people, squared=squared)
+    leverage = group_leverage(labels, weight)
+
+    def correction(orders: Integers) -> tuple[Floats, Floats]:
+        residuals = centred(points[orders.argsort()], weight)
+        df = labels.max() * effective_axes(residuals, weight)
+        return design_effect(residuals, weight, leverage)[:, None], df[:, None]
+
+    return correction
 
 
 def between_p_values(
@@ -49,55 +105,72 @@ def between_p_values(
     if not permutations:
         return np.full(2, np.nan)
     unit, weight = tested_people(cases, seed)
-    square = people_square(cases.views[distance], unit)
-    # Narrow labels are compared many at a time.
-    labels = np.unique(codes[unit], return_inverse=True)[1].astype(np.int16)
-    k = int(labels.max()) + 1
-
-    def squares(permuted: Array) -> tuple[Floats, Floats]:
-        sums = np.zeros((len(permuted), k))
-        _add_within(square, permuted, weight, squared, np.empty(len(weight)), sums)
-        sizes = np.array([np.bincount(each, weight, k) for each in permuted], dtype=float)
-        return np.nan_to_num(quotient(sums, sizes)), sizes
-
-    total = float(squares(np.zeros_like(labels)[None])[0].sum())
+    view = cases.views[distance]
+    square = people_square(view, unit)
+    labels = narrow_labels(codes[unit])
+    sizes = np.bincount(labels, weight).astype(np.float64)
+    correction = group_correction(view.subset(unit), labels, weight, squared=squared)
 
     def ratios(orders: Integers) -> Floats:
-        return between_statistics(*squares(np.ascontiguousarray(labels[orders])), total)[:, :2]
+        sums = np.zeros((len(orders), len(sizes) + 1))
+        if correction is None:
+            _add_within(square, labels.take(orders), squared, sums)
+        else:
+            _add_within_weighted(square, labels.take(orders), weight.take(orders), squared, sums)
+        within = sums[:, :-1] / sizes
+        return between_statistics(within, sizes[None], sums[:, -1] / sizes.sum())[:, :2]
 
-    return p_values(ratios, len(unit), permutations, seed, _BATCH)
+    return p_values(ratios, len(unit), correction, permutations=permutations, seed=seed)
 
 
-def dispersion_p_values(
-    cases: Cases, to_center: Floats, codes: Integers, permutations: int, seed: int
+def row_sums(
+    square: Block, labels: Array, weight: Floats, orders: Integers, *, squared: bool = False
 ) -> Floats:
-    """Test Levene's and Bartlett's statistics, by permuting people's distances to the centres.
-
-    The centres stay as observed, so groups that differ only in their centres are not rejected.
-    """
-    if not permutations:
-        return np.full(2, np.nan)
-    unit, weight = tested_people(cases, seed)
-    to_center = to_center[unit]
-    codes = codes[unit]
-
-    def ratios(orders: Integers) -> Floats:
-        return np.array([dispersion_statistics(to_center, weight, codes[each]) for each in orders])
-
-    return p_values(ratios, len(unit), permutations, seed, _BATCH)
+    """Return draws by people: the weighted sum from the sequence that each gets to their group."""
+    sums = np.zeros(orders.shape)
+    weights = weight.take(orders) if are_unequal(weight) else np.empty((0, 0))
+    _add_rows(square, labels.take(orders), weights, squared, sums)
+    return np.take_along_axis(sums, orders.argsort(), axis=1)
 
 
 @kernel_reordering
-def _add_within(
-    square: Block, labels: Array, weight: Floats, squared: bool, scratch: Floats, sums: Floats
-) -> None:
-    """Add each pair above the diagonal to its group, in every draw that puts the two together."""
+def _add_rows(square: Block, labels: Array, weights: Floats, squared: bool, sums: Floats) -> None:
+    """Sum each row over the columns of its group, in every draw. Without weights, all are 1."""
+    scratch = np.empty(len(square))
+    for person in range(len(square)):
+        for j in range(len(square)):
+            distance = np.float64(square[person, j])
+            scratch[j] = distance * distance if squared else distance
+        for draw in range(len(labels)):
+            others = labels[draw]
+            own = others[person]
+            total = 0.0
+            if len(weights):
+                weight = weights[draw]
+                for j in range(len(others)):
+                    value = scratch[j] * weight[j]
+                    total += value if others[j] == own else 0.0
+            else:
+                for j in range(len(others)):
+                    value = scratch[j]
+                    total += value if others[j] == own else 0.0
+            sums[draw, person] = total
+
+
+@kernel_reordering
+def _add_within(square: Block, labels: Array, squared: bool, sums: Floats) -> None:
+    """Add each pair above the diagonal to its group, in every draw that puts the two together.
+
+    The last column gets all the pairs.
+    """
+    scratch = np.empty(len(square))
     for person in range(len(square)):
         later = square[person, person + 1 :]
-        later_weight = weight[person + 1 :]
+        everyone = 0.0
         for j in range(len(later)):
             distance = np.float64(later[j])
-            scratch[j] = later_weight[j] * (distance * distance if squared else distance)
+            scratch[j] = distance * distance if squared else distance
+            everyone += scratch[j]
         for draw in range(len(labels)):
             own = labels[draw, person]
             others = labels[draw, person + 1 :]
@@ -105,4 +178,30 @@ def _add_within(
             for j in range(len(others)):
                 value = scratch[j]  # Read before the choice, so that the loop is vectorised.
                 total += value if others[j] == own else 0.0
-            sums[draw, own] += weight[person] * total
+            sums[draw, own] += total
+            sums[draw, -1] += everyone
+
+
+@kernel_reordering
+def _add_within_weighted(
+    square: Block, labels: Array, weights: Floats, squared: bool, sums: Floats
+) -> None:
+    """Like `_add_within`, with each draw's own weights, which cost a second read for each pair."""
+    scratch = np.empty(len(square))
+    for person in range(len(square)):
+        later = square[person, person + 1 :]
+        for j in range(len(later)):
+            distance = np.float64(later[j])
+            scratch[j] = distance * distance if squared else distance
+        for draw in range(len(labels)):
+            own = labels[draw, person]
+            others = labels[draw, person + 1 :]
+            later_weights = weights[draw, person + 1 :]
+            total = 0.0
+            everyone = 0.0
+            for j in range(len(others)):
+                value = scratch[j] * later_weights[j]
+                everyone += value
+                total += value if others[j] == own else 0.0
+            sums[draw, own] += weights[draw, person] * total
+            sums[draw, -1] += weights[draw, person] * everyone

@@ -8,11 +8,25 @@ import numpy as np
 
 from polars_seq.core.config import settings
 from polars_seq.core.typing import Array, Block, Floats, Integers
-from polars_seq.discrepancies.permuting import p_values, people_square, tested_people
+from polars_seq.discrepancies.permuting import (
+    BATCH,
+    Correction,
+    p_values,
+    people_square,
+    tested_people,
+)
 from polars_seq.matrices.view import View
 from polars_seq.regressions.design import Design, span_of
 from polars_seq.regressions.formula import Term
 from polars_seq.stats.cases import Cases
+from polars_seq.stats.design_effects import (
+    are_unequal,
+    centred,
+    design_effect,
+    effective_axes,
+    principal_coordinates,
+    squared_lengths,
+)
 from polars_seq.stats.f_ratios import f_ratio, quotient
 from polars_seq.stats.pair_sums import total_sums
 
@@ -55,7 +69,7 @@ class LinearModel:
     def degrees_of_freedom(self) -> Integers:
         return np.array([len(self.coordinates) - each.shape[1] for each in self.reduced])
 
-    def statistics(self, gower: Floats, inner: Floats, total: float, weight: float) -> Floats:
+    def statistics(self, gower: Floats, inner: Floats, total: Floats, weight: float) -> Floats:
         """Return F and R² by terms, from the directions' products or from a stack of them."""
 
         def explained(directions: Floats) -> Floats:
@@ -84,26 +98,59 @@ class LinearModel:
     def p_values(
         self, cases: Cases, distance: str, *, squared: bool, permutations: int, seed: int
     ) -> Floats:
-        """Test each term's F, by permuting whole rows of covariates among people."""
+        """Test each term's F, by permuting whole rows of covariates, with their weights."""
         if not permutations:
             return np.full(len(self.reduced), np.nan)
         unit, weight = tested_people(cases, seed)
-        coordinates = self.coordinates[:, unit]
         size = len(weight)
+        coordinates = self.coordinates[:, unit]
+        coordinates -= (coordinates @ weight / size)[:, None]
+        vectors = coordinates * weight
+        inner = vectors @ coordinates.T
         room = settings().memory_limit // (128 * settings().threads * size)
         batch = max(1, min(_VECTORS_IN_A_BATCH, room) // max(len(coordinates), 1))
-        square = people_square(cases.views[distance], unit)
-        total = _upper_forms(square, weight[None, None], squared).item() / size
+        view = cases.views[distance]
+        square = people_square(view, unit)
+        correction = None
+        if are_unequal(weight):
+            points = principal_coordinates(view.subset(unit), squared=squared)
+            correction = self._correction(points, coordinates, inner, weight)
+            batch = min(batch, BATCH)
+        fixed_total = _upper_forms(square, weight[None, None], squared)[:, 0] / size
 
         def ratios(orders: Integers) -> Floats:
-            permuted = np.ascontiguousarray(coordinates[:, orders].swapaxes(0, 1))
-            permuted -= (permuted @ weight / size)[..., None]
-            vectors = permuted * weight
-            upper = _upper_forms(square, vectors, squared)
-            gower = -(upper + upper.mT) / 2
-            return np.asarray(self.statistics(gower, vectors @ permuted.mT, total, size)[0])
+            upper = _upper_forms(square, vectors[:, orders].swapaxes(0, 1), squared)
+            total = fixed_total
+            if correction:  # Other weights beside the sequences give another total.
+                total = _upper_forms(square, weight[orders][:, None], squared)[:, 0] / size
+            return np.asarray(self.statistics(-(upper + upper.mT) / 2, inner, total, size)[0])
 
-        return p_values(ratios, size, permutations, seed, batch)
+        return p_values(ratios, size, correction, permutations=permutations, seed=seed, batch=batch)
+
+    def _correction(
+        self, points: Floats, coordinates: Floats, inner: Floats, weight: Floats
+    ) -> Correction:
+        """Return each term's correction for weights, from the residuals of the other terms."""
+
+        def orthonormal(directions: Floats) -> Floats:
+            values, vectors = np.linalg.eigh(directions.T @ inner @ directions)
+            kept = values > _SINGULAR * values.max(initial=0)
+            return np.asarray(coordinates.T @ directions @ vectors[:, kept] / np.sqrt(values[kept]))
+
+        whole = squared_lengths(orthonormal(np.eye(len(inner))))
+        others = [orthonormal(directions) for directions in self.reduced]
+
+        def correction(orders: Integers) -> tuple[Floats, Floats]:
+            moved = centred(points[orders.argsort()], weight)
+            effects = []
+            axes = []
+            for basis in others:
+                residuals = moved - basis @ ((basis.T * weight) @ moved)
+                effects.append(design_effect(residuals, weight, whole - squared_lengths(basis)))
+                axes.append(effective_axes(residuals, weight))
+            return np.column_stack(effects), np.column_stack(axes) * self.degrees_of_freedom
+
+        return correction
 
 
 def _upper_forms(square: Block, vectors: Array, squared: bool) -> Floats:

@@ -114,6 +114,11 @@ def _best_threshold(sizes: Floats, sums: Floats, min_size: float) -> tuple[float
     return float(gains[best]), np.arange(len(sizes)) <= best
 
 
+def subsets_of(n_levels: int) -> Integers:
+    """Return, as rows of 0 and 1, the subsets that hold the first level: each odd number's bits."""
+    return np.arange(1, 2**n_levels, 2)[:, None] >> np.arange(n_levels) & 1
+
+
 def _best_subset(sizes: Floats, pairs: Floats, min_size: float) -> tuple[float, Array]:
     n_levels = len(sizes)
 
@@ -126,8 +131,7 @@ def _best_subset(sizes: Floats, pairs: Floats, min_size: float) -> tuple[float, 
         return float(gains[best]), subsets[best] == subsets[best, 0]
 
     if n_levels <= MOST_LEVELS_TO_ENUMERATE:
-        # The bits of each odd number are a subset that holds the first level.
-        return best_of(np.arange(1, 2**n_levels, 2)[:, None] >> np.arange(n_levels) & 1)
+        return best_of(subsets_of(n_levels))
     # Cut along the first principal axis of the levels' centres, then move levels while that helps.
     shares = sizes / sizes.sum()
     centring = np.eye(n_levels) - shares

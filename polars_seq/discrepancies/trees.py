@@ -1,5 +1,7 @@
 """Regression trees of sequences: groups that covariates define, as unlike each other as can be."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -8,7 +10,7 @@ from polars_seq.core.errors import SeqError, check_choice, listing, real_number,
 from polars_seq.core.frames import column_names, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Frame, Integers
 from polars_seq.discrepancies.discrepancy import load_covariates
-from polars_seq.discrepancies.permuting import between_p_values
+from polars_seq.discrepancies.split_significance import covariate_p_values
 from polars_seq.discrepancies.splits import MOST_LEVELS_TO_ENUMERATE, Split, best_split
 from polars_seq.matrices.handles import resolve_distance, resolve_distances
 from polars_seq.regressions.design import categorical_columns, labels_of, variable_of
@@ -53,8 +55,8 @@ def tree(
     squared
         Whether to square the distances.
     permutations, alpha
-        With permutations, a split is kept only if its p-value is at most `alpha`. That ignores
-        the search for the best split, so `alpha` should be small.
+        With permutations, a node is split only on a covariate whose p-value is at most `alpha`.
+        That allows for the search over covariates and splits, and is on at most 5,000 people.
     sample
         Grow the tree on so many people, drawn at random. Everyone still gets a leaf.
 
@@ -84,22 +86,20 @@ def tree(
     weight[drawn.origin] = drawn.weight * drawn.scale
     categorical = _categorical(frame, drawn)
     least_size = min_size * weight.sum() if min_size < 1 else min_size
+    test = partial(covariate_p_values, squared=squared, permutations=permutations, seed=seed)
 
     def find_split(units: Integers) -> Split | None:
         units = units[weight[units] > 0]  # Those who were not drawn only follow the splits.
         if weight[units].sum() <= 2 * least_size:
             return None
-        codes = {column: groups.codes[units] for column, groups in cases.groups.items()}
+        candidates = columns
+        if permutations:
+            node = drawn.keep(np.flatnonzero(np.isin(drawn.origin, units)[drawn.unit]))
+            p_values = test(node, categorical, least_size / weight[units].sum())
+            candidates = [column for column in columns if p_values[column] <= alpha]
+        codes = {column: cases.groups[column].codes[units] for column in candidates}
         view = cases.view.subset(units)
-        split = best_split(view, weight[units], codes, categorical, least_size, squared=squared)
-        if split is None or not permutations:
-            return split
-        node = drawn.keep(np.flatnonzero(np.isin(drawn.origin, units)[drawn.unit]))
-        goes_left, _ = _sides(split, cases, node.origin)
-        p_value, _ = between_p_values(
-            node, distance, goes_left, squared=squared, permutations=permutations, seed=seed
-        )
-        return split if p_value <= alpha else None
+        return best_split(view, weight[units], codes, categorical, least_size, squared=squared)
 
     def grow(units: Integers, path: str, rules: list[str]) -> list[tuple[str, list[str], Integers]]:
         """Return the leaves below a node, from left to right."""

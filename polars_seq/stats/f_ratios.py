@@ -22,7 +22,7 @@ def f_ratio(
     return np.where(is_perfect, np.inf, ratio)
 
 
-def between_statistics(within: Floats, sizes: Floats, total: float) -> Floats:
+def between_statistics(within: Floats, sizes: Floats, total: Floats | float) -> Floats:
     """Return pseudo F, Brown and Forsythe's F, and R², stacked on the last axis.
 
     That axis of the arguments holds each group's sum of squares SSᵢ and weight Wᵢ. With B the

@@ -105,11 +105,19 @@ def test_invented_people_match_traminer(people):
 
 
 def naive_f(distances, weight, full, reduced):
+    """Return F up to a factor and over its design effect, and the axes of the residuals."""
     centring = np.eye(len(weight)) - weight / weight.sum()
     root = np.sqrt(weight)[:, None]
     gower = root * (-0.5 * centring @ distances @ centring.T) * root.T
-    whole, rest = (np.trace(root * x @ np.linalg.pinv(root * x) @ gower) for x in (full, reduced))
-    return (whole - rest) / (np.trace(gower) - whole)
+    hat, others = (root * x @ np.linalg.pinv(root * x) for x in (full, reduced))
+    whole, rest = np.trace(hat @ gower), np.trace(others @ gower)
+    residuals = (np.eye(len(weight)) - others) @ gower @ (np.eye(len(weight)) - others)
+    squares = np.diag(hat - others) * np.diag(residuals)
+    effect = squares.sum() / (squares / weight).sum()
+    spectrum = np.linalg.eigvalsh(root * residuals * root.T)
+    return (whole - rest) / (np.trace(gower) - whole) / effect, spectrum.sum() ** 2 / (
+        spectrum @ spectrum
+    )
 
 
 @settings(max_examples=12)
@@ -124,14 +132,16 @@ def test_exact_p_values_match_a_naive_enumeration(seed, squared, weighted):
     frame = frame.seq.with_matrix(distances)
 
     def p_value(full, reduced):
-        values = np.array(
+        orders = map(list, itertools.permutations(range(5)))
+        values, axes = np.transpose(
             [
-                naive_f(
-                    distances ** (1 + squared), weight, x[np.ix_(o, full)], x[np.ix_(o, reduced)]
-                )
-                for o in itertools.permutations(range(5))
+                naive_f(distances[o][:, o] ** (1 + squared), weight, x[:, full], x[:, reduced])
+                for o in orders
             ]
         )
+        if weighted:
+            variance = 2 / (9 * axes * (len(full) - len(reduced)))
+            values = (np.cbrt(values / values.mean()) - 1 + variance) / np.sqrt(variance)
         return np.mean(values >= values[0] - 1e-9)
 
     close(frame.seq.discrepancy("g", squared=squared)["p_value"], p_value([0, 1], [0]))
@@ -156,6 +166,38 @@ def test_tests_hold_their_level_and_find_what_was_planted():
         found.append(spread.row(1))
     assert (np.abs(np.mean(null, axis=0) - 0.5) < 0.15).all()
     assert np.max(found) == 1 / 40
+
+
+def test_a_column_means_the_same_alone_and_among_others(people):
+    def df(by):
+        return people.seq.discrepancy(by, permutations=0)["df"][0]
+
+    assert df("age") == df(["age", "sex"]) == 1
+    assert df("C(age)") == df("C(age) + sex") == people["age"].n_unique() - 1
+    clustered = people.seq.pam(4, name="type")
+    assert clustered.seq.discrepancy("type", permutations=0)["df"].item() == 3
+    coded = people.with_columns(sex=(pl.col("sex") == "m").cast(int))
+    assert_frame_equal(coded.seq.discrepancy("sex"), people.seq.discrepancy("sex"))
+
+
+def test_weights_that_hardly_differ_give_the_unweighted_tests(people):
+    weighted = people.with_columns(seq_weight=1 + 1e-8 * pl.int_range(pl.len()))
+    for method in ("one", "homogeneity"):
+        assert_frame_equal(METHODS[method](weighted), METHODS[method](people))
+
+
+def test_a_heavy_or_small_group_is_no_evidence():
+    rng = np.random.default_rng(0)
+    group = np.arange(60) < 8
+    p_values = []
+    for _ in range(40):
+        points = rng.normal(size=(60, 30))
+        frame = pl.DataFrame({"g": group, "x": rng.normal(size=60), "seq_weight": 1 + 4.0 * group})
+        frame = frame.seq.with_matrix(np.abs(points[:, None] - points).sum(axis=2))
+        tables = [frame.seq.discrepancy(by, permutations=39) for by in ("g", ["g", "x"])]
+        tables.append(frame.seq.homogeneity("g", permutations=39))
+        p_values.append([table["p_value"][0] for table in tables])
+    assert (np.abs(np.mean(p_values, axis=0) - 0.5) < 0.15).all()
 
 
 METHODS = {

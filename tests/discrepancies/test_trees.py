@@ -78,6 +78,29 @@ def test_permutations_keep_only_real_splits():
     assert sampled["leaf"].to_list() == pruned["leaf"].to_list()
 
 
+@pytest.mark.parametrize("n_levels", [6, 16, None])
+def test_the_best_of_many_noisy_splits_is_not_kept(n_levels):
+    rng = np.random.default_rng(0)
+    kept = []
+    for _ in range(20):
+        points = rng.normal(size=(80, 2))
+        noise = (
+            rng.integers(n_levels, size=(80, 3)).astype(str) if n_levels else rng.random((80, 3))
+        )
+        frame = pl.DataFrame(noise, list("abc"), orient="row")
+        frame = frame.seq.with_matrix(np.abs(points[:, None] - points).sum(axis=2))
+        grown = frame.seq.tree(list("abc"), max_depth=2, permutations=39, alpha=0.05)
+        kept.append(grown["leaf"].n_unique() > 1)
+    assert sum(kept) <= 3
+
+
+def test_a_real_split_of_many_categories_is_kept():
+    canton = np.arange(120) % 15
+    frame = lives(*("AAB" if c % 3 else "BBB" for c in canton), canton=canton.astype(str)).seq.om()
+    leaf = frame.seq.tree("canton", permutations=99)["leaf"]
+    assert (leaf == "L").to_list() == (canton % 3 == 0).tolist()
+
+
 def test_nulls_get_no_leaf_and_weightless_rows_follow_the_rules():
     frame = lives("AA", "AA", "BB", "BB", "AA", x=[1, None, 5, 6, 9], seq_count=[1, 1, 1, 1, 0])
     grown = frame.seq.om().seq.tree("x", min_size=0)
