@@ -20,6 +20,8 @@ from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame
 
 LEVEL = 0.05
+TIES_MATTER = 0.01
+"""The loss of silhouette from which the untied one is tested too."""
 # In null SDs: about two standard errors of the difference of two means of 99 replicates.
 _NOISE = 0.3
 NULL_COLUMNS = ("null", "method", "k", "silhouette", "null_mean", "null_sd", "p_value")
@@ -144,9 +146,11 @@ class Evidence:
         if self.partitions["k"].n_unique() == 1:
             return f"Only {k} clusters were tried."
         if not self.beats_null:
+            widest = self.partitions.sort("silhouette", descending=True)["k"][0]
+            ties = "" if widest == top else ", once identical sequences count as slightly different"
             return (
-                f"The {k} clusters are a summary, not types: they are the fewest that describe the "
-                "data about as well as any number tried."
+                f"The {k} clusters are a summary, not types. No other number has a clearly wider "
+                f"silhouette{ties}."
             )
         sentence = (
             "Among the peaks of the silhouette that beat the simulations, the lead is widest with "

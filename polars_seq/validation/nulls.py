@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.evidence import TIES_MATTER
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.arguments import listed, random_generator
@@ -38,7 +39,6 @@ _FEWEST_BEFORE_STOPPING = 19
 _HOPELESS = 0.1
 # People whose timing differs by up to this many periods count as no closer than that.
 _STEPS_APART = 2
-_TIES_MATTER = 0.01
 
 
 def null_test(
@@ -292,7 +292,7 @@ def _compared(observed: Floats, simulated: Floats) -> pl.DataFrame:
     n = len(plain)
     p_plain = (1 + exceedances(observed[0], plain)) / (n + 1)
     p_untied = (1 + exceedances(observed[1], simulated[:, 1])) / (n + 1)
-    has_ties = observed[1] < observed[0] - _TIES_MATTER
+    has_ties = observed[0] - observed[1] >= TIES_MATTER
     columns = {
         "silhouette": observed[0],
         "null_mean": mean,

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_seq.clustering.choosing import is_best, is_sampled, long_criteria
 from polars_seq.clustering.criteria import CRITERIA
-from polars_seq.clustering.evidence import LEVEL, NULL_COLUMNS, null_table
+from polars_seq.clustering.evidence import LEVEL, NULL_COLUMNS, TIES_MATTER, null_table
 from polars_seq.clustering.quality import unit_silhouettes
 from polars_seq.clustering.wording import METHOD_LABELS, NULL_LABELS
 from polars_seq.core.arguments import listed
@@ -180,7 +180,8 @@ def null_test(
     table = null_table(result_table(frame, ["null_low", "null_high"], "null_test"))
     methods = levels_of(table["method"])
     palette = palette_for(methods, colors, offset=1)
-    drawn = table.select(*NULL_COLUMNS, "null_low", "null_high", "beats")
+    drawn = table.select(*NULL_COLUMNS, "null_low", "null_high", "silhouette_untied", "beats")
+    has_ties = (table["silhouette"] - table["silhouette_untied"] >= TIES_MATTER).any()
     x = _k_axis(table["k"])
     axis = {"title": "Average silhouette width", "scale": alt.Scale(zero=False, padding=10)}
     color = palette.encoding("method").legend(None)
@@ -197,9 +198,12 @@ def null_test(
             data.mark_point(size=55, fill="white", opacity=1),
             data.mark_circle(size=70, opacity=1).transform_filter("datum.beats"),
         )
+        if has_ties:
+            untied = base.encode(alt.Y("silhouette_untied:Q", **axis), color)
+            layers += untied.mark_line(strokeWidth=1.2, strokeDash=[1, 3])
         heading = alt.Title(
-            f"{METHOD_LABELS.get(method, method)}, against {null}",
-            subtitle=NULL_LABELS.get(null, ""),
+            f"{METHOD_LABELS.get(method, method)}, null={null!r}",
+            subtitle=f"against {NULL_LABELS.get(null, 'simulated data')}",
             fontSize=12,
             subtitleFontSize=10,
             frame="group",
@@ -209,8 +213,10 @@ def null_test(
     grid = alt.concat(*panels, columns=3 if len(methods) in (1, 3) else 2).resolve_scale(y="shared")
     subtitle = [
         "Grey: the mean and the middle 95% of the simulations.",
-        f"A filled point beats them at p ≤ {LEVEL}, allowing for the search over k and for ties.",
+        f"A filled point beats them at p ≤ {LEVEL}, allowing for the search over k.",
     ]
+    if has_ties:
+        subtitle.append("It must also do so when identical sequences count as different (dotted).")
     if is_sampled(frame):
         subtitle[0] += " Estimated from a sample."
     return figure(grid, title=title, subtitle=subtitle)
