@@ -16,6 +16,7 @@ def charts(people):
         "flagged": flagged.seq.plot.flagged_index(),
         "index": careers.seq.plot.index(by="cluster"),
         "silhouettes": careers.seq.plot.silhouettes(),
+        "null_test": careers.seq.null_test(method="ward", replicates=39).seq.plot.null_test(),
         "dendrogram": careers.seq.plot.dendrogram(4, leaves=30),
         "crosstab": careers.seq.plot.crosstab("career_type"),
         "scree": components.seq.domain_pca(permutations=99).seq.plot.scree(),

@@ -81,7 +81,8 @@ def null_test(
     polars.DataFrame
         ``null``, ``method``, ``k``, and the data's ``silhouette``; its ``null_mean`` and
         ``null_sd`` over the replicates; ``z``; and ``p_value``, adjusted for the search over k and
-        the methods. ``null_low`` and ``null_high`` hold the middle 95% of the replicates.
+        the methods. ``null_low`` and ``null_high`` hold the middle 95% of the replicates, and
+        ``max_t_low`` and ``max_t_high`` that of their largest z.
 
         Clusters of identical sequences have wide silhouettes even when they are one period apart.
         In ``silhouette_untied``, nobody is closer to their cluster than twice the smallest
@@ -185,8 +186,8 @@ class NullTest:
                 scores.append(found)
                 if stop_early and _is_hopeless(observed[0], np.array(scores)[:, 0], n_replicates):
                     break
-            compared = _compared(observed, np.array(scores))
-            tables.append(labels.select(pl.lit(model).alias("null"), pl.all()).hstack(compared))
+            named = labels.select(pl.lit(model).alias("null"), pl.all())
+            tables.append(named.hstack(compared(observed, np.array(scores))))
         return pl.concat(tables).with_columns(
             n=pl.lit(self.people.n), sampled=self.people.sampled, costs=pl.lit(self._costs())
         )
@@ -282,13 +283,15 @@ def _width(sums: ClusterSums) -> float:
     return float(np.where(np.isnan(widths), 0, widths) @ sums.weight / sums.weight.sum())
 
 
-def _compared(observed: Floats, simulated: Floats) -> pl.DataFrame:
+def compared(observed: Floats, simulated: Floats) -> pl.DataFrame:
     """Set the data beside the replicates. Both have the plain widths, and then the untied."""
     plain = simulated[:, 0]
     mean = plain.mean(axis=0)
     sd = plain.std(axis=0, ddof=1)
     sd[sd <= SUM_TIE] = 0
     low, high = np.quantile(plain, [0.025, 0.975], axis=0)
+    maxima = np.nan_to_num(quotient(plain - mean, sd)).max(axis=1)
+    max_t_low, max_t_high = np.quantile(maxima, [0.025, 0.975])
     n = len(plain)
     p_plain = (1 + exceedances(observed[0], plain)) / (n + 1)
     p_untied = (1 + exceedances(observed[1], simulated[:, 1])) / (n + 1)
@@ -301,6 +304,8 @@ def _compared(observed: Floats, simulated: Floats) -> pl.DataFrame:
         "p_value": np.where(has_ties, np.maximum(p_plain, p_untied), p_plain),
         "null_low": low,
         "null_high": high,
+        "max_t_low": np.full(len(mean), max_t_low),
+        "max_t_high": np.full(len(mean), max_t_high),
         "silhouette_untied": observed[1],
         "p_plain": p_plain,
         "replicates": np.full(len(mean), n),

@@ -1,0 +1,182 @@
+"""The null test, the choice that rests on it, and its chart."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import polars_seq as ps
+from benchmarks.calibration import generators
+from benchmarks.calibration.generators import frame_of
+from polars_seq.core.registry import registry
+from polars_seq.stats.cases import load_cases
+from polars_seq.validation import null_choice
+from polars_seq.validation.null_choice import default_choice
+from polars_seq.validation.null_samples import varied_sample
+from polars_seq.validation.nulls import exceedances
+from tests.support import lives
+
+QUICK = {"method": "ward", "replicates": 19}
+
+
+def types(n=120, k=3):
+    return frame_of(work=generators.types(np.random.default_rng(1), n, k)[0])
+
+
+def with_states_reversed(frame):
+    states = list(frame["work"].dtype.inner.categories)[::-1]
+    return frame.with_columns(
+        pl.col("work").cast(pl.List(pl.String)).cast(pl.List(pl.Enum(states)))
+    )
+
+
+def test_the_table_has_the_silhouettes_of_the_real_partitions_and_leaves_nothing_behind():
+    frame = types().seq.om()
+    before = set(map(id, registry.matrices.items()))
+    table = frame.seq.null_test(
+        [2, 3], method=["pam", "ward"], null=["markov", "combined"], replicates=19
+    )
+    assert set(map(id, registry.matrices.items())) <= before
+    assert " ".join(table.columns[:8]) == "null method k silhouette null_mean null_sd z p_value"
+    expected = frame.seq.compare_partitions([2, 3])["silhouette"].to_list() * 2
+    np.testing.assert_allclose(table["silhouette"], expected)
+    np.testing.assert_allclose(table["z"] * table["null_sd"] + table["null_mean"], expected)
+    choice = table.seq.choose_k()
+    assert (choice.k, choice.beats_null) == (3, True)
+    assert "all 120 people by PAM and Ward into 2 and 3 clusters" in choice.explanation
+    assert "costs were estimated again" in choice.explanation
+
+
+def test_the_adjusted_p_value_is_exact_among_exchangeable_data_sets():
+    widths = np.random.default_rng(0).normal(size=(20, 6)) * np.arange(1, 7)
+    counts = [exceedances(row, np.delete(widths, i, 0)).min() for i, row in enumerate(widths)]
+    assert sorted(counts) == list(range(20))
+
+
+def test_one_change_is_no_types_though_identical_sequences_cluster_perfectly():
+    times = np.random.default_rng(0).normal(18, 2, 300)
+    table = frame_of(work=generators.one_change(times)).seq.om().seq.null_test(**QUICK)
+    assert table["silhouette"].max() > 0.98
+    assert table["p_plain"].min() == 0.05
+    choice = table.seq.choose_k()
+    assert choice.beats_null is False
+    assert choice.k <= 3
+    assert "no evidence of types" in choice.explanation
+    assert "a summary" in choice.explanation
+
+
+def test_types_without_any_variation_are_types():
+    frame = lives(*["AAAABBBBCCCC", "CCCCAAAABBBB", "BBBBCCCCAAAA"] * 20).seq.om()
+    choice = frame.seq.null_test(**QUICK).seq.choose_k()
+    assert (choice.k, choice.beats_null) == (3, True)
+
+
+def test_stopping_early_spares_only_hopeless_tests():
+    noise = frame_of(work=generators.independent(np.random.default_rng(0), 60)).seq.om()
+    stopped = noise.seq.null_test([2, 3], method="ward", stop_early=True)
+    n_run = stopped["replicates"][0]
+    assert 19 <= n_run < 99
+    assert stopped["p_value"].min() > 0.1
+    assert stopped.equals(noise.seq.null_test([2, 3], method="ward", replicates=n_run))
+    assert (
+        types(60)
+        .seq.om()
+        .seq.null_test(3, **QUICK | {"replicates": 30}, stop_early=True)["replicates"][0]
+        == 30
+    )
+
+
+def test_a_dominant_sequence_keeps_its_share_but_does_not_fill_the_sample():
+    frame = types(2000).with_columns(n=pl.when(pl.col("id") == 1).then(18_000).otherwise(1))
+    cases = load_cases(frame.seq.weighted("n", kind="frequency").seq.om(), None)
+    sample = varied_sample(cases, 150, 10**6, seed=0)
+    assert len(sample) == 150
+    assert sample.weight.max() / sample.n == pytest.approx(0.9, abs=0.03)
+    assert sample.sampled
+    assert sample.scale * sample.n == pytest.approx(19_999)
+
+
+def test_the_order_of_the_states_changes_neither_the_sample_nor_the_test(monkeypatch):
+    monkeypatch.setattr(null_choice, "_CELLS_FOR_99", 0)
+    frame = types(200, 5)
+    for call in (
+        lambda f: f.seq.null_test(range(2, 8), sample=80, **QUICK),
+        lambda f: default_choice(f, most=7).null,
+    ):
+        one, other = (call(f.seq.om()) for f in (frame, with_states_reversed(frame)))
+        numbers = pl.selectors.numeric()
+        np.testing.assert_allclose(one.select(numbers), other.select(numbers), rtol=1e-5)
+
+
+def test_the_default_choice_says_what_its_tables_show():
+    frame = types().seq.om()
+    found = default_choice(frame, most=5)
+    assert (found.choice.k, found.choice.beats_null) == (3, True)
+    assert f"{found.null.filter(k=3)['silhouette'][0]:.2f}, against" in found.verdict
+    assert found.criteria.equals(frame.seq.compare_partitions(range(2, 6)))
+    assert found.choice.method == found.criteria.filter(k=3).seq.choose_k().method
+    assert "99 data sets" in found.tested
+
+    asked = default_choice(frame, k=7, method="average", most=5)
+    assert (asked.choice.k, asked.choice.method) == (7, "average")
+    assert "You asked for 7 clusters" in asked.about_k
+    assert default_choice(lives("AB", "BA", "AB").seq.om()) is None
+
+
+def test_a_given_matrix_is_refused_and_the_default_choice_says_so():
+    frame = types(40)
+    frame = frame.seq.with_matrix(frame.seq.om().seq.matrix())
+    with pytest.raises(ps.SeqError, match="with_matrix"):
+        frame.seq.null_test()
+    found = default_choice(frame, most=5)
+    assert found.choice.beats_null is None
+    assert found.verdict.startswith("Whether there are types was not tested.")
+
+
+def table_of(silhouette, null_mean, p_value, null="markov", method="ward"):
+    columns = {"silhouette": silhouette, "null_mean": null_mean, "p_value": p_value}
+    ks = range(2, 2 + len(silhouette))
+    return pl.DataFrame({"null": null, "method": method, "k": ks, "null_sd": 0.02, **columns})
+
+
+def test_the_choice_is_the_peak_with_the_widest_lead_under_every_null():
+    table = table_of([0.6, 0.4, 0.5, 0.49, 0.3], [0.5, 0.3, 0.35, 0.3, 0.3], [0.01] * 4 + [1.0])
+    assert table.seq.choose_k().k == 4
+    assert table.seq.choose_k().ranking.row(0) == ("ward", 4, 0.15)
+    near = table.with_columns(pl.col("null_mean").replace(0.5, 0.453)).seq.choose_k()
+    assert "widest with 4 clusters, but 2 clusters lead by nearly as much" in near.explanation
+    better = table.with_columns(pl.col("silhouette", "null_mean") + 0.01, method=pl.lit("pam"))
+    assert pl.concat([table, better]).seq.choose_k().method == "pam"
+    harder = table.with_columns(null=pl.lit("duration"), p_value=0.3)
+    assert pl.concat([table, harder]).seq.choose_k().beats_null is False
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": 1}, "k must"),
+        ({"k": 500}, "500"),
+        ({"null": "uniform"}, "markov"),
+        ({"replicates": 1}, "replicates"),
+        ({"method": "clara"}, "ward"),
+    ],
+)
+def test_bad_arguments(options, message):
+    with pytest.raises(ps.SeqError, match=message):
+        types(30).seq.om().seq.null_test(**options)
+
+
+def test_too_many_people_are_refused_at_once_unless_sampled():
+    frame = types(30).with_columns(n=10**9).seq.weighted("n", kind="frequency").seq.om()
+    with pytest.raises(ps.SeqError, match="sample="):
+        frame.seq.null_test()
+    assert frame.seq.null_test(3, sample=40, **QUICK).select("n", "sampled").row(0) == (800, True)
+
+
+def test_the_chart_fills_the_points_that_beat_the_null():
+    table = types().seq.om().seq.null_test(range(2, 12), **QUICK)
+    chart = table.seq.plot.null_test().to_dict()
+    (rows,) = chart["datasets"].values()
+    assert [row["beats"] for row in rows] == (table["p_value"] <= 0.05).to_list()
+    assert [row["silhouette"] for row in rows] == pytest.approx(table["silhouette"].to_list())
+    with pytest.raises(ps.SeqError, match="null_test"):
+        types().seq.plot.null_test()
