@@ -98,6 +98,7 @@ from .study.folder import Study as Study
 from .validation.agreement import agreement as agreement
 from .validation.arbitrariness import Arbitrariness as Arbitrariness
 from .validation.arbitrariness import arbitrariness as arbitrariness
+from .validation.expected_deviance import expected_deviance as expected_deviance
 from .validation.nulls import null_test as null_test
 from .validation.stability import Stability as Stability
 from .validation.stability import stability as stability

@@ -93,6 +93,7 @@ class FrameNamespace(Generic[_Frame]):
     distance_to = _Step(ps.distance_to)
     domain_pca = _Table(ps.domain_pca)
     entropy_over_time = _Table(ps.entropy_over_time)
+    expected_deviance = _Table(ps.expected_deviance)
     explain_deviant = _Step(ps.explain_deviant)
     export_distances = _Method(ps.export_distances)
     flag_deviant = _Step(ps.flag_deviant)

@@ -73,7 +73,7 @@ def default_choice(
     criteria = score_partitions(scored, [name], methods, possible, seed)
     allowed = criteria if method is None else criteria.filter(method=method)
     try:
-        null, stopped = _null_table(cases, most, seed)
+        null, stopped = default_null_table(cases, most, seed)
     except CannotMeasureAgain as error:
         null = None
         own = choose_k(allowed)
@@ -105,13 +105,11 @@ def _whole_people(cases: Cases) -> Cases:
     return cases
 
 
-def _null_table(cases: Cases, most: int, seed: int) -> tuple[pl.DataFrame, bool]:
+def default_null_table(cases: Cases, most: int, seed: int) -> tuple[pl.DataFrame, bool]:
     """Return the table of the test, and whether it stopped early."""
     (entry,) = cases.entries.values()
     n_periods = periods_of(entry)
-    # Larger data take longer in every other step too, and so can afford a larger sample.
-    affordable = max(_CELLS_FOR_39 // n_periods, len(cases) // 4) if _is_quick(entry) else 0
-    size = min(max(affordable, _FEWEST_TESTED), _MOST_TESTED)
+    size = default_sample(entry, len(cases))
     test = NullTest(_whole_people(cases), size, seed, by_labels=True)
     n = len(test.people)
     if n < 2:
@@ -120,6 +118,13 @@ def _null_table(cases: Cases, most: int, seed: int) -> tuple[pl.DataFrame, bool]
     ks = range(2, min(most, n) + 1)
     table = test.table(ks, ["ward"], ["markov"], n_replicates, stop_early=True)
     return table, table["replicates"][0] < n_replicates
+
+
+def default_sample(entry: Entry, n_distinct: int) -> int:
+    """Return how many sequences a report can afford to simulate, many times over."""
+    # Larger data take longer in every other step too, and so can afford a larger sample.
+    affordable = max(_CELLS_FOR_39 // periods_of(entry), n_distinct // 4) if _is_quick(entry) else 0
+    return min(max(affordable, _FEWEST_TESTED), _MOST_TESTED)
 
 
 def _is_quick(entry: Entry) -> bool:

@@ -48,7 +48,7 @@ class _Data:
         return spells.states[real], spells.durations[real], self.weight[spells.owners[real]]
 
 
-class _Frequencies:
+class Frequencies:
     """The weighted distribution of some values under each of several conditions, to draw from."""
 
     def __init__(self, values: Integers, weight: Floats, given: Integers | None = None) -> None:
@@ -98,7 +98,7 @@ def _markov(data: _Data) -> Draw:
     width = observed.shape[1]
     opening = observed.any(axis=0).argmax()
     present = observed[:, opening]
-    first = _Frequencies(data.states[present, opening], data.weight[present])
+    first = Frequencies(data.states[present, opening], data.weight[present])
     pairs = observed[:, :-1] & observed[:, 1:]
     origin = data.states[:, :-1][pairs]
     target = data.states[:, 1:][pairs]
@@ -106,7 +106,7 @@ def _markov(data: _Data) -> Draw:
     moves = origin != target
     exits = np.bincount(origin[moves], weight[moves], data.n_states)
     leaving = exits / np.maximum(np.bincount(origin, weight, data.n_states), np.finfo(float).tiny)
-    targets = _Frequencies(target[moves], weight[moves], origin[moves])
+    targets = Frequencies(target[moves], weight[moves], origin[moves])
 
     def duration(generator: Generator, state: Integers) -> Integers:
         # The time that a chain stays in a state is geometric. One that nobody left lasts for ever.
@@ -124,7 +124,7 @@ def _combined(data: _Data) -> Draw:
     if np.count_nonzero(shares) == 1:
         return lambda generator: np.full(data.states.shape, states[0])
     ends = np.cumsum(shares)
-    all_durations = _Frequencies(durations, weight)
+    all_durations = Frequencies(durations, weight)
 
     def following(generator: Generator, state: Integers) -> Integers:
         own = shares[state]
@@ -135,15 +135,15 @@ def _combined(data: _Data) -> Draw:
     def duration(generator: Generator, state: Integers) -> Integers:
         return all_durations.draw(generator, len(state))
 
-    first = _Frequencies(states, weight)
+    first = Frequencies(states, weight)
     return partial(_chained, first.draw, following, duration, data.states.shape)
 
 
 def _sequencing(data: _Data) -> Draw:
     """Observed spells, each a state with its duration, drawn with replacement."""
     states, durations, weight = data.spells()
-    any_state = _Frequencies(states, weight)
-    own_durations = _Frequencies(durations, weight, states)
+    any_state = Frequencies(states, weight)
+    own_durations = Frequencies(durations, weight, states)
 
     def following(generator: Generator, state: Integers) -> Integers:
         return any_state.draw(generator, len(state))
@@ -179,7 +179,7 @@ def _state_independent(data: _Data) -> Draw:
     """Each period's state drawn by itself, from that period's distribution."""
     observed = data.observed
     periods = np.nonzero(observed)[1]
-    by_period = _Frequencies(data.states[observed], data.weight_of(observed), periods)
+    by_period = Frequencies(data.states[observed], data.weight_of(observed), periods)
     wanted = np.broadcast_to(observed.any(axis=0), observed.shape)
     wanted_periods = np.nonzero(wanted)[1]
 

@@ -138,20 +138,12 @@ class NullTest:
         self._seed = seed
         self._sample = sample
         most_people = int(cases.n) if sample is None else _PEOPLE_PER_SEQUENCE * sample
-        self._require_room(min(most_people, int(cases.n)))
+        require_room(self._entry, min(most_people, int(cases.n)))
         self.people = varied_sample(cases, sample, most_people, seed)
         self._weight = self.people.row_weights.values
         self._everyone = self.people.view.subset(self.people.unit)
         self._domains = sequences_of(self._entry, self._everyone.index)
         self._by_labels = by_labels or self.people.sampled
-
-    def _require_room(self, n_people: int) -> None:
-        n_bytes = _BYTES_PER_CELL * n_people * periods_of(self._entry)
-        if n_bytes > max(settings().memory_limit, _LEAST_ROOM):
-            raise SeqError(
-                f"Simulating {n_people:,} people needs about {n_bytes / 1e9:,.1f} GB, above the "
-                "memory limit. Pass sample=1000, or raise ps.Config(memory_limit=...)."
-            )
 
     def table(
         self,
@@ -253,6 +245,16 @@ def periods_of(entry: Entry) -> int:
     """Return the length of the longest sequence, summed over a joint distance's domains."""
     one_person = sequences_of(entry, np.zeros(1, dtype=np.int64))
     return max(1, sum(codes.size for codes, _ in one_person))
+
+
+def require_room(entry: Entry, n_people: int) -> None:
+    """Refuse to simulate more cells than the memory limit allows."""
+    n_bytes = _BYTES_PER_CELL * n_people * periods_of(entry)
+    if n_bytes > max(settings().memory_limit, _LEAST_ROOM):
+        raise SeqError(
+            f"Simulating {n_people:,} people needs about {n_bytes / 1e9:,.1f} GB, above the "
+            "memory limit. Pass sample=1000, or raise ps.Config(memory_limit=...)."
+        )
 
 
 def _least_positive(start: int, block: Floats) -> Floats:

@@ -211,6 +211,7 @@ adder("refine", flagged, 2)
 adder("stability", flagged, resamples=5, mean_threshold=1.2)
 summary("deviance_summary plot.flagged_index", flagged)
 summary("deviance_sweep", measured)
+summary("expected_deviance", measured, replicates=3)
 summary("plot.deviance_sweep", then("deviance_sweep"))
 
 # Robustness

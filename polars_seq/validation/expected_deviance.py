@@ -1,0 +1,185 @@
+"""The share of cases that the criteria would flag in clusters without any deviant cases."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from polars_seq.core.errors import whole_number
+from polars_seq.core.frames import one_column
+from polars_seq.core.groups import Groups, distinct_tuples
+from polars_seq.core.ties import SUM_TIE, exceeds
+from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
+from polars_seq.deviance.baselines import Baseline
+from polars_seq.deviance.criteria import Criteria
+from polars_seq.deviance.flags import FLAGS, Rule
+from polars_seq.distances.remeasuring import Padded, measure_again, sequences_of
+from polars_seq.matrices.view import View
+from polars_seq.stats.cases import Cases, load_cases
+from polars_seq.validation.null_models import Frequencies
+from polars_seq.validation.nulls import require_room
+from polars_seq.validation.replicates import replicates as replicate_loop
+
+# Tukey's outer fence, Q3 + 3 IQR, is at ln 4 + 3 ln 3 means of an exponential distribution, whose
+# tail beyond it holds 1 / (4 × 27) of the cases. So many are no sign of deviance.
+_FAR_OUT_BY_CHANCE = 1 / 108
+
+
+def expected_deviance(
+    frame: AnyFrame,
+    cluster: str = "cluster",
+    *,
+    distance: str | None = None,
+    mean_threshold: float | str = 1.5,
+    medoid_threshold: float | str = 1.5,
+    neighbors: int = 5,
+    quantile: float = 0.95,
+    baseline: Baseline = "auto",
+    replicates: int = 99,
+    sample: int | None = 1000,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Set the share that `flag_deviant` flags beside the share expected with no deviant cases.
+
+    The cut-offs are relative, so the edge of every cluster is flagged, however regular. Here each
+    cluster is simulated from one Markov chain with its own transition rates in each period, then
+    measured and flagged like the data. The chain is fitted without the cases that are *far out*:
+    further from the medoid than three medians and Tukey's outer fence, both of their cluster and
+    of all cases, copies of medoids aside.
+
+    Returns a row for each ``flag`` and for ``far_out``: the people ``n`` whom it marks, of
+    ``n_tested``, and their weighted ``share``; the ``expected`` share, with ``expected_low`` and
+    ``expected_high`` around 95% of the ``replicates``; a one-sided ``p_value``; and ``sampled``.
+
+    Look at ``far_out`` too, since very odd cases raise the cut-offs and can lower the share
+    flagged. Its p-value also allows for the 0.9% that an exponential tail has beyond the fence.
+
+    Parameters
+    ----------
+    mean_threshold, medoid_threshold, neighbors, quantile, baseline
+        As in `flag_deviant`.
+    sample
+        Flag and simulate at most this many people, drawn once. None takes everyone.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(200, periods=36).seq.om().seq.pam(3)
+    >>> careers.seq.expected_deviance(replicates=19)["flag"].to_list()[-2:]
+    ['deviant', 'far_out']
+    """
+    rule = Rule.of(mean_threshold, medoid_threshold, neighbors, quantile, baseline)
+    n_replicates = whole_number("replicates", replicates)
+    cluster = one_column(frame, "cluster", cluster)
+    drawn = load_cases(frame, distance, groups=[cluster]).sample(sample, seed)
+    (entry,) = drawn.entries.values()
+    require_room(entry, int(drawn.n))
+    people = _a_unit_for_each(drawn.one_by_one())
+    people.view.require_passes(n_replicates / len(people.groups[cluster]), "Simulating clusters")
+    marks = _marks(cluster, rule, people)
+    chains = _ClusterChains(
+        sequences_of(entry, people.view.index),
+        people.groups[cluster].codes,
+        people.weight * ~marks[-1],
+    )
+    cost_weight = people.weight if entry.weighted else np.ones(len(people))
+
+    def simulate(generator: np.random.Generator) -> Cases:
+        return _with_view(people, measure_again(entry, chains.draw(generator), cost_weight))
+
+    shares_of = partial(np.average, axis=1, weights=people.weight)
+    outcomes = replicate_loop(
+        simulate,
+        lambda simulated, *_: shares_of(_marks(cluster, rule, simulated)),
+        method=None,
+        ks=(),
+        n_replicates=n_replicates,
+        n_units=len(people),
+        seed=seed,
+        description="Clusters without deviant cases",
+    )
+    expected = np.array(list(outcomes))
+    observed = shares_of(marks)
+    p_value = (1 + (expected >= observed - SUM_TIE).sum(axis=0)) / (1 + n_replicates)
+    so_many = special.bdtrc(marks[-1].sum() - 1, len(people), _FAR_OUT_BY_CHANCE)
+    p_value[-1] = max(p_value[-1], so_many)
+    columns = {
+        "flag": [*FLAGS, "far_out"],
+        "n": marks.sum(axis=1, dtype=np.float64),
+        "n_tested": people.n,
+        "share": observed,
+        "expected": expected.mean(axis=0),
+        "expected_low": np.quantile(expected, 0.025, axis=0, method="lower"),
+        "expected_high": np.quantile(expected, 0.975, axis=0, method="higher"),
+        "p_value": p_value,
+        "replicates": n_replicates,
+        "sampled": drawn.sampled,
+    }
+    return pl.DataFrame(columns)
+
+
+def _a_unit_for_each(people: Cases) -> Cases:
+    """Keep apart the people who share a sequence, since their simulated ones will differ."""
+    each = np.arange(len(people.unit))
+    groups = {name: Groups(g.codes[people.unit], g.levels) for name, g in people.groups.items()}
+    apart = replace(people, unit=each, origin=each, groups=groups)
+    return _with_view(apart, people.view.subset(people.unit))
+
+
+def _with_view(people: Cases, view: View) -> Cases:
+    return replace(people, views=dict.fromkeys(people.views, view))
+
+
+def _marks(cluster: str, rule: Rule, people: Cases) -> Array:
+    """Return a row for each of `FLAGS`, and a last one for being far out."""
+    criteria = Criteria(people, cluster, rule.neighbors)
+    to_medoid = criteria.medoid_distance
+    fences = np.array([_fence(to_medoid[units]) for units in people.groups[cluster].members()])
+    fence = np.maximum(fences, _fence(to_medoid))[people.groups[cluster].codes]
+    return np.array([*rule.apply(criteria)[0], exceeds(to_medoid, fence)])
+
+
+def _fence(to_medoid: Floats) -> float:
+    varied = to_medoid[to_medoid > 0]
+    if not len(varied):
+        return 0.0
+    lower, median, upper = np.quantile(varied, [0.25, 0.5, 0.75])
+    # In a tight cluster the distances take so few values that the quartiles can be equal.
+    return float(max(upper + 3 * (upper - lower), 3 * median))
+
+
+class _ClusterChains:
+    """A Markov chain for each cluster, with other rates in each period.
+
+    A *node* is a cluster, a period, and a state in each domain. A gap and having ended count as
+    states, so simulated people have gaps and lengths like those of their cluster.
+    """
+
+    def __init__(self, domains: Sequence[Padded], cluster: Integers, weight: Floats) -> None:
+        self._cluster = cluster
+        self._width = max(int(lengths.max()) for _, lengths in domains)
+        fitted = weight > 0
+        cells = []
+        for codes, lengths in domains:
+            shifted = np.zeros((len(lengths), self._width), dtype=np.int64)  # 0 is past the end.
+            inside = np.arange(self._width) < lengths[:, None]
+            shifted[inside] = codes[np.arange(codes.shape[1]) < lengths[:, None]].astype(int) + 1
+            cells.append(shifted[fitted].ravel())
+        person, period = np.indices((fitted.sum(), self._width)).reshape(2, -1)
+        node, example = distinct_tuples([cluster[fitted][person], period, *cells])
+        self._states = [each[example] for each in cells]
+        paths = node.reshape(-1, self._width)
+        self._first = Frequencies(paths[:, 0], weight[fitted], cluster[fitted])
+        self._next = Frequencies(
+            paths[:, 1:].ravel(), weight[fitted].repeat(self._width - 1), paths[:, :-1].ravel()
+        )
+
+    def draw(self, generator: np.random.Generator) -> list[Padded]:
+        nodes = [self._first.draw(generator, self._cluster)]
+        for _ in range(self._width - 1):
+            nodes.append(self._next.draw(generator, nodes[-1]))
+        paths = np.column_stack(nodes)
+        simulated = (states[paths] for states in self._states)
+        return [(np.maximum(cells - 1, 0), (cells > 0).sum(axis=1)) for cells in simulated]
