@@ -10,8 +10,8 @@ from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument, resolve_costs
 from polars_seq.measures.costs.estimation import Costs
 from polars_seq.measures.kernels import edit_kernel
-from polars_seq.measures.kernels.fixed_point import FixedPoint, precise
-from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of
+from polars_seq.measures.kernels.fixed_point import FixedPoint, finest, narrowest
+from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of, vectors_allowed
 from polars_seq.measures.normalising import normalised, normalised_om, resolve_norm
 from polars_seq.measures.optimal_matching import om_recipe
 from polars_seq.measures.recipes.recipe import Measured, Recipe, lane_order
@@ -100,7 +100,7 @@ def time_warping(
     h = real_number("h", h)
     norm = resolve_norm(norm, auto="yujianbo")
     resolved = resolve_costs(sequences, costs, 1.0)
-    dearest = resolved.substitution.max(initial=0)
+    dearest = float(resolved.substitution.max(initial=0))
     is_auto = isinstance(indel, str) and indel == "auto"
     size = 2 * dearest + nu + h if is_auto else real_number("indel", indel, positive=True)
     match = 2 * size if norm == "yujianbo" else min(dearest, 2 * size)
@@ -133,7 +133,7 @@ class _Steps:
 
 @dataclass(frozen=True)
 class _Prices:
-    """A rule of the kernel, with its costs in whole units."""
+    """A rule of the kernel, with its costs in the units of `fixed`."""
 
     rule: int
     fixed: FixedPoint
@@ -142,7 +142,7 @@ class _Prices:
     gaps: Array
     sizes: Array | int = 0
     factors: Floats | None = None
-    per_period_apart: int = 0
+    per_period_apart: float = 0
 
 
 class EditEngine:
@@ -160,12 +160,13 @@ class EditEngine:
         origins = np.append(spells.states, 0)[spells.offsets[:-1]]
         origins[recipe.arrays["lengths"] == 0] = len(prices.tables[0])
         self._lengths = np.bincount(steps.owners, steps.repeats, recipe.size).astype(np.int64)
-        columns = steps.states, steps.previous, steps.repeats, prices.gaps, prices.sizes
-        table = np.zeros((max(len(steps.states), 1), len(columns)), dtype=np.int64)
-        table[: len(steps.states)] = np.column_stack(np.broadcast_arrays(*columns))
+        table = np.column_stack([steps.states, steps.previous, steps.repeats]).astype(np.int64)
+        step_prices = np.zeros((max(len(table), 1), 2), dtype=dtype)
+        step_prices[: len(table), edit_kernel.GAP] = prices.gaps
+        step_prices[: len(table), edit_kernel.SIZE] = prices.sizes
         factors = np.zeros(len(table)) if prices.factors is None else prices.factors
         offsets = np.searchsorted(steps.owners, np.arange(recipe.size + 1))
-        self._sequences = (offsets, origins, self._lengths, table, factors)
+        self._sequences = (offsets, origins, self._lengths, table, step_prices, factors)
         reach = int(self._lengths.max(initial=0)) + 1
         bands = np.abs(np.arange(-reach, reach + 1)) * float(prices.per_period_apart)
         # A substitution that is dearer than any two gaps is never used.
@@ -178,6 +179,8 @@ class EditEngine:
         places, needed = lane_order(self._lengths, rows, columns, upper)
         stride = int(self._lengths[columns].max()) + 1
         n_rows = edit_kernel.FIRST_PROFILE + 2 * self._tables.shape[1]
+        if n_rows * stride > vectors_allowed():
+            n_rows = edit_kernel.FIRST_PROFILE + 4
         work = aligned_vectors(n_rows * stride, dtype)
         targets = columns[places], places, needed
         shared = self._rule, self._tables, self._bands, self._sequences
@@ -208,7 +211,7 @@ def _local(recipe: Recipe, spells: Spells) -> _Prices:
     halves = recipe.settings["context"] * costs / 2
     steps = _positions(spells, with_first=True)
     dearest = np.full(len(steps.states), gap + 2 * halves.max())
-    fixed = precise(np.append([costs, halves], gap), _largest_sum(steps, dearest, costs.max()))
+    fixed = narrowest(np.append([costs, halves], gap), _largest_sum(steps, dearest, costs.max()))
     gaps = fixed.units(np.full(len(steps.states), gap))
     return _Prices(edit_kernel.LOCAL, fixed, steps, [fixed.units(costs), fixed.units(halves)], gaps)
 
@@ -223,7 +226,7 @@ def _warping(recipe: Recipe, spells: Spells) -> _Prices:
     steps = _positions(spells, with_first=False)
     changes = costs[steps.states, steps.previous]
     largest = _largest_sum(steps, changes + nu + penalty, costs.max() + nu)
-    fixed = precise(np.append(costs, [nu, penalty]), largest)
+    fixed = narrowest(np.append(costs, [nu, penalty]), largest)
     stiffness, constant = fixed.units(np.array([nu, penalty])).tolist()
     gaps = fixed.units(changes) + stiffness + constant
     tables = [fixed.units(costs)]
@@ -235,14 +238,15 @@ def _spells(recipe: Recipe, spells: Spells) -> _Prices:
     indels = recipe.arrays["indel_0"]
     costs = np.minimum(costs, 2 * indels.max())  # A dearer substitution is never used.
     durations = np.arange(1.0, recipe.arrays["codes"].shape[1] + 1)
-    by_duration = recipe.settings["expcost"] * (durations ** recipe.settings["tpow"] - 1)
+    stretches = np.expm1(recipe.settings["tpow"] * np.log(durations))  # duration ^ tpow - 1
+    by_duration = recipe.settings["expcost"] * stretches
     sizes = by_duration[spells.durations - 1]
     steps = _Steps(spells.owners, spells.states, spells.states, np.ones_like(spells.states))
     # Two spells of one state cost the difference of their sizes, so that must be precise too.
     terms = np.concatenate([costs.ravel(), indels, by_duration, np.diff(by_duration)])
-    fixed = precise(terms, _largest_sum(steps, indels[spells.states] + sizes, costs.max()))
+    fixed = narrowest(terms, _largest_sum(steps, indels[spells.states] + sizes, costs.max()))
     units = fixed.units(sizes)
-    tables = [fixed.units(costs), np.eye(len(costs), dtype=np.int64) * units.max(initial=0)]
+    tables = [fixed.units(costs), np.eye(len(costs), dtype=units.dtype) * units.max(initial=0)]
     gaps = fixed.units(indels)[spells.states] + units
     return _Prices(edit_kernel.SPELLS, fixed, steps, tables, gaps, sizes=units)
 
@@ -256,7 +260,7 @@ def _spell_lengths(recipe: Recipe, spells: Spells) -> _Prices:
     # Products such as 8 / sqrt(8) and 2 sqrt(2) tie only if they are rounded far below float32.
     largest = _largest_sum(steps, gaps, costs.max())
     smallest = np.append(costs, indels) * shares.min(initial=1)
-    fixed = precise(smallest, largest, FixedPoint(np.int64, 2**61 / max(largest, 1)))
+    fixed = finest(smallest, largest)
     if recipe.settings["link"] == "mean":
         rule = edit_kernel.MEAN_LENGTHS
         factors = shares / 2

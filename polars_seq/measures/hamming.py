@@ -1,5 +1,6 @@
 """Hamming distances, which add up a cost for each period: HAM and DHD."""
 
+import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice
@@ -8,8 +9,15 @@ from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, resolve_costs
 from polars_seq.measures.costs.estimation import estimate
 from polars_seq.measures.costs.tables import substitution_by_period
-from polars_seq.measures.kernels.fixed_point import precise
-from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of, load, spread, store
+from polars_seq.measures.kernels.fixed_point import FLOATING, narrowest
+from polars_seq.measures.kernels.vectors import (
+    aligned_vectors,
+    lanes_of,
+    load,
+    spread,
+    store,
+    vectors_allowed,
+)
 from polars_seq.measures.normalising import normalised, resolve_norm
 from polars_seq.measures.recipes.recipe import Measured, Recipe, rows_needed
 from polars_seq.sequences.encoding import Sequences
@@ -68,7 +76,10 @@ def _common_length(lengths: Integers) -> int:
 
 
 class HammingEngine:
-    """Keeps running totals of each state's cost against a target, so a spell is one difference."""
+    """Keeps running totals of each state's cost against a target, so a spell is one difference.
+
+    Where those would not fit in memory, or would cancel as floats, it adds period by period.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
         self._codes = recipe.arrays["codes"]
@@ -77,7 +88,7 @@ class HammingEngine:
         costs = recipe.arrays["substitution_0"]
         costs = costs[None] if costs.ndim == 2 else costs
         largest = costs.max(axis=(1, 2), initial=0)
-        self._fixed = precise(costs.ravel(), largest.sum() * n_periods / max(len(costs), 1))
+        self._fixed = narrowest(costs.ravel(), largest.sum() * n_periods / max(len(costs), 1))
         self._costs = self._fixed.units(costs).astype(self._fixed.dtype)
         spells = spells_of_rows(self._codes, lengths)
         self._offsets = spells.offsets
@@ -85,41 +96,67 @@ class HammingEngine:
         self._ends = self._starts + spells.durations
         per_sequence = len(self._starts) / max(recipe.size, 1)
         self.seconds_per_pair = 2e-9 + 1e-9 * per_sequence / lanes_of(self._fixed.dtype)
+        self._n_totals = self._costs.shape[1] * (self._codes.shape[1] + 1)
+        if not self._keeps_totals():
+            self.seconds_per_pair = 2e-9 + 1e-9 * n_periods
+
+    def _keeps_totals(self) -> bool:
+        return self._fixed is not FLOATING and self._n_totals <= vectors_allowed()
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
-        dtype = self._fixed.dtype
-        totals = aligned_vectors(self._costs.shape[1] * (self._codes.shape[1] + 1), dtype)
-        sums = aligned_vectors(1, dtype)
-        needed = rows_needed(rows, columns, upper)
+        block = rows, columns, rows_needed(rows, columns, upper)
+        if not self._keeps_totals():
+            _fill_by_period(self._codes, self._costs, block, self._fixed.scale, out)
+            return
+        totals = aligned_vectors(self._n_totals, self._fixed.dtype)
+        sums = aligned_vectors(1, self._fixed.dtype)
         spells = (self._offsets, self._starts, self._ends)
-        targets = self._codes[columns]
-        _fill(totals, sums, self._costs, spells, rows, targets, needed, self._fixed.scale, out)
+        _fill(totals, sums, self._codes, self._costs, spells, block, self._fixed.scale, out)
+
+
+@kernel
+def _fill_by_period(
+    codes: Array, costs: Array, block: tuple[Integers, Integers, Integers], scale: float, out: Array
+) -> None:
+    rows, columns, needed = block
+    for j in range(len(columns)):
+        target = codes[columns[j]]
+        for i in range(needed[j]):
+            query = codes[rows[i]]
+            total = 0.0
+            for period in range(len(query)):
+                total += costs[period if len(costs) > 1 else 0, query[period], target[period]]
+            out[i, j] = total / scale
 
 
 @kernel
 def _fill(
     totals: Array,
     sums: Array,
+    codes: Array,
     costs: Array,
     spells: tuple[Integers, Integers, Integers],
-    rows: Integers,
-    targets: Array,
-    needed: Integers,
+    block: tuple[Integers, Integers, Integers],
     scale: float,
     out: Array,
 ) -> None:
     offsets, starts, ends = spells
     lanes = len(sums)
-    n_periods = targets.shape[1]
-    for first in range(0, len(targets), lanes):
-        n_lanes = min(lanes, len(targets) - first)
+    rows, columns, needed = block
+    n_periods = codes.shape[1]
+    targets = np.empty((lanes, n_periods), dtype=codes.dtype)
+    for first in range(0, len(columns), lanes):
+        n_lanes = min(lanes, len(columns) - first)
+        for lane in range(n_lanes):
+            for period in range(n_periods):
+                targets[lane, period] = codes[columns[first + lane], period]
         for state in range(costs.shape[1]):
             origin = state * (n_periods + 1)
             for period in range(n_periods):
                 table = period if len(costs) > 1 else 0
                 cell = (origin + period + 1) * lanes
                 for lane in range(n_lanes):
-                    totals[cell + lane] = costs[table, state, targets[first + lane, period]]
+                    totals[cell + lane] = costs[table, state, targets[lane, period]]
             total = spread(totals, 0)
             store(totals, origin, total)
             for index in range(origin + 1, origin + n_periods + 1):

@@ -5,6 +5,7 @@ import numpy as np
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.measures.kernels.fixed_point import out_of_range
 from polars_seq.measures.recipes.recipe import Recipe
 
 NORMS = ("maxlength", "gmean", "maxdist", "yujianbo")
@@ -73,7 +74,11 @@ class NormalisedEngine:
                 "norm='gmean' makes some of these distances negative, since a difference in "
                 "length costs less than it assumes. Use norm='yujianbo' or 'maxlength'."
             )
-        out[:] = raw
+        try:
+            with np.errstate(over="raise", under="raise"):
+                out[:] = raw
+        except FloatingPointError:
+            raise out_of_range("the norm takes some outside that range") from None
 
 
 @kernel

@@ -7,17 +7,26 @@ import numpy as np
 
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument, resolve_costs
-from polars_seq.measures.kernels.fixed_point import COST_ROUNDING, FixedPoint, narrowest
+from polars_seq.measures.kernels.fixed_point import COST_ROUNDING, FLOATING, FixedPoint, narrowest
 from polars_seq.measures.kernels.om_kernel import ROWS_AT_ONCE, align
 from polars_seq.measures.kernels.om_plan import make_plan
-from polars_seq.measures.kernels.vectors import VECTOR_BYTES, aligned_vectors, lanes_of
+from polars_seq.measures.kernels.plain_om_kernel import N_ROWS, plain_distances
+from polars_seq.measures.kernels.vectors import (
+    VECTOR_BYTES,
+    aligned_vectors,
+    lanes_of,
+    vectors_allowed,
+)
 from polars_seq.measures.normalising import normalised_om, resolve_norm
-from polars_seq.measures.recipes.recipe import Measured, Recipe, rows_needed
+from polars_seq.measures.recipes.recipe import Measured, Recipe, fill_in_pieces, rows_needed
 from polars_seq.sequences.encoding import Sequences
 
 # Queries are planned in batches whose shared ends stay in the processor's last cache.
 _BATCH_BYTES = 32_000_000
 _SUMS_BYTES = 6_000_000
+# Rows of the work array: those that any plan has, and the most that one more query can add.
+_FIXED_ROWS = ROWS_AT_ONCE + 4
+_ROWS_PER_QUERY = 4
 
 
 def optimal_matching(
@@ -57,7 +66,11 @@ def om_recipe(
 
 
 class OmEngine:
-    """Runs the kernel over blocks: rows are its queries, and columns its lanes."""
+    """Runs a kernel over blocks: rows are its queries, and columns its lanes.
+
+    The plain kernel takes the costs that no integers can hold, and the alphabets whose profiles
+    would not fit in memory. Given whole units, it adds them exactly, and so agrees with the other.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
         self._codes = recipe.arrays["codes"]
@@ -70,14 +83,16 @@ class OmEngine:
         substitutions = [np.minimum(recipe.arrays[f"substitution_{d}"], top_score) for d in domains]
         costs = np.concatenate([table.ravel() for table in (*substitutions, *indels)])
         self._fixed = narrowest(costs, top_score * max(self._codes.shape[1], len(domains)))
-        floor = 0 if len(domains) == 1 else None
         sizes = [len(indel) for indel in indels]
         # The domains' tables, stacked: a row for each state, and a last column for padding.
-        self._scores = np.zeros((sum(sizes), max(sizes) + 1), dtype=self._fixed.dtype)
+        self._substitutions = np.zeros((sum(sizes), max(sizes) + 1))
+        self._scores = np.zeros(self._substitutions.shape, dtype=self._fixed.dtype)
         first_rows = np.cumsum([0, *sizes[:-1]])
         for first, substitution, indel in zip(first_rows, substitutions, indels, strict=True):
-            scores = _scores(substitution, indel, self._fixed, floor)
-            self._scores[first : first + len(indel), : len(indel)] = scores
+            own = slice(first, first + len(indel)), slice(len(indel))
+            self._substitutions[own], scores = _in_units(substitution, indel, self._fixed)
+            # Among several domains, only the sum of the scores is floored at 0.
+            self._scores[own] = scores.clip(min=0) if len(domains) == 1 else scores
         self._domains = np.repeat(domains, sizes)
         self._score_rows = self._tokens + first_rows
         self._token_indels = np.sum(
@@ -86,6 +101,9 @@ class OmEngine:
         self._totals = self._total_indels()
         vectors_per_pair = self._cells_per_pair() / lanes_of(self._fixed.dtype)
         self.seconds_per_pair = 2e-9 + 3.6e-10 * vectors_per_pair
+        if self._fixed is FLOATING or self._spare_rows() < _ROWS_PER_QUERY:
+            cells = float(np.mean(self._lengths**2)) if recipe.size else 0.0
+            self.seconds_per_pair = 2e-9 + 4e-9 * cells / lanes_of(np.float64)
 
     def _cells_per_pair(self) -> float:
         """Estimate the cells that remain to be computed: long spells spare most of them."""
@@ -101,13 +119,31 @@ class OmEngine:
             totals += self._token_indels[codes] * (position < self._lengths)
         return totals
 
+    def _spare_rows(self) -> int:
+        """Return how many rows of the work array the memory limit leaves beside the profiles."""
+        return vectors_allowed() // (self._codes.shape[1] + 1) - len(self._scores) - _FIXED_ROWS
+
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
-        most = max(64, _BATCH_BYTES // (VECTOR_BYTES * (self._codes.shape[1] + 1)))
-        n_batches = math.ceil(len(rows) / min(most, 8192))
-        size = math.ceil(len(rows) / n_batches)
-        for start in range(0, len(rows), size):
-            batch = slice(start, start + size)
-            self._fill_batch(rows[batch], columns, out[batch], upper)
+        fitting = self._spare_rows() // _ROWS_PER_QUERY
+        if self._fixed is FLOATING or fitting < 1:
+            self._fill_plainly(rows, columns, out, upper)
+            return
+        stride = self._codes.shape[1] + 1
+        cached = max(64, _BATCH_BYTES // (VECTOR_BYTES * stride))
+        n_batches = math.ceil(len(rows) / min(cached, fitting, 8192))
+        # The kernel gets a copy of its targets, at 8 bytes a position or less.
+        width = 32 * max(1, vectors_allowed() * VECTOR_BYTES // (32 * 8 * stride))
+        shape = math.ceil(len(rows) / n_batches), width
+        fill_in_pieces(self._fill_batch, shape, rows, columns, out, upper)
+
+    def _fill_plainly(self, rows: Integers, columns: Integers, out: Array, upper: bool) -> None:
+        stride = int(self._lengths[columns].max()) + 1
+        work = aligned_vectors(N_ROWS * stride, np.float64)
+        work[:] = 0
+        costs = self._tokens, self._score_rows, self._substitutions, self._token_indels
+        block = rows, columns, rows_needed(rows, columns, upper)
+        sequences = self._codes, self._lengths
+        plain_distances(sequences, (*costs, self._fixed.scale), block, work, stride, out)
 
     def _fill_batch(self, rows: Integers, columns: Integers, out: Array, upper: bool) -> None:
         queries = self._codes[rows].astype(np.int32)
@@ -146,11 +182,11 @@ class OmEngine:
         align(plan, targets, (*costs, self._fixed.scale), memory, out)
 
 
-def _scores(substitution: Floats, indel: Floats, fixed: FixedPoint, floor: int | None) -> Array:
-    """Return what matching two states saves over deleting one and inserting the other."""
+def _in_units(substitution: Floats, indel: Floats, fixed: FixedPoint) -> tuple[Array, Array]:
+    """Return the substitutions, and what each saves over a deletion and an insertion."""
     both = indel[:, None] + indel
-    units = fixed.units(indel)
-    scores = units[:, None] + units - fixed.units(substitution)
+    both_units = fixed.units(indel)[:, None] + fixed.units(indel)
     # A substitution that costs as much as two indels must still do so after rounding.
-    scores[np.abs(both - substitution) <= COST_ROUNDING * both] = 0
-    return np.asarray(scores.clip(min=floor), dtype=fixed.dtype)
+    is_tied = np.abs(both - substitution) <= COST_ROUNDING * both
+    units = np.where(is_tied, both_units, fixed.units(substitution))
+    return units, both_units - units

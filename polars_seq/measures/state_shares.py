@@ -151,23 +151,33 @@ class SharesEngine:
     def _fill_by_window(
         self, rows: Integers, columns: Integers, squares: Array, upper: bool
     ) -> None:
-        n_shares = self._roots.size
+        # The bands depend on no setting, since they fix the order of the sums.
+        n_windows = max(1, _BAND_CELLS // (_LANES * self._roots.shape[1]))
+        for first in range(0, len(self._windows), n_windows):
+            self._add_windows(slice(first, first + n_windows), rows, columns, squares, upper)
+
+    def _add_windows(
+        self, band: slice, rows: Integers, columns: Integers, squares: Array, upper: bool
+    ) -> None:
+        n_shares = self._roots[band].size
         size = _LANES * max(1, _BAND_CELLS // (_LANES * n_shares))
         for left in range(0, len(columns), size):
             targets = columns[left : left + size]
-            lanes = self._shares(np.resize(targets, math.ceil(len(targets) / _LANES) * _LANES))
+            padded = np.resize(targets, math.ceil(len(targets) / _LANES) * _LANES)
+            lanes = self._shares(padded, band)
             lanes = lanes.reshape(-1, _LANES, n_shares).transpose(0, 2, 1).copy()
             needed = int(np.searchsorted(rows, targets[-1], "right")) if upper else len(rows)
             for top in range(0, needed, size):
-                queries = self._shares(rows[top : min(top + size, needed)])
+                queries = self._shares(rows[top : min(top + size, needed)], band)
                 cells = np.flatnonzero(queries != 0)
                 offsets = np.searchsorted(cells, np.arange(len(queries) + 1) * n_shares)
                 held = (cells % n_shares).astype(np.uint32)
                 _squared_differences(queries, offsets, held, lanes, top, left, squares)
 
-    def _shares(self, rows: Integers) -> Floats:
-        shares = np.zeros((len(rows), *self._roots.shape))
-        _scaled_shares(self._codes, self._lengths, rows, self._windows, self._roots, shares)
+    def _shares(self, rows: Integers, band: slice) -> Floats:
+        roots = self._roots[band]
+        shares = np.zeros((len(rows), *roots.shape))
+        _scaled_shares(self._codes, self._lengths, rows, self._windows[band], roots, shares)
         return shares.reshape(len(rows), -1)
 
 
@@ -240,4 +250,4 @@ def _squared_differences(
                     square = 0.0
                     for other in range(len(lanes)):
                         square += (queries[query, other] - lanes[other, lane]) ** 2
-                row[lane] = square
+                row[lane] += square

@@ -12,7 +12,11 @@ from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.tables import proximities_from_table
-from polars_seq.measures.kernels.fixed_point import LARGEST_DISTANCE
+from polars_seq.measures.kernels.fixed_point import (
+    LARGEST_DISTANCE,
+    SMALLEST_DISTANCE,
+    out_of_range,
+)
 from polars_seq.measures.kernels.subsequence_kernel import (
     COUNT,
     DURATIONS,
@@ -21,7 +25,7 @@ from polars_seq.measures.kernels.subsequence_kernel import (
     add_item,
     products,
 )
-from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of
+from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of, vectors_allowed
 from polars_seq.measures.recipes.recipe import Measured, Recipe, lane_order
 from polars_seq.sequences.encoding import Sequences
 from polars_seq.sequences.spells import spells_of_rows
@@ -84,6 +88,8 @@ def _level_weights(kweights: Sequence[float] | None) -> Floats:
             "kweights must list the weights of subsequences of length 1, 2 and so on, not all 0; "
             f"longer ones then count for nothing. It is {kweights!r}."
         )
+    if (lightest := min(filter(None, weights))) < SMALLEST_DISTANCE**2:
+        raise out_of_range(f"kweights has {lightest:.3g}, whose square root is smaller")
     return np.trim_zeros(np.array([0.0, *weights]), "b")
 
 
@@ -136,7 +142,10 @@ class SubsequenceEngine:
     ) -> Floats:
         places, needed = lane_order(self._lengths, rows, columns, upper)
         stride = int(self._lengths[columns].max()) + 1
-        n_rows = FIRST_TOTAL + 2 * self._rule * len(self._weights) + len(self._proximities)
+        first_match = FIRST_TOTAL + 2 * self._rule * len(self._weights)
+        n_rows = first_match + len(self._proximities)
+        if n_rows * stride > vectors_allowed():
+            n_rows = first_match + 1
         work = aligned_vectors(n_rows * stride, np.float64)
         work[: stride * lanes_of(np.float64)] = 0
         found = np.empty((1 if only_own else len(rows), len(columns)))

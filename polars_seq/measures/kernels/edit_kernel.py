@@ -1,4 +1,4 @@
-"""The edit recurrence whose costs depend on context, on vectors of fixed-point costs.
+"""The edit recurrence whose costs depend on context, on vectors of costs.
 
 A cell is the least of ``above + deletion``, ``left + insertion`` and ``diagonal + substitution +
 band``, where the band prices the distance from the main diagonal. Measures differ only in the
@@ -7,6 +7,7 @@ positions with the same costs.
 
 Each lane holds another target. One array of vectors holds rows of `stride` columns: the cells,
 the rows named below, then for each state its entries in two tables against the targets' states.
+If the array has no room for all the states, it holds a step's own and previous state alone.
 Column 0 stands for the start of a target. Cells past a target's end hold rubbish that none reads.
 """
 
@@ -20,8 +21,9 @@ from polars_seq.measures.kernels.vectors import VECTOR_BYTES, inlined, least, lo
 
 LOCAL, WARPING, SPELLS, MEAN_LENGTHS, GMEAN_LENGTHS = range(5)
 _DELETIONS, _INSERTIONS, _SUBSTITUTIONS, _SIZES, FIRST_PROFILE = range(1, 6)
-# The columns of a table of steps.
-STATE, PREVIOUS, REPEATS, GAP, SIZE = range(5)
+# The columns of the table of steps, and of that of their prices.
+STATE, PREVIOUS, REPEATS = range(3)
+GAP, SIZE = range(2)
 
 
 @inlined
@@ -82,7 +84,7 @@ def _advance(
 
 @kernel
 def _write_costs(
-    work: Array, rule: int, step: tuple[int, int, int], stride: int, width: int
+    work: Array, rule: int, step: tuple[int, int, float], stride: int, width: int
 ) -> int:
     """Write a step's rows of costs, and return where its substitutions are."""
     state, previous, gap_units = step
@@ -109,7 +111,9 @@ def _write_costs(
 
 
 @inlined
-def _advance_spell(work: Array, state: int, gap: int, size: int, stride: int, width: int) -> None:
+def _advance_spell(
+    work: Array, state: int, gap: float, size: float, stride: int, width: int
+) -> None:
     """Advance by a spell. It is a single row, so its costs are used as they are found."""
     own = (FIRST_PROFILE + 2 * state) * stride
     deletion = spread(work, gap)
@@ -141,11 +145,23 @@ def _scale_costs(costs: Array, factors: Floats, factor: float, rule: int, scaled
 
 
 @kernel
+def _fill_profile(
+    work: Array, tables: Array, state: int, slot: int, targets: Array, row_cells: int
+) -> None:
+    """Write a state's entries against the targets' states into a pair of rows."""
+    for table in range(len(tables)):
+        entries = tables[table, state]
+        profile = work[(FIRST_PROFILE + 2 * slot + table) * row_cells :]
+        for cell in range(len(targets)):
+            profile[cell] = entries[targets[cell]]
+
+
+@kernel
 def edit_distances(
     rule: int,
     tables: Array,
     bands: Array,
-    sequences: tuple[Integers, Integers, Integers, Integers, Floats],
+    sequences: tuple[Integers, Integers, Integers, Integers, Array, Floats],
     rows: Integers,
     targets: tuple[Integers, Integers, Integers],
     work: Array,
@@ -154,13 +170,15 @@ def edit_distances(
     out: Array,
 ) -> None:
     """Fill `out` for `rows`, against targets given as their rows, places in `out` and queries."""
-    offsets, origins, lengths, steps, step_factors = sequences
+    offsets, origins, lengths, steps, prices, step_factors = sequences
     columns, places, needed = targets
     lanes = VECTOR_BYTES // work.itemsize
     states = np.empty((stride, lanes), np.uint32)
     factors = np.zeros(stride * lanes)
     result_places = np.empty((2, lanes), np.uint32)
     padding = tables.shape[1] - 1
+    row_cells = stride * lanes
+    holds_all = len(work) >= (FIRST_PROFILE + 2 * tables.shape[1]) * row_cells
     for first in range(0, len(columns), lanes):
         n_lanes = min(lanes, len(columns) - first)
         width = 0
@@ -181,26 +199,25 @@ def edit_distances(
                     for _ in range(steps[step, REPEATS]):
                         states[j, lane] = steps[step, STATE]
                         factors[j * lanes + lane] = step_factors[step]
-                        work[(_INSERTIONS * stride + j) * lanes + lane] = steps[step, GAP]
-                        work[(_SIZES * stride + j) * lanes + lane] = steps[step, SIZE]
+                        work[(_INSERTIONS * stride + j) * lanes + lane] = prices[step, GAP]
+                        work[(_SIZES * stride + j) * lanes + lane] = prices[step, SIZE]
                         j += 1
             states[j : width + 1, lane] = padding
-        flat = states.ravel()
         n_cells = (width + 1) * lanes
-        for table in range(len(tables)):
-            for state in range(padding + 1):
-                entries = tables[table, state]
-                profile = work[(FIRST_PROFILE + 2 * state + table) * stride * lanes :]
-                for cell in range(n_cells):
-                    profile[cell] = entries[flat[cell]]
+        flat = states.ravel()[:n_cells]
+        for state in range(padding + 1 if holds_all else 0):
+            _fill_profile(work, tables, state, state, flat, row_cells)
 
         for query in range(n_queries):
             row = rows[query]
             origin = origins[row]
+            if not holds_all:
+                _fill_profile(work, tables, origin, 0, flat, row_cells)
+                origin = 0
             total = spread(work, 0)
             band = len(bands) // 2 - 1
             if rule == LOCAL:  # Its gap is the same in every step.
-                _write_costs(work, rule, (origin, origin, steps[0, GAP]), stride, width)
+                _write_costs(work, rule, (origin, origin, prices[0, GAP]), stride, width)
             elif rule == WARPING:
                 total = load(work, (FIRST_PROFILE + 2 * origin) * stride)
             store(work, 0, total)
@@ -209,12 +226,18 @@ def edit_distances(
                 store(work, j, total)
             for step in range(offsets[row], offsets[row + 1]):
                 state = steps[step, STATE]
+                previous = steps[step, PREVIOUS]
                 repeats = steps[step, REPEATS]
+                gap = prices[step, GAP]
+                if not holds_all:
+                    _fill_profile(work, tables, state, 0, flat, row_cells)
+                    _fill_profile(work, tables, previous, 1, flat, row_cells)
+                    state = 0
+                    previous = 1
                 if rule == SPELLS:
-                    _advance_spell(work, state, steps[step, GAP], steps[step, SIZE], stride, width)
+                    _advance_spell(work, state, gap, prices[step, SIZE], stride, width)
                     continue
-                own = state, steps[step, PREVIOUS], steps[step, GAP]
-                subs = _write_costs(work, rule, own, stride, width)
+                subs = _write_costs(work, rule, (state, previous, gap), stride, width)
                 if rule >= MEAN_LENGTHS:
                     start = (FIRST_PROFILE + 2 * state) * stride * lanes
                     costs = work[start : start + n_cells]

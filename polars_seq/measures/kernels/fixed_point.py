@@ -1,4 +1,7 @@
-"""Costs as integers: results are then symmetric, equal on every machine, and keep their ties."""
+"""Costs as integers: results are then symmetric, equal on every machine, and keep their ties.
+
+Costs that lie too far apart for 64 bits, such as 1 beside 1e15, stay floating-point numbers.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +12,8 @@ import numpy as np
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Floats
 
+# Distances are stored as float32, which has all its digits between these.
+SMALLEST_DISTANCE = 1e-37
 LARGEST_DISTANCE = 1e38
 COST_ROUNDING = 1e-13
 """The relative error that a few float64 operations leave in a cost."""
@@ -24,45 +29,63 @@ _LARGEST: dict[type[np.signedinteger], int] = {
 
 @dataclass(frozen=True)
 class FixedPoint:
-    """An integer type, and how many of its units make a cost of 1."""
+    """A type of number, and how many of its units make a cost of 1."""
 
-    dtype: type[np.signedinteger]
+    dtype: type[np.signedinteger] | type[np.float64]
     scale: float
 
     def units(self, costs: Floats) -> Array:
-        """Return costs in whole units, as int64."""
+        """Return costs in whole units, as int64; `FLOATING` leaves them as they are."""
+        if self.dtype is np.float64:
+            return costs
         return np.asarray(np.rint(costs * self.scale), dtype=np.int64)
+
+    def keeps(self, costs: Floats) -> bool:
+        """Tell whether rounding changes no cost by more than 5e-7 of itself."""
+        error = np.abs(np.rint(costs * self.scale) / self.scale - costs)
+        return bool((error <= _RELATIVE_ERROR * costs).all())
+
+
+FLOATING = FixedPoint(np.float64, 1.0)
+"""No rounding at all. A kernel may add and compare such costs, but must subtract no sums."""
 
 
 def narrowest(costs: Floats, largest_sum: float) -> FixedPoint:
     """Choose the narrowest type that holds `largest_sum` and keeps every cost to 5e-7."""
-    positive = np.unique(costs[costs > 0])
+    positive = _storable(costs, largest_sum)
     denominator = _common_denominator(positive)
     for dtype, largest in _LARGEST.items():
         # The margin covers each term of the sum having been rounded up.
-        room = largest * 0.97 / max(largest_sum, 1e-300)
+        room = largest * 0.97 / max(largest_sum, SMALLEST_DISTANCE)
         if denominator is not None and denominator <= room:
             return FixedPoint(dtype, float(denominator))
-        scale = room // _ROUND * _ROUND if room > 10 * _ROUND else room
-        error = np.abs(np.rint(positive * scale) / scale - positive) / positive
-        if dtype is not np.int16 and error.max(initial=0) <= _RELATIVE_ERROR:
-            break
-    return FixedPoint(dtype, scale)
-
-
-def precise(costs: Floats, largest_sum: float, fixed: FixedPoint | None = None) -> FixedPoint:
-    """Return the narrowest type, or else `fixed`, refusing costs that it would round too much.
-
-    For the engines that cannot leave out a cost, however large it is.
-    """
-    if largest_sum < LARGEST_DISTANCE:
-        fixed = fixed or narrowest(costs, largest_sum)
-        error = np.abs(np.rint(costs * fixed.scale) / fixed.scale - costs)
-        if (error <= 1e-6 * costs + 1e-12).all():
+        fixed = FixedPoint(dtype, room // _ROUND * _ROUND if room > 10 * _ROUND else room)
+        if dtype is not np.int16 and fixed.keeps(positive):
             return fixed
-    raise SeqError(
-        f"Costs as small as {costs[costs > 0].min():.3g} and totals as large as {largest_sum:.3g} "
-        "cannot be added up to six digits. Bring the costs and parameters closer to 1."
+    return FLOATING
+
+
+def finest(costs: Floats, largest_sum: float) -> FixedPoint:
+    """Like `narrowest`, but with the smallest units that 64 bits allow."""
+    positive = _storable(costs, largest_sum)
+    fixed = FixedPoint(np.int64, 2**61 / max(largest_sum, 1))
+    return fixed if fixed.keeps(positive) else FLOATING
+
+
+def _storable(costs: Floats, largest_sum: float) -> Floats:
+    """Return the distinct positive costs, refusing those whose distances could not be stored."""
+    positive = np.unique(costs[costs > 0])
+    if not largest_sum < LARGEST_DISTANCE:
+        raise out_of_range(f"these costs can add up to {largest_sum:.3g}")
+    if positive.min(initial=1) < SMALLEST_DISTANCE:
+        raise out_of_range(f"one step costs {positive.min():.3g}")
+    return positive
+
+
+def out_of_range(cause: str) -> SeqError:
+    return SeqError(
+        f"A distance must be 0, or from {SMALLEST_DISTANCE:g} to {LARGEST_DISTANCE:g}, but "
+        f"{cause}. Bring the costs and parameters closer to 1."
     )
 
 

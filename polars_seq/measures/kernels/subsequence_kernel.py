@@ -11,7 +11,8 @@ subsequence has its own *level* of sums, which extends the level below; level 0 
 subsequence. If all lengths count alike, level 0 extends itself and is the only one.
 
 One array of vectors holds rows of `stride` columns: the targets' sizes, each level's and
-sum's totals and column sums, and each state's matches with the targets' states.
+sum's totals and column sums, and each state's matches with the targets' states (those of the
+current item alone, if the array has no room for all the states).
 `add_item` also runs uncompiled, on a list of decimals, for the pairs that need more digits.
 """
 
@@ -20,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from polars_seq.core.jit import kernel
-from polars_seq.core.typing import Floats, Integers
+from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.kernels.vectors import VECTOR_BYTES, inlined, least, load, spread, store
 
 # Each rule's number of sums.
@@ -73,6 +74,12 @@ def add_item(
 
 
 @kernel
+def _fill_matches(matches: Floats, proximities: Floats, targets: Array) -> None:
+    for cell in range(len(targets)):
+        matches[cell] = proximities[targets[cell]]
+
+
+@kernel
 def products(
     rule: int,
     level_weights: Floats,
@@ -99,6 +106,8 @@ def products(
     padding = len(proximities) - 1
     span = 2 * rule * stride * lanes
     first_match = FIRST_TOTAL + 2 * rule * len(level_weights)
+    row_cells = stride * lanes
+    holds_all = len(work) >= (first_match + padding) * row_cells
     for first in range(0, len(columns), lanes):
         n_lanes = min(lanes, len(columns) - first)
         width = 0
@@ -116,12 +125,9 @@ def products(
             for j in range(1, offsets[columns[first + lane] + 1] - start):
                 states[j, lane] = item_states[start + j]
                 work[j * lanes + lane] = sizes[start + j]
-        flat = states.ravel()
-        for state in range(padding):
-            entries = proximities[state]
-            matches = work[(first_match + state) * stride * lanes :]
-            for cell in range((width + 1) * lanes):
-                matches[cell] = entries[flat[cell]]
+        flat = states.ravel()[: (width + 1) * lanes]
+        for state in range(padding if holds_all else 0):
+            _fill_matches(work[(first_match + state) * row_cells :], proximities[state], flat)
 
         for query in range(first if only_own else 0, first + n_lanes if only_own else n_queries):
             for row in range(FIRST_TOTAL, first_match):
@@ -130,7 +136,10 @@ def products(
                     store(work, row * stride + j, initial)
             start = offsets[rows[query]]
             for item in range(start, offsets[rows[query] + 1]):
-                own = (first_match + item_states[item]) * stride
+                state = item_states[item]
+                own = (first_match + (state if holds_all else 0)) * stride
+                if not holds_all:
+                    _fill_matches(work[own * lanes :], proximities[state], flat)
                 level = min(top_level, item - start + 1)
                 add_item(work, rule, level, own, sizes[item], stride, width)
             for lane in range(n_lanes):

@@ -14,6 +14,7 @@ from llvmlite import binding, ir
 from numba import config, types
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
+from polars_seq.core.config import settings
 from polars_seq.core.typing import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,11 +28,18 @@ def _vector_bytes() -> int:
 
 
 VECTOR_BYTES = _vector_bytes()
+_LEAST_BUFFER_BYTES = 4_000_000
 
 
 def lanes_of(dtype: Any) -> int:
     """Return how many elements of a NumPy type make a vector."""
     return VECTOR_BYTES // int(np.dtype(dtype).itemsize)
+
+
+def vectors_allowed() -> int:
+    """Return how many vectors one thread's kernel may work in: a quarter of its memory."""
+    limits = settings()
+    return max(limits.memory_limit // (4 * limits.threads), _LEAST_BUFFER_BYTES) // VECTOR_BYTES
 
 
 def aligned_vectors(n_vectors: int, dtype: Any) -> Array:

@@ -59,6 +59,26 @@ def rows_needed(rows: Integers, columns: Integers, upper: bool) -> Integers:
     return np.searchsorted(rows, columns, "right") if upper else np.full(len(columns), len(rows))
 
 
+def fill_in_pieces(
+    fill: Callable[[Integers, Integers, Array, bool], None],
+    shape: tuple[int, int],
+    rows: Integers,
+    columns: Integers,
+    out: Array,
+    upper: bool,
+) -> None:
+    """Do what `Engine.fill` does, by calling `fill` on blocks of at most this shape."""
+    height, width = shape
+    for left in range(0, len(columns), width):
+        targets = columns[left : left + width]
+        for top in range(0, int(rows_needed(rows, targets[-1:], upper)[0]), height):
+            piece = out[top : top + height, left : left + width]
+            block = np.ascontiguousarray(piece)
+            fill(rows[top : top + height], targets, block, upper)
+            if block is not piece:
+                piece[:] = block
+
+
 def lane_order(
     lengths: Integers, rows: Integers, columns: Integers, upper: bool
 ) -> tuple[Integers, Integers]:
