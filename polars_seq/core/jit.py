@@ -1,5 +1,9 @@
 """How kernels are compiled: without the GIL, cached on disk, and with a word to the user."""
 
+import ast
+import functools
+import hashlib
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -16,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile a function of arrays and numbers on its first call.
 
-    numba notices edits only to the file of the kernel itself, so keep its callees in that file.
+    It may use the functions and constants of other files, as `from module import name`.
     """
     return _compiled(function)
 
@@ -37,10 +41,44 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 def _compiled(function: Function, **extra: Any) -> Function:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **extra}
+    # numba notices edits only to the kernel's own file, but keeps a cache for each qualified name.
+    if borrowed := _borrowed_code(function.__module__):
+        function.__qualname__ += "_" + hashlib.sha256(borrowed.encode()).hexdigest()[:8]
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
         return cast(Function, numba.njit(**options)(function))
+
+
+@functools.cache
+def _borrowed_code(module: str) -> str:
+    """Return what a module's kernels take from other files: constants' values, and source text."""
+    try:
+        statements = ast.parse(inspect.getsource(sys.modules[module])).body
+    except (KeyError, OSError, TypeError):  # Without a file, nothing is cached.
+        return ""
+    used = {
+        node.id
+        for function in statements
+        if isinstance(function, ast.FunctionDef) and function.decorator_list
+        for line in function.body
+        for node in ast.walk(line)
+        if isinstance(node, ast.Name)
+    }
+    package = module.partition(".")[0]
+    borrowed = {}
+    for statement in statements:
+        if isinstance(statement, ast.ImportFrom) and (statement.module or "").startswith(package):
+            source = sys.modules[str(statement.module)]
+            for name in (
+                each.name for each in statement.names if (each.asname or each.name) in used
+            ):
+                if isinstance(value := getattr(source, name), int | float | str | tuple):
+                    borrowed[name] = repr(value)
+                elif source.__name__ not in borrowed:
+                    text = inspect.getsource(source)
+                    borrowed[source.__name__] = text + _borrowed_code(source.__name__)
+    return "".join(borrowed.values())
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
