@@ -1,19 +1,17 @@
 """Settings, none of which changes a result, and the machine that gives them their defaults."""
 
-import contextlib
 import dataclasses
 import functools
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 from polars_seq.core.errors import SeqError, real_number, whole_number
+from polars_seq.core.machine import heap_limit, usable_cores
 
-_CGROUPS = Path("/sys/fs/cgroup")
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE | re.ASCII)
 
 
@@ -36,7 +34,7 @@ class Config:
     Parameters
     ----------
     threads
-        Worker threads. By default, one for each core that the process may use.
+        Worker threads. By default, one for each core that the machine, container or job allows.
     scheduler
         A ``dask.distributed.Client`` that runs distances and one-pass reductions, or
         ``"threads"``, the default.
@@ -104,10 +102,9 @@ def settings() -> Settings:
 
 @functools.cache
 def _machine_defaults() -> Settings:
-    usable = getattr(os, "sched_getaffinity", None)
     return Settings(
-        threads=len(usable(0)) if usable else os.cpu_count() or 1,
-        memory_limit=_heap_limit() // 2,
+        threads=usable_cores(),
+        memory_limit=heap_limit() // 2,
         scratch=Path(tempfile.gettempdir()),
     )
 
@@ -137,33 +134,6 @@ def _bytes(parameter: str, size: int | str) -> int:
     number, prefix, binary = match.groups()
     power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
     return int(real_number(parameter, float(number) * (1024 if binary else 1000) ** power))
-
-
-@functools.cache
-def total_memory() -> int:
-    """Return the machine's memory or, if lower, the cap on this process's control group."""
-    import psutil
-
-    files = [_CGROUPS / "memory" / "memory.limit_in_bytes"]
-    with contextlib.suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            group = Path(line.split(":", 2)[2].lstrip("/"))
-            files += [_CGROUPS / level / "memory.max" for level in (group, *group.parents)]
-    caps = [int(psutil.virtual_memory().total)]
-    for file in files:
-        with contextlib.suppress(OSError, ValueError):  # An absent cap reads "max".
-            caps.append(int(file.read_text()))
-    return min(caps)
-
-
-def _heap_limit() -> int:
-    """Return the most that the process can allocate, which mapped files do not count towards."""
-    if sys.platform == "win32":
-        return total_memory()
-    import resource
-
-    cap = resource.getrlimit(resource.RLIMIT_DATA)[0]
-    return total_memory() if cap == resource.RLIM_INFINITY else min(cap, total_memory())
 
 
 def after_fork(reset: Callable[[], None]) -> Callable[[], None]:

@@ -12,6 +12,7 @@ _FUNCTIONS = {
     "df.seq.from_wide(), or from_long(), from_spells() or from_text()": "seqdef seqdecomp",
     "df.seq.to_wide(), or to_long(), to_spells() or to_text()": "seqformat seqconc",
     "df.seq.recode()": "seqrecode",
+    "df.seq.coarsen(ties='alphabet')": "seqgranularity",
     "df.seq.missing_summary()": "seqhasmiss",
     "df.seq.state_distribution()": "seqstatd",
     "df.seq.modal_states()": "seqmodst",

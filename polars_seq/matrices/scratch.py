@@ -19,8 +19,9 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from polars_seq.core.config import after_fork, settings, total_memory
+from polars_seq.core.config import after_fork, settings
 from polars_seq.core.errors import SeqError
+from polars_seq.core.machine import total_memory
 from polars_seq.core.typing import Array
 
 if TYPE_CHECKING:
@@ -70,14 +71,25 @@ def _sweep(parent: Path) -> None:
             if (folder / _OWNER_HOST).read_bytes() == platform.node().encode():
                 with file_lock(folder / _OWNER_LOCK).acquire(blocking=False):
                     pass
-                shutil.rmtree(folder)
+                _remove_folder(folder)
 
 
 @atexit.register
 def _remove_folders() -> None:
     for folder, lock in _folders.values():
         lock.release()
-        shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            _remove_folder(folder)
+
+
+def _remove_folder(folder: Path) -> None:
+    """Remove a scratch folder. If any data stay, so does the mark by which a sweep knows it."""
+    for path in folder.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path)
+        elif path.name not in (_OWNER_HOST, _OWNER_LOCK):
+            path.unlink(missing_ok=True)
+    shutil.rmtree(folder)
 
 
 @after_fork
@@ -97,8 +109,18 @@ def open_private(path: Path, mode: str) -> IO[bytes]:
     return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
+def open_temporary(path: Path, mode: str) -> IO[bytes]:
+    """Open a private file that goes when it is closed and unmapped, even if by a kill."""
+    # Windows cannot delete an open file, but can be told to do so afterwards.
+    on_closing = getattr(os, "O_TEMPORARY", 0)
+    file = open(path, mode, opener=lambda name, flags: os.open(name, flags | on_closing, 0o600))  # noqa: SIM115
+    if not on_closing:
+        remove(path)
+    return file
+
+
 def remove(*paths: Path) -> None:
-    """Delete files. One that is mapped stays readable; Windows keeps it until a later sweep."""
+    """Delete files. One that is mapped stays readable; Windows refuses to delete it."""
     for path in paths:
         with contextlib.suppress(OSError):
             path.unlink()
@@ -112,15 +134,12 @@ def stays_cached(n_bytes: int) -> bool:
 def create_mapped(path: Path, shape: tuple[int, ...], dtype: Any) -> Array:
     """Map a new file of zeros for writing; OSError if the disk lacks the room.
 
-    The file loses its name at once, so nothing can truncate it, and a kill leaves nothing behind.
+    Nothing else can truncate the file, and a kill leaves nothing behind.
     """
     n_bytes = max(1, math.prod(shape) * np.dtype(dtype).itemsize)
-    try:
-        with open_private(path, "x+b") as file:
-            reserve(file, n_bytes)
-            mapping = mmap.mmap(file.fileno(), n_bytes)
-    finally:
-        remove(path)
+    with open_temporary(path, "x+b") as file:
+        reserve(file, n_bytes)
+        mapping = mmap.mmap(file.fileno(), n_bytes)
     # Large pages save most page faults, but out of memory they turn each write into 2 MB.
     if sys.platform == "linux" and stays_cached(2 * n_bytes):
         with contextlib.suppress(OSError):
