@@ -16,11 +16,14 @@ from polars_seq.core.errors import SeqError, warn
 from polars_seq.core.jit import kernel
 from polars_seq.core.registry import registry
 from polars_seq.core.typing import Array, Block, Integers
-from polars_seq.measures.recipes.recipe import Engine, Recipe
+from polars_seq.matrices.tasks import stop_if_abandoned
+from polars_seq.measures.recipes.recipe import Engine, Recipe, fill_in_pieces
 
 # Engines spread columns over vector lanes, so fewer than this are better taken as rows.
 _FEW_COLUMNS = 32
 _CHECKED_BYTES_PER_SECOND = 2e9
+# Nothing interrupts a kernel, so none is given more work than this.
+_KERNEL_SECONDS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +100,26 @@ class Matrix:
         distinct_columns, column_of = _distinct(columns)
         block = np.zeros((len(distinct_rows), len(distinct_columns)), dtype=dtype)
         if block.size:
-            self.engine.fill(distinct_rows, distinct_columns, block)
+            self.fill(distinct_rows, distinct_columns, block)
         if row_of is not None:
             block = block[row_of]
         if column_of is not None:
             block = block.take(column_of, axis=1)
         return block
+
+    def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
+        """Do `Engine.fill`, in pieces between which Ctrl-C is heard."""
+
+        def fill_piece(*piece: Any) -> None:
+            stop_if_abandoned()
+            self.engine.fill(*piece)
+
+        # Engines share work among rows, so the pieces are narrow before they are short.
+        n_pairs = int(_KERNEL_SECONDS / max(self.engine.seconds_per_pair, 1e-12))
+        width = _FEW_COLUMNS * max(1, n_pairs // (len(rows) * _FEW_COLUMNS))
+        if len(rows) * len(columns) <= n_pairs:
+            width = len(columns)
+        fill_in_pieces(fill_piece, (max(1, n_pairs // width), width), rows, columns, out, upper)
 
     def pairs(self, left: Integers, right: Integers) -> Block:
         """Return the distance of each pair."""
@@ -129,6 +146,14 @@ def matrix_for(recipe: Recipe) -> Matrix:
     """Return the process's one matrix for a recipe."""
     matrix: Matrix = registry.matrices.keep(recipe.id, Matrix(recipe), recipe.n_bytes)
     return matrix
+
+
+def evict(matrix: Matrix) -> None:
+    """Drop a matrix's values; its handles stay valid, and its blocks are recomputed."""
+    with registry.lock:
+        registry.stored.pop(matrix, None)
+        matrix.stored = None
+        matrix.load = matrix.load or matrix.reload
 
 
 def _distinct(index: Integers) -> tuple[Integers, Integers | None]:

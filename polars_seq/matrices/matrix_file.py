@@ -10,6 +10,7 @@ and a matrix larger than memory would have its pages written many times over.
 """
 
 import contextlib
+import gc
 import mmap
 import os
 import weakref
@@ -17,13 +18,15 @@ import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from polars_seq.core.config import settings
+from polars_seq.core.registry import registry
 from polars_seq.core.typing import Array, Block, Integers
-from polars_seq.matrices.matrix import Matrix, Stored
-from polars_seq.matrices.scratch import file_lock, open_private, remove, reserve
+from polars_seq.matrices.matrix import Matrix, Stored, evict
+from polars_seq.matrices.scratch import file_lock, open_private, open_temporary, remove, reserve
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.tiles import Tile, compute_tiles, mirror, square_side
 
@@ -42,7 +45,7 @@ class MatrixFile:
         self.lock_path = self.path.with_suffix(".lock")
 
     def remove(self) -> None:
-        remove(self.path, self._sums_path)
+        _remove_files(self.path)
 
     def is_whole(self) -> bool:
         """Read the file, and tell whether every square is there and matches its checksum."""
@@ -57,15 +60,26 @@ class MatrixFile:
             return None
         return stored if self.is_whole() and stored.is_intact and stored.is_intact() else None
 
+    def take(self) -> Stored:
+        """Map a scratch file, which goes with the mapping."""
+        remove(self._sums_path)
+        with open_temporary(self.path, "rb") as file:
+            return Stored(self._values(self._mapping(file)))
+
     def map(self) -> Stored:
         """Map the file unchecked, and watch it from now on."""
         with self.path.open("rb") as file:
-            mapping = mmap.mmap(file.fileno(), self.matrix.n_bytes, access=mmap.ACCESS_READ)
+            mapping = self._mapping(file)
             descriptor = os.dup(file.fileno())
         weakref.finalize(mapping, os.close, descriptor)
         first = _stamp(descriptor)
-        values = np.frombuffer(mapping, dtype="<f4").reshape(len(self.matrix), -1)
-        return Stored(values, is_intact=lambda: _stamp(descriptor) == first)
+        return Stored(self._values(mapping), is_intact=lambda: _stamp(descriptor) == first)
+
+    def _mapping(self, file: IO[bytes]) -> mmap.mmap:
+        return mmap.mmap(file.fileno(), self.matrix.n_bytes, access=mmap.ACCESS_READ)
+
+    def _values(self, mapping: mmap.mmap) -> Block:
+        return np.frombuffer(mapping, dtype="<f4").reshape(len(self.matrix), -1)
 
     def compute(self) -> None:
         """Compute the squares that the file lacks; OSError if the disk lacks the room."""
@@ -172,10 +186,27 @@ def remove_matrix(folder: Path, recipe_id: str) -> bool:
     """Remove a matrix's files, unless some process is writing them."""
     try:
         with file_lock(folder / f"{recipe_id}.lock").acquire(blocking=False):
-            remove(folder / f"{recipe_id}.f32", folder / f"{recipe_id}.sums")
+            _remove_files(folder / f"{recipe_id}.f32")
     except TimeoutError:
         return False
     return True
+
+
+def _remove_files(values_path: Path) -> None:
+    """Remove the checksums, without which the values count for nothing, and then the values."""
+    remove(values_path.with_suffix(".sums"), values_path)
+    matrix = registry.matrices.get(values_path.stem)
+    if values_path.exists() and matrix is not None:  # Windows deletes no file that is mapped.
+        if matrix.stored is not None and matrix.stored.is_intact is not None:
+            evict(matrix)
+        gc.collect()
+        remove(values_path)
+
+
+def discarded_matrices(folder: Path) -> list[str]:
+    """Return the matrices whose removal stopped at their values, which a program had open."""
+    files = matrix_files(folder)
+    return [name for name, path in files.items() if not path.with_suffix(".sums").exists()]
 
 
 def is_unfinished(values_path: Path) -> bool:

@@ -17,7 +17,7 @@ import numpy as np
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, warn
 from polars_seq.core.registry import bytes_allowed, registry
-from polars_seq.matrices.matrix import Matrix, Stored
+from polars_seq.matrices.matrix import Matrix, Stored, evict
 from polars_seq.matrices.matrix_file import MatrixFile, is_unfinished
 from polars_seq.matrices.scratch import (
     create_mapped,
@@ -108,14 +108,6 @@ def _needs_a_function(recipe: Recipe) -> bool:
     return recipe.engine == "custom" or any(map(_needs_a_function, recipe.parts))
 
 
-def evict(matrix: Matrix) -> None:
-    """Drop a matrix's values; its handles stay valid, and its blocks are recomputed."""
-    with registry.lock:
-        registry.stored.pop(matrix, None)
-        matrix.stored = None
-        matrix.load = matrix.load or matrix.reload
-
-
 def clear() -> None:
     """Free the memory and the scratch files of all the distances that this process has kept.
 
@@ -164,9 +156,10 @@ def _store_privately(matrix: Matrix) -> None:
         file = MatrixFile(matrix, scratch_folder())
         try:
             file.compute()
-            matrix.stored = Stored(file.map().values)
-        finally:
+            matrix.stored = file.take()
+        except BaseException:
             file.remove()
+            raise
 
 
 def _store_in_study(matrix: Matrix, folder: Path) -> None:

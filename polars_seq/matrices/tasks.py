@@ -4,8 +4,9 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,6 +17,22 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _SECONDS_BEFORE_A_BAR = 2.0
 _RESULTS_PER_THREAD = 3
+
+_ends: ContextVar[tuple[threading.Event, ...]] = ContextVar("ends", default=())
+"""An event for each call that this thread works for, which is set when that call ends."""
+
+
+def stop_if_abandoned() -> None:
+    """End a long task whose caller has given up: Ctrl-C reaches only the main thread."""
+    if any(end.is_set() for end in _ends.get()):
+        raise CancelledError
+
+
+def awaited(future: Future[Result]) -> Result:
+    """Wait for a result in short spells, since Windows delivers no Ctrl-C during a wait."""
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
 
 
 def computing_threads() -> int:
@@ -49,6 +66,7 @@ def run_tasks(
                 number = waiting.popleft()
             except IndexError:
                 return
+            stop_if_abandoned()
             results[number] = tasks[number]()
             advance(sizes[number])
 
@@ -110,7 +128,7 @@ def _starter(
         yield lambda item: partial(function, item)
     else:
         with _threads(n_workers) as pool:
-            yield lambda item: pool.submit(function, item).result
+            yield lambda item: partial(awaited, pool.submit(function, item))
 
 
 @contextmanager
@@ -118,12 +136,17 @@ def _threads(n_workers: int) -> Iterator[ThreadPoolExecutor]:
     """Give one call its own threads, so that nested and concurrent calls wait for no others."""
     # Our own list: the pool never joins a thread if Ctrl-C comes while it starts that thread.
     threads: list[threading.Thread] = []
-    pool = ThreadPoolExecutor(
-        n_workers, "polars_seq", initializer=lambda: threads.append(threading.current_thread())
-    )
+    ends = (*_ends.get(), threading.Event())
+
+    def begin() -> None:
+        threads.append(threading.current_thread())
+        _ends.set(ends)
+
+    pool = ThreadPoolExecutor(n_workers, "polars_seq", initializer=begin)
     try:
         yield pool
     finally:
+        ends[-1].set()
         pool.shutdown(wait=False, cancel_futures=True)
         # Running tasks end first, so that none still writes after an interrupt. An abandoned
         # generator does not wait: the garbage collector may close it on one of these threads.

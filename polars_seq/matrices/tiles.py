@@ -84,7 +84,7 @@ def compute_tile(matrix: Matrix, tile: Tile, out: Block | None = None) -> Block:
     block = np.zeros(tile.shape, dtype=np.float32) if out is None else out
     rows = np.arange(tile.top, tile.bottom)
     columns = np.arange(tile.left, tile.right)
-    matrix.engine.fill(rows, columns, block, True)
+    matrix.fill(rows, columns, block, True)
     return block
 
 

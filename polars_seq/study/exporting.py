@@ -2,19 +2,23 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 
-from polars_seq.core.errors import SeqError, real_number
+from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.core.frames import column_names, id_column
-from polars_seq.core.typing import AnyFrame, Columns
+from polars_seq.core.typing import AnyFrame, Array, Block, Columns, Integers
 from polars_seq.matrices.handles import resolve_distances
-from polars_seq.queries.sql import sql
-from polars_seq.queries.sql_text import identifier, literal
-from polars_seq.sequences.weights import weight_columns
-from polars_seq.stats.cases import load_aligned
-from polars_seq.study.files import move_into_place, temporary_file
+from polars_seq.matrices.view import map_panels
+from polars_seq.stats.cases import Cases, load_aligned
+from polars_seq.study.files import nameless_until_written
+
+_PIECE_CELLS = 2**20
 
 
 def export_distances(
@@ -55,22 +59,14 @@ def export_distances(
     target = Path(path).expanduser().absolute()
     if target.exists() and not overwrite:
         raise SeqError(f"{target} exists. Choose another path, or pass overwrite=True.")
+    limit = np.inf if max_distance is None else real_number("max_distance", max_distance)
     cases = load_aligned(frame, names, columns=described)
-    for view in cases.views.values():
-        view.subset(cases.unit).require_passes(1, "Exporting distances")
-    # Our own names inside the query, so that none of the user's can clash.
-    table = cases.inputs
-    inner = {name: f"c{number}" for number, name in enumerate([*described, *names])}
-    weights = weight_columns(table)
-    people = pl.DataFrame(
-        [table.get_column(name).alias(alias) for name, alias in inner.items()]
-    ).with_columns(*(table.get_column(name) for name in weights), kept=pl.Series(cases.analysed))
-    outputs = ["row_a", "row_b"]
-    outputs += [f"{s}_{inner[c]} AS {identifier(f'{s}_{c}')}" for c in described for s in "ab"]
-    outputs += [f"{inner[name]} AS {identifier(name)}" for name in names]
-    query = f"SELECT {', '.join(outputs)} FROM people_pairs WHERE a_kept AND b_kept"
-    if max_distance is not None:
-        query += f" AND {inner[names[0]]} <= {real_number('max_distance', max_distance)!r}::DOUBLE"
+    people = pl.DataFrame([cases.table.get_column(name) for name in described])
+    if objects := [name for name, dtype in people.schema.items() if dtype == pl.Object]:
+        raise SeqError(f"Python objects cannot be exported, as in {listing(objects)}.")
+    headings = [f"{side}_{name}" for name in described for side in "ab"]
+    if taken := [name for name in names if name in ("row_a", "row_b", *headings)]:
+        raise SeqError(f"The file would have two columns called {listing(taken)}. Rename one.")
     try:
         n_pairs = len(cases.unit) ** 2
         # A pair takes a byte at the least once compressed: refuse only what cannot fit.
@@ -79,11 +75,39 @@ def export_distances(
                 f"{n_pairs:,} pairs will not fit in {target.parent}. Filter the rows first, or "
                 "keep only close pairs with max_distance=."
             )
-        with temporary_file(target.parent) as temporary:
-            # Without USE_TMP_FILE, DuckDB writes to our private file instead of replacing it.
-            options = "FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false"
-            sql(f"COPY ({query}) TO {literal(str(temporary))} ({options})", people=people)
-            move_into_place(temporary, target)
+        tables = (piece.to_arrow() for piece in _pairs(cases, names, people, limit))
+        first = next(tables)
+        with (
+            nameless_until_written(target) as file,
+            pq.ParquetWriter(file, first.schema, compression="zstd") as writer,
+        ):
+            writer.write_table(first)
+            for table in tables:
+                writer.write_table(table)
     except OSError as error:
         raise SeqError(f"{target} cannot be written: {error.strerror}.") from error
     return target
+
+
+def _pairs(
+    cases: Cases, names: list[str], people: pl.DataFrame, limit: float
+) -> Iterator[pl.DataFrame]:
+    """Yield the pairs that are within the limit, in row order and in pieces; at least one."""
+    views = [cases.views[name].subset(cases.unit) for name in names]
+    reducer = partial(_close_cells, limit)
+    for start, cells, distances in map_panels(reducer, *views, description="Exporting distances"):
+        for first in range(0, max(len(cells), 1), _PIECE_CELLS):
+            piece = slice(first, first + _PIECE_CELLS)
+            left, right = np.divmod(cells[piece], len(cases.rows))
+            sides = {"a": cases.rows[start + left], "b": cases.rows[right]}
+            columns = [pl.Series(f"row_{side}", rows, pl.Int64) for side, rows in sides.items()]
+            for column in people:
+                columns += [column.gather(r).alias(f"{s}_{column.name}") for s, r in sides.items()]
+            for name, values in zip(names, distances, strict=True):
+                columns.append(pl.Series(name, values[piece].astype(np.float64)))
+            yield pl.DataFrame(columns)
+
+
+def _close_cells(limit: float, start: int, *blocks: Block) -> tuple[int, Integers, list[Array]]:
+    cells = np.flatnonzero(blocks[0] <= np.float64(limit))
+    return start, cells, [block.ravel()[cells] for block in blocks]

@@ -4,10 +4,13 @@ import contextlib
 import hashlib
 import itertools
 import os
+import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO
 
 import numpy as np
@@ -57,6 +60,40 @@ def move_into_place(temporary: Path, target: Path) -> None:
             os.close(descriptor)
 
 
+@contextlib.contextmanager
+def nameless_until_written(target: Path) -> Iterator[IO[bytes]]:
+    """Yield a private file that becomes `target`, and of which a kill meanwhile leaves nothing.
+
+    Only Linux can give a nameless file a name. Elsewhere the finished file is copied, under a
+    visible name that the next attempt reuses.
+    """
+    partial = target.with_name(target.name + TEMPORARY_SUFFIX)
+    linkable = _linkable_file(target.parent)
+    with linkable or tempfile.TemporaryFile(dir=target.parent) as file:
+        yield file
+        file.flush()
+        try:
+            remove(partial)
+            if linkable:
+                os.fsync(file.fileno())
+                # Only with a descriptor, which an absolute path ignores, is the link followed.
+                os.link(f"/proc/self/fd/{file.fileno()}", partial, src_dir_fd=file.fileno())
+            else:
+                file.seek(0)
+                with open_private(partial, "xb") as copy:
+                    shutil.copyfileobj(file, copy)
+            move_into_place(partial, target)
+        finally:
+            remove(partial)
+
+
+def _linkable_file(folder: Path) -> IO[bytes] | None:
+    if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
+        with contextlib.suppress(OSError):  # Network file systems have no such files.
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600), "r+b")
+    return None
+
+
 def write_atomically(target: Path, text: str) -> None:
     with temporary_file(target.parent) as temporary:
         temporary.write_bytes(text.encode())
@@ -102,7 +139,8 @@ def write_array(folder: Path, array: Array) -> str:
     """Save an array under its digest, and return that."""
     with temporary_file(folder) as temporary:
         with temporary.open("wb") as file:
-            np.save(file, array, allow_pickle=False)
+            # Given the file itself, NumPy writes through C and misses a failure of the last bytes.
+            np.lib.format.write_array(SimpleNamespace(write=file.write), array, allow_pickle=False)
         digest = digest_of(temporary)
         keep_unless_present(temporary, folder / f"{digest}.npy", digest)
     return digest

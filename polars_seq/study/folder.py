@@ -14,7 +14,13 @@ import polars as pl
 from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.matrices.matrix_file import MatrixFile, is_unfinished, matrix_files, remove_matrix
+from polars_seq.matrices.matrix_file import (
+    MatrixFile,
+    discarded_matrices,
+    is_unfinished,
+    matrix_files,
+    remove_matrix,
+)
 from polars_seq.matrices.scratch import file_lock, remove
 from polars_seq.matrices.store import study_folders
 from polars_seq.queries.sql_text import named_tables, plain_client_script
@@ -108,6 +114,7 @@ class Study:
         for recipe in {s.whole.matrix.recipe.id for s in subsets} - _users(contents).keys():
             if recipe in matrix_files(self._matrices):
                 remove_matrix(self._matrices, recipe)
+        self._finish_removals()
 
     def table(self, name: str) -> pl.DataFrame:
         """Return a saved frame, with its types, the order of its states and working handles."""
@@ -166,6 +173,17 @@ class Study:
                     raise SeqError(f"Matrix {name} is being computed. Drop it when that has ended.")
             else:
                 raise self._unknown(name, contents)
+        self._finish_removals()
+
+    def _finish_removals(self) -> None:
+        """Remove the matrices that Windows kept because they were open, or say that they stay."""
+        for recipe in discarded_matrices(self._matrices):
+            if remove_matrix(self._matrices, recipe) and recipe in matrix_files(self._matrices):
+                warn(
+                    f"Matrix {recipe} cannot be removed from {self.path} while a program has it "
+                    "open, and may hold the distances of people who are in no table. Close that "
+                    "program, then save or drop anything, before you share the study."
+                )
 
     def _exists(self) -> bool:
         """Tell whether there is a study, refusing one too new and a folder that is not ours."""
@@ -226,8 +244,8 @@ class Study:
         contents = read_contents(self.path)
         needed = {table["file"] for table in contents["tables"].values()}
         needed |= {f"{digest}.npy" for digest in manifest.arrays_of(contents)}
-        if contents != before or not (self.path / _VIEWS).exists():
-            write_atomically(self.path / _VIEWS, plain_client_script(TABLES, contents["tables"]))
+        if contents != before:
+            remove(self.path / _VIEWS)  # If no new one can be written, none is better than this.
         for folder, pattern in ((TABLES, TABLE_FILE), (ARRAYS, _ARRAY_FILE)):
             files = (self.path / folder).iterdir()
             remove(*(p for p in files if pattern.fullmatch(p.name) and p.name not in needed))
@@ -235,6 +253,14 @@ class Study:
             remove(*(self.path / folder).glob(f".*{TEMPORARY_SUFFIX}"))
         for recipe in _users(before).keys() - _users(contents).keys():
             remove_matrix(self._matrices, recipe)
+        if contents != before or not (self.path / _VIEWS).exists():
+            try:
+                write_atomically(
+                    self.path / _VIEWS, plain_client_script(TABLES, contents["tables"])
+                )
+            except OSError as error:
+                if contents != before:
+                    warn(f"The tables are saved, but not {_VIEWS} ({error.strerror}). Save again.")
 
     def _cut_orphans(self, contents: Record) -> None:
         for subset in cut_orphans(self.path, contents):
