@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import Any
 
@@ -21,7 +22,9 @@ from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Integers
 from polars_seq.matrices.handles import Entry, checked_lookup, keeping_handles_valid, lookup
 from polars_seq.matrices.scratch import scratch_path
+from polars_seq.matrices.tasks import awaited
 from polars_seq.queries import sql_text
+from polars_seq.queries.enum_order import in_enum_order, may_misorder
 from polars_seq.queries.sql_text import PAIRS_SUFFIX, case_twins, identifier, mentions
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns
@@ -34,8 +37,8 @@ _NO_TABLES = "\nGive each frame as a keyword, as in ps.sql(query, careers=career
 def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
     """Run DuckDB's SQL over frames, each under the name of its keyword.
 
-    Sequences are lists of ENUMs, and come back with their order of states. Beside the tables,
-    a query can use:
+    Sequences are lists of ENUMs, and come back with their order of states. As in polars,
+    ``education >= 'secondary'`` goes by the Enum's order. Beside the tables, a query can use:
 
     - ``seq_distance(a.work_om, b.work_om)``, the distance between two handles;
     - the view ``NAME_pairs`` of each table: every ordered pair of its rows, never materialised,
@@ -67,7 +70,7 @@ def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
         try:
             connection.execute("SET enable_progress_bar = false")
             session.define_all()
-            return keeping_handles_valid(_run_interruptibly(connection, query))
+            return keeping_handles_valid(_run_interruptibly(connection, session.run))
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             if session.failure is not None:
                 raise session.failure from None
@@ -77,26 +80,26 @@ def sql(query: str, /, **frames: AnyFrame) -> pl.DataFrame:
             raise SeqError(f"{error}{hint}") from None
 
 
-def _run_interruptibly(connection: DuckDBPyConnection, query: str) -> pl.DataFrame:
+def _run_interruptibly(
+    connection: DuckDBPyConnection, run: Callable[[], pl.DataFrame]
+) -> pl.DataFrame:
     """Run a query on another thread: on the main one, DuckDB ignores Ctrl-C in long aggregates."""
     outcome: Future[pl.DataFrame] = Future()
 
     def work() -> None:
         try:
-            outcome.set_result(_result(connection.sql(query)))
+            outcome.set_result(run())
         except BaseException as error:
             outcome.set_exception(error)
 
     thread = threading.Thread(target=work, name="polars_seq_sql")
     try:
         thread.start()
-        while not outcome.done():
-            wait([outcome], timeout=0.1)  # Windows delivers no signal during an endless wait.
+        return awaited(outcome)
     finally:
         while thread.is_alive() and not outcome.done():  # One may fall between two statements.
             connection.interrupt()
             wait([outcome], timeout=0.05)
-    return outcome.result()
 
 
 def _result(relation: duckdb.DuckDBPyRelation | None) -> pl.DataFrame:
@@ -138,6 +141,7 @@ class _Session:
         self._connection = connection
         self._query = query
         self._frames = frames
+        self._registered: dict[str, AnyFrame] = {}
         self._checked: dict[tuple[str, str], tuple[Entry, Integers]] = {}
         self._met: dict[str, Entry] = {}
         self._lock = threading.RLock()
@@ -158,6 +162,40 @@ class _Session:
         if mentions(self._query, "seq_distance"):
             self._define("seq_distance", self._between_handles, "VARCHAR")
 
+    def run(self) -> pl.DataFrame:
+        """Run each statement, and return the rows of the last."""
+        enums = [sql_text.enums_of(schema_of(frame)) for frame in self._frames.values()]
+        alphabets = [enum["labels"] for columns in enums for enum in columns.values()]
+        statements = sql_text.statements_of(self._query)
+        is_checked = may_misorder(self._query, alphabets)
+        relation = None
+        for number, statement in enumerate(statements, 1):
+            if is_checked:
+                with self._without_rows():
+                    statement = in_enum_order(statement, self._plan)
+            if number < len(statements):
+                self._connection.execute(statement).fetchall()
+            else:
+                relation = self._connection.sql(statement)
+        return _result(relation)
+
+    def _plan(self, statement: str) -> Any:
+        query = f"SELECT json_serialize_plan({sql_text.literal(statement)}, optimize := false)"
+        return json.loads(self._connection.execute(query).fetchall()[0][0])
+
+    @contextlib.contextmanager
+    def _without_rows(self) -> Iterator[None]:
+        """Put empty tables in the place of the frames, whose scans DuckDB cannot serialise."""
+        for name, frame in self._registered.items():
+            self._connection.unregister(name)
+            self._connection.register("_no_rows", pl.DataFrame(schema=schema_of(frame)))
+            self._connection.execute(f"CREATE TEMP TABLE {identifier(name)} AS FROM _no_rows")
+            self._connection.unregister("_no_rows")
+        yield
+        for name, frame in self._registered.items():
+            self._connection.execute(f"DROP TABLE {identifier(name)}")
+            self._connection.register(name, frame)
+
     def _register(self, name: str, frame: AnyFrame) -> str:
         """Register a frame, and return the query that reads it with its types."""
         schema = schema_of(frame)
@@ -167,7 +205,8 @@ class _Session:
         foreign = [c for c, dtype in schema.items() if dtype in (pl.Object, pl.Int128, pl.UInt128)]
         if foreign:
             raise SeqError(f"DuckDB cannot read the type of {listing(foreign)}. Cast or drop them.")
-        self._connection.register(name, frame.cast({pl.Float16: pl.Float32}))
+        self._registered[name] = frame.cast({pl.Float16: pl.Float32})
+        self._connection.register(name, self._registered[name])
         enums = sql_text.enums_of({c: dtype for c, dtype in schema.items() if c not in twins})
         return sql_text.typed_select(identifier(name), enums)
 

@@ -23,10 +23,32 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def enum_type(labels: Iterable[str]) -> str:
+    return f"ENUM({', '.join(map(literal, labels))})"
+
+
 def mentions(query: str, name: str) -> bool:
     """Tell whether a query might refer to a name, however it is quoted and capitalised."""
     query, name = (re.sub("['\"]+", "'", text.lower()) for text in (query, name))
     return re.search(rf"(?<!\w){re.escape(name.strip(chr(39)))}(?!\w)", query) is not None
+
+
+def statements_of(query: str) -> list[str]:
+    """Split a query at the semicolons that are outside its text, names and comments."""
+    import duckdb
+
+    text = query.encode()  # Tokens are located in bytes.
+    statements = []
+    start = 0
+    has_words = False
+    for place, kind in duckdb.tokenize(query):
+        if text[place : place + 1] == b";":
+            statements += [text[start:place].decode()] * has_words
+            start = place + 1
+            has_words = False
+        elif kind != duckdb.token_type.comment and place < len(text):
+            has_words = True
+    return statements + [text[start:].decode()] * has_words or [query]
 
 
 def named_tables(query: str, names: Iterable[str]) -> list[str]:
@@ -63,7 +85,7 @@ def typed_select(source: str, enums: Mapping[str, Any]) -> str:
         labels = enum["labels"]
         can_be_spelt = name and "\0" not in name + "".join(labels)
         if 0 < len(labels) <= _MOST_LABELS and can_be_spelt and name not in twins:
-            kind = f"ENUM({', '.join(map(literal, labels))}){'[]' * enum['is_list']}"
+            kind = enum_type(labels) + "[]" * enum["is_list"]
             casts.append(f"{identifier(name)}::{kind} AS {identifier(name)}")
     replaced = f" REPLACE ({', '.join(casts)})" if casts else ""
     return f"SELECT *{replaced} FROM {source}"
@@ -98,6 +120,7 @@ def plain_client_script(folder: str, tables: Mapping[str, Any]) -> str:
     lines = [
         "-- Written by polars_seq on each save. In this folder, run: duckdb -init views.sql",
         "-- From elsewhere, first: SET file_search_path = 'path/to/the/study';",
+        "-- DuckDB compares an ENUM with text alphabetically: cast the text to the ENUM's type.",
     ]
     for name, table in tables.items():
         source = f"read_parquet({literal(folder + '/' + table['file'])}, hive_partitioning = false)"
