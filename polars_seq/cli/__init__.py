@@ -20,12 +20,13 @@ _RENAMED = {"kind": "weight_kind", "how='inner'": "join"}
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write a file or pipe in its legacy code page, which lacks most letters.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     options = build_parser().parse_args(arguments)
     from polars_seq.cli import commands
-
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # A label must not crash an ASCII console.
-            stream.reconfigure(errors="backslashreplace")
 
     def say(kind: str, message: object) -> None:
         print(f"polars-seq: {kind}: {_in_options(str(message), vars(options))}", file=sys.stderr)
@@ -36,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", SeqWarning)
             warnings.showwarning = lambda message, *_, **__: say("warning", message)
             getattr(commands, options.command)(options)
+        sys.stdout.flush()  # A full disk shows only now.
     except (SeqError, OSError) as error:
         say("error", error)
         return 1
