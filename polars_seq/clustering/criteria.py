@@ -15,9 +15,13 @@ from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
 from polars_seq.stats.f_ratios import finite
+from polars_seq.stats.pair_sums import Grouping
 from polars_seq.stats.ranking import SortedPairs, sorted_pairs
 
 _LANES = 16
+# From this many units for each sequence, it is quicker to sort the pairs of sequences.
+_UNITS_PER_SEQUENCE = 3
+_KEYS_AT_ONCE = 2**14
 # Each partition's tallies. The run is the pairs met so far at the current distance.
 _WITHIN_IN_RUN, _BETWEEN_BELOW, _DISCORDANT, _TIED = range(4)
 # The last distance, the weight of its run, the weight and the sum so far, and the next mark.
@@ -102,7 +106,13 @@ def _rank_criteria(view: View, partitions: Sequence[ClusterSums]) -> Floats:
     With C, D and T the weights of the concordant, discordant and tied, gamma is (C - D) / (C + D)
     and Somers' D (C - D) / (C + D + T / 2).
     """
-    sweeps = [_Sweep(partitions[i : i + _LANES]) for i in range(0, len(partitions), _LANES)]
+    batches = [partitions[i : i + _LANES] for i in range(0, len(partitions), _LANES)]
+    distinct, sequence, _ = view.distinct()
+    if len(view) < _UNITS_PER_SEQUENCE * len(distinct):
+        sweeps = [_Sweep(batch) for batch in batches]
+    else:
+        view = distinct
+        sweeps = [_SequenceSweep(batch, sequence) for batch in batches]
     for pairs in sorted_pairs(view):
         run_tasks([partial(sweep.advance, pairs) for sweep in sweeps], "Scoring the clusters")
     return np.concatenate([sweep.criteria() for sweep in sweeps])
@@ -135,8 +145,11 @@ class _Sweep:
         self.position: _Position = (0.0, selves, selves, 0.0, 0)
 
     def advance(self, pairs: SortedPairs) -> None:
+        self._walk(pairs, pairs.keys, None)
+
+    def _walk(self, pairs: SortedPairs, keys: Array, together: Floats | None) -> None:
         self.position = _walk(
-            pairs.keys, pairs.low, pairs.width, self.weight, self.codes,
+            keys, pairs.low, pairs.width, self.weight, self.codes, together,
             self.tallies, self.position, self.marks, self.sum_at_mark,
         )  # fmt: skip
 
@@ -162,6 +175,57 @@ class _Sweep:
         return np.column_stack([gamma.clip(-1, 1), somers.clip(-1, 1), c.clip(0, 1)])
 
 
+class _SequenceSweep(_Sweep):
+    """A walk up the pairs of sequences, each of whose people may be spread over many clusters.
+
+    If shares s and t of two sequences' weights are in each cluster, Σ st of their pair is within.
+    """
+
+    def __init__(self, partitions: Sequence[ClusterSums], sequence: Integers) -> None:
+        super().__init__(partitions)
+        by_unit = self.weight
+        self.weight = np.bincount(sequence, by_unit).astype(np.float64)
+        selves = float(np.sum(self.weight**2) / 2)
+        self.position = (0.0, selves, selves, 0.0, 0)
+        self.spreads = []
+        for lane, partition in enumerate(partitions):
+            entries = Grouping(sequence, partition.codes, by_unit)
+            totals = np.bincount(entries.sequence, entries.weight)[entries.sequence]
+            shares = entries.weight / np.where(totals > 0, totals, 1)
+            starts = np.searchsorted(entries.sequence, np.arange(len(self.weight) + 1))
+            self.spreads.append((starts, entries.group, shares))
+            together = np.bincount(entries.sequence, shares**2)
+            self.tallies[_WITHIN_IN_RUN, lane] = np.sum(self.weight**2 * together) / 2
+
+    def advance(self, pairs: SortedPairs) -> None:
+        for first in range(0, len(pairs.keys), _KEYS_AT_ONCE):
+            keys = pairs.keys[first : first + _KEYS_AT_ONCE]
+            together = np.zeros((self.codes.shape[1], len(keys)))
+            for spread, lane in zip(self.spreads, together, strict=False):
+                _shares_together(keys, pairs.width, *spread, lane)
+            self._walk(pairs, keys, together)
+
+
+@kernel
+def _shares_together(
+    keys: Array, width: int, starts: Integers, clusters: Integers, shares: Floats, out: Floats
+) -> None:
+    """Merge two sequences' sorted lists of clusters, for each pair."""
+    mask = np.uint64((1 << width) - 1)
+    for place, key in enumerate(keys):
+        i = np.int64(key >> np.uint64(width) & mask)
+        j = np.int64(key & mask)
+        one = starts[i]
+        other = starts[j]
+        total = 0.0
+        while one < starts[i + 1] and other < starts[j + 1]:
+            gap = clusters[one] - clusters[other]
+            total += shares[one] * shares[other] * (gap == 0)
+            one += gap <= 0
+            other += gap >= 0
+        out[place] = total
+
+
 @kernel
 def _walk(
     keys: Array,
@@ -169,6 +233,7 @@ def _walk(
     width: int,
     weight: Floats,
     codes: Array,
+    together: Floats | None,
     tallies: Floats,
     position: _Position,
     marks: Floats,
@@ -181,7 +246,7 @@ def _walk(
     local = np.empty((4, _LANES))
     for cell in np.ndindex(4, _LANES):
         local[cell] = tallies[cell]
-    for key in keys:
+    for place, key in enumerate(keys):
         i = key >> step & mask
         j = key & mask
         distance = np.float64(np.uint32((key >> step >> step) + np.uint64(low)).view(np.float32))
@@ -195,7 +260,10 @@ def _walk(
             local[_TIED, p] += within * between
             local[_BETWEEN_BELOW, p] += between
             local[_WITHIN_IN_RUN, p] -= within
-            local[_WITHIN_IN_RUN, p] += pair if codes[i, p] == codes[j, p] else 0.0
+            if together is None:
+                local[_WITHIN_IN_RUN, p] += pair if codes[i, p] == codes[j, p] else 0.0
+            else:
+                local[_WITHIN_IN_RUN, p] += pair * together[p, place]
         while reached + pair >= marks[mark]:
             sum_at_mark[mark] = total + max(marks[mark] - reached, 0.0) * distance
             mark += 1

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 from scipy.spatial.distance import squareform
 
 import polars_seq as ps
+from polars_seq.matrices.matrix import Matrix
 from tests.support import (
     FIXTURES,
     all_reference_cases,
@@ -271,3 +272,38 @@ def test_choose_k_minimises_huberts_c_ignores_r2_and_reports_dissent():
     assert "pseudo F, the best is Ward with 2 clusters" in choice.explanation
     assert "width is 0.20. Data without types can score as well" in choice.explanation
     assert "larger" in table.head(2).seq.choose_k().explanation
+
+
+def test_many_groups_of_few_sequences_read_each_distance_once(monkeypatch):
+    """20,000 people have 80 sequences in 2,000 groups, and so nearly as many units as people."""
+    rng = np.random.default_rng(0)
+    few = ps.datasets.careers(80, periods=24).seq.om(store=False)
+    which = rng.integers(80, size=20_000)
+    group = rng.permutation(np.arange(20_000) % 2_000)
+    frame = few[which].with_columns(cluster=group)
+    square = few.seq.matrix()
+    cells = []
+    block = Matrix.block
+    monkeypatch.setattr(
+        Matrix, "block", lambda m, r, c: cells.append(len(r) * len(c)) or block(m, r, c)
+    )
+    widths = frame.seq.silhouettes()["silhouette"]
+    assert frame.seq.quality()["silhouette"].item() == pytest.approx(widths.mean())
+    assert 0 < sum(cells) <= 8 * 80**2
+    for person in range(0, 20_000, 1_000):
+        totals = np.bincount(group, square[which[person], which])
+        own = totals[group[person]] / 9
+        nearest = np.delete(totals, group[person]).min() / 10
+        assert widths[person] == pytest.approx((nearest - own) / max(own, nearest))
+
+
+def test_pairs_of_sequences_rank_as_pairs_of_people_do(monkeypatch):
+    rng = np.random.default_rng(1)
+    frame = ps.datasets.careers(25, periods=8).seq.om(costs=2)[rng.integers(25, size=400)]
+    frame = frame.with_columns(a=rng.integers(30, size=400), b=rng.integers(2, size=400), one=1)
+    frame = frame.with_columns(
+        w=pl.Series(rng.integers(4, size=400)) * (pl.col("id") > 3)
+    ).seq.weighted("w")
+    found = frame.seq.quality(["a", "b", "one"])
+    monkeypatch.setattr("polars_seq.clustering.criteria._UNITS_PER_SEQUENCE", 10**6)
+    assert_frame_equal(found, frame.seq.quality(["a", "b", "one"]), rel_tol=1e-9, abs_tol=1e-12)
