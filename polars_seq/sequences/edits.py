@@ -24,7 +24,7 @@ from polars_seq.sequences.reshape.grids import (
     within,
     without,
 )
-from polars_seq.sequences.reshape.painting import RULES, Rule, paint
+from polars_seq.sequences.reshape.painting import RULES, Rule, Ties, paint
 from polars_seq.sequences.states import spelling
 from polars_seq.sequences.time.axis import Window, given_step, make_axis
 from polars_seq.sequences.time.times import Times, read_texts
@@ -137,6 +137,7 @@ def coarsen(
     *,
     sequence: str | None = None,
     rule: Rule = "longest",
+    ties: Ties = "earliest",
     name: str | None = None,
     overwrite: bool = False,
 ) -> Frame:
@@ -148,8 +149,11 @@ def coarsen(
         How many periods make one, counted from the first, which also gives it its label. For
         periods labelled by dates, also a calendar step such as ``"1y"`` or ``"1q"``.
     rule
-        The state of a merged period: the ``"longest"`` observed in it (of equals, the earliest),
-        or that of its ``"first"`` or ``"last"`` period.
+        The state of a merged period: the ``"longest"`` observed in it, or that of its
+        ``"first"`` or ``"last"`` period.
+    ties
+        Which of two states that last equally long wins: the ``"earliest"`` to occur, or the first
+        in the ``"alphabet"``, as in R's ``seqgranularity(method="mostfreq")``.
     sequence, name, overwrite
         As in `window`.
 
@@ -161,13 +165,16 @@ def coarsen(
     """
     sequence = resolve_sequence(frame, sequence)
     check_choice("rule", rule, RULES)
+    check_choice("ties", ties, ("earliest", "alphabet"))
+    if ties != "earliest" and rule != "longest":
+        raise SeqError(f"rule={rule!r} has no ties to break. Leave out ties=.")
     merging, labels = _merging(period_labels(frame, sequence), every, sequence)
     layout = Layout(name or sequence, _states(frame, sequence), labels)
 
     def merged(table: pl.DataFrame) -> pl.DataFrame:
         runs = runs_of(table, sequence)
         grid = layout.empty_grid(table.height)
-        paint(grid, layout.missing, runs[runs.code != layout.missing], merging, rule)
+        paint(grid, layout.missing, runs[runs.code != layout.missing], merging, rule, ties)
         starts = np.full(table.height, len(labels))
         stops = np.zeros(table.height, np.int64)
         np.minimum.at(starts, runs.person, merging.group[runs.start])

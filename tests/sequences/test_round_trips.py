@@ -104,6 +104,21 @@ def test_coarsen(wide, every, rule):
     assert rows(lives(wide, "keep", False).seq.coarsen(every, rule=rule)) == expected
 
 
+@given(wide_tables(), st.integers(1, 4))
+def test_coarsen_with_ties_by_the_alphabet(wide, every):
+    frame = lives(wide, "keep", False)
+    states = frame.schema["seq"].inner.categories.to_list()
+
+    def merged(cells):
+        return max((state for state in states if state in cells), key=cells.count, default=None)
+
+    expected = [
+        or_null([merged(row[i : i + every]) for i in range(2, len(row), every)])
+        for row in wide.rows()
+    ]
+    assert rows(frame.seq.coarsen(every, ties="alphabet")) == expected
+
+
 @layouts
 def test_recode(wide, ends, lazy):
     frame, mapping = lives(wide, ends, lazy), {"part-time": "东京", "=1+1": None, None: "gap"}

@@ -189,6 +189,7 @@ def test_months_merge_into_calendar_years():
         (lambda seq: seq.recode({"Z": "A"}), "not among the states"),
         (lambda seq: seq.recode({"A": "Z"}, states=["B"]), "must list each"),
         (lambda seq: seq.coarsen("1y"), "are numbers"),
+        (lambda seq: seq.coarsen(2, rule="last", ties="alphabet"), "no ties to break"),
         (lambda seq: seq.to_long(time="1"), "'1' is taken"),
         (lambda seq: seq.to_wide(), "prefix="),
         (lambda seq: seq.to_text(missing="A"), "is a state"),

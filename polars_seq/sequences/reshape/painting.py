@@ -11,6 +11,7 @@ from polars_seq.sequences.time.axis import just_before
 
 Rule = Literal["longest", "first", "last"]
 RULES = ("longest", "first", "last")
+Ties = Literal["earliest", "alphabet"]
 
 
 class Ruler(Protocol):
@@ -23,7 +24,9 @@ class Ruler(Protocol):
         """Return the instant at which each period begins."""
 
 
-def paint(grid: Array, missing: int, runs: Runs, ruler: Ruler, rule: Rule) -> Runs:
+def paint(
+    grid: Array, missing: int, runs: Runs, ruler: Ruler, rule: Rule, ties: Ties = "earliest"
+) -> Runs:
     """Write runs into their people's empty rows, and return those that no period shows.
 
     The runs lie within the grid's periods, and do not overlap.
@@ -50,6 +53,7 @@ def paint(grid: Array, missing: int, runs: Runs, ruler: Ruler, rule: Rule) -> Ru
         tail_starts = ruler.edge(last[tail], tails.person)
         _vote(
             flat,
+            ties,
             cell=np.concatenate([(row + first)[head], (row + last)[tail]]),
             code=np.concatenate([heads.code, tails.code]),
             start=np.concatenate([heads.start, tail_starts]),
@@ -66,8 +70,9 @@ def _fill(flat: Array, missing: int, begin: Integers, end: Integers, code: Array
         flat[begin[0] : end[-1]] = np.repeat(values, np.diff(np.column_stack([begin, end]).ravel()))
 
 
-def _vote(flat: Array, **pieces: Array) -> None:
-    """Give each shared period the state that lasts longest in it; of equals, the earliest."""
+def _vote(flat: Array, ties: Ties, **pieces: Array) -> None:
+    """Give each shared period the state that lasts longest in it, and of equals by `ties`."""
+    rank = pl.col("start" if ties == "earliest" else "code")
     # Rounding to the microsecond keeps equal durations equal, however they were summed.
     lengths = (pl.col("stop") - pl.col("start")).round(6)
     winners = (
@@ -75,6 +80,6 @@ def _vote(flat: Array, **pieces: Array) -> None:
         .group_by("cell", "code")
         .agg(length=lengths.sum().round(6), start=pl.col("start").min())
         .filter(pl.col("length") == pl.col("length").max().over("cell"))
-        .filter(pl.col("start") == pl.col("start").min().over("cell"))
+        .filter(rank == rank.min().over("cell"))
     )
     flat[winners["cell"].to_numpy()] = winners["code"].to_numpy()
