@@ -100,6 +100,9 @@ from .validation.arbitrariness import Arbitrariness as Arbitrariness
 from .validation.arbitrariness import arbitrariness as arbitrariness
 from .validation.expected_deviance import expected_deviance as expected_deviance
 from .validation.nulls import null_test as null_test
+from .validation.consensus import consensus as consensus
+from .validation.rarcat import rarcat as rarcat
+from .validation.remaining import remaining_association as remaining_association
 from .validation.stability import Stability as Stability
 from .validation.stability import stability as stability
 

@@ -217,6 +217,9 @@ summary("plot.deviance_sweep", then("deviance_sweep"))
 # Robustness
 summary("agreement", one, ["cluster", "other"])
 summary("arbitrariness", measured)
+adder("consensus", measured, 3, name="found", replicates=5)
+summary("remaining_association", measured, "x", cluster=["cluster", "other"], **FEW)
+summary("rarcat", measured, FORMULA, replicates=5)
 
 # Models
 summary("multinomial marginal_effects", one, FORMULA, invariant=_estimates)

@@ -1,0 +1,217 @@
+"""How much of a covariate's association with the sequences a typology leaves out."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError, whole_number
+from polars_seq.core.frames import column_names, one_column, read_columns, schema_of
+from polars_seq.core.groups import distinct_tuples
+from polars_seq.core.ties import SUM_TIE
+from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
+from polars_seq.matrices.handles import resolve_distance
+from polars_seq.regressions.design import Design, categorical_columns, span_of, variable_of
+from polars_seq.regressions.formula import Factor, Formula, parse_formula
+from polars_seq.sequences.columns import sequence_columns
+from polars_seq.sequences.weights import weight_columns
+from polars_seq.stats.cases import Cases, load_cases
+from polars_seq.stats.cluster_sums import cluster_sums
+from polars_seq.stats.f_ratios import finite, quotient
+from polars_seq.stats.pair_sums import total_sums
+from polars_seq.stats.permutations import MAX_PEOPLE, permutation_test
+
+_VECTORS_IN_A_BATCH = 128
+_CELLS_IN_A_PANEL = 500_000
+
+
+def remaining_association(
+    frame: AnyFrame,
+    covariate: str,
+    *,
+    cluster: Columns = "cluster",
+    distance: str | None = None,
+    permutations: int = 999,
+    sample: int | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Measure how much of a covariate's association with the sequences each typology leaves out.
+
+    A regression on the clusters sees only the part that they carry (Unterlerchner, Studer and
+    Gomensoro 2023). Prefer a typology whose remainder is small, or no more than chance.
+
+    Parameters
+    ----------
+    covariate
+        A column. Text and Booleans are categories, and numbers a slope, unless written ``"C(x)"``.
+    cluster
+        One or several cluster columns. Each is judged on the people who have it and the covariate.
+    permutations
+        For the chance level and the test, which shuffle the sequences within each cluster, among
+        at most 5,000 people. Both are null for 0, and with fractional frequency weights.
+
+    Returns
+    -------
+    polars.DataFrame
+        ``partition``, ``k``, then these, and ``df``, ``n``, ``weight`` and ``sampled``.
+
+        - ``association``: the covariate's own pseudo R², as in `discrepancy`.
+        - ``remaining``: the pseudo R² that it adds to the clusters. ``unaccounted``: that, as a
+          share of ``association``.
+        - ``remaining_chance``, ``unaccounted_chance``: their means if nothing truly remains.
+          ``p_value`` tests that.
+        - ``bic``: of the covariate regressed on the clusters; ``bic_unclustered``: on nothing.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(300, periods=24).seq.om().seq.pam(2, name="two").seq.pam(6)
+    >>> table = careers.seq.remaining_association("education", cluster=["two", "cluster"])
+    >>> table["k"].to_list(), table["unaccounted"].is_sorted(descending=True)
+    ([2, 6], True)
+    """
+    permutations = whole_number("permutations", permutations, minimum=0)
+    clusters = column_names(frame, cluster)
+    factor = _factor(frame, covariate)
+    formula = Formula(None, ((), (factor,)))
+    is_categorical = factor.column in categorical_columns(frame, formula, ["cluster"])
+    distances = [resolve_distance(frame, distance, of=[name]) for name in clusters]
+    if factor.column in (*clusters, *distances):
+        raise SeqError(f"{factor.column!r} is a cluster or distance column. Name a covariate.")
+    needed = [*distances, *clusters, factor.column, *weight_columns(frame)]
+    table = read_columns(frame, [*needed, *sequence_columns(frame)])
+    rows = []
+    for name, own in zip(clusters, distances, strict=True):
+        cases = load_cases(table, own, groups=[name, factor.column]).sample(sample, seed)
+        groups = cases.groups[factor.column]
+        variable = variable_of(groups.levels, categorical=is_categorical)
+        design = Design(formula.terms, {factor.column: variable})
+        values = design.matrix({factor.column: variable.values(groups.codes)}, len(cases))[1:]
+        row = _association(cases, cases.groups[name].codes, values, permutations, seed)
+        if not row["df"] and len(groups) < 2:
+            raise SeqError(f"{factor.column!r} never varies among the analysed rows. Use another.")
+        weight = cases.weight * cases.scale
+        outcome = groups.codes if is_categorical else values[0]
+        rows.append(
+            {"partition": name, "k": len(cases.groups[name]), **row}
+            | {
+                "bic": _bic(outcome, cases.groups[name].codes, weight),
+                "bic_unclustered": _bic(outcome, np.zeros(len(cases), dtype=np.int64), weight),
+                "n": cases.n,
+                "weight": float(weight.sum()),
+                "sampled": cases.sampled,
+            }
+        )
+    return finite(pl.DataFrame(rows))
+
+
+def _factor(frame: AnyFrame, covariate: str) -> Factor:
+    if isinstance(covariate, str) and covariate not in schema_of(frame) and "(" in covariate:
+        parsed = parse_formula(covariate)
+        factors = [factor for term in parsed.terms for factor in term]
+        if parsed.outcome is not None or len(factors) != 1:
+            raise SeqError(f"covariate={covariate!r} must be one column, as in 'C(region)'.")
+        one_column(frame, "covariate", factors[0].column)
+        return factors[0]
+    return Factor(one_column(frame, "covariate", covariate))
+
+
+def _association(
+    cases: Cases, codes: Integers, values: Floats, permutations: int, seed: int
+) -> dict[str, Any]:
+    """Return the shares of the discrepancy, from one pass over the distances D.
+
+    Contrasts v explain the sum of squares Σ vᵀ (-D / 2) v (McArdle and Anderson 2001).
+    """
+    alone = _contrasts(values, np.zeros_like(codes), cases.weight)
+    within = _contrasts(values, codes, cases.weight)
+    view, sequence, _ = cases.view.distinct()
+    vectors = np.array([np.bincount(sequence, each) for each in [cases.weight, *alone, *within]])
+    forms = (vectors * total_sums(view, vectors).T).sum(axis=1) / 2
+    total = forms[0] / cases.weight.sum()
+    association = float(quotient(-forms[1 : 1 + len(alone)].sum(), total))
+    remaining = float(quotient(0.0 - forms[1 + len(alone) :].sum(), total))
+    chance = p_value = np.nan
+    if permutations and not (cases.row_weights.people % 1).any():
+        chance, p_value = _chance(cases, codes, values, permutations, seed)
+    divisor = association if association > SUM_TIE else np.nan
+    return {
+        "unaccounted": remaining / divisor,
+        "remaining": remaining,
+        "association": association,
+        "unaccounted_chance": chance / divisor,
+        "remaining_chance": chance,
+        "p_value": p_value,
+        "df": len(within),
+    }
+
+
+def _contrasts(values: Floats, codes: Integers, weight: Floats) -> Floats:
+    """Return the weights times an orthonormal basis of the values' departures from their means."""
+    sizes = np.bincount(codes, weight)
+    means = np.array([quotient(np.bincount(codes, weight * row), sizes) for row in values])
+    residuals = values - means[:, codes]
+    # What the clusters determine leaves only rounding, which must not pass for a direction.
+    residuals[np.abs(residuals) <= 1e-12 * np.abs(values).max()] = 0
+    basis = span_of(residuals, weight / weight.sum()).whitening.T @ residuals
+    return np.asarray(basis * weight / np.sqrt(weight.sum()))
+
+
+def _chance(
+    cases: Cases, codes: Integers, values: Floats, permutations: int, seed: int
+) -> tuple[float, float]:
+    """Return the mean remainder with sequences shuffled within the clusters, and the p-value.
+
+    People keep their covariate and their weight, which may go together. The test divides by the
+    part that pairs each person with themselves, so that a group may also be more spread out.
+    """
+    people = cases.sample(MAX_PEOPLE, seed).one_by_one()
+    unit = np.searchsorted(cases.origin, people.origin[people.unit])
+    by_cluster = np.argsort(codes[unit], kind="stable")
+    unit = unit[by_cluster]
+    weight = people.row_weights.values[by_cluster]
+    cluster = np.unique(codes[unit], return_inverse=True)[1]
+    contrasts = _contrasts(values[:, unit], cluster, weight)
+    if not len(contrasts):
+        return 0.0, np.nan
+    everyone = cases.view.subset(unit)
+    (sums,) = cluster_sums(everyone, weight, [cluster])
+    to_center = np.maximum(sums.to_center(squared=False), 0)
+    own_squares = (contrasts**2).sum(axis=0)
+    view, sequence, _ = everyone.distinct()
+    view.require_passes(0.5, "The permutation test")
+    square = view.square()
+    height = max(1, _CELLS_IN_A_PANEL // len(view))
+
+    def statistics(draws: Integers) -> Floats:
+        orders = np.argsort(cluster * len(unit) + draws[:, 0], axis=1)
+        vectors = np.array(
+            [np.bincount(sequence[order], each) for order in orders for each in contrasts]
+        )
+        forms = np.zeros(len(vectors))
+        for start in range(0, len(view), height):
+            rows = slice(start, start + height)
+            forms += (vectors[:, rows] @ square[rows].astype(np.float64) * vectors).sum(axis=1)
+        explained = -forms.reshape(len(orders), -1).sum(axis=1) / 2
+        return np.column_stack([explained, quotient(explained, to_center[orders] @ own_squares)])
+
+    batch = max(1, _VECTORS_IN_A_BATCH // len(contrasts))
+    test = permutation_test(
+        statistics, len(unit), permutations=permutations, seed=seed, batch=batch
+    )
+    share = quotient(test.null[:, 0].mean(), sums.total(squared=False))
+    # The chance level falls in proportion to the number of people.
+    return float(share * len(unit) / cases.n), float(test.p_value[1])
+
+
+def _bic(outcome: Floats | Integers, codes: Integers, weight: Floats) -> float:
+    """Return -2 log L + parameters × log n, of categories or of a normal number in each cluster."""
+    sizes = np.bincount(codes, weight)
+    n = weight.sum()
+    if outcome.dtype.kind == "f":
+        residuals = outcome - (np.bincount(codes, weight * outcome) / sizes)[codes]
+        variance = weight @ residuals**2 / n
+        deviance = n * (np.log(2 * np.pi * variance) + 1) if variance > 0 else np.nan
+        return float(deviance + (len(sizes) + 1) * np.log(n))
+    cell, _ = distinct_tuples([codes, outcome.astype(np.int64)])
+    deviance = -2 * weight @ np.log(np.bincount(cell, weight)[cell] / sizes[codes])
+    return float(deviance + len(sizes) * outcome.max() * np.log(n))
