@@ -26,3 +26,4 @@ from .typologies.mds_plots import mds as mds
 from .typologies.quality_plots import null_test as null_test
 from .typologies.quality_plots import quality as quality
 from .typologies.quality_plots import silhouettes as silhouettes
+from .typologies.robustness_plots import robustness as robustness

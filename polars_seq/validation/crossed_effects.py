@@ -74,7 +74,8 @@ class _Model:
         """Return θa and θb from the replicates' means, and the people's means beyond those."""
         replicate = self._replicate_sums / self.by_replicate
         person = (self._person_sums - self._precision @ replicate) / self.by_person
-        explained = replicate @ self._replicate_sums + self._multiples @ (self.by_person * person**2)
+        explained = replicate @ self._replicate_sums
+        explained += self._multiples @ (self.by_person * person**2)
         variance = max(self._squares - explained, _NUGGET * self._squares) / self._freedom
         noise = np.array([np.mean(1 / self.by_person), np.mean(1 / self.by_replicate)])
         return np.maximum(np.array([np.mean(person**2), np.var(replicate)]) / variance - noise, 0)
@@ -110,7 +111,8 @@ class _Model:
         through = precision @ inverse
         shared = theta_b * (through * precision).sum(axis=1)
         shared += through.sum(axis=1) ** 2 / mean_information
-        slope_a = multiples @ (kept * (self.by_person - kept * shared) - person_scores**2 / variance)
+        slope_a = multiples @ (kept * (self.by_person - kept * shared))
+        slope_a -= multiples @ person_scores**2 / variance
         slope_b = np.vdot(information, inverse) - of_mean @ of_mean / mean_information
         slope_b -= replicate_scores @ replicate_scores / variance
         fitted = Pooled(

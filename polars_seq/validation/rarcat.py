@@ -93,8 +93,8 @@ def rarcat(
         - ``sd_person``: the spread between members. ``outlying``: the share of them who lie over
           twice that from the pooled effect, and so do not share it.
         - ``replicates``: how many determined the effect. With under half, it is null.
-        - ``n`` and ``weight``, of those regressed; ``method``; ``sample``, for `plots.coefficients`; and
-          ``sampled``.
+        - ``n`` and ``weight``, of those regressed; ``method``; ``sampled``; and ``sample``, which
+          lets ``plot.coefficients`` draw the table.
 
     Examples
     --------
@@ -118,7 +118,8 @@ def rarcat(
     clusters = cases.groups[cluster]
     if len(clusters) < 2:
         raise SeqError(f"{cluster!r} has only one cluster. Give a partition with two or more.")
-    ks = sorted(whole_number("k", each, minimum=2) for each in listed("k", len(clusters) if k is None else k))
+    ks = listed("k", len(clusters) if k is None else k)
+    ks = sorted(whole_number("k", each, minimum=2) for each in ks)
     distinct, _, _ = cases.view.distinct()
     distinct.require_passes(replicates, "RARCAT")
     data, pattern = _observe(frame, cases, formula, parsed, reference)

@@ -217,6 +217,8 @@ summary("plot.deviance_sweep", then("deviance_sweep"))
 # Robustness
 summary("agreement", one, ["cluster", "other"])
 summary("arbitrariness", measured)
+summary("robustness", measured, FORMULA, measures="ham", costs="constant", k=[2, 3], methods="ward")
+summary("robustness_summary plot.robustness", then("robustness"))
 adder("consensus", measured, 3, name="found", replicates=5)
 summary("remaining_association", measured, "x", cluster=["cluster", "other"], **FEW)
 summary("rarcat", measured, FORMULA, replicates=5)
