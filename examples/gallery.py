@@ -19,6 +19,9 @@ def charts(people):
         "null_test": careers.seq.null_test(method="ward", replicates=39).seq.plot.null_test(),
         "dendrogram": careers.seq.plot.dendrogram(4, leaves=30),
         "crosstab": careers.seq.plot.crosstab("career_type"),
+        "robustness": careers.seq.robustness(
+            "cluster ~ region", costs="trate"
+        ).seq.plot.robustness(),
         "scree": components.seq.domain_pca(permutations=99).seq.plot.scree(),
     }
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 METHOD_LABELS = {
     "pam": "PAM",
+    "pam_ward": "PAM from Ward",
     "ward": "Ward",
     "ward_d": "Ward on plain distances",
     "average": "Average linkage",

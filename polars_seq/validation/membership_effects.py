@@ -11,11 +11,11 @@ from scipy.special import expit
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Floats, Integers
+from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.fitting import fit
 from polars_seq.regressions.observations import Observations
 
 _IMAGINARY_STEP = 1e-100
-_GRADIENT_TOLERANCE = 1e-5
 
 
 class MembershipEffects:
@@ -33,6 +33,11 @@ class MembershipEffects:
             return data.design.matrix(data.covariates | {name: values}, size)
 
         for name, variable in data.design.variables.items():
+            if name in data.indicators:
+                self.terms.append(name)
+                pairs.append([design_at(name, np.ones(size)), design_at(name, np.zeros(size))])
+                is_slope.append(False)
+                continue
             if variable.base is None:  # f(x + ih) = f(x) + ih f'(x), for a tiny h.
                 moved = design_at(name, data.covariates[name] + 1j * _IMAGINARY_STEP)
                 self.terms.append(name)
@@ -69,10 +74,10 @@ class MembershipEffects:
         estimates, gradients = self._averages(coefficients, shares)
         for place, (cluster, fitted) in enumerate(fits.items()):
             gradient = gradients[:, place]
-            variance = (gradient @ fitted.covariance()[0] * gradient).sum(axis=1)  # Delta method.
-            is_known = fitted.determines(gradient, _GRADIENT_TOLERANCE) & (variance > 0)
+            error, _ = fitted.variance.of(gradient)
+            is_known = fitted.determines(gradient, GRADIENT_TOLERANCE) & (error > 0)
             effects[is_known, cluster] = estimates[is_known, place]
-            errors[is_known, cluster] = np.sqrt(variance[is_known])
+            errors[is_known, cluster] = error[is_known]
         return effects, errors
 
     def _averages(self, coefficients: Floats, shares: Floats) -> tuple[Floats, Floats]:

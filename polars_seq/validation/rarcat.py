@@ -9,16 +9,18 @@ from scipy import special
 
 from polars_seq.clustering.criteria import criteria_table
 from polars_seq.core.arguments import listed, random_generator
-from polars_seq.core.errors import SeqError, listing, real_number, warn, whole_number
+from polars_seq.core.errors import SeqError, listing, warn, whole_number
 from polars_seq.core.frames import read_columns, require_columns
 from polars_seq.core.groups import distinct_tuples
+from polars_seq.core.lineage import cluster_columns
 from polars_seq.core.ties import first_least
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.criteria import split_by_weight
 from polars_seq.matrices.handles import resolve_distance
 from polars_seq.regressions.design import categorical_columns
+from polars_seq.regressions.estimates import confidence_level
 from polars_seq.regressions.formula import Formula, parse_formula
-from polars_seq.regressions.observations import Observations, Reference, observe
+from polars_seq.regressions.observations import MAX_CATEGORIES, Observations, Reference, observe
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.f_ratios import finite
@@ -102,7 +104,7 @@ def rarcat(
     >>> careers.seq.rarcat("cluster ~ siblings", replicates=20).select("outcome", "term").rows()
     [(1, 'siblings'), (2, 'siblings')]
     """
-    confidence = real_number("confidence", confidence, maximum=0.999999, positive=True)
+    confidence = confidence_level(confidence)
     replicates = whole_number("replicates", replicates, minimum=_FEWEST_REPLICATES)
     if replicates > _MOST_REPLICATES:
         raise SeqError(f"replicates={replicates:,} is past the limit. Use 5,000 or fewer.")
@@ -118,6 +120,12 @@ def rarcat(
     clusters = cases.groups[cluster]
     if len(clusters) < 2:
         raise SeqError(f"{cluster!r} has only one cluster. Give a partition with two or more.")
+    is_predictor = "cluster" in parsed.covariates and not cluster_columns(frame, [cluster])
+    if is_predictor or len(clusters) > MAX_CATEGORIES:
+        raise SeqError(
+            f"The outcome must be the typology, of at most {MAX_CATEGORIES} clusters, but "
+            f"is {cluster!r}. For clusters as a predictor, use robustness()."
+        )
     ks = listed("k", len(clusters) if k is None else k)
     ks = sorted(whole_number("k", each, minimum=2) for each in ks)
     distinct, _, _ = cases.view.distinct()
