@@ -54,7 +54,7 @@ def alternatives(
         try:
             measured = add_distance(table, name=_NEW, **options | arguments)
         except SeqError:
-            if measures is None and costs is None:  # Such as Hamming's, on unequal lengths.
+            if measures is None and label != "om":  # Such as Hamming's, on unequal lengths.
                 continue
             raise
         new, _ = lookup(measured[_NEW])

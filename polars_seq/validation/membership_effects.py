@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
+from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Floats, Integers
 from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
@@ -28,11 +29,20 @@ class MembershipEffects:
         pairs = []
         is_slope = []
         size = data.matrix.shape[1]
+        variables = data.design.variables
+
+        n_terms = sum(1 if v.base is None else len(v.levels) - 1 for v in variables.values())
+        if (needed := 4 * n_terms * data.matrix.nbytes) > max(settings().memory_limit, 2**28):
+            raise SeqError(
+                f"{n_terms} effects on {size:,} distinct rows of covariates need "
+                f"{needed / 1e9:,.1f} GB, above the memory limit. Pass sample=, or round the "
+                "continuous covariates."
+            )
 
         def design_at(name: str, values: Floats | Integers) -> Floats:
             return data.design.matrix(data.covariates | {name: values}, size)
 
-        for name, variable in data.design.variables.items():
+        for name, variable in variables.items():
             if name in data.indicators:
                 self.terms.append(name)
                 pairs.append([design_at(name, np.ones(size)), design_at(name, np.zeros(size))])

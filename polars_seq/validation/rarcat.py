@@ -158,7 +158,7 @@ def rarcat(
 
     runs = list(
         run_replicates(
-            cases.resample,
+            replace(cases, groups={}).resample,
             score,
             method=method,
             ks=ks,

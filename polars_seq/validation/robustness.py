@@ -86,7 +86,7 @@ def robustness(
     measures
         Names, or arguments of `distance` such as ``{"measure": "omspell", "expcost": 0.1}``. By
         default, those of ``"om"``, ``"ham"`` and ``"omspell"`` that suit the data. The study's own
-        distance is always tried, and sets the treatment of missing states.
+        distance is always tried, alone if this is ``[]``. It sets how missing states count.
     costs
         For each measure that takes them: methods of `costs` or numbers, or a mapping from labels
         to those or to tables. By default ``"trate"`` and ``"constant"``. Any others come with
