@@ -22,7 +22,10 @@ States: TypeAlias = Sequence[Any] | Mapping[Any, Any] | None
 
 _BATCH_CELLS = 2_000_000
 _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
-_MISSING_LOOKING = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", ".", "*", "%"})
+_MISSING_LOOKING = re.compile(r"NA|#?N/A|n/a|NaN|nan|NULL|\.[a-zA-Z_]?|\*|%")
+_CODE = re.compile(r"-?\d+", re.ASCII)
+# "-7 Incomplete data", "[-1] no answer", "1. school" and "other (9)".
+_SHOWN_CODE = re.compile(r"^[\[(]?(-?\d+)[\]).:]? +(?=\S)| [\[(](-?\d+)[\])]$", re.ASCII)
 
 
 def spelling(value: Any) -> str | None:
@@ -43,6 +46,12 @@ def loose_spelling(label: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     text = text.removesuffix(".") or text
     return text.lstrip("0") if text.isdigit() else text
+
+
+def shown_code(label: str) -> str | None:
+    """Return the code that a value label spells out, as ``"-7 Incomplete data"`` does."""
+    shown = _SHOWN_CODE.search(label)
+    return (shown[1] or shown[2]) if shown else None
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,9 @@ def find_states(
     """Read the distinct values of the columns that hold states, and settle the alphabet."""
     values = _possible_states(frame, columns, trust_enums=states is None)
     nulls = {spelling(value) for value in as_list(null_values)}
+    declared = _declared([found.dtype for found in values.values()])
+    source = f"the columns {listing(columns, 3)}" if len(columns) > 1 else repr(columns[0])
+    nulls |= _labels_of_null_codes(declared, nulls, source)
     spell = functools.lru_cache(maxsize=None, typed=True)(spelling)  # Periods repeat their values.
     spelt = {
         # An Enum's labels were chosen, so they are taken to the letter.
@@ -81,17 +93,10 @@ def find_states(
         for name, found in values.items()
     }
     seen = {label for labels in spelt.values() for label in labels if label is not None} - nulls
-    source = f"the columns {listing(columns, 3)}" if len(columns) > 1 else repr(columns[0])
     check_states(len(seen), source)
     if states is None:
-        declared = _declared([found.dtype for found in values.values()])
-        coded = [name for name, found in values.items() if found.dtype.is_numeric()]
-        bare = [name for name in coded if set(spelt[name]) - {None, *declared, *nulls}]
-        if declared and bare:
-            raise SeqError(
-                f"Columns {listing(bare)} hold bare codes, while other periods have labels such "
-                f"as {declared[0]!r}. Read the file with labels=False, and pass states=."
-            )
+        if declared:
+            _refuse_unlike_labels(values, spelt, {None, *nulls}, declared)
         label_of = _found_states(seen, [each for each in declared if each not in nulls], source)
     else:
         label_of = _given_states(states)
@@ -147,6 +152,47 @@ def _declared(dtypes: Sequence[pl.DataType]) -> list[str]:
     return list(dict.fromkeys(label for labels in fullest_first for label in labels))
 
 
+def _labels_of_null_codes(labels: list[str], nulls: set[str | None], source: str) -> set[str]:
+    """Return the labels that show a code among `nulls`. An Enum does not keep other codes."""
+    codes = sorted(each for each in nulls if each and _CODE.fullmatch(each))
+    shown = {label: shown_code(label) for label in labels}
+    words = [label for label in labels if not (shown[label] or _CODE.fullmatch(label))]
+    matched = {label for label in labels if label in nulls or shown[label] in codes}
+    if codes and not matched and 2 * len(words) > len(labels):
+        raise SeqError(
+            f"null_values has the code {codes[0]}, but in {source} the codes have been replaced by "
+            f"their labels, {listing(words, 12)}. Name the label instead, or give the code where "
+            f"the file is read: ps.read(path, null_values={codes[0]})."
+        )
+    return matched
+
+
+def _refuse_unlike_labels(
+    values: dict[str, pl.Series],
+    spelt: dict[str, list[str | None]],
+    nulls: set[str | None],
+    declared: list[str],
+) -> None:
+    """Refuse periods in which one code would be several states."""
+    remedy = "Read the file with labels=False, and pass states=."
+    coded = [name for name, found in values.items() if found.dtype.is_numeric()]
+    if bare := [name for name in coded if set(spelt[name]) - nulls - set(declared)]:
+        raise SeqError(
+            f"Columns {listing(bare)} hold bare codes, while other periods have labels such as "
+            f"{declared[0]!r}. {remedy}"
+        )
+    examples = {found.dtype: name for name, found in values.items() if found.dtype == pl.Enum}
+    sets = {name: set(_declared([dtype])) - nulls for dtype, name in examples.items()}
+    for name, own in sets.items():
+        others = set().union(*(labels for other, labels in sets.items() if other != name))
+        if len(own) > 1 and len(others) > 1 and own.isdisjoint(others):
+            raise SeqError(
+                f"The labels of {name!r}, {listing(sorted(own), 3)}, are none of those of the "
+                f"other periods, {listing(sorted(others), 3)}. If they are other states, list "
+                f"them all in states=. If they name the same codes: {remedy}"
+            )
+
+
 def _found_states(seen: set[str], declared: list[str], source: str) -> dict[str, str | None]:
     others = sorted(seen.difference(declared), key=natural_key)
     alike = defaultdict(list)
@@ -159,7 +205,7 @@ def _found_states(seen: set[str], declared: list[str], source: str) -> dict[str,
                 "in how they are typed. Pass states= with every state: list one of these "
                 "spellings to merge them, or all of them to keep them apart."
             )
-    if doubtful := [label for label in others if label in _MISSING_LOOKING]:
+    if doubtful := [label for label in others if _MISSING_LOOKING.fullmatch(label)]:
         warn(
             f"{listing(doubtful)} in {source}: kept as a state. If it marks a missing value, "
             f"pass null_values={doubtful!r}; if it is a state, list it in states=."

@@ -85,19 +85,17 @@ def test_repeated_periods(batch_rows, monkeypatch):
         table.seq.from_long("state", every="1y")
     assert text(table.seq.from_long("state", every="1y", repeats="first")) == ["b"]
     assert text(table.seq.from_long("state", every="1y", repeats="last")) == ["d"]
-    assert text(long([1, 1, 1, 2], ["a", None, "a", "b"]).seq.from_long("state")) == ["ab"]
+    repeated = long([1, 1, 1, 2], ["a", None, "a", "b"])
+    with pytest.warns(ps.SeqWarning, match="1 repeated row skipped: id 1 at time 1"):
+        assert text(repeated.seq.from_long("state")) == ["ab"]
+    assert text(repeated.seq.from_long("state", repeats="first")) == ["ab"]
 
 
 def test_only_constant_columns_are_kept():
     table = long([1, 2], sex=["f", "f"], pay=[1, 2], person=[None, None], earliest=[3, 3])
-    assert table.seq.from_long("state").columns == [
-        "id",
-        "sex",
-        "person",
-        "earliest",
-        "seq",
-        "seq_start",
-    ]
+    with pytest.warns(ps.SeqWarning, match="1 column left out .* 'pay' varies within id 1"):
+        kept = table.seq.from_long("state").columns
+    assert kept == ["id", "sex", "person", "earliest", "seq", "seq_start"]
     with pytest.raises(ps.SeqError, match="weight 'seq_weight' differs"):
         table.seq.weighted("pay").seq.from_long("state")
 

@@ -15,7 +15,7 @@ from polars_seq.sequences.reshape.grids import Layout, Runs
 from polars_seq.sequences.reshape.long_table import BATCH_ROWS, LongTable
 from polars_seq.sequences.reshape.painting import Rule, paint
 from polars_seq.sequences.states import spelling
-from polars_seq.sequences.time.axis import Axis, add_months, describe_instant
+from polars_seq.sequences.time.axis import Axis, describe_instant, just_after
 
 Overlap: TypeAlias = Literal["error", "later_start", "earlier_start", "last_row"] | Sequence[Any]
 OVERLAP_RULES = ("error", "later_start", "earlier_start", "last_row")
@@ -34,13 +34,7 @@ class Episodes:
 
     def stops(self, ends: Floats) -> Floats:
         """Return the first instants after spells with these ends."""
-        if self.closed == "left":
-            return ends
-        if not self.table.times.scale.months:
-            return ends + self.table.times.tick
-        known = np.isfinite(ends)
-        moved = add_months(np.where(known, ends, 0), self.table.times.scale.months)
-        return np.where(known, moved, ends)
+        return ends if self.closed == "left" else just_after(ends, self.table.times)
 
     def read(self, **columns: pl.Expr) -> Runs:
         """Return the spells that have a state, in the table's order, in 21 bytes each."""
@@ -59,9 +53,11 @@ class Episodes:
         batch = batch.select("start", "end", pl.col("state").to_physical()).filter(observed)
         start, end, code = (column.to_numpy() for column in batch)
         spells = Runs(person[observed.to_numpy()].astype(np.int32), start, end, code)
+        is_clock = self.table.times.scale.kind == "clock"
+        night = " Write 04:00 of the next day as 28:00." if is_clock else ""
         faults = {
             "have no start: {}. Fill it in, or drop them.": np.isnan(start),
-            "end before they start: {}. Correct or drop them.": end < start,
+            "end before they start: {}. Correct or drop them." + night: end < start,
             "have no end: {}. If they are still going on, pass open_end='extend'.": np.isnan(end)
             & (self.open_end == "error"),
         }

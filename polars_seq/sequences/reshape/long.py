@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, check_choice, listing, warn
+from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn
 from polars_seq.core.frames import col
-from polars_seq.core.typing import Array, Floats, Frame, Integers
+from polars_seq.core.typing import AnyFrame, Array, Floats, Frame, Integers
 from polars_seq.sequences.columns import (
     period_labels,
     resolve_sequence,
@@ -19,7 +19,8 @@ from polars_seq.sequences.reshape.grids import Ends, Layout, ready_for_rows, unn
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.states import States, find_states
 from polars_seq.sequences.time.axis import Axis, Window, make_axis, step_of
-from polars_seq.sequences.time.times import read_times
+from polars_seq.sequences.time.midnight import past_midnight
+from polars_seq.sequences.time.times import Times, read_times
 
 Repeats = Literal["error", "first", "last"]
 _Cells: TypeAlias = tuple[Integers, Array, Floats]  # Places in the flat grid, codes and instants.
@@ -47,8 +48,9 @@ def from_long(
     """Make a row for each id, with its sequence on one shared time axis.
 
     Rows may come in any order, and the result is sorted by id. A period without a row is a
-    missing state. Columns that are constant within each id are kept. A LazyFrame is streamed,
-    and the result holds just the people, so later steps never read the long table again.
+    missing state. Columns that are constant within each id are kept, and a warning names the
+    others. A LazyFrame is streamed, and the result holds just the people, so later steps never
+    read the long table again.
 
     Parameters
     ----------
@@ -82,6 +84,7 @@ def from_long(
     origin = origin and role_columns(frame, origin=origin, time=time)[0]
     check_name(name, id)
     times = read_times(frame, [time], day_first=day_first, enums=every is None and not origin)
+    times = past_midnight(frame, id, times)
     step = step_of(every, times, spells=False)
     coding = find_states(frame, [state], states, null_values)
     instant = times.instants[time]
@@ -95,11 +98,14 @@ def from_long(
     grid = layout.empty_grid(len(table.people))
     cells = (_cells(table, axis, *batch) for batch in rows)
     if repeats == "error":
-        _write_agreeing(grid, cells, table, layout)
+        n_rows = _write_agreeing(grid, cells, table, layout)
+        # With several times in a period, more rows than cells is what the user asked for.
+        if len(times.distinct) <= len(axis) and n_rows > np.count_nonzero(grid != layout.missing):
+            _report_repeated_rows(frame, id, time, coding.states_of(state))
     else:
         _write_first_or_last(grid.ravel(), cells, repeats)
-    if every is None and not origin and times.scale.kind != "label":
-        _report_absent_periods(axis, axis.locate(times.distinct, np.zeros(1, np.int64)), time)
+    if every is None and not origin:
+        _report_absent_periods(axis, times, time)
     return table.with_sequences(frame, layout.from_grid(grid), overwrite=overwrite)
 
 
@@ -139,10 +145,12 @@ def _write_first_or_last(flat: Array, batches: Iterable[_Cells], repeats: Repeat
 
 def _write_agreeing(
     grid: Array, batches: Iterable[_Cells], table: LongTable, layout: Layout
-) -> None:
-    """Write the states, refusing two different ones in a cell."""
+) -> int:
+    """Write the states, refusing two different ones in a cell, and count the rows."""
     flat = grid.ravel()
+    n_rows = 0
     for cell, codes, _ in batches:
+        n_rows += len(cell)
         before = flat[cell]
         flat[cell] = codes
         other = np.where(before == layout.missing, flat[cell], before)
@@ -155,15 +163,31 @@ def _write_agreeing(
                 f"{listing(both)}. Remove the repeated rows, use a finer step, or pass "
                 "repeats='first' or repeats='last'."
             )
+    return n_rows
 
 
-def _report_absent_periods(axis: Axis, seen: Integers, time: str) -> None:
-    absent = np.setdiff1d(np.arange(len(axis)), seen)
-    if len(absent):
+def _report_repeated_rows(frame: AnyFrame, id: str, time: str, state: pl.Expr) -> None:
+    rows = frame.lazy().filter(state.is_not_null()).select(id=col(id), time=col(time))
+    repeated = rows.group_by("id", "time").len().filter(pl.col("len") > 1).sort("id", "time")
+    if len(found := repeated.collect()):
+        where = (f"{id} {person!r} at {time} {when}" for person, when, _ in found.iter_rows())
         warn(
-            f"Nobody has a row at {time} {listing((axis.labels[i] for i in absent), quote=False)}, "
-            "so everyone's state is missing there. Pass every= to confirm or change the step."
+            f"{counted(int(found['len'].sum()) - len(found), 'repeated row')} skipped: "
+            f"{listing(where, 4, quote=False)}. Pass repeats='first' to confirm that, or check "
+            "that no two people share an id."
         )
+
+
+def _report_absent_periods(axis: Axis, times: Times, time: str) -> None:
+    seen = axis.locate(times.distinct, np.zeros(1, np.int64))
+    absent = np.setdiff1d(np.arange(len(axis)), seen)
+    remedy = " Pass every= to confirm or change the step."
+    if times.scale.kind == "label":  # An Enum may well begin or end with labels that nobody has.
+        absent = absent[(seen[0] < absent) & (absent < seen[-1])]
+        remedy = ""
+    if len(absent):
+        labels = listing((axis.labels[i] for i in absent), quote=False)
+        warn(f"Nobody has a row at {time} {labels}, so everyone's state is missing there.{remedy}")
 
 
 def to_long(

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from polars_seq.core.adding import check_free
-from polars_seq.core.errors import SeqError, counted, listing
+from polars_seq.core.errors import SeqError, counted, listing, warn
 from polars_seq.core.frames import col, require_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
 from polars_seq.sequences.columns import start_column
@@ -53,11 +53,10 @@ class LongTable:
         self._origin = origin
         self.times = times
         used = (id, state, *times.instants)
-        self._constant = [
-            name for name, dtype in schema.items() if name not in used and dtype != pl.Object
-        ]
+        others = [name for name, dtype in schema.items() if name not in used and dtype != pl.Object]
+        self._varying: dict[str, int] = {}  # Each such column, with a person in whom it varies.
         # Users' columns go by number inside, so that no name of theirs can clash with ours.
-        self._keys = {name: f"column {place}" for place, name in enumerate(self._constant)}
+        self._keys = {name: f"column {place}" for place, name in enumerate(others)}
         firsts = [col(name).first().alias(key) for name, key in self._keys.items()]
         self._in_order = _is_in_order(frame, id)
         ids = col(id).set_sorted() if self._in_order else col(id)
@@ -86,14 +85,14 @@ class LongTable:
             person = batch["person"]
             if person.has_nulls():
                 raise SeqError("The table changed while it was read. Call collect() first.")
-            self._constant = [
-                name
-                for name in self._constant
-                if batch[self._keys[name]].equals(self.people[self._keys[name]].gather(person))
-            ]
+            for name, key in self._keys.items():
+                if name not in self._varying:
+                    firsts = self.people[key].gather(person)
+                    if not batch[key].equals(firsts):
+                        self._varying[name] = person.filter(batch[key].ne_missing(firsts))[0]
             yield person.to_numpy(), batch
         for name in (self._origin, *WEIGHT_COLUMNS.values()):
-            if name in self._keys and name not in self._constant:
+            if name in self._varying:
                 raise SeqError(
                     f"The {'origin' if name == self._origin else 'weight'} {name!r} differs "
                     f"between rows of one {self._id!r}. Give each person one value, on all their "
@@ -114,7 +113,17 @@ class LongTable:
 
     def with_sequences(self, like: Frame, sequences: pl.DataFrame, *, overwrite: bool) -> Frame:
         """Return the result, which is lazy if `like` is, but never reads the long table again."""
-        kept = [pl.col(self._keys[name]).alias(name) for name in self._constant]
+        # A spell's duration, as to_spells() writes it, lives on in the sequence.
+        if lost := [name for name in self._keys if name in self._varying and name != "duration"]:
+            warn(
+                f"{counted(len(lost), 'column')} left out for varying within a person: "
+                f"{listing(lost, 20)}. {lost[0]!r} varies within "
+                f"{self.id_of(self._varying[lost[0]])}. To keep a column, give each person one "
+                "value, on all their rows."
+            )
+        kept = [
+            pl.col(key).alias(name) for name, key in self._keys.items() if name not in self._varying
+        ]
         people = self.people.select(pl.col("id").alias(self._id), *kept)
         check_free(people, sequences.columns, overwrite=overwrite)
         result = people.with_columns(sequences.get_columns())

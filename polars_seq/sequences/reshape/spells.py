@@ -24,6 +24,7 @@ from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_
 from polars_seq.sequences.reshape.painting import RULES, Rule
 from polars_seq.sequences.states import States, find_states
 from polars_seq.sequences.time.axis import Window, just_before, make_axis, step_of
+from polars_seq.sequences.time.midnight import past_midnight
 from polars_seq.sequences.time.times import read_times
 
 
@@ -88,6 +89,7 @@ def from_spells(
     origin = origin and role_columns(frame, origin=origin, start=start, end=end)[0]
     check_name(name, id)
     times = read_times(frame, [start, end], day_first=day_first, enums=every is None and not origin)
+    times = past_midnight(frame, id, times)
     step = step_of(every, times, spells=True)
     coding = find_states(frame, [state], states, null_values)
     begins = times.instants[start]

@@ -134,7 +134,7 @@ def _refuse(texts: pl.Series, column: str) -> None:
         raise SeqError(
             f"Column {column!r} has {listing(texts.str.head(60), 3)}, which cannot be read as "
             "spells such as (A,2)-(B,1) or A/2-B/1, each at least 1 long. Correct the text or "
-            "separator=, or pass form='states' if it lists the state of each period."
+            "its separator, or pass form='states' if it lists the state of each period."
         )
 
 

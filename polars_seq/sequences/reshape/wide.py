@@ -49,14 +49,16 @@ def from_wide(
     columns
         The period columns. A list is used in the order given. Those of a selector, or of a range
         such as ``"Sep.93:Jun.99"``, are put in time order: ``t2`` before ``t10``, ``Jul.93``
-        before ``Jan.94``. A text prefix that they all share is not part of the periods' labels.
+        before ``Jan.94``. Hours that pass midnight, and months that pass New Year, keep their
+        order. A text prefix that they all share is not part of the periods' labels.
     name
         The sequence column. Its time axis is ``{name}_start``.
     states
         The states in order, or a mapping from code to label. By default, those found, sorted;
         labelled (Enum) columns keep their order.
     null_values
-        Values that mean missing, besides nulls and blanks.
+        Values that mean missing, besides nulls and blanks. A code also matches a label that
+        shows it, as -7 does ``"-7 Incomplete data"``; give other labelled codes to `read`.
     leading, trailing
         ``"drop"`` starts or ends each sequence at its first or last observed state.
     overwrite

@@ -15,15 +15,19 @@ from polars_seq.sequences.time.times import DAY, EPOCH, Times, largest_real, rea
 
 Origins: TypeAlias = Floats | float
 
-_SECONDS = {"s": 1.0, "m": 60.0, "h": 3600.0, "d": DAY, "w": 7 * DAY}
+_SECONDS = {"s": 1.0, "m": 60.0, "h": 3600.0, "d": DAY, "w": 7 * DAY, "tw": 7 * DAY}
 _MONTHS = {"mo": 1, "q": 3, "y": 12}
 _STEP = re.compile(r"\s*([1-9]\d{0,5})\s*(mo|[smhdwqy])\s*", re.ASCII)
 _FIRST_MONDAY = 4 * DAY
+_SERIAL_DATES = (10_000, 80_000)  # 1927 to 2119, in a spreadsheet's count of days.
 
 
 @dataclass(frozen=True)
 class Step:
-    """`count` of a unit: ``"mo"``, ``"d"`` and so on, or none for times that are numbers."""
+    """`count` of a unit: ``"mo"``, ``"d"`` and so on, or none for times that are numbers.
+
+    ``"tw"`` is Stata's week: a year has 52, of which the first starts on 1 January.
+    """
 
     count: float
     unit: str = ""
@@ -42,11 +46,16 @@ class Step:
         """Return the instant at which each period begins."""
         if self.months:
             return add_months(origins, periods * self.months)
+        if self.unit == "tw":
+            years, weeks = np.divmod(_stata_week(origins) + periods * int(self.count), 52)
+            return np.asarray(first_day(12 * years) + weeks * 7 * DAY)
         edges = np.asarray(origins + periods * self.size, dtype=np.float64)
         return edges.round(9) if self.size % 1 else edges
 
     def locate(self, instants: Floats, origins: Origins) -> Integers:
         """Return the period in which each instant lies, counted from its origin."""
+        if self.unit == "tw":
+            return (_stata_week(instants) - _stata_week(origins)) // int(self.count)
         if self.months:
             periods = (month_of(instants) - month_of(origins)) // self.months
             if not np.any(origins != first_day(month_of(origins))):
@@ -69,6 +78,23 @@ def month_of(instants: Origins) -> Integers:
 def first_day(months: Integers) -> Floats:
     """Return the instant at which each month since January 1970 begins."""
     return _converted(months, "M", "D").astype(np.float64) * DAY
+
+
+def _stata_week(instants: Origins) -> Integers:
+    """Return Stata's weeks since January 1970. The last of a year has 8 or 9 days."""
+    years = month_of(instants) // 12
+    weeks = np.minimum((instants - first_day(12 * years)) // (7 * DAY), 51)
+    return np.asarray(52 * years + weeks, dtype=np.int64)
+
+
+def just_after(instants: Floats, times: Times) -> Floats:
+    """Return the first instant after each time, which may stand for a whole month or week."""
+    scale = times.scale
+    if not (scale.months or scale.week):
+        return instants + times.tick
+    known = np.isfinite(instants)
+    own = Step(scale.months, "mo") if scale.months else Step(1, scale.week)
+    return np.where(known, own.edge(np.ones(1, np.int64), np.where(known, instants, 0)), instants)
 
 
 def _converted(counts: Array, unit: str, to: str) -> Integers:
@@ -102,7 +128,7 @@ def given_step(every: Any, times: Times) -> Step:
     dated = times.scale.kind in ("date", "clock")
     match = _STEP.fullmatch(every) if isinstance(every, str) else None
     if dated and match:
-        return Step(int(match[1]), match[2])
+        return Step(int(match[1]), (match[2] == "w" and times.scale.week) or match[2])
     if dated:
         raise SeqError(
             f"The times in {times.source} are dates, so every= must be a step such as '1y', "
@@ -125,10 +151,14 @@ def _inferred_step(times: Times, *, spells: bool) -> Step:
     """Return the step that times imply. Spells' ends imply none beyond their own precision."""
     scale = times.scale
     instants = times.distinct
+    if scale.week:
+        return Step(1, scale.week)
     if scale.months and spells:
-        return Step(1, "mo" if scale.months == 1 else "q")
+        return Step(1, "mo") if scale.months == 1 else Step(scale.months // 3, "q")
     if scale.months:
         return _monthly(instants, scale.months)
+    if scale.kind == "number" and not spells:
+        _refuse_serial_dates(times)
     if scale.kind == "label" or (scale.kind == "number" and times.tick):
         return Step(1 if spells or scale.kind == "label" else _spacing(instants))
     if not spells and scale.kind != "number" and not (instants % 1).any():
@@ -145,6 +175,19 @@ def _inferred_step(times: Times, *, spells: bool) -> Step:
         f"The times in {times.source} do not show how long a period is. Say so, as in "
         f"{examples[scale.kind]}."
     )
+
+
+def _refuse_serial_dates(times: Times) -> None:
+    """Refuse counts of days that lie whole months apart, since most days would be empty periods."""
+    days = times.distinct
+    if len(days) < 3 or days[0] < _SERIAL_DATES[0] or days[-1] > _SERIAL_DATES[1]:
+        return
+    if 28 <= np.diff(days).min() > _spacing(days):
+        raise SeqError(
+            f"The times in {times.source}, such as {days[0]:.0f}, look like dates saved as a "
+            "spreadsheet's serial numbers. Format them as dates and save the file again, or pass "
+            "every=1 if they are numbers."
+        )
 
 
 def _spacing(instants: Array) -> int:
@@ -256,7 +299,7 @@ def _anchor(start: float, step: Step, times: Times) -> float:
     """Return where periods are counted from: the year, week or day in which the data start."""
     if times.scale.kind == "label":
         return 0.0
-    if step.months:
+    if step.months or step.unit == "tw":
         return float(first_day(month_of(start) // 12 * 12))
     if step.unit == "w":
         return start - (start - _FIRST_MONDAY) % (7 * DAY)
@@ -281,6 +324,15 @@ def _instant(window: Window, side: str, times: Times) -> float | None:
     scale, (instant,) = read_texts([spelt], f"{side}=", day_first=window.day_first)
     if scale.kind != kind or not abs(instant) < 2.0**52:
         raise SeqError(f"{side}={value!r} must be a {kind}, as the times in {times.source} are.")
+    if (
+        kind == "clock"
+        and side == "last"
+        and instant < times.distinct[0]
+        and times.distinct[-1] >= DAY
+    ):
+        return instant + DAY  # In the night of a diary that passes midnight.
+    if side == "last" and scale.week:
+        return float(Step(1, scale.week).edge(np.ones(1, np.int64), instant)[0]) - 1
     months = 12 if is_year else scale.months
     return float(add_months(instant, months)) - 1 if side == "last" and months else instant
 
@@ -309,5 +361,7 @@ def _label(instant: float, step: Step, times: Times) -> str:
     moment = EPOCH + dt.timedelta(seconds=float(instant))
     if step.unit == "q":
         return f"{moment.year}-Q{(moment.month + 2) // 3}"
+    if step.unit == "tw":
+        return f"{moment.year}w{int(_stata_week(instant)) % 52 + 1:02}"
     length = {"y": 4, "mo": 7, "w": 10, "d": 10, "h": 16, "m": 16, "s": 19}[step.unit]
     return moment.isoformat(" ")[:length]

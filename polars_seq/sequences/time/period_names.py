@@ -17,6 +17,7 @@ from polars_seq.sequences.time.calendar import (
     MONTHS,
     full_years,
     is_date,
+    read_clock,
     read_dates,
 )
 
@@ -24,6 +25,10 @@ _DIGITS = re.compile(r"\d{1,30}", re.ASCII)
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d+)?", re.ASCII)
 _MONTH = re.compile(rf"(?<![a-z])(?:{MONTH_PATTERN})(?![a-z])")
 _SEPARATORS = "_.-: /"
+# The last hour of a day, month of a year, and week of a year.
+_CYCLE_ENDS = (12, 23, 24, 52, 53)
+_HALF_DAY = re.compile(r"\d ?[ap]\.?m\.?$", re.IGNORECASE)
+_HHMM = re.compile(r"([01]?\d|2[0-4])[0-5]\d", re.ASCII)
 
 
 def labels_of(names: Sequence[str]) -> list[str]:
@@ -69,11 +74,42 @@ def shape_of(name: str) -> str:
 
 
 def in_time_order(names: Sequence[str]) -> list[str]:
-    """Sort period columns by the times in their names. Names without any keep their order."""
+    """Sort period columns by the times in their names, unless their own order may be meant."""
     keys = time_keys(names)
     if keys is None:
         _refuse_strays(names)
         return list(names)
+    if not _starts_again(names, keys):
+        return _sorted(names, keys)
+    if _is_cycle(names, keys):
+        return list(names)
+    raise SeqError(
+        f"The period columns run from {names[0]!r} to {names[-1]!r}, and their numbers start "
+        f"again on the way. If that order is meant, write {names[0]}:{names[-1]}; to sort them, "
+        f"write {names[keys.index(min(keys))]}:{names[keys.index(max(keys))]}."
+    )
+
+
+def _starts_again(names: Sequence[str], keys: list[Any]) -> bool:
+    """Tell whether times rise, fall back once, and rise to below the first: 22, 23, 0, 1."""
+    if not isinstance(keys[0], float) or min(keys) > 1440:  # Dates and years never start again.
+        return False
+    falls = sum(after <= before for before, after in pairwise(keys))
+    is_chance = list(names) == sorted(names) or (len(names) < 4 and not _is_cycle(names, keys))
+    return falls == 1 and keys[-1] < keys[0] and not is_chance
+
+
+def _is_cycle(names: Sequence[str], keys: list[Any]) -> bool:
+    """Recognise times of day that pass midnight, and months or weeks that pass New Year."""
+    labels = labels_of(names)
+    if all(read_clock(label) is not None for label in labels):
+        return True
+    if all(map(_HHMM.fullmatch, (label.zfill(3) for label in labels))) and max(keys) >= 1800:
+        return True
+    return max(keys) in _CYCLE_ENDS and min(keys) in (0, 1)
+
+
+def _sorted(names: Sequence[str], keys: list[Any]) -> list[str]:
     ordered = sorted(zip(keys, names, strict=True))
     for (key, name), (next_key, next_name) in pairwise(ordered):
         if key == next_key:
@@ -91,6 +127,9 @@ def time_keys(names: Sequence[str]) -> list[Any] | None:
         return dates
     if all(_NUMBER.fullmatch(label) for label in labels):
         return _numbers(labels)
+    minutes = [clock / 60 for clock in map(read_clock, labels) if clock is not None]
+    if len(minutes) == len(labels):
+        return minutes
     if all(label in MONTHS for label in labels):
         months = [MONTHS[label] for label in labels]
         runs_on = all((after - before) % 12 == 1 for before, after in pairwise(months))
@@ -139,9 +178,11 @@ def _several_numbers(names: Sequence[str], numbers: list[list[str]]) -> list[Any
     varying = [_numbers(place) for place in zip(*numbers, strict=True) if len(set(place)) > 1]
     if not varying:
         return None
+    if len(varying) == 1:
+        return list(map(float, varying[0]))
     forwards, backwards = (list(zip(*each, strict=True)) for each in (varying, varying[::-1]))
     for keys in (forwards, backwards):
-        if len(varying) == 1 or keys == sorted(keys):
+        if keys == sorted(keys):
             return keys
     raise SeqError(
         f"The period columns {listing(names)} are not in time order, and their names hold "
@@ -177,9 +218,12 @@ def period_range(frame: AnyFrame, text: str) -> list[str]:
     first, last = _ends(names, text)
     series = _series(names, first, last)
     if series.index(first) > series.index(last):
+        swapped = f"{last}:{first}"
+        whole = f"{series[0]}:{series[-1]}"
+        also = "" if series is names or whole == swapped else f", or {whole} for all of them"
         raise SeqError(
             f"The periods {text!r} run backwards: {last!r} comes before {first!r}. "
-            f"Write {last}:{first}."
+            f"Write {swapped}{also}."
         )
     return series[series.index(first) : series.index(last) + 1]
 
@@ -214,7 +258,7 @@ def _series(names: list[str], first: str, last: str) -> list[str]:
     """Return, in time order, columns among which are the two ends and all that lie between."""
     if first == last:
         return [first]
-    if shape_of(first) != shape_of(last):
+    if shape_of(first) != shape_of(last) or _HALF_DAY.search(first):
         return names
     prefix = shared_prefix([first, last]).casefold()
     series = [
@@ -222,4 +266,11 @@ def _series(names: list[str], first: str, last: str) -> list[str]:
         for name in names
         if shape_of(name) == shape_of(first) and name.casefold().startswith(prefix)
     ]
-    return names if time_keys(series) is None else in_time_order(series)
+    keys = time_keys(series)
+    if keys is None:
+        return names
+    ordered = _sorted(series, keys)
+    if not _starts_again(series, keys) or (first, last) == (ordered[0], ordered[-1]):
+        return ordered
+    passes_the_end = ordered.index(first) > ordered.index(last)
+    return series if passes_the_end or _is_cycle(series, keys) else ordered

@@ -14,14 +14,13 @@ from polars_seq.core.frames import col
 from polars_seq.core.limits import is_placeholder
 from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.sequences.states import distinct_values, spelling
-from polars_seq.sequences.time.calendar import is_date, read_dates
+from polars_seq.sequences.time.calendar import is_date, read_clock, read_dates, read_weeks
 from polars_seq.sequences.time.period_names import labels_of
 
 DAY = 86_400.0
 EPOCH = dt.datetime(1970, 1, 1)
 
 _NUMBER = re.compile(r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?", re.ASCII)
-_CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d))?", re.ASCII)
 _PACKED_DATE = re.compile(r"(?:1[5-9]\d\d|2[01]\d\d|9999)\d\d(?:\d\d)?", re.ASCII)
 
 Kind = Literal["number", "date", "clock", "label"]
@@ -34,6 +33,8 @@ class Scale:
     kind: Kind
     months: int = 0
     labels: Sequence[str] = ()
+    week: str = ""
+    """The unit of the step, ``"w"`` or Stata's ``"tw"``, if each date stands for a whole week."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ def read_times(
         return _native(values, Scale("number"), source)
     if all(dtype in (pl.Date, pl.Datetime) for dtype in dtypes):
         return _native(values, Scale("date"), source)
+    if all(dtype in (pl.Time, pl.Duration) for dtype in dtypes):
+        return _native(values, Scale("clock"), source)
     texts = sorted({text for found in values.values() for text in map(spelling, found) if text})
     scale, instants = read_texts(texts, source, day_first=day_first)
     return _looked_up(values, dict(zip(texts, instants, strict=True)), scale, source)
@@ -84,7 +87,7 @@ def read_times(
 def read_texts(
     texts: Sequence[str], source: str, *, day_first: bool | None = None
 ) -> tuple[Scale, list[float]]:
-    """Read texts that are all dates, all times of day, or all numbers after a shared prefix."""
+    """Read texts that are all dates, weeks or times of day, or numbers after a shared prefix."""
     for spelt in (texts, labels_of(texts)):
         numbers = all(_NUMBER.fullmatch(text) for text in spelt)
         if numbers and not _packed(spelt):
@@ -95,19 +98,23 @@ def read_texts(
             never = dt.datetime(9999, 12, 1)
             seconds = [(moments.get(text, never) - EPOCH).total_seconds() for text in spelt]
             return Scale("date", dates.months), seconds
-        clocks = [clock.groups("0") for clock in map(_CLOCK.fullmatch, spelt) if clock]
+        if weeks := read_weeks(spelt):
+            unit, days = weeks
+            return Scale("date", week=unit), [(day - EPOCH).total_seconds() for day in days]
+        clocks = [float(clock) for clock in map(read_clock, spelt) if clock is not None]
         if len(clocks) == len(spelt):
-            return Scale("clock"), [3600.0 * int(h) + 60 * int(m) + int(s) for h, m, s in clocks]
+            return Scale("clock"), clocks
     numeric = [text for text in texts if _NUMBER.fullmatch(text)]
     odd = [
         text
         for text in (*texts[:500], *texts[-50:])
-        if not (_NUMBER.fullmatch(text) or is_date(text))
+        if not (_NUMBER.fullmatch(text) or is_date(text) or read_clock(text) is not None)
     ]
     examples = list(dict.fromkeys(odd or [*numeric[:1], texts[0], texts[-1]]))
     raise SeqError(
         f"The times in {source} cannot be read: they hold {listing(examples, 4)}. Write them "
-        "all as numbers, all as dates (2024-01-31) or all as months (2024-01)."
+        "all as numbers, all as dates (2024-01-31), all as months (2024-01) or all as times of "
+        "day (13:00). If they are value labels, read the file with labels=False."
     )
 
 
@@ -134,6 +141,10 @@ def _native(values: dict[str, pl.Series], scale: Scale, source: str) -> Times:
             time = time.to_physical().cast(pl.Float64) * DAY
         elif found.dtype == pl.Datetime:  # The time on the wall, so that days stay whole.
             time = time.dt.replace_time_zone(None).dt.epoch("us") / 1e6
+        elif found.dtype == pl.Time:
+            time = time.to_physical() // 1000 / 1e6
+        elif found.dtype == pl.Duration:
+            time = time.dt.total_microseconds() / 1e6
         instants[name] = time.cast(pl.Float64).fill_nan(None)
     each = [
         found.to_frame(name).select(instants[name]).to_series() for name, found in values.items()
