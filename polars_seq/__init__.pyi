@@ -64,6 +64,7 @@ from .domains.mantel import mantel as mantel
 from .domains.mantel import mantel_difference as mantel_difference
 from .io.sources import read as read
 from .io.sources import scan as scan
+from .io.writing.frames import write as write
 from .matrices.store import clear as clear
 from .measures.costs.arguments import costs as costs
 from .measures.costs.arguments import indels as indels

@@ -38,7 +38,7 @@ def _formats():
     pandas = library("pandas")
 
     def read_excel(path):  # The same engine as ours, in place of pandas's default.
-        return pl.read_excel(path).to_pandas()
+        return pandas.read_excel(path, engine="calamine")
 
     return {
         "csv": ([(712, 72), (4_323, 240), (100_000, 72)], pl.DataFrame.write_csv, pandas.read_csv),

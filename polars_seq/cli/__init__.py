@@ -11,11 +11,11 @@ from polars_seq.core.config import Config
 from polars_seq.core.errors import SeqError, SeqWarning
 
 # `name=`, `name=True` or `name='value'`, as a message spells a Python argument.
-_ARGUMENT = re.compile(r"(?:ps\.Config\()?\b([a-z_]+)=(True|'[\w-]+'|\.\.\.\))?")
+_ARGUMENT = re.compile(r"(?:ps\.Config\()?\b([a-z_]+)=(True|False|\[\]|'[\w-]+'|\.\.\.\))?")
 _LIST = re.compile(r"\b(null_values|states)=\[('[^']*'(?:, '[^']*')*)\]")
 _OPENING = re.compile(r"^([a-z_]+)(?= (?:must|gives|has|needs) )")
 _LIMITS = ("threads", "memory_limit", "disk_limit", "scratch")
-_RENAMED = {"kind": "weight_kind", "how='inner'": "join"}
+_RENAMED = {"kind": "weight_kind", "how='inner'": "join", "form": "text_form"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -59,6 +59,10 @@ def _in_options(message: str, known: Collection[str]) -> str:
         if name not in known or _LIST.match(match.string, match.start()):
             return match[0]
         flag = "--" + name.replace("_", "-")
+        if value == "False":
+            return f"--no-{flag[2:]}"
+        if value == "[]":
+            return f"{flag}=''"
         if value.startswith("'"):
             return f"{flag} {value[1:-1]}"
         # In "k=3", the value is what follows the match.

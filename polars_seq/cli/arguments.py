@@ -25,12 +25,13 @@ def build_parser() -> argparse.ArgumentParser:
     deviants = command(
         "deviants", "cluster sequences, find their deviant cases, and write a report"
     )
-    _add_input(deviants, 1, "CSV, Excel, Parquet, Arrow, Stata, SPSS, SAS or DuckDB")
+    formats = "CSV, Excel, Stata, SPSS, SAS, R, Arrow or DuckDB; or Parquet files, or their folder"
+    _add_input(deviants, formats)
     _add_deviants(deviants)
 
     joint = command("joint", "analyse several life domains together, and write a report")
     files = "a file for each domain, matched by id; or one file, with --periods or --state repeated"
-    _add_input(joint, "+", files)
+    _add_input(joint, files)
     _add_joint(joint)
 
     demo = command("demo", "run the deviants command on simulated careers")
@@ -57,8 +58,8 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_input(parser: argparse.ArgumentParser, n_files: int | str, about_files: str) -> None:
-    parser.add_argument("files", nargs=n_files, metavar="FILE", help=about_files)
+def _add_input(parser: argparse.ArgumentParser, about_files: str) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help=about_files)
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the report")
 
     add = parser.add_argument_group(
@@ -69,7 +70,7 @@ def _add_input(parser: argparse.ArgumentParser, n_files: int | str, about_files:
         "--periods",
         action="append",
         metavar="FIRST:LAST",
-        help="the first and the last period column",
+        help="the first and the last period column, or all of them in time order, as A,B,C",
     )
     add("--state", action="append", metavar="COLUMN")
     add("--time", metavar="COLUMN")
@@ -77,6 +78,13 @@ def _add_input(parser: argparse.ArgumentParser, n_files: int | str, about_files:
     add("--end", metavar="COLUMN")
     add("--text", action="append", metavar="COLUMN", help="sequences such as A-A-B or (A,2)-(B,1)")
     add("--text-separator", metavar="CHARACTER", help="between its states (default: -)")
+    add("--text-form", choices=("states", "spells"), help="by default, whichever the texts show")
+    add(
+        "--sequence",
+        action="append",
+        metavar="COLUMN",
+        help="in an R, Parquet or Arrow file that holds sequences already, and so needs no layout",
+    )
     add("--id", metavar="COLUMN", help="names each person (default: id)")
     add("--every", metavar="STEP", help="the length of a period, such as 1 or 1mo")
     add("--origin", metavar="COLUMN", help="each person's birth, to count time as age")
@@ -107,12 +115,17 @@ def _add_input(parser: argparse.ArgumentParser, n_files: int | str, about_files:
     add("--open-end", choices=("error", "extend"), help="for spells without an end")
 
     add = parser.add_argument_group("the file, where it leaves doubt").add_argument
-    add("--table", metavar="NAME", help="a workbook's sheet, or a DuckDB table")
-    add("--header-row", type=int, metavar="N")
+    add("--table", metavar="NAME", help="a workbook's sheet, a DuckDB table, or an R object")
+    add("--header-row", type=int, metavar="N", help="0 for none: the columns are column_1, ...")
     add("--separator", metavar="CHARACTER")
     add("--encoding", metavar="NAME")
     add("--odd-rows", choices=("drop", "keep"), help="for rows that look like notes or totals")
     add("--decimal-comma", action=argparse.BooleanOptionalAction)
+    add(
+        "--labels",
+        action=argparse.BooleanOptionalAction,
+        help="whether value labels replace their codes (default: they do)",
+    )
 
     add = parser.add_argument_group(
         "states, weights and distances (in joint, repeat --states, --costs or --indel for each "

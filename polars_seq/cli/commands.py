@@ -12,9 +12,9 @@ import polars_seq as ps
 from polars_seq.cli import loading
 from polars_seq.cli.loading import given, items, number_or_text
 from polars_seq.core.errors import SeqError, noting_warnings
+from polars_seq.io.writing.spreadsheets import as_csv
 from polars_seq.measures.costs.estimation import METHODS
 from polars_seq.reports.script import Script, continuing
-from polars_seq.reports.spreadsheets import as_csv
 
 
 def deviants(options: Namespace) -> None:

@@ -9,21 +9,25 @@ from typing import Any
 import polars as pl
 
 import polars_seq as ps
+from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import require_columns
+from polars_seq.core.frames import require_columns, schema_of
+from polars_seq.core.typing import AnyFrame
+from polars_seq.io.sources import FORMATS_OF_OPTION, LABELLED, format_of
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
-from polars_seq.sequences.columns import start_column
+from polars_seq.sequences.columns import resolve_sequence, sequence_columns, start_column
 from polars_seq.sequences.reshape.episodes import OVERLAP_RULES
+from polars_seq.sequences.states import shown_code, spelling
 from polars_seq.sequences.time.period_names import find_name, period_range
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 
-_READING = ("table", "header_row", "separator", "encoding", "decimal_comma", "odd_rows")
 _TIMES = ("every", "origin", "first", "last", "day_first")
 # The options of each layout, besides the one that names a domain.
 _LAYOUTS = {
     "wide": (),
-    "text": ("text_separator",),
+    "text": ("text_separator", "text_form"),
+    "sequence": (),
     "long": ("time", "repeats", *_TIMES),
     "spell": ("start", "end", "closed", "overlap", "rule", "open_end", *_TIMES),
 }
@@ -33,12 +37,14 @@ _SETTINGS = {
     "periods": "a column for each period, {}",
     "text": "sequences written out in the column {}",
     "state": "states in the column {}",
+    "sequence": "sequences in the column {}",
     "table": "table {}",
     "header_row": "header in row {}",
     "separator": "separator {!r}",
     "encoding": "encoding {}",
     "odd_rows": "rule for rows of notes or totals: {}",
     "text_separator": "states separated by {!r}",
+    "text_form": "texts that list {}",
     "id": "people named by {}",
     "time": "times in {}",
     "start": "spells starting at {}",
@@ -57,6 +63,7 @@ _SETTINGS = {
 _ENDS = {"keep": "kept", "drop": "dropped"}
 _CHOICES = {
     "decimal_comma": {True: "decimal commas", False: "decimal points"},
+    "labels": {True: "value labels", False: "codes in place of value labels"},
     "day_first": {True: "dates with the day first", False: "dates with the month first"},
     "closed": {"both": "spells include their end", "left": "spells exclude their end"},
     "leading": {how: f"missing states at the start {done}" for how, done in _ENDS.items()},
@@ -89,37 +96,60 @@ def items(text: str) -> list[str]:
 
 def load(options: Namespace) -> tuple[Script, list[str]]:
     """Make the frame ``data``, and return its script and its sequence columns."""
+    sources = options.files
+    if options.command != "joint" and len(sources) > 1 and format_of(sources[0]) == "Parquet":
+        sources = [sources]  # The parts of one table, as a shell expands *.parquet.
     layout, parts = _layout(options)
-    n_domains = max(len(parts), len(options.files))
+    n_domains = max(len(parts), len(sources))
     if (n_domains > 1) != (options.command == "joint"):
         raise SeqError(
             "The deviants command takes one domain, and joint takes several: a file for each, or "
             "one file with the layout's option repeated."
         )
-    files = for_each_domain("FILE", options.files, n_domains)
+    files = for_each_domain("FILE", sources, n_domains)
     parts = for_each_domain("The layout", parts, n_domains)
     states = for_each_domain("--states", options.states or [None], n_domains)
     names = _domain_names(options, files, parts)
     script = Script()
     script.about_input.append(_about_input(options))
     script.lines.append("# Run this in the folder in which the command was run.")
-    reading = given(options, *_READING)
-    if options.null_values is not None:  # The reader settles NA; reshaping, the other codes.
-        reading["null_values"] = [item for item in items(options.null_values) if item == "NA"]
     renamed: dict[str, str] = {}
     # The domains of one wide file are in the same rows already, with or without ids.
-    one_table = len(options.files) == 1 and layout in ("wide", "text")
+    one_table = len(sources) == 1 and layout in ("wide", "text", "sequence")
     for number, wanted in enumerate(names):
         variable = "domain" if number and not one_table else "data"
+        file = files[number]
+        reading = _reading(options, file, files)
+        # Only the people of a long Parquet table are ever held in memory.
+        is_lazy = layout in ("long", "spell") and format_of(file) == "Parquet"
         if not (number and one_table):
-            script.start(variable, ps.read, files[number], **reading)
-            # A file's column is a weight only if --weights says so.
-            renamed |= set_aside(script, variable, WEIGHT_COLUMNS.values())
-            options.weights = renamed.get(options.weights, options.weights)
-        name = names[number] = _free_name(script, wanted, parts[number])
-        reshape, source, own = _reshaping(script.frames[variable], options, layout, parts[number])
-        coding = _coding(options, states[number])
-        script.apply(variable, reshape, source, **own, name=name, **coding)
+            script.start(variable, ps.scan if is_lazy else ps.read, file, **reading)
+            if layout != "sequence" or options.weights is not None:
+                # A file's column is a weight only if --weights says so.
+                renamed |= set_aside(script, variable, WEIGHT_COLUMNS.values())
+                options.weights = renamed.get(options.weights, options.weights)
+        table = script.frames[variable]
+        if layout == "sequence":
+            source = resolve_sequence(table, parts[number] or None)
+            name = names[number] = _free_name(script, wanted, source, start_column(source))
+            if name != source:
+                script.apply(variable, ps.rename, {source: name})
+        else:
+            name = names[number] = _free_name(script, wanted, parts[number])
+            reshape, source, own = _reshaping(table, options, layout, parts[number])
+            label_of = _labels_of_codes(table, as_list(source), file, reading, options)
+            script.apply(
+                variable,
+                reshape,
+                source,
+                **own,
+                name=name,
+                **_coding(options, states[number], label_of),
+            )
+        if is_lazy:
+            script.lines.append(f"{variable} = {variable}.collect()")
+            script.frames[variable] = script.frames[variable].collect()
+        _require_weights_kept(table, script.frames[variable], options)
         if variable == "domain":
             _join(script, options, name)
     if options.weights is not None:
@@ -128,9 +158,9 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
     return script, names
 
 
-def column(frame: pl.DataFrame, typed: str) -> str:
+def column(frame: AnyFrame, typed: str) -> str:
     """Return the column that a user means, whatever the letter case."""
-    name = find_name(frame.columns, typed) or typed
+    name = find_name(schema_of(frame).names(), typed) or typed
     require_columns(frame, [name])
     return name
 
@@ -156,10 +186,12 @@ def costs_argument(text: str, words: tuple[str, ...]) -> Any:
 
 
 def _layout(options: Namespace) -> tuple[str, list[str]]:
-    chosen = given(options, "periods", "state", "text")
+    chosen = given(options, "periods", "state", "text", "sequence")
+    if not chosen and all(_holds_sequences(file, options) for file in options.files):
+        chosen = {"sequence": [""]}
     layout = "long" if options.time else "spell"
     if "state" not in chosen:
-        layout = "wide" if "periods" in chosen else "text"
+        layout = "wide" if "periods" in chosen else next(iter(chosen), "")
     if len(chosen) != 1 or (layout == "spell" and not (options.start and options.end)):
         raise SeqError(
             "Say how the file is laid out, in one way: --periods FIRST:LAST for a column for "
@@ -167,9 +199,61 @@ def _layout(options: Namespace) -> tuple[str, list[str]]:
             "--end for spells; or --text."
         )
     others = {name for names in _LAYOUTS.values() for name in names} - set(_LAYOUTS[layout])
+    if layout == "sequence":
+        others |= {"states", "null_values", "leading", "trailing"}
     if unused := given(options, *sorted(others)):
         raise SeqError(f"{next(iter(unused))}= does not apply to a {layout} file. Leave it out.")
     return layout, next(iter(chosen.values()))
+
+
+def _holds_sequences(file: str, options: Namespace) -> bool:
+    if format_of(file) not in ("R", "Parquet", "Arrow"):
+        return False
+    return bool(sequence_columns(ps.scan(file, **_reading(options, file, options.files))))
+
+
+def _reading(options: Namespace, file: Any, files: list[Any]) -> dict[str, Any]:
+    """Return `read`'s options for one of the files. It refuses those that apply to none."""
+    form = format_of(file)
+    forms = set(map(format_of, files))
+    reading = {
+        name: value
+        for name, value in given(options, *FORMATS_OF_OPTION).items()
+        if form in FORMATS_OF_OPTION[name] or forms.isdisjoint(FORMATS_OF_OPTION[name])
+    }
+    if options.null_values is not None:
+        # The reader applies these to every column, so a code that may be an id or an age, such
+        # as 9, waits for the states.
+        everywhere = r"-\d+|.*[^\d.].*" if form in LABELLED else "NA"
+        nulls = items(options.null_values)
+        reading["null_values"] = [item for item in nulls if re.fullmatch(everywhere, item)]
+    return reading | given(options, "labels")
+
+
+def _labels_of_codes(
+    table: AnyFrame, columns: list[str], file: Any, reading: dict[str, Any], options: Namespace
+) -> dict[str | None, str] | None:
+    """Return the label of each code in labelled columns of states, which options may name."""
+    schema = schema_of(table)
+    if not (options.states or options.null_values) or any(schema[c] != pl.Enum for c in columns):
+        return None
+    labels = {label for name in columns for label in schema[name].categories}  # type: ignore[attr-defined]
+    label_of = {shown_code(label): label for label in labels}
+    if format_of(file) in LABELLED and isinstance(table, pl.DataFrame):
+        coded = ps.read(file, **reading | {"labels": False})
+        for name in columns:
+            pairs = pl.DataFrame({"code": coded[name], "label": table[name]}).drop_nulls().unique()
+            label_of |= {spelling(code): label for code, label in pairs.iter_rows()}
+    return label_of | {label: label for label in labels}
+
+
+def _require_weights_kept(before: AnyFrame, after: pl.DataFrame, options: Namespace) -> None:
+    weights = options.weights and find_name(schema_of(before).names(), options.weights)
+    if weights and weights not in after.columns and options.state:
+        raise SeqError(
+            f"The weight {weights!r} varies within a person, and so was not kept. Give each person "
+            "one weight, on all their rows."
+        )
 
 
 def _domain_names(options: Namespace, files: list[str], parts: list[str]) -> list[str]:
@@ -181,9 +265,10 @@ def _domain_names(options: Namespace, files: list[str], parts: list[str]) -> lis
             raise SeqError(f"--names needs {len(files)} different names, not {listing(names)}.")
         return names
     if len(set(files)) > 1:
-        stems = [Path(file).name.split(".")[0] for file in files]
+        # A glob such as work/*.parquet is named by its folder.
+        stems = [Path(re.split(r"[*?]", file)[0]).name.split(".")[0] for file in files]
     else:
-        stems = [re.split(r"[\d:]", part)[0] for part in parts]
+        stems = [re.split(r"[\d:,]", part)[0] for part in parts]
     words = [re.findall(r"[^\W_]+", stem) for stem in stems]
     # What the names share says nothing about a domain.
     shared = set.intersection(*map(set, words))
@@ -192,23 +277,30 @@ def _domain_names(options: Namespace, files: list[str], parts: list[str]) -> lis
     return names if distinct else [f"domain{number + 1}" for number in range(len(files))]
 
 
-def _free_name(script: Script, name: str, source: str) -> str:
+def _free_name(script: Script, name: str, *sources: str) -> str:
     """Name a sequence column so that it takes the place of none of the user's but its source."""
-    taken = {each for frame in script.frames.values() for each in frame.columns} - {source}
+    taken = {each for frame in script.frames.values() for each in schema_of(frame)}
+    taken -= set(sources)
     while (taken | {"joint", "cluster"}) & {name, start_column(name)}:
         name += "_states"
     return name
 
 
 def _reshaping(
-    frame: pl.DataFrame, options: Namespace, layout: str, part: str
+    frame: AnyFrame, options: Namespace, layout: str, part: str
 ) -> tuple[Any, Any, dict[str, Any]]:
     """Return the function that reads a layout, its columns of states, and its own options."""
+    if layout == "wide" and "," in part and set(items(part)) <= set(schema_of(frame)):
+        return ps.from_wide, items(part), {}
     if layout == "wide":
         return ps.from_wide, period_range(frame, part), {}
     if layout == "text":
         separator = "-" if options.text_separator is None else options.text_separator
-        return ps.from_text, column(frame, part), {"separator": separator}
+        return (
+            ps.from_text,
+            column(frame, part),
+            {"separator": separator, "form": options.text_form},
+        )
     own: dict[str, Any] = {"id": column(frame, options.id or "id")}
     for key, value in given(options, *_LAYOUTS[layout]).items():
         if key in _COLUMNS:
@@ -220,15 +312,22 @@ def _reshaping(
     return ps.from_long if layout == "long" else ps.from_spells, column(frame, part), own
 
 
-def _coding(options: Namespace, states: str | None) -> dict[str, Any]:
+def _coding(
+    options: Namespace, states: str | None, label_of: dict[str | None, str] | None
+) -> dict[str, Any]:
     """Return the options on states and missing states, which every layout takes."""
     coding = given(options, "leading", "trailing")
+    label = (label_of or {}).get
     if states is not None:
         pairs = [[side.strip() for side in item.split("=", 1)] for item in items(states)]
         are_labels = all(len(pair) == 2 and pair[0] for pair in pairs)
-        coding["states"] = dict(pairs) if are_labels else items(states)
+        if are_labels:
+            coding["states"] = {label(code, code): state for code, state in pairs}
+        else:
+            coding["states"] = [label(code, code) for code in items(states)]
     if options.null_values:
-        coding["null_values"] = items(options.null_values)
+        nulls = items(options.null_values)
+        coding["null_values"] = nulls if label_of is None else list(filter(None, map(label, nulls)))
     return coding
 
 
@@ -257,5 +356,6 @@ def _about_input(options: Namespace) -> str:
     parts += [texts[chosen[name]] for name, texts in _CHOICES.items() if name in chosen]  # type: ignore[index]
     if options.weights is not None:
         parts.append(f"weights in {options.weights}")
-    files = " and ".join(Path(file).name for file in options.files)
+    files = " and ".join(Path(file).name for file in options.files[:8])
+    files += f" and {len(options.files) - 8:,} more" if len(options.files) > 8 else ""
     return f"The data were read from {files} ({'; '.join(parts)})."

@@ -161,6 +161,7 @@ class FrameNamespace(Generic[_Frame]):
     weighted = _Step(ps.weighted)
     window = _Step(ps.window)
     with_matrix = _Step(ps.with_matrix)
+    write = _Method(ps.write)
 
 class PlotNamespace:
     coefficients = _Method(ps.plots.coefficients)

@@ -32,6 +32,7 @@ class Kind(enum.IntFlag):
     WHOLE = enum.auto()
     POINT = enum.auto()
     COMMA = enum.auto()
+    POWER_OR_CODE = enum.auto()
     DATE = enum.auto()
     TEXT = enum.auto()
     UNTIDY = enum.auto()
@@ -47,6 +48,7 @@ _NUMBERS = {
     Kind.POINT_OR_THOUSANDS: r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}",
     Kind.COMMA_OR_THOUSANDS: r"[+-]?[1-9][0-9]{0,2},[0-9]{3}",
     Kind.WHOLE: rf"{_DIGITS}\.0+",
+    Kind.POWER_OR_CODE: r"[0-9]+[eE][0-9]+",  # Programs write 1e+05, so 12E45 may be an id.
     Kind.POINT: rf"({_DIGITS}(\.[0-9]+)?|[+-]?\.[0-9]+){_EXPONENT}",
     Kind.COMMA: rf"({_DIGITS}|[+-]?),[0-9]+{_EXPONENT}",
 }
@@ -61,6 +63,8 @@ class Conventions:
     separator: str | None
     """None for a sheet, whose own numbers always come with a point."""
     written_by_r: bool = False
+    text_columns: frozenset[str] = frozenset()
+    """The columns in which a sheet has text that a number would not keep, such as ``1.10``."""
 
 
 @dataclass
@@ -83,6 +87,7 @@ def typed_table(cells: AnyFrame, header: Header, conventions: Conventions) -> pl
         is_data = ~pl.col("row").is_in(survey.not_data)
         table = table.with_row_index("row").filter(is_data).drop("row")
     kinds = {key: survey.kinds[key] for key in keys if names[key] or survey.kinds[key] & ~_NO_VALUE}
+    kinds |= {key: kinds[key] | Kind.TEXT for key in kinds.keys() & conventions.text_columns}
     for key in keys[len(header.names) :]:
         if key in kinds:
             example = table.select(pl.col(key).drop_nulls().first()).collect().item()
@@ -98,7 +103,7 @@ def typed_table(cells: AnyFrame, header: Header, conventions: Conventions) -> pl
         warn(
             f"Columns {listing(doubtful)} of {conventions.source} are kept as text: in numbers "
             "such as 1,234 or 1.234 the sign may mark decimals or thousands. If it marks "
-            "decimals, pass decimal_comma=True (for a comma) or False (for a point)."
+            "decimals, pass decimal_comma=True (for a comma) or decimal_comma=False (a point)."
         )
     changed = [
         _typed(key, kind, dtypes[key], nulls[key])
@@ -210,6 +215,8 @@ def _dtype(kind: Kind, comma: bool | None) -> type[pl.DataType]:
     values = kind & ~_NO_VALUE
     if values == Kind.DATE:
         return pl.Date
+    if values & ~Kind.INTEGER == Kind.POWER_OR_CODE:
+        return pl.String
     if not values or values & (Kind.TEXT | Kind.DATE):
         return pl.String
     if not values & ~(Kind.INTEGER | Kind.WHOLE):

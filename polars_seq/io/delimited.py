@@ -10,8 +10,9 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_seq.core.errors import SeqError, warn
+from polars_seq.core.errors import SeqError
 from polars_seq.io.cells import Conventions, typed_table
+from polars_seq.io.encodings import encoding_of
 from polars_seq.io.headers import SAMPLE_ROWS, find_header, tidy_rows
 from polars_seq.io.options import Options
 
@@ -20,10 +21,7 @@ _SEPARATORS = (",", ";", "\t", "|")
 HEAD_BYTES = 16_000_000
 _SAMPLE_CHARACTERS = 1_000_000
 _DIALECT_CHARACTERS = 20_000
-# A few words cannot tell the Latin code pages apart, so only the commonest is a candidate.
-_EXPECTED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_OTHERS = ("cp1251", "gb18030", "cp932", "cp949")
-_NON_LATIN_WORD = re.compile(rb"[\x80-\xff]{4}")
+_QUOTED = r'"(?:[^"]++|"")*+"'
 _GZIP = b"\x1f\x8b"
 
 
@@ -32,30 +30,33 @@ def scan_delimited(path: Path, options: Options) -> pl.LazyFrame:
     source = repr(path.name)
     head = _bytes(path, HEAD_BYTES)
     is_whole = len(head) < HEAD_BYTES
-    encoding = options.encoding or _encoding(head, source)
+    encoding = options.encoding or encoding_of(head, source)
     start = head[: 4 * _SAMPLE_CHARACTERS + 4]  # No character takes more than four bytes.
     sample = _decoded(start, encoding, source, final=False)[:_SAMPLE_CHARACTERS]
+    is_cut = len(sample) == _SAMPLE_CHARACTERS
     separator = options.separator or _separator(sample)
     data: Path | bytes = head if is_whole else path
     is_utf8 = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
-    if not is_utf8 or _plain(sample, separator) != sample:
-        data = _plain(_decoded(_bytes(path), encoding, source), separator).encode()
+    is_aligned = separator == " " and _is_spaced_table(sample, None)
+    if not is_utf8 or _plain(sample, separator, is_aligned) != sample:
+        data = _plain(_decoded(_bytes(path), encoding, source), separator, is_aligned).encode()
+        sample = _plain(sample, separator, is_aligned)
     limit = SAMPLE_ROWS + (options.header_row or 0)
-    reader = csv.reader(io.StringIO(sample, None), delimiter=separator, skipinitialspace=True)
-    last_lines = []  # A row may have several lines.
+    reader = csv.reader(io.StringIO(sample, None), delimiter=separator)
+    lines_read = [0]  # A row may have several lines.
     rows = []
     for row in islice(reader, limit):
         rows += tidy_rows([row])
-        last_lines.append(reader.line_num)
-    if len(sample) == _SAMPLE_CHARACTERS and 1 < len(rows) < limit:
+        lines_read.append(reader.line_num)
+    if is_cut and 1 < len(rows) < limit:
         rows.pop()  # It may be cut short.
     header = find_header(rows, options.header_row, source, quoted='"' in sample)
-    width = max(len(header.names), *map(len, rows[header.row :]))
+    width = max(map(len, [header.names, *rows[header.row :]]))
     cells = pl.scan_csv(
         data,
         has_header=False,
         separator=separator,
-        skip_lines=last_lines[header.row],
+        skip_lines=lines_read[header.row],
         # One spare column catches a row that is too long, so that the message can quote it.
         schema={str(place): pl.String for place in range(width + 1)},
         missing_columns="insert",
@@ -85,24 +86,9 @@ def _bytes(path: Path, size: int = -1) -> bytes:
         return file.read(size)
 
 
-def _encoding(head: bytes, source: str) -> str:
-    if head.isascii():
-        return "utf-8"
-    import chardet
-
-    candidates = _EXPECTED + (_OTHERS if _NON_LATIN_WORD.search(head) else ())
-    guess = chardet.detect(head, max_bytes=len(head), include_encodings=candidates)
-    encoding = codecs.lookup(guess["encoding"] or "utf-8").name
-    if encoding not in _EXPECTED:
-        warn(f"{source} is read as {encoding}. If its letters look wrong, pass encoding=.")
-    return encoding
-
-
 def _decoded(data: bytes, encoding: str, source: str, *, final: bool = True) -> str:
     try:
         return codecs.getincrementaldecoder(encoding)().decode(data, final).removeprefix("\ufeff")
-    except LookupError as error:
-        raise SeqError(f"encoding={encoding!r} is not known. Use one such as 'cp1252'.") from error
     except UnicodeError as error:
         raise SeqError(
             f"{source} is not text encoded as {encoding}. Pass encoding=, or give the file the "
@@ -113,6 +99,11 @@ def _decoded(data: bytes, encoding: str, source: str, *, final: bool = True) -> 
 def _separator(sample: str) -> str:
     if declared := re.match(r"sep=(.)\r?\n", sample):  # Excel's hint.
         return declared[1]
+    # R's write.table(). A comma between digits may be a decimal sign.
+    bare = re.sub(rf"{_QUOTED}|(?<=\d),(?=\d)", "", sample[:_DIALECT_CHARACTERS])
+    has_others = any(separator in bare for separator in _SEPARATORS)
+    if not has_others and (_is_spaced_table(sample, None) or _is_spaced_table(sample, " ")):
+        return " "
     present = [separator for separator in _SEPARATORS if separator in sample]
     if len(present) < 2:  # Nothing to choose, so the detector's slow import is saved.
         return present[0] if present else ","
@@ -123,12 +114,22 @@ def _separator(sample: str) -> str:
     return (dialect and dialect.delimiter) or present[0]
 
 
-def _plain(text: str, separator: str) -> str:
-    """Remove what polars cannot parse: lines that end in CR alone, and spaces around quotes."""
+def _is_spaced_table(sample: str, space: str | None) -> bool:
+    """Tell whether one space, or a run of them (None), cuts the first lines into equal rows."""
+    lines = "\n".join(re.sub(_QUOTED, "x", sample).strip().splitlines()[:SAMPLE_ROWS])
+    table = max(re.split(r"\n\s*\n", lines), key=len)  # Below a title, if there is one.
+    header, *body = (len(line.split(space)) for line in table.split("\n"))
+    return header > 1 and set(body) in ({header}, {header + 1})  # R's row names have no header.
+
+
+def _plain(text: str, separator: str, is_aligned: bool) -> str:
+    """Remove what polars cannot parse: lines that end in CR alone, and spaces that only pad."""
     if "\r" in text:
         text = re.sub(r"\r(?!\n|\Z)", "\n", text)
-    if '"' not in text or (' "' not in text and '" ' not in text):
+    if is_aligned:
+        return re.sub(rf"({_QUOTED})|^ +| +(?= |\r?$)", r"\1", text, flags=re.MULTILINE)
+    if separator == " " or '"' not in text or (' "' not in text and '" ' not in text):
         return text
     edge = re.escape(separator)
-    quoted = rf'(^|{edge}) *+("(?:[^"]++|"")*+") *+(?={edge}|\r?$)'
+    quoted = rf"(^|{edge}) *+({_QUOTED}) *+(?={edge}|\r?$)"
     return re.sub(quoted, r"\1\2", text, flags=re.MULTILINE)

@@ -1,5 +1,7 @@
 """The text of cells, and the header among the first rows of a text file or a sheet."""
 
+import re
+import string
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,9 +12,11 @@ import polars as pl
 from polars_seq.core.errors import SeqError, counted, listing, warn
 
 PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
-MARKERS = ("NaN", "nan", "N/A", "n/a", "#N/A", "#NULL!", "NULL", ".")
-"""Besides ``NA``, what programs write for a missing number."""
+MARKERS: tuple[str, ...] = ("NaN", "nan", "N/A", "n/a", "#N/A", "#NULL!", "NULL", ".", "._")
+MARKERS += tuple(f".{letter}" for letter in string.ascii_letters)
+"""Besides ``NA``, what programs write for a missing number. Stata has ``.a``, and SAS ``.A``."""
 SAMPLE_ROWS = 80
+_WORD = re.compile(r"\w+")
 _MOST_TITLE_ROWS = 50
 
 
@@ -30,7 +34,7 @@ def tidy_cells(cells: pl.Expr) -> pl.Expr:
 
 @dataclass(frozen=True)
 class Header:
-    """The header's row (from 0), and each column's name, which is empty where it has none."""
+    """The header's row (from 1; 0 for none), and each column's name, which may be empty."""
 
     row: int
     names: list[str]
@@ -42,19 +46,40 @@ def find_header(
     """Find the header among rows of tidy cells, or check the one (from 1) that the user gave."""
     if not any(map(any, rows)):
         raise SeqError(f"{source} is empty. Export the data again.")
+    if header_row == 0:
+        return Header(0, [f"column_{place + 1}" for place in range(max(map(len, rows)))])
     position = _first_full_row(rows, source) if header_row is None else header_row - 1
     if position >= len(rows) or not any(rows[position]):
         raise SeqError(f"Row {header_row} of {source} is empty. Check header_row=.")
     names = list(rows[position])
-    if _has_row_names(names, [row for row in rows[position + 1 :] if any(row)], quoted):
+    body = [row for row in rows[position + 1 :] if any(row) and row != names]
+    if _has_row_names(names, body, quoted):
         names.insert(0, "")
     if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
         raise SeqError(
             f"The header of {source} (row {position + 1}) has {listing(repeated)} more than once. "
-            "Give each column its own name. If that row is not the header, add one, or pass "
-            "header_row=."
+            "Give each column its own name. If another row is the header, pass header_row=, or "
+            "header_row=0 if there is none."
         )
-    return Header(position, names)
+    if header_row is None and _is_like_data(names, body):
+        warn(
+            f"The header of {source} looks like a row of data: {listing(names, 4)}. Pass "
+            f"header_row=0 if the file has no header, or header_row={position + 1} if this is it."
+        )
+    return Header(position + 1, names)
+
+
+def _is_like_data(names: list[str], body: list[Sequence[str]]) -> bool:
+    """Tell whether most names, other than periods 1, 2, 3, are made of their columns' words."""
+    alike = []
+    for place, name in enumerate(names):
+        below = " ".join(row[place] for row in body if place < len(row))
+        if name and set(_WORD.findall(name) or [name]) <= set(_WORD.findall(below)):
+            alike.append(name)
+    numbers = [int(name) for name in names if name.isdecimal() and len(name) < 9]
+    are_periods = len(numbers) >= max(2, len(names) - 1) and numbers == sorted(numbers)
+    are_periods &= names[-1].isdecimal()
+    return 2 * len(alike) >= len(names) + (len(names) == 2) and not are_periods
 
 
 def _first_full_row(rows: Sequence[Sequence[str]], source: str) -> int:

@@ -1,9 +1,6 @@
 """Rows below the header that are not people: notes, units, totals, and the header again."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Sequence
 from typing import TypeAlias
 
 import polars as pl
@@ -57,6 +54,9 @@ def rows_without_data(batch: pl.DataFrame, names: dict[str, str]) -> tuple[list[
     found = suspects.select("row", "lead", filled=filled, again=again)
     is_void = (pl.col("filled") == 0) | pl.col("again")
     is_note = lead.str.contains(_NOTE)
+    if rest:  # A row that ends in a value which other rows have holds states.
+        has_states = (tidy_cells(pl.col(rest[-1])) != "") & pl.col(rest[-1]).is_duplicated()
+        is_note &= ~pl.col("row").is_in(rows.filter(has_states)["row"].implode())
     if rest and len(alone := found.filter(pl.col("filled") <= 1)):
         gone = pl.concat([alone["row"], found.filter(is_void | is_note)["row"]])
         others = rows.select("row", "lead", last=rest[-1]).filter(
@@ -100,13 +100,12 @@ def odd_edge_rows(edges: pl.DataFrame, names: dict[str, str]) -> Rows:
     keys = [*used[:half], *used[half :: max(1, len(used) // half)]]
     rows = tidy_rows(edges.select(keys).rows())
     top, bottom = (2, 4) if len(rows) >= 12 else (1, 1)
-    columns = [_Column(cells) for cells in zip(*rows[top:-bottom], strict=True)]
     odd = {}
     for place in sorted({*range(len(rows))[:top], *range(len(rows))[-bottom:]}):
         row = rows[place]
         if len(row) < 2 or (row[0] and row[0] in names.values()):  # A table of costs.
             continue
-        is_unlike = len(rows) > 3 and _is_unlike(row, columns)
+        is_unlike = len(rows) > 3 and _is_unlike(row, rows[top:-bottom])
         if is_unlike or _is_named(row, rows[:place] + rows[place + 1 :]):
             odd[edges["row"][place]] = row
     return odd
@@ -122,40 +121,19 @@ def _is_named(row: list[str], others: list[list[str]]) -> bool:
     return bool(others) and all(map(words.isdisjoint, others))
 
 
-class _Column:
-    """What one column holds in the rows that are taken to be people."""
-
-    def __init__(self, cells: Sequence[str]) -> None:
-        filled = [cell for cell in cells if cell not in _NO_VALUE]
-        self.cells = cells
-        self.values = set(filled)
-        self.repeats = len(filled) >= 2 * len(self.values) > 0
-        self.is_numeric = bool(filled) and all(map(_NUMBER.fullmatch, self.values))
-
-    def is_new(self, cell: str, columns: list[_Column]) -> bool | None:
-        """Tell whether a cell is foreign to the table; None if this column cannot show it."""
-        if cell in _NO_VALUE:
-            return None
-        if self.is_numeric and not _NUMBER.fullmatch(cell):
-            return True
-        if any(cell in other.values and self._is_like(other) for other in columns):
-            return False
-        return True if self.repeats and len(self.values) > 1 else None
-
-    def _is_like(self, other: _Column) -> bool:
-        """Tell whether another column draws on the same few values, as periods do."""
-        return other.repeats and 3 * len(self.values & other.values) >= len(other.values)
-
-
-def _is_unlike(row: list[str], columns: list[_Column]) -> bool:
+def _is_unlike(row: list[str], people: list[list[str]]) -> bool:
     """Ask for two signs, since one person may have an unusual id, or a state of their own."""
-    verdicts = [column.is_new(cell, columns) for column, cell in zip(columns, row, strict=True)]
-    new = [cell for cell, verdict in zip(row[1:], verdicts[1:], strict=True) if verdict]
-    if not new:
-        return False
-    if _shape(row[0]) not in set(map(_shape, set(columns[0].cells))):
-        return len(new) >= verdicts.count(False) + 1
-    return columns[0].repeats and False not in verdicts and len({row[0], *new}) >= 3
+    columns = [set(cells) - _NO_VALUE for cells in zip(*people, strict=True)]
+    few = [values if 2 * len(values) <= len(people) else set() for values in columns]
+    new = set()
+    for cell, values in zip(row[1:], few[1:], strict=True):
+        if any(cell in other and values & other for other in few):  # Periods share their states.
+            return False
+        if len(values) > 1 and cell not in _NO_VALUE:
+            new.add(cell)
+    if _shape(row[0]) not in {_shape(other[0]) for other in people}:
+        return bool(new)
+    return bool(few[0]) and row[0] not in few[0] and len({row[0], *new}) >= 3
 
 
 def _shape(cell: str) -> str:

@@ -1,5 +1,6 @@
 """The options that `read` and `scan` share."""
 
+import codecs
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,7 +26,14 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.header_row is not None:
-            whole_number("header_row", self.header_row)
+            whole_number("header_row", self.header_row, minimum=0)
+        if self.encoding is not None:
+            try:
+                codecs.lookup(self.encoding)
+            except LookupError as error:
+                raise SeqError(
+                    f"encoding={self.encoding!r} is not known. Use one such as 'cp1252'."
+                ) from error
         if self.odd_rows is not None:
             check_choice("odd_rows", self.odd_rows, ("drop", "keep"))
         separator = self.separator

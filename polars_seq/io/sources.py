@@ -1,36 +1,46 @@
 """Reading users' files, and the tables of DuckDB, pandas and Arrow, by the reader that fits."""
 
-from __future__ import annotations
-
 import csv
 import os
-import re
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import polars as pl
 
 from polars_seq.core.arguments import as_list
 from polars_seq.core.chains import SeqDataFrame, SeqLazyFrame
-from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import col
-from polars_seq.core.groups import natural_key
+from polars_seq.core.errors import SeqError
 from polars_seq.io.delimited import scan_delimited
+from polars_seq.io.libraries import scan_database, scan_object
+from polars_seq.io.null_values import without_values
 from polars_seq.io.options import OddRows, Options
+from polars_seq.io.paths import PARQUET, local_files, names_files, scan_parquet
+from polars_seq.sequences.states import spelling
 
-_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_SUFFIXES = {
+    "Parquet": PARQUET,
+    "Arrow": (".arrow", ".ipc", ".feather", ".arrows"),
+    "DuckDB": (".duckdb", ".ddb", ".db"),
+    "spreadsheet": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "Stata, SPSS or SAS": (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"),
+    "SPSS portable": (".por",),
+    "R": (".rds", ".rda", ".rdata"),
+}
+LABELLED = ("Stata, SPSS or SAS", "SPSS portable", "R")
+FORMATS_OF_OPTION = {
+    "table": ("spreadsheet", "DuckDB", "R"),
+    "header_row": ("text", "spreadsheet"),
+    "separator": ("text",),
+    "encoding": ("text", "Stata, SPSS or SAS", "R"),
+    "decimal_comma": ("text", "spreadsheet"),
+    "odd_rows": ("text", "spreadsheet"),
+}
 _UNSUPPORTED = {
-    (".rds", ".rda", ".rdata"): "In R, save the data frame with write.csv() or haven::write_dta().",
     (".zip", ".7z", ".bz2", ".xz", ".zst", ".tar"): "Unpack it first.",
     (".json", ".xml", ".pdf", ".docx", ".sqlite"): "Export the table as CSV or Parquet.",
 }
-if TYPE_CHECKING:
-    import duckdb
-
-# A view in the file could otherwise read other files, or a URL.
-_OFFLINE: dict[str, Any] = {"enable_external_access": False, "autoinstall_known_extensions": False}
 
 
 def read(
@@ -48,24 +58,30 @@ def read(
     """Read a local file, or another library's table, into a DataFrame.
 
     The options are needed only where a file leaves doubt, and a message then names the one to use.
+    One that does not apply to the file's format is refused.
 
     Parameters
     ----------
     source
-        The path of a CSV or TSV (also gzipped), Excel, Parquet, Arrow, Stata, SPSS, SAS or DuckDB
-        file; or a DuckDB relation, an Arrow table or a pandas frame. URLs are refused.
+        The path of a CSV or TSV (also gzipped), Excel, Parquet, Arrow, Stata, SPSS, SAS, R or
+        DuckDB file; a folder, a glob or a list of Parquet files; or a DuckDB relation, an Arrow
+        table or a pandas frame. URLs are refused.
     table
-        The sheet of a workbook, or the table of a DuckDB file.
+        The sheet of a workbook, the table of a DuckDB file, or the object in an R file.
     header_row
-        The row, from 1, that holds the columns' names in a text file or a sheet.
-    separator, encoding
-        Those of a text file.
+        The row, from 1, that holds the columns' names in a text file or a sheet. With 0 there is
+        none, and they are ``column_1``, ``column_2`` and so on.
+    separator
+        That of a text file.
+    encoding
+        That of a text, Stata, SPSS, SAS or R file.
     decimal_comma
         Whether ``1,234`` is a little more than one.
     null_values
-        Texts that mean missing in a text file or a sheet, besides blanks. By default ``NA`` does,
-        unless the file also leaves text cells blank. Pass ``[]`` if ``NA`` is a state. Among
-        numbers, ``NA``, ``NaN``, ``n/a``, ``NULL`` and ``.`` always mean missing.
+        Texts, codes or value labels that mean missing in any column, besides blanks. In a text
+        file or a sheet ``NA`` does by default, unless the file also leaves text cells blank. Pass
+        ``[]`` if ``NA`` is a state. Among numbers, ``NA``, ``NaN``, ``n/a``, ``NULL``, ``.`` and
+        ``.a`` to ``.z`` always mean missing.
     labels
         Give Stata, SPSS and SAS variables their value labels, as Enums in the order of the codes.
     odd_rows
@@ -104,7 +120,8 @@ def scan(
 ) -> SeqLazyFrame:
     """Open a file or table as a LazyFrame, for data too large to hold. The options are `read`'s.
 
-    A text file is streamed once at the start, since its types are judged on all its rows.
+    A text file is streamed once at the start, since its types are judged on all its rows. Sheets
+    and the files of Stata, SPSS, SAS and R are held whole.
 
     Examples
     --------
@@ -119,69 +136,62 @@ def scan(
     return cast(SeqLazyFrame, _opened(source, options))
 
 
-def _opened(source: Any, options: Options) -> pl.LazyFrame:
-    try:
-        if isinstance(source, str | os.PathLike):
-            frame = _scan_file(_local_file(source), options)
-        else:
-            frame = _scan_object(source)
-        frame.collect_schema()
-    except (pl.exceptions.PolarsError, OSError, EOFError, zlib.error, csv.Error) as error:
-        raise _unreadable(source, error) from error
-    return frame
-
-
-def _local_file(source: str | os.PathLike[str]) -> Path:
-    if _URL.match(os.fspath(source)):
-        raise SeqError(f"{source!r} is a URL, and only local files are read. Download it first.")
-    path = Path(source).expanduser().absolute()
-    if path.is_dir() and path.suffix.lower() not in (".parquet", ".pq"):
-        raise SeqError(f"{str(source)!r} is a folder. Give the path of a file in it.")
-    if not path.exists():
-        raise SeqError(f"There is no file {str(path)!r}. Check its name and folder.")
-    return path
-
-
-def _scan_file(path: Path, options: Options) -> pl.LazyFrame:
+def format_of(source: Any) -> str:
+    """Return the format of the files that a source names. Any unknown extension is text."""
+    path = local_files(source)[0]
     suffix = path.suffix.lower()
     for suffixes, remedy in _UNSUPPORTED.items():
         if suffix in suffixes:
             raise SeqError(f"{path.name!r} is in a format that cannot be read. {remedy}")
-    match suffix:
-        case ".parquet" | ".pq":
-            return pl.scan_parquet(path, glob=False)
-        case ".arrow" | ".ipc" | ".feather":
-            return pl.scan_ipc(path, glob=False)
-        case ".arrows":
+    return next((name for name, suffixes in _SUFFIXES.items() if suffix in suffixes), "text")
+
+
+def _opened(source: Any, options: Options) -> pl.LazyFrame:
+    form = format_of(source) if names_files(source) else None
+    for option, formats in FORMATS_OF_OPTION.items():
+        if getattr(options, option) is not None and form not in formats:
+            what = f"{form} files" if form else "a table in memory"
+            raise SeqError(f"{option}= does not apply to {what}. Leave it out.")
+    try:
+        frame = _scan_files(source, form, options) if form else scan_object(source)
+        names = frame.collect_schema().names()
+    except (pl.exceptions.PolarsError, OSError, EOFError, zlib.error, csv.Error) as error:
+        raise _unreadable(source, error) from error
+    if options.null_values and form in (None, "Parquet", "Arrow", "DuckDB"):
+        return without_values(
+            frame, dict.fromkeys(names, tuple(map(spelling, options.null_values)))
+        )
+    return frame
+
+
+def _scan_files(source: Any, form: str, options: Options) -> pl.LazyFrame:
+    files = local_files(source)
+    path = files[0]
+    match form:
+        case "text":
+            return scan_delimited(path, options)
+        case "Parquet":
+            is_one_file = (
+                not isinstance(source, list | tuple) and Path(source).expanduser().is_file()
+            )
+            return scan_parquet(files, partitioned=not is_one_file)
+        case "Arrow" if path.suffix.lower() == ".arrows":
             return pl.read_ipc_stream(path).lazy()
-        case ".duckdb" | ".ddb" | ".db":
-            return _scan_database(path, options)
-        case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
+        case "Arrow":
+            return pl.scan_ipc(path, glob=False)
+        case "DuckDB":
+            return scan_database(path, options)
+        case "spreadsheet":
             from polars_seq.io.spreadsheets import scan_spreadsheet
 
             return scan_spreadsheet(path, options)
-        case ".dta" | ".sav" | ".zsav" | ".por" | ".sas7bdat" | ".xpt":
-            from polars_seq.io.statistical import scan_statistical
+        case "R":
+            from polars_seq.io.statistical.r_files import scan_r
 
-            return scan_statistical(path, options)
-    return scan_delimited(path, options)
+            return scan_r(path, options)
+    from polars_seq.io.statistical.files import scan_statistical
 
-
-def _scan_object(source: Any) -> pl.LazyFrame:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source.lazy()
-    # By name, so that no library is imported to find out that the table is not its own.
-    kinds = {(kind.__module__.split(".")[0], kind.__name__) for kind in type(source).__mro__}
-    if ("pandas", "DataFrame") in kinds:
-        return _from_pandas(source).lazy()
-    if type(source).__name__ == "DuckDBPyRelation":
-        return _scan_relation(source)
-    if hasattr(source, "__arrow_c_stream__"):
-        return pl.DataFrame(source).lazy()
-    raise SeqError(
-        f"A {type(source).__name__} cannot be read. Give the path of a file, a DuckDB relation, "
-        "an Arrow table or a pandas frame."
-    )
+    return scan_statistical(path, options)
 
 
 def _unreadable(source: Any, error: Exception) -> SeqError:
@@ -190,70 +200,4 @@ def _unreadable(source: Any, error: Exception) -> SeqError:
     return SeqError(
         f"{name} cannot be read: {cause:.200}. Check that it is complete, and of the format that "
         "its extension names."
-    )
-
-
-def _scan_database(path: Path, options: Options) -> pl.LazyFrame:
-    """Scan a table or view of a DuckDB file, which is opened read-only."""
-    import duckdb
-
-    try:
-        connection = duckdb.connect(path, read_only=True, config=_OFFLINE)
-        listed = connection.sql("select table_schema, table_name from information_schema.tables")
-        tables = {
-            name if schema == "main" else f"{schema}.{name}": (schema, name)
-            for schema, name in sorted(listed.fetchall())
-        }
-        table = next(iter(tables)) if options.table is None and len(tables) == 1 else options.table
-        if table not in tables:
-            raise SeqError(
-                f"Say which table of {path.name!r} to read, with table=. "
-                f"It has {listing(tables, 20) or 'none'}."
-            )
-        quoted = ".".join('"' + part.replace('"', '""') + '"' for part in tables[table])
-        return _scan_relation(connection.sql(f"select * from {quoted}"))
-    except duckdb.Error as error:
-        raise SeqError(
-            f"{path.name!r} cannot be opened as a DuckDB database. If it is open elsewhere, close "
-            f"it, or pass connection.table(name) instead. ({str(error).splitlines()[0]:.200})"
-        ) from error
-
-
-def _scan_relation(relation: duckdb.DuckDBPyRelation) -> pl.LazyFrame:
-    """Scan a relation, keeping the order of each ENUM, which polars would lose."""
-    ordered = []
-    for name, dtype in zip(relation.columns, relation.types, strict=True):
-        inner: Any = dtype.children[0][1] if dtype.id == "list" else dtype
-        if inner.id == "enum":
-            labels = pl.Enum(inner.children[0][1])
-            if inner is dtype:
-                ordered.append(col(name).cast(pl.String).cast(labels))
-            else:
-                ordered.append(col(name).cast(pl.List(pl.String)).cast(pl.List(labels)))
-    table: pl.LazyFrame = relation.pl(lazy=True)
-    return table.with_columns(ordered)
-
-
-def _from_pandas(frame: Any) -> pl.DataFrame:
-    """Convert a pandas frame, keeping an index that holds ids and the order of categories."""
-    if any(frame.index.names):
-        frame = frame.reset_index()
-    elif frame.index.dtype.kind not in "iu":
-        frame = frame.reset_index(names="row_name" if "id" in frame.columns else "id")
-    frame = frame.rename(columns=str)
-    categories = {name: dtype for name, dtype in frame.dtypes.items() if dtype.name == "category"}
-    labels = {name: list(map(str, dtype.categories)) for name, dtype in categories.items()}
-    as_text = {name: frame[name].cat.rename_categories(each) for name, each in labels.items()}
-    # A column of objects may hold numbers beside text, which Arrow refuses.
-    mixed = [name for name, dtype in frame.dtypes.items() if dtype.name == "object"]
-    as_text |= {
-        name: frame[name].astype("string")
-        for name in mixed
-        if frame[name].dropna().map(lambda value: isinstance(value, str)).nunique() > 1
-    }
-    for name, each in labels.items():
-        if not categories[name].ordered and each == sorted(each):  # pandas's own order: 1, 10, 2.
-            each.sort(key=natural_key)
-    return pl.from_pandas(frame.assign(**as_text)).with_columns(
-        col(name).cast(pl.String).cast(pl.Enum(each)) for name, each in labels.items()
     )

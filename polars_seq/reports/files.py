@@ -15,9 +15,9 @@ import vl_convert
 from markupsafe import Markup
 
 from polars_seq.core.errors import SeqError, listing
+from polars_seq.io.writing.spreadsheets import as_csv
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.reports.document import Report
-from polars_seq.reports.spreadsheets import as_csv
 
 _MANIFEST = ".report-files"
 _OURS = ("report.html", "cases.csv", "analysis.py", "figures", "tables")

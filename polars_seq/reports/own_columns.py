@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping
 
-import polars as pl
-
 from polars_seq.core.errors import warn
+from polars_seq.core.frames import schema_of
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.lineage import derived_from
+from polars_seq.core.typing import AnyFrame
 from polars_seq.reports.script import Script
 
 _FORMULA_NAME = re.compile(r"`([^`]+)`|([\w.]+)")
@@ -15,14 +15,18 @@ _FORMULA_NAME = re.compile(r"`([^`]+)`|([\w.]+)")
 
 def set_aside(script: Script, variable: str, names: Iterable[str]) -> dict[str, str]:
     """Rename those of these columns that are not earlier results, and return their new names."""
-    frame: pl.DataFrame = script.frames[variable]
+    frame: AnyFrame = script.frames[variable]
+    columns = schema_of(frame)
+    names = [name for name in names if name in columns]
+    if not names:
+        return {}
     distances = handle_keys(frame)
     results = {*distances, *derived_from(frame, distances)}
     renamed = {}
     for name in names:
-        if name in frame.columns and name not in results:
+        if name not in results:
             new = f"own_{name}"
-            while new in frame.columns:
+            while new in columns:
                 new = f"own_{new}"
             renamed[name] = new
             warn(f"The analysis needs the name {name!r}, so your column is called {new!r} here.")

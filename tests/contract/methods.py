@@ -108,6 +108,10 @@ def _exported(frame):
     return pl.read_parquet(path)
 
 
+def _written(frame):
+    return ps.read(frame.seq.write("people.parquet", overwrite=True))
+
+
 def _distinct_pairs(pairs):
     persons = pl.selectors.contains("person")
     return pairs.drop_nulls("a_om").select(persons, "a_om").unique().sort(persons)
@@ -183,6 +187,9 @@ adder("distance_to", measured, ["job"] * len(PERIODS))
 adder("nearest_neighbors", measured, 3, id="person")
 ENTRIES["matrix"] = Entry(measured, lambda frame: by_person(frame).seq.matrix())
 ENTRIES["with_matrix"] = Entry(one, _with_matrix, row_by_row=True)
+ENTRIES["write"] = Entry(
+    one, _written, invariant=lambda rows: rows.drop_nulls("a")["a"].unique().sort().to_frame()
+)
 ENTRIES["export_distances"] = Entry(measured, _exported, invariant=_distinct_pairs)
 
 # Clusters

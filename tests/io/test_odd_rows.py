@@ -94,8 +94,9 @@ def test_unusual_people_stay(kind, read):
 
 def test_a_row_with_states_is_never_left_out_as_a_note(read):
     assert read("#1 a,30,A,B,A\n#2 b,31,B,B,A\n#3 c,,,,\n").height == 3
-    with pytest.raises(ps.SeqError, match="odd_rows='keep'"):
-        read(NUMBERED + "#no id,40,A,B,A\n" + NUMBERED)
+    for odd_rows in (None, "drop"):
+        assert read(NUMBERED + "#no id,40,A,B,A\n" + NUMBERED, odd_rows=odd_rows).height == 29
+        assert read(NUMBERED + "Note: ill,40,A,B,A\n", odd_rows=odd_rows).height == 15
 
 
 def test_a_longer_name_without_data_is_a_person(read):

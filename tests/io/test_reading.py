@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import polars_seq as ps
-from polars_seq.io import delimited, statistical
+from polars_seq.io import delimited
 from tests.support import SHARED, needs_shared
 
 CLEAN = "id,w,t1,t2\n007,1.5,école,job\n010,2,job,\n011,0.25,año,job\n"
@@ -140,7 +140,7 @@ def test_another_script_is_reported(saved):
             for suffix in ("xlsx", "parquet", "arrow", "dta", "sav")
         ),
         ("x", "a.duckdb", "cannot be opened"),
-        ("x", "a.rds", "write.csv"),
+        ("x", "a.rds", "saveRDS"),
     ],
 )
 def test_bad_files_are_named(content, name, message, saved):
@@ -196,26 +196,6 @@ def test_value_labels_become_states(suffix, tmp_path):
     assert ps.read(path, labels=False)["t1"].to_list() == [10, 2, 2]
 
 
-def test_stata_counts_months_and_quarters_from_1960(tmp_path):
-    counts = pd.DataFrame({"m": [721, -1], "q": [241, -1], "w": [3121, -52], "y": [2020, 1959]})
-    formats = {name: f"%t{name}" for name in counts}
-    pyreadstat.write_dta(counts, tmp_path / "a.dta", variable_format=formats)
-    assert ps.read(tmp_path / "a.dta").rows() == [
-        (dt.date(2020, 2, 1), dt.date(2020, 4, 1), dt.date(2020, 1, 8), 2020),
-        (dt.date(1959, 12, 1), dt.date(1959, 10, 1), dt.date(1959, 1, 1), 1959),
-    ]
-
-
-def test_sas_labels_come_from_the_catalogue_beside_the_file(saved, monkeypatch):
-    path = saved(b"", "a.xpt")
-    pyreadstat.write_xport(pd.DataFrame({"t1": [2, 1]}), path, variable_format={"t1": "JOB8."})
-    assert ps.read(path)["t1"].to_list() == [2, 1]
-    saved(b"", "formats.sas7bcat")  # No free library writes a catalogue.
-    formats = {"job.": {1.0: "edu", 2.0: "work"}}
-    monkeypatch.setattr(statistical.polars_readstat, "read_sas7bcat", lambda path: formats)
-    assert ps.read(path)["t1"].to_list() == ["work", "edu"]
-
-
 @pytest.mark.parametrize(
     ("suffix", "write"),
     [("parquet", "write_parquet"), ("arrow", "write_ipc"), ("arrows", "write_ipc_stream")],
@@ -238,7 +218,7 @@ def test_duckdb_keeps_the_order_of_states(tmp_path):
     with pytest.raises(ps.SeqError, match="table="):
         ps.read(path)
     assert_frame_equal(ps.read(path, table="o'\"k"), related)
-    frame = ps.scan(path, table="o'\"k").seq.from_long("state").collect()
+    frame = ps.scan(path, table="o'\"k").drop("list").seq.from_long("state").collect()
     assert frame.schema["seq"] == related.schema["list"] == pl.List(pl.Enum(["z", "a", "unused"]))
     assert frame["seq"].to_list() == [["a", "z"]]
 

@@ -15,7 +15,7 @@ import pytest
 
 import polars_seq as ps
 from polars_seq.cli import main
-from polars_seq.reports.spreadsheets import as_csv
+from polars_seq.io.writing.spreadsheets import as_csv
 from tests.support import SHARED, lives, needs_shared
 
 CASES = Path(__file__).parents[1] / "cases"

@@ -1,0 +1,1 @@
+"""Frames as files for other programs."""
