@@ -111,7 +111,7 @@ def consensus(
 def _memberships(runs: list[Array], start: Array, weight: Floats, k: int) -> Floats:
     """Relabel each run to fit the memberships, and average the runs, until nothing is gained."""
     units = np.arange(len(weight))
-    memberships = (start == np.arange(k)[:, None]).astype(np.float64)
+    memberships: Floats = (start == np.arange(k)[:, None]).astype(np.float64)
     before = 0.0
     while True:
         weighted = memberships * weight

@@ -125,7 +125,7 @@ def _association(
     alone = _contrasts(values, np.zeros_like(codes), cases.weight)
     within = _contrasts(values, codes, cases.weight)
     view, sequence, _ = cases.view.distinct()
-    vectors = np.array([np.bincount(sequence, each) for each in [cases.weight, *alone, *within]])
+    vectors = np.array([np.bincount(sequence, each) for each in [cases.weight, *alone, *within]], float)
     forms = (vectors * total_sums(view, vectors).T).sum(axis=1) / 2
     total = forms[0] / cases.weight.sum()
     association = float(quotient(-forms[1 : 1 + len(alone)].sum(), total))

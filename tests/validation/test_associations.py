@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 
 import polars_seq as ps
 from benchmarks.calibration import generators
-from polars_seq.validation.crossed_effects import pool
+from polars_seq.validation.pooling.crossed_effects import pool
 from tests.support import SHARED, case_costs, case_frame, needs_shared
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import polars_seq as ps
 from benchmarks.calibration import generators
-from polars_seq.validation.counterparts import counterparts
+from polars_seq.validation.choices.counterparts import counterparts
 from tests.support import square_costs
 
 

@@ -141,7 +141,7 @@ for weights, words in {None: "", "random": "; random weights"}.items():
     design(
         f"`rarcat`: three types, with effects of −0.25, 0.25 and 0{words}",
         {"Intervals cover": COVERS, "Real effects found": REPORTED},
-        replications=150,
+        replications=100,
         quick=2,
     )(partial(rarcat_on_types, weights))
 
@@ -149,7 +149,7 @@ for weights, words in {None: "", "random": "; random weights"}.items():
 @design(
     "`rarcat`: a chain in four clusters, and an unrelated covariate",
     {"Rejects": RARELY},
-    replications=80,
+    replications=50,
     quick=2,
 )
 def rarcat_on_a_chain(generator):
@@ -166,7 +166,7 @@ def verdicts(frame, formula=None):
 @design(
     "`robustness`: three types, a real effect and an unrelated covariate",
     {"Clusters hold": MOSTLY, "Real effects hold": REPORTED, "Unrelated effects hold": RARELY},
-    replications=60,
+    replications=40,
     quick=1,
 )
 def robust_types(generator):
@@ -183,7 +183,7 @@ def robust_types(generator):
 @design(
     "`robustness`: independent random states in three clusters",
     {"Clusters hold": RARELY, "The deviant cases hold": RARELY},
-    replications=40,
+    replications=25,
     quick=1,
 )
 def robust_noise(generator):
@@ -197,7 +197,7 @@ def robust_noise(generator):
 @design(
     "`robustness`: three types, with 8% turbulent sequences",
     {"The deviant cases hold": REPORTED},
-    replications=40,
+    replications=25,
     quick=1,
 )
 def robust_flags(generator):

@@ -16,7 +16,7 @@ from polars_seq.plots.parts.chart import (
     white_on_dark,
 )
 from polars_seq.plots.parts.colors import Colors, palette_for
-from polars_seq.validation.robustness import robustness_summary
+from polars_seq.validation.choices.robustness import robustness_summary
 
 _NEEDED = ("measure", "costs", "method", "k", "is_study", "findings")
 _OUTCOMES = ("holds", "holds, split", "merged", "does not hold", "reversed")
@@ -86,7 +86,7 @@ def _panel(
     cells: pl.DataFrame, summary: pl.DataFrame, labels: list[str], color: alt.Color, kind: str
 ) -> Any:
     names = summary["finding"].str.replace_all("_", " ") if kind == "flag" else summary["finding"]
-    bare = {"title": None, "ticks": False, "domain": False}
+    bare: dict[str, Any] = {"title": None, "ticks": False, "domain": False}
     is_short = bool((names.str.len_chars() <= 4).all())
     x = (
         alt.X("column:O")

@@ -76,7 +76,7 @@ class _Model:
         person = (self._person_sums - self._precision @ replicate) / self.by_person
         explained = replicate @ self._replicate_sums
         explained += self._multiples @ (self.by_person * person**2)
-        variance = max(self._squares - explained, _NUGGET * self._squares) / self._freedom
+        variance = max(self._squares - float(explained), _NUGGET * self._squares) / self._freedom
         noise = np.array([np.mean(1 / self.by_person), np.mean(1 / self.by_replicate)])
         return np.maximum(np.array([np.mean(person**2), np.var(replicate)]) / variance - noise, 0)
 

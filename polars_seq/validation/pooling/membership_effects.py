@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError
-from polars_seq.core.typing import Floats, Integers
+from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.fitting import fit
 from polars_seq.regressions.observations import Observations
@@ -39,7 +39,7 @@ class MembershipEffects:
                 "continuous covariates."
             )
 
-        def design_at(name: str, values: Floats | Integers) -> Floats:
+        def design_at(name: str, values: Array) -> Floats:
             return data.design.matrix(data.covariates | {name: values}, size)
 
         for name, variable in variables.items():
@@ -70,8 +70,8 @@ class MembershipEffects:
         The arguments describe units of people who share a cluster, covariates and a weight.
         """
         data = replace(self._data, pattern=pattern, person_weight=person_weight)
-        shares = np.bincount(pattern, people * person_weight, data.matrix.shape[1])
-        shares = shares / (shares.sum() or 1.0)
+        weight = np.bincount(pattern, people * person_weight, data.matrix.shape[1])
+        shares = np.asarray(weight / (weight.sum() or 1.0), dtype=np.float64)
         effects, errors = np.full((2, len(self.terms), k), np.nan)
         present = np.flatnonzero(np.bincount(codes, people, k))
         fits = {}

@@ -25,8 +25,8 @@ from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.f_ratios import finite
 from polars_seq.validation.agreement import method_behind
-from polars_seq.validation.crossed_effects import pool
-from polars_seq.validation.membership_effects import MembershipEffects
+from polars_seq.validation.pooling.crossed_effects import pool
+from polars_seq.validation.pooling.membership_effects import MembershipEffects
 from polars_seq.validation.replicates import replicates as run_replicates
 
 _MOST_FOLLOWED = 2000
@@ -269,7 +269,7 @@ def _pooled_row(values: Floats, precision: Floats, weight: Floats) -> list[float
     has_value = precision.any(axis=1)
     is_used = precision.any(axis=0)
     n_used = int(is_used.sum())
-    if n_used < max(_FEWEST_REPLICATES, len(is_used) / 2):
+    if n_used < max(_FEWEST_REPLICATES, precision.shape[1] / 2):
         return [*[np.nan] * (len(_POOLED) - 1), n_used]
     cells = np.ix_(has_value, is_used)
     multiples = weight[has_value] / weight[has_value].mean()

@@ -21,9 +21,9 @@ from polars_seq.regressions.observations import Family, Reference
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_aligned, load_cases
 from polars_seq.stats.cluster_sums import cluster_sums
-from polars_seq.validation.alternatives import alternatives
-from polars_seq.validation.counterparts import counterparts
-from polars_seq.validation.findings import (
+from polars_seq.validation.choices.alternatives import alternatives
+from polars_seq.validation.choices.counterparts import counterparts
+from polars_seq.validation.choices.findings import (
     FINDING,
     Effects,
     Finding,
@@ -36,7 +36,7 @@ _NEW = "robustness cluster"
 _NOT_THE_RULE = ("frame", "cluster", "distance", "prefix", "overwrite")
 _HOLDS = 0.8
 _FAILS = 0.5
-_SCHEMA = {
+_SCHEMA: dict[str, Any] = {
     "measure": pl.String,
     "costs": pl.String,
     "method": pl.String,

@@ -19,7 +19,7 @@ from polars_seq.regressions.design import labels_of, variable_of
 from polars_seq.regressions.formula import parse_formula
 from polars_seq.regressions.marginal import marginal_effects
 from polars_seq.regressions.observations import Reference
-from polars_seq.validation.counterparts import Counterparts
+from polars_seq.validation.choices.counterparts import Counterparts
 
 FINDING = pl.Struct(
     {

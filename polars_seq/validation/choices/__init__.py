@@ -1,0 +1,1 @@
+"""A study repeated over other analytic choices."""

@@ -1,0 +1,1 @@
+"""Effects pooled over typologies of resampled people (RARCAT)."""
