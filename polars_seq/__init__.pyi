@@ -99,13 +99,13 @@ from .study.folder import Study as Study
 from .validation.agreement import agreement as agreement
 from .validation.arbitrariness import Arbitrariness as Arbitrariness
 from .validation.arbitrariness import arbitrariness as arbitrariness
+from .validation.choices.robustness import robustness as robustness
+from .validation.choices.robustness import robustness_summary as robustness_summary
 from .validation.consensus import consensus as consensus
 from .validation.expected_deviance import expected_deviance as expected_deviance
 from .validation.nulls import null_test as null_test
 from .validation.pooling.rarcat import rarcat as rarcat
 from .validation.remaining import remaining_association as remaining_association
-from .validation.choices.robustness import robustness as robustness
-from .validation.choices.robustness import robustness_summary as robustness_summary
 from .validation.stability import Stability as Stability
 from .validation.stability import stability as stability
 

@@ -125,14 +125,17 @@ def _association(
     alone = _contrasts(values, np.zeros_like(codes), cases.weight)
     within = _contrasts(values, codes, cases.weight)
     view, sequence, _ = cases.view.distinct()
-    vectors = np.array([np.bincount(sequence, each) for each in [cases.weight, *alone, *within]], float)
+    by_unit = [cases.weight, *alone, *within]
+    vectors = np.array([np.bincount(sequence, each) for each in by_unit], dtype=np.float64)
     forms = (vectors * total_sums(view, vectors).T).sum(axis=1) / 2
     total = forms[0] / cases.weight.sum()
     association = float(quotient(-forms[1 : 1 + len(alone)].sum(), total))
     remaining = float(quotient(0.0 - forms[1 + len(alone) :].sum(), total))
     chance = p_value = np.nan
     if permutations and not (cases.row_weights.people % 1).any():
-        chance, p_value = _chance(cases, codes, values, permutations, seed)
+        squares, p_value = _chance(cases, codes, values, permutations, seed)
+        # By chance, the sum of squares stays the same however many people there are.
+        chance = float(quotient(squares, cases.n * total / cases.weight.sum()))
     divisor = association if association > SUM_TIE else np.nan
     return {
         "unaccounted": remaining / divisor,
@@ -159,7 +162,7 @@ def _contrasts(values: Floats, codes: Integers, weight: Floats) -> Floats:
 def _chance(
     cases: Cases, codes: Integers, values: Floats, permutations: int, seed: int
 ) -> tuple[float, float]:
-    """Return the mean remainder with sequences shuffled within the clusters, and the p-value.
+    """Return the mean sum of squares with sequences shuffled within clusters, and the p-value.
 
     People keep their covariate and their weight, which may go together. The test divides by the
     part that pairs each person with themselves, so that a group may also be more spread out.
@@ -174,7 +177,8 @@ def _chance(
     if not len(contrasts):
         return 0.0, np.nan
     everyone = cases.view.subset(unit)
-    (sums,) = cluster_sums(everyone, weight, [cluster])
+    # Weighted centres would lean to the sequences that are heavy as observed, and bias the test.
+    (sums,) = cluster_sums(everyone, np.ones(len(unit)), [cluster])
     to_center = np.maximum(sums.to_center(squared=False), 0)
     own_squares = (contrasts**2).sum(axis=0)
     view, sequence, _ = everyone.distinct()
@@ -198,9 +202,7 @@ def _chance(
     test = permutation_test(
         statistics, len(unit), permutations=permutations, seed=seed, batch=batch
     )
-    share = quotient(test.null[:, 0].mean(), sums.total(squared=False))
-    # The chance level falls in proportion to the number of people.
-    return float(share * len(unit) / cases.n), float(test.p_value[1])
+    return float(test.null[:, 0].mean()), float(test.p_value[1])
 
 
 def _bic(outcome: Floats | Integers, codes: Integers, weight: Floats) -> float:
