@@ -128,6 +128,11 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
                 # A file's column is a weight only if --weights says so.
                 renamed |= set_aside(script, variable, WEIGHT_COLUMNS.values())
                 options.weights = renamed.get(options.weights, options.weights)
+        if options.state and len(sources) == 1 and (others := set(parts) - {parts[number]}):
+            # Left in, the other domains' states would be reported as columns that vary.
+            dropped = sorted(column(script.frames[variable], other) for other in others)
+            script.lines.append(f"{variable} = {variable}.drop({dropped!r})")
+            script.frames[variable] = script.frames[variable].drop(dropped)
         table = script.frames[variable]
         if layout == "sequence":
             source = resolve_sequence(table, parts[number] or None)
@@ -240,7 +245,8 @@ def _labels_of_codes(
     labels = {label for name in columns for label in schema[name].categories}  # type: ignore[attr-defined]
     label_of = {shown_code(label): label for label in labels}
     if format_of(file) in LABELLED and isinstance(table, pl.DataFrame):
-        coded = ps.read(file, **reading | {"labels": False})
+        without_labels: dict[str, Any] = reading | {"labels": False}
+        coded = ps.read(file, **without_labels)
         for name in columns:
             pairs = pl.DataFrame({"code": coded[name], "label": table[name]}).drop_nulls().unique()
             label_of |= {spelling(code): label for code, label in pairs.iter_rows()}

@@ -12,7 +12,18 @@ import polars as pl
 from polars_seq.core.errors import SeqError, counted, listing, warn
 
 PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
-MARKERS: tuple[str, ...] = ("NaN", "nan", "N/A", "n/a", "#N/A", "#NULL!", "NULL", ".", "._")
+MARKERS: tuple[str, ...] = (
+    "NaN",
+    "nan",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "#NULL!",
+    "#DIV/0!",
+    "NULL",
+    ".",
+    "._",
+)
 MARKERS += tuple(f".{letter}" for letter in string.ascii_letters)
 """Besides ``NA``, what programs write for a missing number. Stata has ``.a``, and SAS ``.A``."""
 SAMPLE_ROWS = 80

@@ -126,10 +126,11 @@ def _is_unlike(row: list[str], people: list[list[str]]) -> bool:
     columns = [set(cells) - _NO_VALUE for cells in zip(*people, strict=True)]
     few = [values if 2 * len(values) <= len(people) else set() for values in columns]
     new = set()
-    for cell, values in zip(row[1:], few[1:], strict=True):
+    for cell, values, all_values in zip(row[1:], few[1:], columns[1:], strict=True):
         if any(cell in other and values & other for other in few):  # Periods share their states.
             return False
-        if len(values) > 1 and cell not in _NO_VALUE:
+        is_word_among_numbers = set(map(_shape, all_values)) == {"#"} and _shape(cell) != "#"
+        if (len(values) > 1 or is_word_among_numbers) and cell not in _NO_VALUE:
             new.add(cell)
     if _shape(row[0]) not in {_shape(other[0]) for other in people}:
         return bool(new)

@@ -76,7 +76,7 @@ def scan_parquet(files: Sequence[Path], *, partitioned: bool) -> pl.LazyFrame:
     schemas = [pl.scan_parquet(file, glob=False).collect_schema() for file in files]
     settings: dict[str, Any] = {"glob": False, "hive_partitioning": partitioned}
     if partitioned and (codes := _keys_of_codes(files)):
-        first = pl.scan_parquet(files, **settings).collect_schema()
+        first = pl.scan_parquet(list(files), **settings).collect_schema()
         keys = _partitions(files)
         settings["hive_schema"] = {key: pl.String if key in codes else first[key] for key in keys}
     for file, schema in zip(files, schemas, strict=True):

@@ -81,6 +81,12 @@ def test_files_that_hold_sequences_need_no_layout():
     assert loaded("a.parquet")["seq"].equals(careers["work"])
 
 
+def test_two_domains_in_one_long_file():
+    Path("a.csv").write_text("id,t,work,home\n1,1,a,x\n1,2,b,y\n")
+    both = loaded("a.csv", "--state work --state home --time t", "joint")
+    assert both["work", "home"].rows() == [(["a", "b"], ["x", "y"])]
+
+
 def test_folders_globs_and_lists():
     long = pl.DataFrame({"id": [1, 2, 1, 2], "s": list("aabc"), "year": [1, 1, 2, 2]})
     for name in ("work", "home"):

@@ -28,6 +28,7 @@ NOTES = {
 NOT_PEOPLE = {
     "note over several cells": (NUMBERED, "{}Source: survey, wave 3, 2020\n"),
     "units": (NUMBERED, ",years,state,state,state\n{}"),
+    "one unit": (NAMED, ",-,,,\n{}"),
     "units above codes": (CODED, "number,years,code,code,code\n{}"),
     "units with an id": (NAMED, "p0,,state,state,state\n{}"),
     "questions": (NAMED, "Person ID,Age,Status 1,Status 2,Status 3\n{}"),

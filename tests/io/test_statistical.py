@@ -152,6 +152,8 @@ def test_other_questions_keep_their_own_labels(labelled):
 def test_labels_never_change_a_time_axis():
     spells = ps.read(CASES / "labelled_times/spells.dta").seq.from_spells("state")
     assert spells["seq"][0].to_list() == list("aaabbb")
+    by_code = ps.read(CASES / "labelled_times/spells.dta").seq.from_spells("state", every=1, last=5)
+    assert by_code["seq"][0].to_list() == list("aaabb")
     with pytest.warns(ps.SeqWarning, match="Nobody has a row at wave 2003"):
         waves = ps.read(CASES / "labelled_times/waves.dta").seq.from_long("state", time="wave")
     assert waves["seq"][0].to_list() == ["a", "a", None, "b"]
@@ -163,12 +165,27 @@ def test_labels_never_change_a_time_axis():
     [
         ([1, 2, 4], {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth"}),
         ([1, 2, 4], {1: "Wave 1", 2: "Wave 2", 4: "Wave 4"}),
+        ([-2, -1, 1], {-2: "month -2", -1: "month -1", 1: "month 1"}),
         ([2001, 2003, 2007], {2001: "W1", 2003: "W2", 2007: "W3"}),
     ],
 )
 def test_other_labelled_times(times, labels, labelled):
     path = labelled({"id": 1, "time": times, "state": list("abc")}, {"time": labels})
     assert ps.read(path).seq.from_long("state")["seq"][0].to_list() == ["a", "b", None, "c"]
+
+
+def test_a_start_and_an_end_that_are_named_alike(labelled):
+    months = dict(enumerate(["Januar", "Februar", "März", "April"], start=1))
+    columns = {"id": 1, "t0": [1, 4], "t1": [3, 4], "state": ["a", "b"]}
+    spells = ps.read(labelled(columns, {"t0": months, "t1": months}))
+    assert spells.seq.from_spells("state", start="t0", end="t1")["seq"][0].to_list() == list("aaab")
+
+
+def test_levels_that_skip_a_year_are_reported():
+    years = ["2001", "2002", "2004"]
+    long = pl.DataFrame({"id": 1, "time": pl.Series(years, dtype=pl.Enum(years)), "state": "a"})
+    with pytest.warns(ps.SeqWarning, match="2004 directly follows 2002.*every=1"):
+        long.seq.from_long("state")
 
 
 def test_stata_clocks():

@@ -3,6 +3,7 @@
 import csv
 import datetime as dt
 import os
+import shutil
 import subprocess
 import sys
 
@@ -52,6 +53,14 @@ def test_spss(lives, tmp_path):
     assert codes.iloc[0].to_list() == ["007", 2, 1, dt.date(1959, 12, 31), 1, 1 / 3, 1, 2]
     assert about.variable_value_labels["work_2"] == {1: "school", 2: "job", 3: "unused"}
     assert about.variable_value_labels["type"] == {1: "late", 2: "early"}
+
+
+@pytest.mark.skipif(not shutil.which("pspp-convert"), reason="PSPP is not installed")
+def test_spss_as_pspp_reads_it(lives, tmp_path):
+    path = ps.write(lives.drop("weight", "born"), tmp_path / "a.sav")
+    for options, first in (([], "007,2,1,1,1,2"), (["--labels"], "007,2,late,1,school,job")):
+        subprocess.run(["pspp-convert", *options, path, tmp_path / "a.csv"], check=True)
+        assert (tmp_path / "a.csv").read_text(encoding="utf-8").splitlines()[1] == first
 
 
 def test_parquet_keeps_the_frame(lives, tmp_path):

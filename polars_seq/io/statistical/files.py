@@ -28,8 +28,14 @@ _FORMATS: dict[str, tuple[Any, Any]] = {
     ".sas7bdat": (pyreadstat.read_sas7bdat, from_sas),
     ".xpt": (pyreadstat.read_xport, from_sas),
 }
-_DTYPES = {"int8": pl.Int8, "int16": pl.Int16, "int32": pl.Int32, "float": pl.Float32}
-_DTYPES |= {"double": pl.Float64, "string": pl.String}
+_DTYPES = {
+    "int8": pl.Int8,
+    "int16": pl.Int16,
+    "int32": pl.Int32,
+    "float": pl.Float32,
+    "double": pl.Float64,
+    "string": pl.String,
+}
 _ERRORS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError)
 # The reader makes a Python object of each cell, so it is given this many at a time.
 _BATCH_CELLS = 8_000_000

@@ -5,8 +5,9 @@ missing, which label a code has in every wave, and how far apart two times are.
 """
 
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -23,6 +24,7 @@ from polars_seq.sequences.time.period_names import shape_of
 
 Labels: TypeAlias = dict[str, str]
 """The label of each code, both as `spelling` gives them."""
+_WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 
 
 def with_labels(
@@ -42,7 +44,8 @@ def with_labels(
         return table
     for names, shared in series:
         _report_other_labels(names, shared, labels)
-    waves = {name for names, _ in series for name in names}
+    # Two variables that are named alike may be the start and the end of spells.
+    waves = {name for names, _ in series if len(names) > 2 for name in names}
     sharing = defaultdict(list)
     for name, own in (
         labels | {name: shared for names, shared in series for name in names}
@@ -167,19 +170,14 @@ def _skipped_times(codes: set[str], labels: Labels) -> set[str]:
 
     That is so where the labels are one series (``Wave 1``, ``Wave 2``), or the codes run unbroken.
     """
-    used = _counts(codes)
-    labelled = _counts(labels)
+    whole = {int(code): code for code in (*codes, *labels) if _WHOLE.fullmatch(code)}
+    is_series = len({shape_of(label) for label in labels.values()}) == 1
+    if not is_series:  # Negative codes are then for no answer, and not times before an event.
+        whole = {number: code for number, code in whole.items() if number >= 0}
+        is_series = len({shape_of(labels[code]) for code in whole.values() if code in labels}) == 1
+    used = sorted(number for number, code in whole.items() if code in codes)
     if len(used) < 2 or used[-1] - used[0] > MAX_PERIODS:
         return set()
-    between = range(used[0], used[-1])
-    if set(between) <= set(labelled):
-        return set(map(str, between))
-    shapes = {shape_of(labels[str(code)]) for code in labelled}
-    if len(shapes) > 1:
-        return set()
-    step = math.gcd(*(after - before for before, after in pairwise(sorted({*used, *labelled}))))
-    return set(map(str, between[::step]))
-
-
-def _counts(codes: Iterable[str]) -> list[int]:
-    return sorted(int(code) for code in codes if code.isdecimal() and code == str(int(code)))
+    step = math.gcd(*(after - before for before, after in pairwise(sorted(whole))))
+    between = set(map(str, range(used[0], used[-1], step)))
+    return between if is_series or between <= labels.keys() else set()

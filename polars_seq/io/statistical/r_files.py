@@ -25,6 +25,12 @@ from polars_seq.sequences.time.times import DAY
 from polars_seq.sequences.weights import weighted
 
 _VECTORS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR)
+# R reads what it marks as Latin-1 as Windows-1252.
+_ENCODINGS: dict[int, str] = {
+    CharFlags.UTF8: "utf-8",
+    CharFlags.LATIN1: "cp1252",
+    CharFlags.ASCII: "ascii",
+}
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY}
 _ERRORS = (ValueError, NotImplementedError, AssertionError, LookupError, lzma.LZMAError)
 
@@ -69,13 +75,13 @@ class _Object:
         return values.set(pl.Series(np.ma.getmaskarray(stored)), None)
 
     def _texts(self, strings: list[RObject]) -> list[Any]:
-        flags = {CharFlags.UTF8: "utf-8", CharFlags.LATIN1: "cp1252", CharFlags.ASCII: "ascii"}
-        mask = int(CharFlags.UTF8 | CharFlags.LATIN1 | CharFlags.ASCII)
+        mask = sum(_ENCODINGS)
         marked = [(each.value, each.info.gp & mask) for each in strings]
         unmarked = b"\n".join({text: None for text, flag in marked if text and not flag})
         native = self.encoding or encoding_of(unmarked, self.source)
         return [
-            None if text is None else text.decode(flags.get(flag, native)) for text, flag in marked
+            None if text is None else text.decode(_ENCODINGS.get(flag, native))
+            for text, flag in marked
         ]
 
     @property
@@ -157,7 +163,9 @@ def _frame(table: _Object, options: Options) -> pl.DataFrame:
     has_id = any(name.lower() == "id" for name in frame.columns)
     # R stores the row names 1, 2, 3 as NA and their number.
     if rows and rows[0] is not None and (isinstance(rows[0], str) or not has_id):
-        frame.insert_column(0, pl.Series("row_name" if has_id else "id", rows))
+        ids = pl.Series("row_name" if has_id else "id", rows)
+        numbers = ids.cast(pl.Int64, strict=False)  # So that they match a data frame's ids.
+        frame.insert_column(0, numbers if numbers.cast(ids.dtype).equals(ids) else ids)
     return frame
 
 

@@ -86,7 +86,7 @@ def _with_periods(table: pl.DataFrame, *, as_names: bool) -> tuple[pl.DataFrame,
     inputs = {name for sequence in sequences for name in with_time_axis(table, sequence)}
     left_out = inputs | handle_keys(table).keys()
     columns = []
-    titles = {}
+    titles: dict[str, str] = {}
     for column in table:
         if column.name in sequences:
             labels = period_labels(table, column.name)

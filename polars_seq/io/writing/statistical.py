@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import pyreadstat
@@ -66,7 +67,7 @@ def write_statistical(
             code_of = {label: code for code, label in labels[name].items()}
             column = column.cast(pl.String).replace_strict(code_of, return_dtype=pl.Int32)
         columns.append(_storable(column, program).alias(name))
-    settings = {
+    settings: dict[str, Any] = {
         "variable_value_labels": {name: own for name, own in labels.items() if own},
         "column_labels": {
             names[old]: _cut(title, program.title_length) for old, title in titles.items()

@@ -185,9 +185,23 @@ def _report_absent_periods(axis: Axis, times: Times, time: str) -> None:
     if times.scale.kind == "label":  # An Enum may well begin or end with labels that nobody has.
         absent = absent[(seen[0] < absent) & (absent < seen[-1])]
         remedy = ""
+        _report_uneven_labels(axis.labels, time)
     if len(absent):
         labels = listing((axis.labels[i] for i in absent), quote=False)
         warn(f"Nobody has a row at {time} {labels}, so everyone's state is missing there.{remedy}")
+
+
+def _report_uneven_labels(labels: list[str], time: str) -> None:
+    """Warn where a factor's levels, such as 2001, 2002 and 2004, close up a gap in time."""
+    if not all(label.isdecimal() and len(label) < 9 for label in labels):
+        return
+    steps = np.diff(list(map(int, labels)))
+    if len(steps) and 0 < steps.min() < steps.max():
+        before, after = labels[steps.argmax() :][:2]
+        warn(
+            f"The labels of {time!r} are the periods, so {after} directly follows {before}. To "
+            f"count the time between them as missing, pass every={np.gcd.reduce(steps)}."
+        )
 
 
 def to_long(

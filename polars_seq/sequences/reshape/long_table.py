@@ -91,7 +91,7 @@ class LongTable:
                     if not batch[key].equals(firsts):
                         self._varying[name] = person.filter(batch[key].ne_missing(firsts))[0]
             yield person.to_numpy(), batch
-        for name in (self._origin, *WEIGHT_COLUMNS.values()):
+        for name in filter(None, (self._origin, *WEIGHT_COLUMNS.values())):
             if name in self._varying:
                 raise SeqError(
                     f"The {'origin' if name == self._origin else 'weight'} {name!r} differs "

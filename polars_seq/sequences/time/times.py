@@ -13,7 +13,7 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col
 from polars_seq.core.limits import is_placeholder
 from polars_seq.core.typing import AnyFrame, Floats
-from polars_seq.sequences.states import distinct_values, spelling
+from polars_seq.sequences.states import distinct_values, shown_code, spelling
 from polars_seq.sequences.time.calendar import is_date, read_clock, read_dates, read_weeks
 from polars_seq.sequences.time.period_names import labels_of
 
@@ -80,7 +80,11 @@ def read_times(
     if all(dtype in (pl.Time, pl.Duration) for dtype in dtypes):
         return _native(values, Scale("clock"), source)
     texts = sorted({text for found in values.values() for text in map(spelling, found) if text})
-    scale, instants = read_texts(texts, source, day_first=day_first)
+    # Value labels such as "[13] Jan 84" show their codes.
+    codes = [code for text in texts if text.startswith("[") and (code := shown_code(text))]
+    scale, instants = read_texts(
+        codes if len(codes) == len(texts) else texts, source, day_first=day_first
+    )
     return _looked_up(values, dict(zip(texts, instants, strict=True)), scale, source)
 
 
