@@ -70,7 +70,11 @@ from .measures.costs.arguments import costs as costs
 from .measures.costs.arguments import indels as indels
 from .measures.custom import register_measure as register_measure
 from .queries.sql import sql as sql
+from .regressions.durations.survival import Survival as Survival
+from .regressions.durations.survival import survival as survival
+from .regressions.fit_statistics import fit_statistics as fit_statistics
 from .regressions.marginal import marginal_effects as marginal_effects
+from .regressions.predictions import predicted_probabilities as predicted_probabilities
 from .regressions.regression import multinomial as multinomial
 from .regressions.regression import regression as regression
 from .regressions.regression import regression_sensitivity as regression_sensitivity

@@ -1,6 +1,8 @@
 from .effects.coefficient_plots import coefficients as coefficients
 from .effects.discrepancy_plots import discrepancy_over_time as discrepancy_over_time
 from .effects.discrepancy_plots import tree as tree
+from .effects.prediction_plots import predicted_probabilities as predicted_probabilities
+from .effects.prediction_plots import survival as survival
 from .states.index_plots import flagged_index as flagged_index
 from .states.index_plots import index as index
 from .states.index_plots import joint_index as joint_index

@@ -76,18 +76,21 @@ def variable_of(levels: pl.Series, *, categorical: bool, reference: object = Non
             f"Column {levels.name!r} is {listing(levels)} in every analysed row, so there is "
             "nothing to compare. Leave it out, or keep rows with another value."
         )
-    if reference is None:
-        return Variable(levels, 0)
+    return Variable(levels, 0 if reference is None else place_of(levels, reference, "reference"))
+
+
+def place_of(levels: pl.Series, given: object, parameter: str) -> int:
+    """Find the level that an argument names."""
     labels = labels_of(levels)
     for place, (level, label) in enumerate(zip(levels, labels, strict=True)):
-        if level == reference or str(reference) in (label, str(level)):
-            return Variable(levels, place)
+        if level == given or str(given) in (label, str(level)):
+            return place
     # name_clusters() keeps each cluster's number before its name.
-    numbered = [place for place, label in enumerate(labels) if label.startswith(f"{reference} ")]
-    if str(reference).isdecimal() and len(numbered) == 1:
-        return Variable(levels, numbered[0])
+    numbered = [place for place, label in enumerate(labels) if label.startswith(f"{given} ")]
+    if str(given).isdecimal() and len(numbered) == 1:
+        return numbered[0]
     raise SeqError(
-        f"reference gives {reference!r} for {levels.name!r}, but its values in the analysed rows "
+        f"{parameter} gives {given!r} for {levels.name!r}, but its values in the analysed rows "
         f"are {listing(levels, 20)}."
     )
 
@@ -124,6 +127,23 @@ class Design:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def bases(self) -> dict[str, str]:
+        """The base level of each category, by the name of every other level."""
+        return {
+            self.level_name(name, level): self._labels[name][variable.base]
+            for name, variable in self.variables.items()
+            if variable.base is not None
+            for level in variable.base_first[1:]
+        }
+
+    @property
+    def compared_with(self) -> list[str | None]:
+        """For each column, the base level with which its main effect compares, if there is one."""
+        bases = self.bases
+        in_full = {each.term for each in self.columns if each.name not in bases}
+        return [None if each.term in in_full else bases[each.name] for each in self.columns]
 
     def _add(self, term: Term, spanned: set[frozenset[str]]) -> None:
         """Add a term's columns. `spanned` has the products that earlier columns stand for."""

@@ -1,5 +1,6 @@
 """The one place where any model's estimates, errors and degrees of freedom become a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,10 +8,14 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from polars_seq.core.errors import real_number
+from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.core.typing import Array, Floats
 
 Scale = Literal["linear", "log", "logit"]
+_OWN_COLUMNS = (
+    "sample", "outcome", "term", "estimate", "std_error", "p_value", "conf_low", "conf_high", "n",
+    "weight", "estimable", "n_missing", "df", "base",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +52,16 @@ class Estimates:
             estimable=pl.Series(self.estimable),
             n_missing=pl.lit(self.n_missing),
             df=numbers(self.freedom, self.estimable),
+        )
+
+
+def check_key_names(names: Sequence[str], also: Sequence[str] = ()) -> None:
+    """Refuse a user's columns as keys if the table would then have two of one name."""
+    every = [*names, *also, *_OWN_COLUMNS]
+    if repeated := [name for name in dict.fromkeys(names) if every.count(name) > 1]:
+        raise SeqError(
+            f"The result would have two columns called {listing(repeated)}. Name each column "
+            "once, and rename one that is called like a column of the result."
         )
 
 

@@ -1,5 +1,7 @@
 """Fitting one sample: its coefficients, which of them the data determine, and their covariance."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,7 +37,8 @@ class Fit:
     separated: Floats
     """The directions in which the likelihood has no finite maximum, as columns."""
     possible: Array | None = None
-    """For a logit, outcomes by patterns: false where the probability tends to 0."""
+    """For a logit, outcomes by patterns: false where the probability tends to 0. For a Poisson
+    model, its second row is false where the rate does."""
 
     @cached_property
     def unwhitening(self) -> Floats:
@@ -69,14 +72,25 @@ class Fit:
         overlap = np.linalg.norm(contrasts / scale @ free, axis=1)
         return np.asarray(overlap <= tolerance * np.linalg.norm(contrasts / scale, axis=1))
 
+    def predictions(self, units: Integers) -> Floats:
+        """Return the probability of each outcome, or else the one expected value, by units."""
+        patterns = self.data.pattern[units]
+        matrix = self.data.matrix[:, patterns]
+        if self.possible is None:
+            return self.coefficients @ matrix
+        if self.data.is_logit:
+            return np.exp(log_probabilities(self.coefficients, matrix, self.possible[:, patterns]))
+        offset = 0.0 if self.data.offset is None else self.data.offset[units]
+        logs = np.where(self.possible[1, patterns], self.coefficients @ matrix + offset, -np.inf)
+        return np.asarray(np.exp(logs))
+
     def residuals(self, units: Integers) -> Floats:
         """Return the outcomes less their predictions, as equations by units."""
         response = self.data.response[units]
-        if self.data.family == "gaussian":
-            matrix = self.data.matrix[:, self.data.pattern[units]]
-            return np.asarray(response - self.coefficients @ matrix)
-        fitted = self._probabilities(units)
-        return np.asarray((response == np.arange(len(fitted))[:, None]) - fitted)[1:]
+        predicted = self.predictions(units)
+        if self.data.is_logit:
+            return np.asarray((response == np.arange(len(predicted))[:, None]) - predicted)[1:]
+        return np.asarray(response - predicted)
 
     def scores(self) -> Iterator[tuple[Integers, Floats]]:
         """Yield runs of units, with the score of one person of each, as directions by units.
@@ -100,22 +114,24 @@ class Fit:
         changes = matrix.T @ directions.reshape(*self.coefficients.shape, -1)
         if self.data.family == "gaussian":
             return np.asarray(changes[0, :, None])
-        fitted = self._probabilities(units)
+        fitted = self.predictions(units)
+        if not self.data.is_logit:
+            return np.asarray(changes[0] * np.sqrt(fitted.T))[:, None]
         # diag(p) - p pᵀ = SᵀS for S = diag(√p) (I - 1 pᵀ / (1 + √p₀)), with p₀ the base's share.
         changes -= np.einsum("ku,kud->ud", fitted[1:] / (1 + np.sqrt(fitted[0])), changes)
         changes *= np.sqrt(fitted[1:])[:, :, None]
         return np.asarray(changes.transpose(1, 0, 2))
 
-    def _probabilities(self, units: Integers) -> Floats:
-        assert self.possible is not None
-        patterns = self.data.pattern[units]
-        matrix = self.data.matrix[:, patterns]
-        return np.exp(log_probabilities(self.coefficients, matrix, self.possible[:, patterns]))
+    def refit(self, people: Floats) -> Fit:
+        """Fit the same model to other numbers of the same people."""
+        return fit(self.data, people, self)
 
     @property
     def is_model_based(self) -> bool:
-        """Whether the errors come from the likelihood alone."""
-        return not (self.data.kind == "sampling" or self.data.survey.is_complex)
+        """Whether the errors come from the likelihood alone, which real counts seldom follow."""
+        data = self.data
+        doubts_counts = data.family == "poisson" and data.survey.small_sample
+        return not (data.kind == "sampling" or data.survey.is_complex or doubts_counts)
 
     @cached_property
     def variance(self) -> Variance:
@@ -125,7 +141,7 @@ class Fit:
         n = float(self.people.sum())
         rank = self.span.whitening.shape[1]
         residual_freedom = n - rank if is_linear else np.inf
-        if rank == 0 or residual_freedom <= 0:
+        if not self.root.any() or residual_freedom <= 0:
             return with_freedom(self.root, np.nan)
         if self.is_model_based:
             dispersion = self.residual_squares / residual_freedom if is_linear else 1.0
@@ -146,7 +162,7 @@ class Fit:
         data = self.data
         # In a reduced sample, a unit keeps the same share of its weight in every replicate.
         people_per_weight = self.people / data.samples["all"] / data.person_weight
-        refits = (fit(data, weight * people_per_weight, self) for weight in replicates.weights)
+        refits = (self.refit(weight * people_per_weight) for weight in replicates.weights)
         return replicated(self, refits, data.survey, rank)
 
     @cached_property
@@ -173,7 +189,7 @@ def standard_errors(covariance: Floats) -> Floats:
 def fit(data: Observations, people: Floats, wider: Fit | None = None) -> Fit:
     """Fit the model to so many people of each unit, starting from a fit to a `wider` sample."""
     n_columns, n_patterns = data.matrix.shape
-    n_equations = 1 if data.family == "gaussian" else len(data.outcome.levels) - 1
+    n_equations = len(data.outcome.levels) - 1 if data.is_logit else 1
     start = np.zeros((n_equations, n_columns)) if wider is None else wider.coefficients
     weight = people * data.person_weight
     total = float(weight.sum())
@@ -192,14 +208,28 @@ def fit(data: Observations, people: Floats, wider: Fit | None = None) -> Fit:
         coefficients = (span.whitening @ white)[None]
         return Fit(data, people, span, coefficients, np.eye(rank) / total, np.zeros((rank, 0)))
 
-    from polars_seq.regressions.logit import WeightedLogit  # statsmodels is slow to import.
+    # statsmodels is slow to import.
+    from polars_seq.regressions.logit import WeightedLogit
+    from polars_seq.regressions.poisson import WeightedPoisson
 
-    cell = data.response * n_patterns + data.pattern
-    cell_shares = np.bincount(cell, shares, (n_equations + 1) * n_patterns).reshape(-1, n_patterns)
+    if data.is_logit:
+        cell = data.response * n_patterns + data.pattern
+        cell_shares = np.bincount(cell, shares, (n_equations + 1) * n_patterns)
+        cell_shares = cell_shares.reshape(-1, n_patterns)
+    else:
+        exposure = weight if data.offset is None else weight * np.exp(data.offset)
+        total = float(weight @ data.response) or 1.0
+        parts = (exposure, weight * data.response)
+        cell_shares = np.array(
+            [np.bincount(data.pattern, each / total, n_patterns) for each in parts]
+        )
+        if wider is None:  # Start where everyone has the overall rate.
+            constant = span.whitening @ (span.whitening.T @ (data.matrix @ pattern_shares))
+            start = -np.log(cell_shares[0].sum()) * constant[None]
     inherited = None if wider is None else wider.possible
     possible = np.ones(cell_shares.shape, dtype=np.bool_) if inherited is None else inherited.copy()
     present = slice(None) if pattern_shares.all() else pattern_shares > 0
-    model = WeightedLogit(
+    model = (WeightedLogit if data.is_logit else WeightedPoisson)(
         np.ascontiguousarray(cell_shares[:, present], dtype=np.float64),
         np.ascontiguousarray(data.matrix[:, present]),
         span.whitening,

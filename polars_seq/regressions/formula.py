@@ -2,6 +2,7 @@
 
 import keyword
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,6 +109,16 @@ def parse_formula(text: str) -> Formula:
     if outcomes[0].column in formula.covariates:
         raise SeqError(f"{outcomes[0].column!r} is on both sides of {text!r}. Keep it on one.")
     return formula
+
+
+def parse_offset(text: str, columns: Container[str]) -> Factor:
+    """Parse a column's name, or a call such as ``log(years)``."""
+    if isinstance(text, str) and text in columns:
+        return Factor(text)
+    factors = [each for term in parse_formula(text).terms for each in term]
+    if len(factors) != 1 or factors[0].function == "C":
+        raise SeqError(f"offset is one column or its logarithm, as in 'log(years)', not {text!r}.")
+    return factors[0]
 
 
 def _protected(match: re.Match[str]) -> str:

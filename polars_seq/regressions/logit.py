@@ -24,8 +24,12 @@ from polars_seq.regressions.design import chunks, log_probabilities
 _VANISHED = (1e-8,) * 5 + (1e-6, 1e-4, 1e-3) + (1e-2,) * 12
 _LOG_ODDS_OF_NEVER = -30.0
 # Information is of order 1 in whitened directions, so less than this is rounding.
-_NO_INFORMATION = 1e-11
-_QUIET = {"disp": False, "warn_convergence": False, "skip_hessian": True}
+NO_INFORMATION = 1e-11
+QUIET = {"disp": False, "warn_convergence": False, "skip_hessian": True}
+NOT_CONVERGED = (
+    "The model did not converge. Check the covariates for extreme values, such as a code for "
+    "'unknown', or leave out some terms."
+)
 
 
 class WeightedLogit(LikelihoodModel):  # type: ignore[misc]
@@ -79,23 +83,20 @@ class WeightedLogit(LikelihoodModel):  # type: ignore[misc]
                     self.determined, self.separated = self._directions(self.possible)
                 elif inverse is not None:
                     return self.determined @ inverse @ self.determined.T
-        raise SeqError(
-            "The model did not converge. Check the covariates for extreme values, such as a code "
-            "for 'unknown', or leave out some terms."
-        )
+        raise SeqError(NOT_CONVERGED)
 
     def _step(self) -> tuple[Floats, Floats | None]:
         """Return a step uphill and, if it reaches the maximum, the inverse information there."""
         origin = np.zeros(self.determined.shape[1])
         before = self.loglike(origin)
         with contextlib.suppress(np.linalg.LinAlgError):
-            result = self.fit(origin, "newton", maxiter=8, tol=1e-6, ridge_factor=0, **_QUIET)
+            result = self.fit(origin, "newton", maxiter=8, tol=1e-6, ridge_factor=0, **QUIET)
             # Newton's full steps can overshoot, and a step to NaN is reported as converged.
             if self.loglike(result.params) >= before - 1e-12:
                 converged = result.mle_retvals["converged"]
                 return result.params, result.normalized_cov_params if converged else None
-        tolerance = 1e-10 / len(self.endog)  # statsmodels divides the score by the patterns.
-        result = self.fit(origin, "minimize", 32, min_method="trust-exact", tol=tolerance, **_QUIET)
+        tolerance = 1e-8 / len(self.endog)  # statsmodels divides the score by the patterns.
+        result = self.fit(origin, "minimize", 32, min_method="trust-exact", gtol=tolerance, **QUIET)
         return result.params, None
 
     def _at(self, step: Floats) -> tuple[float, Floats, Floats]:
@@ -143,10 +144,12 @@ class WeightedLogit(LikelihoodModel):  # type: ignore[misc]
             size = len(self.coefficients) * self.whitening.shape[1]
             return np.eye(size), np.zeros((size, 0))
         # The information has the same null space at all finite coefficients.
-        information = self._derivatives(np.zeros_like(self.coefficients), possible)[2]
-        strength, directions = np.linalg.eigh(information)
-        known = strength > _NO_INFORMATION
+        strength, directions = np.linalg.eigh(self._information_at_zero(possible))
+        known = strength > NO_INFORMATION
         return directions[:, known] / np.sqrt(strength[known]), directions[:, ~known]
+
+    def _information_at_zero(self, possible: Array) -> Floats:
+        return self._derivatives(np.zeros_like(self.coefficients), possible)[2]
 
     def _unwhitened(self, direction: Floats) -> Floats:
         return direction.reshape(len(self.coefficients), -1) @ self.whitening.T
@@ -161,14 +164,14 @@ class WeightedLogit(LikelihoodModel):  # type: ignore[misc]
                 log_odds[outcome, column] = _LOG_ODDS_OF_NEVER
         self.coefficients = self.coefficients + log_odds[1:] - log_odds[0]
 
+    def _log_fitted(self, items: slice) -> Floats:
+        return log_probabilities(self.coefficients, self.matrix[:, items], self.possible[:, items])
+
     def _vanished(self, threshold: float) -> Array:
         """Find empty cells whose probability is near 0, and is not held there by the others."""
         tiny: Array = self.possible & (self.shares == 0)
         for items in chunks(tiny.shape[1]):
-            logs = log_probabilities(
-                self.coefficients, self.matrix[:, items], self.possible[:, items]
-            )
-            tiny[:, items] &= logs < np.log(threshold)
+            tiny[:, items] &= self._log_fitted(items) < np.log(threshold)
         if not tiny.any():
             return tiny
         free = self._directions(self.possible & ~tiny)[1]

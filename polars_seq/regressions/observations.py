@@ -1,7 +1,7 @@
 """A regression's data: its family, cases and design matrix, and the people in each sample."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -9,8 +9,8 @@ import polars as pl
 
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, listing
-from polars_seq.core.frames import one_column, read_columns, require_columns
-from polars_seq.core.groups import distinct_tuples
+from polars_seq.core.frames import one_column, read_columns, require_columns, schema_of
+from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
 from polars_seq.deviance.flags import flag_columns
 from polars_seq.regressions.design import (
@@ -21,7 +21,7 @@ from polars_seq.regressions.design import (
     variable_of,
 )
 from polars_seq.regressions.errors.survey import Errors, ReplicateScale, Survey, SurveyColumns
-from polars_seq.regressions.formula import Factor, parse_formula
+from polars_seq.regressions.formula import Factor, Formula, parse_formula, parse_offset
 from polars_seq.sequences.weights import Kind, read_weights, weight_columns
 from polars_seq.stats.cases import Cases, load_aligned
 
@@ -29,14 +29,16 @@ Reference = Mapping[str, Any] | None
 SAMPLES = ("all", "without_dissimilar", "without_noise", "without_deviant")
 MAX_CATEGORIES = 100
 _BYTES_ALWAYS_ALLOWED = 2**28
-Family = Literal["multinomial", "binomial", "gaussian"]
+_LARGEST_OFFSET = 40
+Family = Literal["multinomial", "binomial", "gaussian", "poisson"]
+_LOGITS = ("multinomial", "binomial")
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
     """Units of rows that agree in everything, and the distinct patterns of their covariates."""
 
-    family: Family
+    family: Family | Literal["cox"]
     outcome: Variable
     outcome_name: str
     design: Design
@@ -59,17 +61,30 @@ class Observations:
     kind: Kind | None
     indicators: frozenset[str] = frozenset()
     """The covariates that are numbers, but only ever 0 and 1."""
+    offset: Floats | None = None
+    others: dict[str, Groups] = field(default_factory=dict)
+    """The units' values in further columns."""
+
+    @property
+    def is_logit(self) -> bool:
+        return self.family in _LOGITS
+
+    def subgroups(self, by: Sequence[str]) -> tuple[Integers, pl.DataFrame]:
+        """Number each unit's combination of some of `others`, and list the combinations."""
+        columns = [self.others[name] for name in by]
+        codes, example = distinct_tuples([column.codes for column in columns])
+        return codes, pl.DataFrame([each.levels.gather(each.codes[example]) for each in columns])
 
     def outcome_labels(self) -> pl.Series:
         """Name each equation: by its category, or by the column if that is continuous."""
-        if self.family == "gaussian":
+        if not self.is_logit:
             return pl.Series([self.outcome_name])
         return self.outcome.levels.gather(self.outcome.base_first[1:])
 
 
 def observe(
     frame: AnyFrame,
-    formula: str,
+    formula: str | Formula,
     reference: Reference,
     family: Family | None,
     errors_by: str | None,
@@ -77,16 +92,22 @@ def observe(
     *,
     prefix: str | None = None,
     by_cluster: bool = False,
+    by: Sequence[str] = (),
+    also: Sequence[str] = (),
+    offset: str | None = None,
     errors: Errors = "small_sample",
     strata: str | None = None,
     replicate_weights: Columns | None = None,
     replicate_scale: ReplicateScale = None,
 ) -> Observations:
-    """Read what a formula needs: with a `prefix` the flags, and if `by_cluster` the clusters."""
+    """Read what a formula needs: with a `prefix` the flags, and if `by_cluster` the clusters.
+
+    `by` and `also` go into `Observations.others`. A null in `also` leaves its row out.
+    """
     survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
     if not isinstance(cluster, str) or cluster != "cluster":  # The default need not be there.
         cluster = one_column(frame, "cluster", cluster)
-    parsed = parse_formula(formula)
+    parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
     if parsed.outcome is None:
         raise SeqError(f"The formula {formula!r} has no outcome. Write 'cluster ~ {formula}'.")
     response = parsed.outcome.column
@@ -95,15 +116,17 @@ def observe(
     bases = _checked_reference(reference, [response, *parsed.covariates])
     categorical = categorical_columns(frame, parsed, [cluster, *bases])
     flags = [] if prefix is None else flag_columns(frame, prefix)
-    grouping = [*survey.grouping, *([cluster] if by_cluster else [])]
+    offset_factor = _checked_offset(frame, offset, family)
+    grouping = [*survey.grouping, *([cluster] if by_cluster else []), *also]
+    grouping += [offset_factor.column] if offset_factor else []
     weights = [*weight_columns(frame), *survey.replicate_weights]
-    table = read_columns(frame, [*grouping, *names, *flags, *weights])
+    table = read_columns(frame, [*by, *grouping, *names, *flags, *weights])
 
     if family is None and response in categorical:
         family = "multinomial"
     family = _choose_family(family, parsed.outcome, table[response])
     # The family says whether the outcome is categories, whatever its type.
-    categorical = categorical - {response} if family == "gaussian" else categorical | {response}
+    categorical = categorical | {response} if family in _LOGITS else categorical - {response}
 
     every_row = read_weights(table)
     groups = [*grouping, *names]
@@ -111,7 +134,7 @@ def observe(
         membership = _membership(table, flags)
         table = table.with_columns(membership)
         groups.append(membership.name)
-    cases = load_aligned(table, [], groups=groups, columns=weights).counted()
+    cases = load_aligned(table, [], groups=groups, by=by, columns=weights).counted()
     variables = {
         name: variable_of(
             cases.groups[name].levels, categorical=name in categorical, reference=bases.get(name)
@@ -126,12 +149,21 @@ def observe(
         name: variable.values(cases.groups[name].codes[example])
         for name, variable in variables.items()
     }
-    part, unit, people, person_weight = split_by_weight(cases)
-    codes = {name: cases.groups[name].codes[unit] for name in [*grouping, response]}
-    if family == "gaussian":
-        values = parsed.outcome.transform(outcome.values(codes[response]))
-    else:
+    part, unit, people, person_weight = _split_by_weight(cases)
+    codes = {name: cases.groups[name].codes[unit] for name in [*by, *grouping, response]}
+    if family in _LOGITS:
         values = np.argsort(outcome.base_first)[codes[response]]
+    else:
+        values = parsed.outcome.transform(outcome.values(codes[response]))
+    if family == "poisson" and (values.min() < 0 or not values.any()):
+        raise SeqError(
+            f"family='poisson' needs counts of 0 or more, and some above 0, but {response!r} has "
+            f"{listing(outcome.levels, 3)}. Replace codes for 'unknown' with nulls."
+        )
+    offsets = None
+    if offset_factor:
+        amounts = variable_of(cases.groups[offset_factor.column].levels, categorical=False)
+        offsets = _checked_offsets(offset_factor, amounts.values(codes[offset_factor.column]))
     lost = np.flatnonzero(~cases.analysed & (every_row.values > 0))
     samples = {"all": people}
     missing = {"all": every_row.people[lost]}
@@ -156,10 +188,34 @@ def observe(
         indicators=frozenset(
             name for name in variables if name not in categorical and _is_indicator(table[name])
         ),
+        offset=offsets,
+        others={name: Groups(codes[name], cases.groups[name].levels) for name in [*by, *also]},
     )
 
 
-def split_by_weight(cases: Cases) -> tuple[Integers, Integers, Floats, Floats]:
+def _checked_offset(frame: AnyFrame, offset: str | None, family: Family | None) -> Factor | None:
+    if offset is None:
+        return None
+    if family != "poisson":
+        raise SeqError("Only a Poisson model has an offset. Pass family='poisson' with it.")
+    factor = parse_offset(offset, schema_of(frame))
+    require_columns(frame, [factor.column])
+    if not (dtype := schema_of(frame)[factor.column]).is_numeric():
+        raise SeqError(f"An offset needs numbers, but {factor.column!r} has type {dtype}. Cast it.")
+    return factor
+
+
+def _checked_offsets(factor: Factor, amounts: Floats) -> Floats:
+    offsets = factor.transform(amounts)
+    if np.abs(offsets).max() > _LARGEST_OFFSET:
+        raise SeqError(
+            f"The offset {factor.label} reaches {np.abs(offsets).max():g}, but it is on the log "
+            f"scale. For time at risk, write offset='log({factor.column})'."
+        )
+    return offsets
+
+
+def _split_by_weight(cases: Cases) -> tuple[Integers, Integers, Floats, Floats]:
     """Split units until their people weigh the same, so that any of them can be dropped.
 
     Returns each row's part; and each part's unit, people, and weight of a person, of mean 1.
@@ -208,7 +264,7 @@ def _check_model(family: Family, outcome: Variable, n_columns: int, n_patterns: 
             f"family='binomial' needs an outcome with two values, but {name!r} has "
             f"{listing(outcome.levels)}. Use family='multinomial' or 'gaussian'."
         )
-    n_equations = 1 if family == "gaussian" else n_levels - 1
+    n_equations = n_levels - 1 if family in _LOGITS else 1
     if n_equations >= MAX_CATEGORIES or n_equations * n_columns > MAX_COEFFICIENTS:
         raise SeqError(
             f"{n_levels:,} categories of {name!r} by {n_columns:,} terms are past the limit of "
@@ -229,12 +285,12 @@ def _choose_family(family: Family | None, outcome: Factor, column: pl.Series) ->
     """Check the family that was asked for, or else choose one from the outcome's numbers alone."""
     if family is not None:
         check_choice("family", family, get_args(Family))
-        if family == "gaussian" and not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        if family not in _LOGITS and not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
             raise SeqError(
-                f"family='gaussian' needs numbers, but {column.name!r} has type {column.dtype}. "
+                f"family={family!r} needs numbers, but {column.name!r} has type {column.dtype}. "
                 "Cast it, or use family='multinomial'."
             )
-        if family != "gaussian" and outcome.is_transformed:
+        if family in _LOGITS and outcome.is_transformed:
             raise SeqError(f"The outcome {outcome.label} is a number. Use family='gaussian'.")
         return family
     return "binomial" if _is_indicator(column) and not outcome.is_transformed else "gaussian"

@@ -33,10 +33,10 @@ def multinomial(
 
     Returns ``sample, outcome, term, estimate, std_error, p_value, conf_low, conf_high, n,
     weight, estimable``; ``n_missing``, the people left out for a null; ``df``, the degrees of
-    freedom of a t test, or null for a z test; ``odds_ratio`` with its interval; and the outcome's
-    ``reference``. A term that separation, an empty cell or collinearity leaves undetermined has
-    null numbers, with a warning; the other terms remain valid. Sampling weights, `errors_by` and
-    `strata` give sandwich errors.
+    freedom of a t test, or null for a z test; the ``base`` level that a category is compared with;
+    ``odds_ratio`` with its interval; and the outcome's ``reference``. A term that separation, an
+    empty cell or collinearity leaves undetermined has null numbers, with a warning; the other
+    terms remain valid. Sampling weights, `errors_by` and `strata` give sandwich errors.
 
     Parameters
     ----------
@@ -88,6 +88,7 @@ def regression(
     *,
     reference: Reference = None,
     family: Family | None = None,
+    offset: str | None = None,
     errors: Errors = "small_sample",
     errors_by: str | None = None,
     strata: str | None = None,
@@ -96,16 +97,20 @@ def regression(
     cluster: str = "cluster",
     confidence: float = 0.95,
 ) -> pl.DataFrame:
-    """Fit a linear or logit model, in which the cluster may be the outcome or a predictor.
+    """Fit a linear, logit or Poisson model, in which the cluster may be the outcome or a predictor.
 
     The result and the other parameters are those of `multinomial`; a linear model has no odds
-    ratios, and uses t tests.
+    ratios, and uses t tests. A Poisson model has ``rate_ratio``, and sandwich errors unless they
+    are ``"plain"``, since counts seldom vary as little as it assumes.
 
     Parameters
     ----------
     family
-        ``"multinomial"``, ``"binomial"`` or ``"gaussian"``. By default, a logit for categories
-        and for 0 and 1, and a linear model for other numbers.
+        ``"multinomial"``, ``"binomial"``, ``"gaussian"`` or ``"poisson"``. By default, a logit for
+        categories and for 0 and 1, and a linear model for other numbers.
+    offset
+        A term of a Poisson model whose coefficient is 1, usually the logarithm of the time at
+        risk: ``"log(years)"``, or a column that holds it.
     cluster
         A column whose numbers are categories.
 
@@ -122,6 +127,7 @@ def regression(
         family,
         errors_by,
         cluster,
+        offset=offset,
         errors=errors,
         strata=strata,
         replicate_weights=replicate_weights,
@@ -136,6 +142,7 @@ def regression_sensitivity(
     *,
     reference: Reference = None,
     family: Family | None = None,
+    offset: str | None = None,
     errors: Errors = "small_sample",
     errors_by: str | None = None,
     strata: str | None = None,
@@ -171,6 +178,7 @@ def regression_sensitivity(
         family,
         errors_by,
         cluster,
+        offset=offset,
         prefix=prefix,
         errors=errors,
         strata=strata,
@@ -183,23 +191,28 @@ def regression_sensitivity(
 def _coefficients(data: Observations, confidence: float) -> pl.DataFrame:
     confidence = confidence_level(confidence)
     fits = fit_samples(data)
-    tables = []
-    for sample, fitted in fits.items():
-        keys = estimate_keys(sample, data.outcome_labels(), data.design.names)
-        estimate = fitted.coefficients.ravel()
-        gradients = np.eye(len(estimate))
-        found = estimates_of(fitted, sample, keys, estimate, gradients, fitted.estimable)
-        tables.append(found.table(confidence))
-    table = pl.concat(tables)
+    table = pl.concat(coefficient_table(*each, confidence) for each in fits.items())
     warn_of_unestimable(table, fits)
-    if data.family == "gaussian":
-        return table
-    return table.with_columns(
-        odds_ratio=pl.col("estimate").exp(),
-        odds_ratio_low=pl.col("conf_low").exp(),
-        odds_ratio_high=pl.col("conf_high").exp(),
-        reference=data.outcome.levels.gather([data.outcome.base_first[0]] * table.height),
-    )
+    if data.is_logit:
+        reference = data.outcome.levels.gather([data.outcome.base_first[0]] * table.height)
+        return table.with_columns(**ratios("odds_ratio"), reference=reference)
+    return table.with_columns(**ratios("rate_ratio")) if data.family == "poisson" else table
+
+
+def coefficient_table(sample: str, fitted: Fit, confidence: float) -> pl.DataFrame:
+    """Return a row for each coefficient of a fit."""
+    design = fitted.data.design
+    keys = estimate_keys(sample, fitted.data.outcome_labels(), design.names)
+    estimate = fitted.coefficients.ravel()
+    found = estimates_of(fitted, sample, keys, estimate, np.eye(len(estimate)), fitted.estimable)
+    bases = pl.Series(design.compared_with * len(fitted.coefficients), dtype=pl.String)
+    return found.table(confidence).with_columns(base=bases)
+
+
+def ratios(name: str) -> dict[str, pl.Expr]:
+    """Return the columns of a ratio and its interval, from estimates of its logarithm."""
+    columns = {name: "estimate", f"{name}_low": "conf_low", f"{name}_high": "conf_high"}
+    return {ratio: pl.col(column).exp() for ratio, column in columns.items()}
 
 
 def estimate_keys(sample: str, outcomes: pl.Series, terms: Sequence[str]) -> pl.DataFrame:

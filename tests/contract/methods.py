@@ -79,6 +79,10 @@ def flagged(people):
     return measured(people).seq.flag_deviant(mean_threshold=1.2)
 
 
+def followed(people):
+    return one(people).with_columns(died=pl.col("x") < 0.5)
+
+
 def domains(people):
     return people.seq.om("a").seq.om("b").seq.om("c")
 
@@ -129,6 +133,14 @@ def _merges(tree):
 
 def _estimates(table):
     return table.drop("n_missing", strict=False)
+
+
+def _without_missing_row(table):
+    return table.filter(pl.col("statistic") != "n_missing")
+
+
+def _survival_tables(result):
+    return [_estimates(result.curves), _estimates(result.cox), result.tests]
 
 
 def _findings(analysis):
@@ -233,6 +245,11 @@ summary("rarcat", measured, FORMULA, replicates=5)
 # Models
 summary("multinomial marginal_effects", one, FORMULA, invariant=_estimates)
 summary("regression", one, "y ~ x + cluster", invariant=_estimates)
+summary("predicted_probabilities", one, FORMULA, by="g", invariant=_estimates)
+summary("plot.predicted_probabilities", then("predicted_probabilities"))
+summary("fit_statistics", one, FORMULA, invariant=_without_missing_row)
+summary("survival", followed, "y", event="died", landmark=-1, invariant=_survival_tables)
+summary("plot.survival", lambda people: then("survival")(people).curves)
 summary("regression_sensitivity", flagged, FORMULA, invariant=_estimates)
 summary("coefficient_shifts", flagged, "y ~ x + cluster", draws=20)
 summary("coefficient_changes plot.coefficients", then("regression_sensitivity"))

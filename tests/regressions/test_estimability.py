@@ -145,7 +145,7 @@ def test_an_effect_that_passes_through_an_empty_cell_is_null_wherever_separation
         moved = replace(
             fitted, coefficients=fitted.coefficients + far_out * fitted.span.collinear.T
         )
-        assert not marginal._effects("all", moved, 0.95)["estimable"].any()
+        assert not marginal._effects("all", moved, 0.95, [])["estimable"].any()
 
 
 @pytest.mark.parametrize(("x_of_others", "estimable"), [(0.9, False), (5.0, True)])

@@ -189,3 +189,112 @@ design("`coefficient_shifts`: random flags, 39 draws", SHIFTS, replications=150,
 design("`coefficient_shifts`: random flags, n = 1,000, `draws=0`", SHIFTS, quick=3)(
     partial(shifts, 1000, 0)
 )
+
+
+def predictions(options, generator):
+    frame, _ = with_outcome(generator, sample(generator, **options), "multinomial")
+    errors_by = "group" if "groups" in options else None
+    x = np.array([-1.5, 0, 1.5])
+    table = frame.seq.predicted_probabilities(f"y ~ {TERMS}", at={"x": x}, errors_by=errors_by)
+    outer = table.filter(pl.col("outcome") != "0", pl.col("x") != 0)
+    return {
+        "Intervals cover": covered(table, true_probabilities(x).T.ravel()),
+        "Power": 1 - covered(outer, np.full(outer.height, 1 / 3)),
+    }
+
+
+def effects_by_group(generator):
+    frame, _ = with_outcome(generator, sample(generator, 300), "binary")
+    table = frame.seq.marginal_effects("y ~ (x + inert) * binary", by="binary")
+    x = special.ndtri(np.linspace(0.0005, 0.9995, 1000))
+    slope = EFFECT * np.mean(special.expit(EFFECT * x) * special.expit(-EFFECT * x))
+    return coefficient_rates(table, slope)
+
+
+def joint_tests(family, options, generator):
+    frame, _ = with_outcome(generator, sample(generator, **options), family)
+    frame = frame.with_columns(kind=generator.choice(list("abc"), frame.height))
+    errors_by = "group" if "groups" in options else None
+    table = frame.seq.fit_statistics("y ~ x + kind + shared", errors_by=errors_by)
+    return {
+        "Rejects": significant(table.filter(pl.col("term").is_in(["kind", "shared"]))),
+        "Power": significant(table.filter(term="x")),
+    }
+
+
+TESTS = {"Rejects": Required(high=0.08), "Power": POWER}
+design("Marginal effects `by=` two groups, n = 300", COEFFICIENTS, quick=3)(effects_by_group)
+for name in MAIN_SAMPLES:
+    register = design(f"Predicted probabilities: {name}", COEFFICIENTS, quick=3)
+    register(partial(predictions, SAMPLES[name]))
+for name in MAIN_SAMPLES:
+    register = design(f"`fit_statistics`, multinomial: {name}", TESTS, replications=300, quick=3)
+    register(partial(joint_tests, "multinomial", SAMPLES[name]))
+design("`fit_statistics`, linear: independent people", TESTS, quick=3)(
+    partial(joint_tests, "linear", {})
+)
+
+
+def counts(options, dispersion, generator):
+    frame = sample(generator, **options)
+    years = generator.uniform(0.5, 5, N)
+    proneness = generator.gamma(1 / dispersion, dispersion, N) if dispersion else 1
+    visits = generator.poisson(years * proneness * np.exp(EFFECT * frame["x"].to_numpy()))
+    model = partial(
+        frame.with_columns(y=visits, years=years).seq.regression,
+        f"y ~ {TERMS}",
+        family="poisson",
+        offset="log(years)",
+    )
+    plain = coefficient_rates(model(errors="plain"), EFFECT)["Intervals cover"]
+    return coefficient_rates(model(), EFFECT) | {"Plain ones cover": plain}
+
+
+for name, arguments in {
+    "Poisson counts": ({}, 0),
+    "counts with a gamma factor of variance 1": ({}, 1),
+    "those, with sampling weights of log-SD 1.2": ({"weight_sd": 1.2}, 1),
+}.items():
+    outcomes = COEFFICIENTS | {"Plain ones cover": Required()}
+    design(f"Poisson with an offset: {name}", outcomes, quick=3)(partial(counts, *arguments))
+
+
+def survival(options, generator):
+    """Exponential lives, some censored. The last cluster's hazard is the same, or higher."""
+    frame = sample(generator, 200, **options).with_columns(cluster=generator.integers(3, size=200))
+    errors_by = "group" if "groups" in options else None
+    lives = -special.log_ndtr(correlated(generator, frame, 1)[:, 0])
+    last_seen = generator.uniform(0.5, 2.5, frame.height)
+    results = []
+    for effect in (0, EFFECT):
+        death = lives / np.exp(effect * (frame["cluster"] == 2).to_numpy())
+        followed = frame.with_columns(time=np.minimum(death, last_seen), died=death < last_seen)
+        results.append(
+            followed.seq.survival(
+                "time", event="died", landmark=0.1, covariates="x", errors_by=errors_by
+            )
+        )
+    alike, apart = results
+    points = pl.concat(
+        alike.curves.filter(pl.col("time") <= time)
+        .unique("cluster", keep="last")
+        .with_columns(truth=np.exp(-time))
+        for time in (0.3, 0.7, 1.2)
+    )
+    rates = {
+        "Curves' intervals cover": covered(points, points["truth"]),
+        "Cox intervals cover": covered(apart.cox, [0.0, EFFECT, 0.0]),
+    }
+    for statistic, name in {"wald_f": "Wald", "log_rank": "Log-rank"}.items():
+        if statistic in alike.tests["statistic"]:
+            rates[f"{name} test rejects"] = significant(alike.tests.filter(statistic=statistic))
+            rates[f"{name} test's power"] = significant(apart.tests.filter(statistic=statistic))
+    return rates
+
+
+for name in MAIN_SAMPLES:
+    outcomes = {"Curves' intervals cover": COVERS, "Cox intervals cover": COVERS}
+    for test in ["Wald"] if SAMPLES[name] else ["Wald", "Log-rank"]:
+        outcomes |= {f"{test} test rejects": TESTS["Rejects"], f"{test} test's power": POWER}
+    register = design(f"`survival`, n = 200: {name}", outcomes, replications=300, quick=2)
+    register(partial(survival, SAMPLES[name]))

@@ -1,13 +1,16 @@
 """Estimates and their intervals, with the samples side by side."""
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 import altair as alt
 import polars as pl
 
-from polars_seq.core.errors import SeqError, whole_number
+from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
+from polars_seq.plots.effects.prediction_plots import series_names
 from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, levels_of, text_at
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
 from polars_seq.plots.parts.panels import name_lines, people_note
@@ -17,6 +20,12 @@ _SAMPLE_COLORS = ("#222222", *PALETTE[1:3], *PALETTE[4:])
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 _PIXELS_PER_ESTIMATE = 9
 _WIDTH = 230
+# By the column that marks a model's table, the axis for its coefficients and for their ratios.
+_AXIS_TITLES = {
+    "reference": ("Log odds", "Odds ratio"),
+    "rate_ratio": ("Log rate ratio", "Rate ratio"),
+    "hazard_ratio": ("Log hazard ratio", "Hazard ratio"),
+}
 
 
 def coefficients(
@@ -24,23 +33,28 @@ def coefficients(
     *,
     odds_ratios: bool = False,
     intercept: bool = False,
+    labels: Mapping[str, str] | None = None,
     per_row: int = 4,
     colors: Colors = None,
     title: str | None = None,
 ) -> Figure:
     """Draw a regression's table: a panel for each outcome, and the samples side by side.
 
-    A mark is filled if its estimate is significant. A term that cannot be estimated is
-    marked ``n.e.``, and takes no part in the scale.
+    Each category is named with its base level, and the groups of ``marginal_effects(by=)`` stand
+    side by side too. A mark is filled if its estimate is significant. A term that cannot be
+    estimated is marked ``n.e.``, and takes no part in the scale.
 
     Parameters
     ----------
     frame
-        From `multinomial`, `regression`, `regression_sensitivity` or `marginal_effects`.
+        From `multinomial`, `regression`, `regression_sensitivity` or `marginal_effects`, or the
+        ``cox`` table of `survival`.
     odds_ratios
-        Draw odds ratios, on a logarithmic axis.
+        Draw odds, rate or hazard ratios, on a logarithmic axis.
     intercept
         Whether to draw the intercept.
+    labels
+        Text to show for a column's name or for a whole term, such as ``{"edu": "Education"}``.
     per_row
         Panels in a row.
     colors
@@ -51,21 +65,27 @@ def coefficients(
     >>> careers = ps.datasets.careers(400, periods=24).seq.om().seq.pam(3)
     >>> careers.seq.multinomial("cluster ~ region").seq.plot.coefficients().save("model.png")
     """
-    is_logit = "reference" in schema_of(frame)
-    if odds_ratios and not is_logit:
-        raise SeqError("Only the coefficients of a logit have odds ratios. Leave odds_ratios out.")
-    extra = [name for name in ("n", "weight", "n_missing", "reference") if name in schema_of(frame)]
+    columns = schema_of(frame).names()
+    is_logit = "reference" in columns
+    axis_titles = next((_AXIS_TITLES[name] for name in _AXIS_TITLES if name in columns), None)
+    if odds_ratios and axis_titles is None:
+        raise SeqError(
+            "Only the coefficients of a logit have odds ratios, and those of a Poisson or Cox "
+            "model other ratios. Leave odds_ratios out."
+        )
+    frame, is_grouped = _groups_as_samples(frame)
+    extra = [name for name in ("n", "weight", "n_missing", "reference", "base") if name in columns]
     table = read_estimates(frame, ["estimate", "conf_low", "conf_high", *extra])
     others = table.filter(pl.col("term") != "Intercept")
     table = table if intercept or others.is_empty() else others
     table = table.with_columns(pl.col("sample", "term").cast(pl.String))
     samples = levels_of(table["sample"])
-    terms = levels_of(table["term"])
+    terms = _readable_terms(table, {} if labels is None else labels)
 
     neutral = 1 if odds_ratios else 0
     values = pl.col("estimate", "conf_low", "conf_high")
-    label = pl.col("sample").str.replace_all("_", " ")
-    if {"n", "weight"} <= set(extra):
+    label = pl.col("sample") if is_grouped else pl.col("sample").str.replace_all("_", " ")
+    if {"n", "weight"} <= set(extra) and not is_grouped:
         sizes = table.group_by("sample").agg(pl.col("n", "weight").first()).iter_rows()
         notes = {name: f" ({people_note(n, weight)})" for name, n, weight in sizes}
         label += pl.col("sample").replace_strict(notes)
@@ -79,12 +99,12 @@ def coefficients(
         clear=((pl.col("conf_low") > 0) | (pl.col("conf_high") < 0)).fill_null(False),
         neutral=pl.lit(neutral),
     )
-    labels = levels_of(drawn["sample"])
+    series = levels_of(drawn["sample"])
     if colors is None and len(samples) <= len(_SAMPLE_COLORS):
         colors = _SAMPLE_COLORS
-    scale = alt.Scale(domain=labels, range=list(palette_for(samples, colors).colors))
-    axis_title = "Odds ratio" if odds_ratios else "Log odds" if is_logit else "Estimate"
-    layers = _layers(terms, labels, scale, axis_title, logarithmic=odds_ratios)
+    scale = alt.Scale(domain=series, range=list(palette_for(samples, colors).colors))
+    axis_title = "Estimate" if axis_titles is None else axis_titles[odds_ratios]
+    layers = _layers(terms, series, scale, axis_title, logarithmic=odds_ratios)
     row_height = _PIXELS_PER_ESTIMATE * len(samples) + 16
     outcomes = levels_of(drawn["outcome"])
     drawn = drawn.with_columns(panel=pl.col("outcome").cast(pl.Enum(outcomes)).to_physical())
@@ -101,6 +121,41 @@ def coefficients(
     return figure(panels, title=title or "Estimates and intervals", subtitle=_notes(table))
 
 
+def _groups_as_samples(frame: AnyFrame) -> tuple[AnyFrame, bool]:
+    """Name each sample by its group, if columns of groups stand between it and the outcome."""
+    columns = schema_of(frame).names()
+    if not {"sample", "outcome"} <= set(columns):
+        return frame, False
+    keys = columns[columns.index("sample") + 1 : columns.index("outcome")]
+    if not keys:
+        return frame, False
+    table = frame.lazy().collect()
+    keys = keys if table["sample"].n_unique() == 1 else [*keys, "sample"]
+    return table.with_columns(sample=series_names(table, keys)), True
+
+
+def _readable_terms(table: pl.DataFrame, labels: Mapping[str, str]) -> dict[str, str]:
+    """Spell ``sex=m`` as ``sex: m (vs f)``, under the user's labels."""
+    if not isinstance(labels, Mapping):
+        raise SeqError("labels maps columns or terms to text, as in {'edu': 'Education'}.")
+    table = table if "base" in table.columns else table.with_columns(base=None)
+    bases = table.group_by("term", maintain_order=True).agg(pl.col("base").unique())
+    readable = {}
+    known = set()
+    for term, found in bases.iter_rows():
+        factors = [factor.partition("=") for factor in term.split(" × ")]
+        known |= {term, *(name for name, _, _ in factors)}
+        parts = (f"{labels.get(name, name)}{sign and ': '}{level}" for name, sign, level in factors)
+        # Models that are drawn together may have different bases.
+        note = f" (vs {found[0]})" if len(found) == 1 and found[0] is not None else ""
+        readable[term] = str(labels.get(term, " × ".join(parts) + note))
+    if unknown := [name for name in labels if name not in known]:
+        raise SeqError(
+            f"labels names {listing(unknown)}, but the terms are {listing(readable, 20)}."
+        )
+    return readable
+
+
 def _heading(outcome: str) -> list[str]:
     """Break a long heading between the two outcomes that it compares, not within one."""
     lines = name_lines(outcome, _WIDTH)
@@ -111,11 +166,12 @@ def _heading(outcome: str) -> list[str]:
 
 
 def _layers(
-    terms: list[str], samples: list[str], colors: alt.Scale, title: str, *, logarithmic: bool
+    terms: dict[str, str], samples: list[str], colors: alt.Scale, title: str, *, logarithmic: bool
 ) -> list[Any]:
     scale = alt.Scale(type="log" if logarithmic else "linear", nice=not logarithmic, padding=8)
     axis = alt.Axis(title=title, tickCount=5, grid=False, format="~g")
     legend = alt.Legend(title=None, orient="bottom", columns=2) if len(samples) > 1 else None
+    readable = text_at(list(terms.values()), f"indexof({json.dumps(list(terms))}, datum.value)")
     shapes = alt.Scale(domain=samples, range=list(_SHAPES))
 
     def x(field: str) -> alt.X:
@@ -125,8 +181,16 @@ def _layers(
         y=alt.Y(
             "term:N",
             title=None,
-            scale=alt.Scale(domain=terms, padding=0),
-            axis=alt.Axis(grid=True, tickBand="extent", ticks=False, domain=False, labelPadding=6),
+            scale=alt.Scale(domain=list(terms), padding=0),
+            axis=alt.Axis(
+                labelExpr=readable,
+                labelLimit=2 * _WIDTH,
+                grid=True,
+                tickBand="extent",
+                ticks=False,
+                domain=False,
+                labelPadding=6,
+            ),
         ),
         yOffset=alt.YOffset("sample:N", scale=alt.Scale(domain=samples, paddingOuter=0.8)),
         color=alt.Color("sample:N", scale=colors, legend=legend),

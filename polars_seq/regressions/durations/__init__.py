@@ -1,0 +1,1 @@
+"""The time until an event, such as death, by cluster."""
