@@ -168,9 +168,9 @@ class Population:
         self.fitted = fitted
         self._predictability = predictability
         weight = fitted.people[units] * fitted.person_weight[units]
-        weight = np.bincount(fitted.data.pattern[units], weight)
-        self._patterns = np.flatnonzero(weight)
-        self._shares = weight[self._patterns] / weight.sum()
+        totals = np.bincount(fitted.data.pattern[units], weight)
+        self._patterns = np.flatnonzero(totals)
+        self._shares = totals[self._patterns] / totals.sum()
 
     def average(
         self, setting: Mapping[str, float], slope_in: str | None = None

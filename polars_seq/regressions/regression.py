@@ -256,16 +256,14 @@ def warn_of_unestimable(table: pl.DataFrame, fits: Mapping[str, Fit]) -> None:
             f"{_first_of(lost)}, through {' and '.join(causes)}. Their rows have estimable=False, "
             "and the others are valid. Merge rare categories, or leave out a term."
         )
-    warn_of_unknown_errors(table)
-
-
-def warn_of_unknown_errors(table: pl.DataFrame) -> None:
-    """Say why some estimates have no standard error."""
     bare = table.filter("estimable", pl.col("std_error").is_null())
     if bare.height:
+        remedy = "Merge rare categories, or leave out a term."
+        if any(each.data.family == "poisson" for each in fits.values()):
+            remedy += " If each row is a cell of a table, pass errors='plain'."
         warn(
-            f"No standard error can be given for {_first_of(bare)}: too few people, groups of "
-            "errors_by or replicates bear on that. Merge rare categories, or leave out a term."
+            f"No standard error can be given for {_first_of(bare)}: too few rows, groups of "
+            f"errors_by or replicates bear on that. {remedy}"
         )
 
 

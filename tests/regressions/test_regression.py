@@ -201,7 +201,7 @@ def test_the_effect_of_a_column_of_0_and_1_is_the_change_between_them(dtype):
     numbers = PEOPLE.cast({"owner": dtype}).seq.marginal_effects("cluster ~ owner * age")
     categories = PEOPLE.seq.marginal_effects("cluster ~ C(owner) * age")
     assert numbers["term"][0] == "owner"
-    assert_frame_equal(numbers.drop("term"), categories.drop("term"))
+    assert_frame_equal(numbers.drop("term", "base"), categories.drop("term", "base"))
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,9 @@ def test_the_effect_of_a_column_of_0_and_1_is_the_change_between_them(dtype):
 )
 def test_a_covariate_of_two_values_may_have_any_type(dtype):
     table = PEOPLE.cast({"owner": dtype}).seq.multinomial("cluster ~ owner")
-    assert_frame_equal(table.drop("term"), PEOPLE.seq.multinomial("cluster ~ owner").drop("term"))
+    assert_frame_equal(
+        table.drop("term", "base"), PEOPLE.seq.multinomial("cluster ~ owner").drop("term", "base")
+    )
 
 
 @pytest.mark.parametrize("rows", [0, 1])

@@ -112,6 +112,7 @@ def test_covariates_may_interact_with_the_clusters():
         (PEOPLE, {"event": "w"}, "true or 1"),
         (PEOPLE, {"covariates": "month ~ sex"}, "only terms"),
         (PEOPLE, {"covariates": "died"}, "marks the event"),
+        (PEOPLE.with_columns(seq_count=0.5), {}, "fractions"),
         (PEOPLE.with_columns(died=False), {}, "Nobody has the event"),
         (PEOPLE.with_columns(time="cluster"), {"by": "time"}, "two columns"),
     ],

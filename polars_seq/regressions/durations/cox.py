@@ -161,7 +161,7 @@ class CoxFit(Fit):
 
     def _whitened(self, directions: Floats) -> Floats:
         scale = self.span.scale[:, None]
-        return np.linalg.lstsq(self.span.whitening * scale, directions * scale)[0]
+        return np.asarray(np.linalg.lstsq(self.span.whitening * scale, directions * scale)[0])
 
 
 def fit_cox(data: Observations, event: Array, people: Floats) -> Fit:

@@ -48,7 +48,7 @@ class Curve:
 
     def _survival(self, weight: Floats) -> Floats:
         at_risk, events = self._counts(weight)
-        return np.cumprod(1 - events / np.where(at_risk > 0, at_risk, 1.0))
+        return np.asarray(np.cumprod(1 - events / np.where(at_risk > 0, at_risk, 1.0)))
 
     def _errors(self, survival: Floats) -> tuple[Floats, float]:
         survey = self.data.survey
@@ -82,10 +82,10 @@ class Curve:
             copies = np.ones(len(self.units))
         weight = self.weight / copies
         share = np.bincount(group, weight)[group] / self.weight.sum()
-        n_groups = copies @ (1 / np.bincount(group)[group])
+        n_groups = float(self.people.sum() if survey.group is None else group.max() + 1)
         sizes = np.array([n_groups]) if survey.stratum_sizes is None else survey.stratum_sizes
-        design_freedom = round(n_groups) - len(np.unique(stratum))
-        if design_freedom <= 0 and (survey.stratum is None or round(n_groups) == 1):
+        design_freedom = n_groups - len(np.unique(stratum))
+        if design_freedom <= 0 and (survey.stratum is None or n_groups == 1):
             return np.full(len(self.times), np.nan), np.nan
         inflation = (sizes / (sizes - 1))[stratum]
         freedom = np.inf
@@ -136,7 +136,9 @@ def risk_and_events(
 ) -> tuple[Floats, Floats]:
     """Return the weight at risk and that of the events at each time, given each unit's last."""
     at_risk = np.cumsum(np.bincount(place, weight, n_times)[::-1])[::-1]
-    return at_risk, np.bincount(place, weight * event, n_times).astype(np.float64)
+    return at_risk.astype(np.float64), np.bincount(place, weight * event, n_times).astype(
+        np.float64
+    )
 
 
 def log_rank_test(data: Observations, event: Array, members: list[Integers], term: str) -> Row:

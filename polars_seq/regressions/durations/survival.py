@@ -19,7 +19,7 @@ from polars_seq.regressions.fit_statistics import columns_holding, table_of, wal
 from polars_seq.regressions.formula import Factor, Formula, parse_formula
 from polars_seq.regressions.observations import Observations, Reference, observe
 from polars_seq.regressions.regression import coefficient_table, ratios, warn_of_unestimable
-from polars_seq.sequences.weights import read_weights, weight_columns
+from polars_seq.sequences.weights import Weights, read_weights, weight_columns
 
 MAX_CURVES = 100
 _CURVE_COLUMNS = ("time", "at_risk", "events", "censored")
@@ -109,6 +109,7 @@ def survival(
         replicate_weights=replicate_weights,
         replicate_scale=replicate_scale,
     )
+    Weights(data.samples["all"], "frequency").require_whole("A Cox model")
     early = _people_before(frame, followed)
     data = replace(data, family="cox", missing={"all": max(data.missing["all"] - early, 0.0)})
     has_event = _events(data, event)
