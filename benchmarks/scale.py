@@ -18,6 +18,7 @@ import polars as pl
 
 import polars_seq as ps
 from benchmarks.harness import forget
+from benchmarks.suites.joint import three_domains
 
 WORKLOADS = {}
 
@@ -116,6 +117,17 @@ def joint(step, fraction, folder):
         lives.seq.quality(distance="joint")
     with step("dispersion"):
         lives.seq.dispersion()
+
+
+@workload(cap=4e9)
+def joint_report(step, fraction, folder):
+    """A report on three domains of 60 periods, for 2 million people of whom 500,000 differ."""
+    n = round(2_000_000 * fraction)
+    with step(f"simulating {n:,} people"):
+        lives = three_domains(n // 4).drop("id")
+        lives = pl.concat([lives] * 4, rechunk=True).with_row_index("id")
+    with step("joint_report"):
+        lives.seq.joint_report(folder / "report", k=6)
 
 
 def write_register(n, path):

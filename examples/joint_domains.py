@@ -47,15 +47,17 @@ def main():
     )
     lives = lives.seq.weighted(options.weight).seq.om(cs.list(), costs="trate", indel=1)
     result = lives.seq.joint_analysis(k=options.k)
-    by_k = result.frame.seq.joint_partitions(range(2, 13), without=[])
 
     show("Step 1. Mantel correlations", result.mantel)
     show("Cronbach's alpha", result.cronbach)
     show("Principal components", result.pca.filter(pl.col("component") <= 2))
     show("Step 2. Fit of the joint distance", result.fit)
+    show("What its map explains", result.mds)
     show("Step 3. R² and silhouettes of the joint partitions", result.partitions)
     show("Step 4. Dispersion of the clusters", result.dispersion)
-    print(f"\n{result}")
+    if result.reduced.height:
+        show("The same for each block's own clusters", result.reduced)
+    print(f"\n{result}\nVerdict: {result.verdict}")
 
     options.out.mkdir(parents=True, exist_ok=True)
     charts = {
@@ -63,7 +65,7 @@ def main():
         "scree": result.pca.seq.plot.scree(),
         "loadings": result.pca.seq.plot.loadings(),
         "fit": result.fit.seq.plot.joint_fit(),
-        "partitions": by_k.seq.plot.joint_partitions(),
+        "partitions": result.by_k.seq.plot.joint_partitions(),
         "dispersion": result.dispersion.seq.plot.dispersion(),
         "index": result.frame.seq.plot.joint_index(),
     }

@@ -52,6 +52,32 @@ def simulated(states):
     )
 
 
+def three_domains(n):
+    """Working lives of 60 periods from three seeds, which sorting by their type associates."""
+    lives = pl.DataFrame({"id": np.arange(n)})
+    for seed, name in enumerate(["work", "home", "health"]):
+        careers = ps.datasets.careers(n, periods=60, states=6, seed=seed)
+        by_type = careers.sort("career_type", maintain_order=True)
+        lives = lives.hstack(by_type.select(**{name: "work", f"{name}_start": "work_start"}))
+    return lives
+
+
+@benchmark
+def joint_analysis():
+    lives = three_domains(25_000)
+
+    def by_hand():
+        joined = lives.seq.om(["work", "home", "health"], store=False).seq.joint()
+        joined.seq.mantel(permutations=199, sample=5000)
+        return joined.seq.ward(6, distance="joint").seq.dispersion(distance="joint")
+
+    with ps.Config(disk_limit="5GB"):
+        ours, _ = timed(lambda: lives.seq.joint_analysis(k=6), distances=True, repeats=1)
+        steps, _ = timed(by_hand, distances=True, repeats=1)
+    note = f"`joint`, `mantel`, `ward` and `dispersion` by hand: {steps:.3g} s"
+    yield Comparison("`joint_analysis(k=6)`, 3 domains, 25,000 × 60", ours, {}, note=note)
+
+
 @benchmark
 def mantel():
     peer = library("skbio.stats.distance")

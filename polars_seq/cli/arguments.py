@@ -191,7 +191,7 @@ def _add_joint(parser: argparse.ArgumentParser) -> None:
         default="exact",
         help="inner leaves out people who are not in every file",
     )
-    add("--k", type=int, help="the number of clusters; by default, that with the widest silhouette")
+    add("--k", type=int, help="the number of clusters; by default, chosen from 2 to 10")
     add("--method", choices=_METHODS, help="default: ward")
     add(
         "--how",
@@ -202,4 +202,7 @@ def _add_joint(parser: argparse.ArgumentParser) -> None:
     add("--align", choices=("periods", "position"))
     add("--correlation", choices=("pearson", "spearman"))
     add("--permutations", type=int, metavar="N", help="default 199")
-    add("--by", metavar="COLUMN", help="also report the association within these subgroups")
+    add("--shared-states", metavar="A,B", help="such as dead; by default, found from the data")
+    add("--without", action="append", metavar="A,B", help="also cluster without these domains")
+    add("--sample", metavar="N", help="people to analyse, or all (default: 5000 of large data)")
+    add("--by", metavar="COLUMN", help="also analyse and compare these subgroups")

@@ -35,6 +35,14 @@ def joint(options: Namespace) -> None:
     chosen = given(options, "k", "method", "how", "align", "correlation", "permutations", "by")
     if options.domain_weights is not None:
         chosen["domain_weights"] = [number_or_text(item) for item in items(options.domain_weights)]
+    if options.shared_states is not None:
+        chosen["shared_states"] = items(options.shared_states) if options.shared_states else []
+    if options.without:
+        chosen["without"] = [[f"{name}_om" for name in items(text)] for text in options.without]
+    if (sample := options.sample) is not None:
+        chosen["sample"] = (
+            None if sample == "all" else int(sample) if sample.isdecimal() else sample
+        )
     _report(ps.joint_report, options, chosen)
 
 

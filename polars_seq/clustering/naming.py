@@ -5,18 +5,25 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from polars_seq.clustering.medoids import medoids
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import col, one_column, read_columns
-from polars_seq.core.groups import groups_of
+from polars_seq.core.frames import col, column_names, one_column, read_columns
+from polars_seq.core.groups import group_sums, groups_of
 from polars_seq.core.lineage import certain_origins, remember
-from polars_seq.core.typing import AnyFrame, Frame
-from polars_seq.matrices.handles import resolve_distance, sequence_behind
+from polars_seq.core.typing import AnyFrame, Columns, Floats, Frame
+from polars_seq.matrices.handles import lookup, resolve_distance, sequence_behind, source_column
+from polars_seq.sequences.columns import alphabet, resolve_sequence, sequence_columns
+from polars_seq.sequences.encoding import cells_of
+from polars_seq.sequences.spells import spells_of_rows
+from polars_seq.stats.cases import load_aligned
 
 _MAIN_SHARE = 0.15
 _MOST_STATES = 3
+_MOST_TRAITS = 2
+_MANY_SPELLS = 10.0
 
 
 def name_clusters(
@@ -24,7 +31,7 @@ def name_clusters(
     names: Sequence[str] | Mapping[Any, str] | None = None,
     *,
     cluster: str = "cluster",
-    sequence: str | None = None,
+    sequence: Columns | None = None,
     distance: str | None = None,
 ) -> Frame:
     """Turn a cluster column into an Enum of names, in the clusters' order.
@@ -37,6 +44,11 @@ def name_clusters(
         A name for each cluster in order, or a mapping from some clusters to names. By default a
         cluster is named by its number and its medoid's main states, as in ``1 school > job``: up
         to three that each take 15% of the time or more, in the order in which they are entered.
+        Clusters that would share a name get what tells their members apart, as in
+        ``(62% job)``.
+    sequence
+        The sequence columns to name by. By default those of the distance, so that joint clusters
+        have all their domains, as in ``1 work: school > job; family: single``.
 
     Examples
     --------
@@ -64,23 +76,105 @@ def name_clusters(
 
 
 def _from_medoids(
-    frame: AnyFrame, cluster: str, sequence: str | None, distance: str | None
+    frame: AnyFrame, cluster: str, sequence: Columns | None, distance: str | None
 ) -> dict[Any, str]:
     distance = resolve_distance(frame, distance, of=[cluster])
-    sequence = sequence_behind(frame, sequence, distance)
     central = medoids(frame, cluster, distance=distance)
-    pairs = zip(central[cluster], central[sequence].to_list(), strict=True)
-    alphabet = {*central[sequence].dtype.inner.categories, "missing"}  # type: ignore[attr-defined]
+    domains = _domains(frame, sequence, distance)
+    prefixes = [f"{name}: " if len(domains) > 1 else "" for name in domains]
+    by_domain = [
+        [prefix + _main_states(states or []) for states in central[name].to_list()]
+        for name, prefix in zip(domains, prefixes, strict=True)
+    ]
+    texts = ["; ".join(parts) for parts in zip(*by_domain, strict=True)]
+    levels = central[cluster].to_list()
+    if len(set(texts)) < len(texts):
+        texts = _told_apart(texts, _traits(frame, cluster, levels, domains))
     return {
-        level: f"{_stem(str(level), alphabet)} {_main_states(states or [])}".strip()
-        for level, states in pairs
+        level: f"{_stem(str(level), central)} {text}".strip()
+        for level, text in zip(levels, texts, strict=True)
     }
 
 
-def _stem(label: str, alphabet: set[str]) -> str:
+def _domains(frame: AnyFrame, sequence: Columns | None, distance: str) -> list[str]:
+    """Return the sequence columns that are named, or else those of the distance."""
+    if sequence is not None:
+        return [resolve_sequence(frame, name) for name in column_names(frame, sequence)]
+    table = read_columns(frame, [distance, *sequence_columns(frame)])
+    entry, rows = lookup(table.get_column(distance))
+    own = (source_column(table, source, rows, distance) for source in entry.sources)
+    return list(dict.fromkeys(filter(None, own))) or [sequence_behind(frame, None, distance)]
+
+
+def _traits(
+    frame: AnyFrame, cluster: str, levels: list[Any], domains: list[str]
+) -> list[tuple[str, Floats]]:
+    """Return shares of time and mean numbers of spells, each as a unit and a value by cluster."""
+    cases = load_aligned(frame, [], groups=[cluster], columns=domains)
+    clusters = cases.groups[cluster]
+    codes = clusters.codes[cases.unit]
+    weight = cases.row_weights.values
+    named = [clusters.levels.to_list().index(level) for level in levels]
+    traits = []
+    for name in domains:
+        cells = cells_of(cases.table.get_column(name).gather(cases.rows))
+        spells = spells_of_rows(cells.codes, cells.lengths)
+        labels = (*cells.states, "missing")
+        owner = codes[spells.owners]
+        time = weight[spells.owners] * spells.durations
+        time = group_sums(owner * len(labels) + spells.states, time, len(clusters) * len(labels))
+        time = time.reshape(len(clusters), -1)[named]
+        shares = time / np.maximum(time.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        n_spells = group_sums(owner, weight[spells.owners], len(clusters))[named]
+        suffix = f" in {name}" if len(domains) > 1 else ""
+        traits += [(f"% {label}{suffix}", own) for label, own in zip(labels, shares.T, strict=True)]
+        traits.append(
+            (f" spells{suffix}", n_spells / group_sums(codes, weight, len(clusters))[named])
+        )
+    return traits
+
+
+def _told_apart(texts: list[str], traits: list[tuple[str, Floats]]) -> list[str]:
+    """Add to equal names the traits in which their clusters differ most, or else a letter."""
+    distinct = list(texts)
+    for text in {text for text in texts if texts.count(text) > 1}:
+        alike = [place for place, own in enumerate(texts) if own == text]
+        spreads = [np.ptp(values[alike]) / _worth(unit) for unit, values in traits]
+        notes: list[list[str]] = [[] for _ in alike]
+        for trait in np.argsort(-np.round(spreads, 6), kind="stable"):
+            unit, values = traits[trait]
+            shown = [
+                f"{100 * v:.0f}{unit}" if unit[0] == "%" else f"{v:.1f}{unit}"
+                for v in values[alike]
+            ]
+            longer = [[*note, one] for note, one in zip(notes, shown, strict=True)]
+            if len(notes[0]) < _MOST_TRAITS and _n_distinct(longer) > _n_distinct(notes):
+                notes = longer
+        if _n_distinct(notes) < len(alike):
+            notes = [[*note, f"kind {number + 1}"] for number, note in enumerate(notes)]
+        for place, note in zip(alike, notes, strict=True):
+            distinct[place] = f"{text} ({', '.join(note)})"
+    return distinct
+
+
+def _worth(unit: str) -> float:
+    """Return the difference in a trait that counts as much as all the time in one state."""
+    return 1.0 if unit[0] == "%" else _MANY_SPELLS
+
+
+def _n_distinct(notes: list[list[str]]) -> int:
+    return len({tuple(note) for note in notes})
+
+
+def _stem(label: str, frame: pl.DataFrame) -> str:
     """Drop the states from a name that was made here before, as in ``R1 school > job``."""
-    match = re.fullmatch(r"([RD]?[0-9]+) (.+)", label)
-    return match[1] if match and alphabet.issuperset(match[2].split(" > ")) else label
+    names = sequence_columns(frame)
+    states = {"missing", *(state for name in names for state in alphabet(frame.schema[name]))}
+    state = f"(?:{'|'.join(map(re.escape, states))})"
+    domain = f"(?:(?:{'|'.join(map(re.escape, names))}): )?{state}(?: > {state})*"
+    note = r"(?: \((?:[0-9]+% |[0-9.]+ spells|kind [0-9]).*\))?"
+    match = re.fullmatch(f"([RD]?[0-9]+) {domain}(?:; {domain})*{note}", label)
+    return match[1] if match else label
 
 
 def _main_states(states: list[str | None]) -> str:

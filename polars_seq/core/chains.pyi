@@ -112,6 +112,7 @@ class FrameNamespace(Generic[_Frame]):
     joint = _Step(ps.joint)
     joint_analysis = _Method(ps.joint_analysis)
     joint_fit = _Table(ps.joint_fit)
+    joint_mds = _Table(ps.joint_mds)
     joint_partitions = _Table(ps.joint_partitions)
     joint_report = _Method(ps.joint_report)
     linkage = _Step(ps.linkage)

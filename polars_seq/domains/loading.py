@@ -1,7 +1,7 @@
 """Whom an analysis of domains is about: their distance columns, a joint one, and subgroups."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -14,14 +14,15 @@ from polars_seq.core.frames import column_names, id_column, only_column, optiona
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
 from polars_seq.domains.alignment import name_people
+from polars_seq.domains.chance.shared import Tested
 from polars_seq.matrices.handles import lookup, source_column
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.store import store_matrix
 from polars_seq.matrices.view import View
 from polars_seq.measures.recipes.joint import Joint
-from polars_seq.sequences.columns import sequence_columns, with_time_axis
+from polars_seq.sequences.columns import sequence_columns, time_axes
 from polars_seq.stats.cases import Cases, load_aligned, load_cases
-from polars_seq.stats.permutations import MAX_PEOPLE, PermutationTest
+from polars_seq.stats.permutations import PermutationTest
 
 Without: TypeAlias = Columns | Sequence[Columns] | None
 Run: TypeAlias = tuple[int, ...]
@@ -58,12 +59,21 @@ def joint_columns(frame: AnyFrame) -> list[str]:
 
 
 def load_domains(
-    frame: AnyFrame, names: Sequence[str], *, groups: Sequence[str] = (), by: Sequence[str] = ()
+    frame: AnyFrame,
+    names: Sequence[str],
+    *,
+    groups: Sequence[str] = (),
+    by: Sequence[str] = (),
+    sort: bool = False,
 ) -> Cases:
-    """Load the people who have every domain, and count in a warning those who have only some."""
-    axes = [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
-    extra = [*axes, *filter(None, [id_column(frame)])]
-    cases = load_aligned(frame, names, groups=groups, by=by, columns=extra)
+    """Load the people who have every domain, and count in a warning those who have only some.
+
+    With `sort` the domains go by name, so that their order changes no unit and no random draw.
+    """
+    extra = [*time_axes(frame), *filter(None, [id_column(frame)])]
+    cases = load_aligned(
+        frame, sorted(names) if sort else names, groups=groups, by=by, columns=extra
+    )
     absent = np.array([cases.table.get_column(name).is_null().to_numpy() for name in names])
     partial = absent.any(axis=0) & ~absent.all(axis=0)
     if partial.any():
@@ -98,9 +108,19 @@ class JointCases:
     """The domains' distance columns, under the names that they have now."""
 
     @property
+    def view(self) -> View:
+        """The joint distance among the units."""
+        return self.cases.views[self.name]
+
+    @property
+    def everything(self) -> Run:
+        """The run that keeps all the domains."""
+        return tuple(range(len(self.domains)))
+
+    @property
     def rows(self) -> Integers:
         """Each unit's row in each domain's matrix."""
-        return self.joint.rows[self.cases.view.index]
+        return self.joint.rows[self.view.index]
 
     @cached_property
     def domain_views(self) -> list[View]:
@@ -108,9 +128,21 @@ class JointCases:
         recipes = self.joint.design.domains
         return [View(matrix_for(r), own) for r, own in zip(recipes, self.rows.T, strict=True)]
 
+    def among(self, group: Cases) -> "JointCases":
+        """Return a subgroup or a sample as the only cases, with matrices of just their own rows."""
+        used, index = np.unique(self.view.index[group.origin], return_inverse=True)
+        recipe = self.view.matrix.recipe.take(used)
+        views = {self.name: View(matrix_for(recipe), index)}
+        cases = replace(group, views=views, origin=np.arange(len(group)))
+        return JointCases(self.name, cases, Joint.of(recipe), self.domains)
+
+    def left_out(self, run: Run) -> str | None:
+        """Return what the column ``without`` says of a run."""
+        return ", ".join(name for p, name in enumerate(self.domains) if p not in run) or None
+
     def runs(self, without: Without) -> dict[Run, str | None]:
         """Return the run on all the domains, then one for each item, with what it leaves out."""
-        runs: dict[Run, str | None] = {tuple(range(len(self.domains))): None}
+        runs: dict[Run, str | None] = {self.everything: None}
         weights = self.joint.design.weights
         for item in self.domains if without is None else self._listed(without):
             out = self._listed(item)
@@ -127,7 +159,7 @@ class JointCases:
                     f"Leaving out {listing(out)} leaves no domain"
                     f"{' with a weight above 0' if kept else ''}. Keep at least one."
                 )
-            runs.setdefault(kept, ", ".join(name for name in self.domains if name in out))
+            runs.setdefault(kept, self.left_out(kept))
         return runs
 
     def _listed(self, given: Any) -> list[Any]:
@@ -139,7 +171,7 @@ class JointCases:
 
     def view_of(self, run: Run, *, reread: bool) -> View:
         """Return a run's distances among the units, stored like the joint one if read again."""
-        whole = self.cases.view
+        whole = self.view
         if len(run) == len(self.domains):
             return whole
         design = self.joint.design.keeping(run)
@@ -150,12 +182,19 @@ class JointCases:
         return View(matrix, number[whole.index])
 
 
+def in_order_of_names(names: Sequence[str], views: Sequence[View]) -> list[View]:
+    """Sort domains by name, so that no random draw depends on the order in which they came."""
+    return [views[p] for p in np.argsort(names)]
+
+
 def load_joint(frame: AnyFrame, joint: str | None, by: Columns | None) -> JointCases:
     """Load a joint distance column. Its domains' own columns need not be in the frame."""
     candidates = joint_columns(frame) if joint is None else column_names(frame, joint)
     name = only_column(candidates, "joint", "Add one with joint().")
     keys = handle_keys(frame)
-    cases = load_cases(frame, name, by=optional_columns(frame, by), columns=list(keys))
+    cases = load_cases(
+        frame, name, by=optional_columns(frame, by), columns=[*keys, *time_axes(frame)]
+    )
     recipe = cases.view.matrix.recipe
     if not recipe.is_joint:
         raise SeqError(f"{name!r} is the distance of one domain. Make a joint one with joint().")
@@ -205,13 +244,13 @@ def correlated_subgroups(cases: Cases, sample: int | None, seed: int) -> list[Ca
         if (n := group.counted().n) < _FEWEST_PEOPLE:
             raise SeqError(
                 f"Correlating distances takes at least {_FEWEST_PEOPLE} people with a weight above "
-                f"0, but has {counted(n, 'person', 'people')}{_where(group)}. "
+                f"0, but has {counted(n, 'person', 'people')}{where(group)}. "
                 + ("Merge or filter out that subgroup." if group.groups else "Keep more rows.")
             )
     return groups
 
 
-def _where(group: Cases) -> str:
+def where(group: Cases) -> str:
     """Return a subgroup in words, for a message; nothing if it is everyone."""
     values = " and ".join(f"{name} is {own.levels[0]!r}" for name, own in group.groups.items())
     return f" where {values}" if values else ""
@@ -220,7 +259,7 @@ def _where(group: Cases) -> str:
 def require_variation(names: Sequence[str], statistics: Array, group: Cases | None) -> None:
     """Refuse the distances whose statistic is NaN, because they are the same for every pair."""
     if constant := [name for name, value in zip(names, statistics, strict=True) if np.isnan(value)]:
-        subgroup = "" if group is None else _where(group)
+        subgroup = "" if group is None else where(group)
         raise SeqError(
             f"The distance {constant[0]!r} is constant{subgroup}: every pair of people is "
             "equally far apart, as when all share one sequence. It has nothing to correlate or "
@@ -235,14 +274,20 @@ def sizes_of(group: Cases) -> dict[str, Any]:
 
 
 def subgroup_table(
-    group: Cases, results: Mapping[str, Any], tests: Mapping[str, PermutationTest]
+    group: Cases,
+    results: Mapping[str, Any],
+    tests: Mapping[str, PermutationTest],
+    tested: Tested | None = None,
 ) -> pl.DataFrame:
     """Return a subgroup's values, results and sizes, then each test under its prefix."""
     columns = {**results, **sizes_of(group)}
     for prefix, test in tests.items():
         columns[f"{prefix}p_value"] = test.p_value.ravel()
         columns[f"{prefix}null_95"] = test.quantile(0.95).ravel()
-        columns["n_tested"] = min(round(group.counted().n), MAX_PEOPLE)
+        columns[f"{prefix}null_mean"] = test.null.mean(axis=0).ravel()
+    if tested is not None:
+        columns["n_tested"] = len(tested.people)
+        columns["n_permuted"] = tested.n_permuted
     if taken := [name for name in group.groups if name in columns]:
         raise SeqError(f"The result has a column {listing(taken)} too. Rename that of by=.")
     height = len(next(iter(results.values())))

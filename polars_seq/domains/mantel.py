@@ -1,6 +1,6 @@
 """How strongly domains are associated: Mantel correlations, and what is derived from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -12,9 +12,18 @@ from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.frames import one_column, optional_columns
 from polars_seq.core.ties import SUM_TIE, first_greatest
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
+from polars_seq.domains.chance.permuting import correlation_test
+from polars_seq.domains.chance.shared import (
+    Histories,
+    SharedStates,
+    Tested,
+    check_shared_states,
+    load_histories,
+)
 from polars_seq.domains.loading import (
     correlated_subgroups,
     domain_columns,
+    in_order_of_names,
     load_domains,
     require_variation,
     sizes_of,
@@ -26,7 +35,7 @@ from polars_seq.domains.moments import (
     correlations,
     correlations_without_each,
 )
-from polars_seq.domains.nulls import correlation_test
+from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.permutations import PermutationTest
 
@@ -40,6 +49,7 @@ def mantel(
     *,
     method: Method = "pearson",
     permutations: int = 0,
+    shared_states: SharedStates = "auto",
     by: Columns | None = None,
     sample: int | None = None,
     seed: int = 0,
@@ -56,9 +66,15 @@ def mantel(
     method
         ``"pearson"``, or ``"spearman"`` with weighted average ranks.
     permutations
-        How often to permute people for a one-sided test; with 0, ``p_value`` is null. A test adds
-        ``null_95``, which independent domains exceed one time in twenty, and ``n_tested``: past
-        5,000 people it uses a random 5,000, while ``r`` still uses everyone.
+        How often to permute people for a one-sided test; with 0, ``p_value`` is null. People are
+        permuted among those with the same drop-out, gaps and shared states, as far as the domains
+        have these in common. A test adds ``null_mean`` and ``null_95``, the mean of independent
+        domains and what they exceed one time in twenty; ``excess``, which is ``r`` less that mean;
+        ``n_tested``, since past 5,000 people it uses a random 5,000, while ``r`` still uses
+        everyone; and ``n_permuted``, those who had someone to change places with.
+    shared_states
+        The states that are one event in several domains, such as ``["dead"]``. By default, those
+        that two domains have in all but the same periods of the same people.
     by
         Columns whose subgroups are analysed apart; nulls are one more, the last.
         `mantel_difference` compares subgroups.
@@ -72,7 +88,7 @@ def mantel(
     [('d1_om', 'd2_om', 0.01, 100)]
     """
     names = domain_columns(frame, distances, joints=True)
-    found = associations(frame, names, method, permutations, by, sample, seed)
+    found = associations(frame, names, method, permutations, shared_states, by, sample, seed)
     return pl.concat([each.mantel() for each in found])
 
 
@@ -82,6 +98,7 @@ def cronbach(
     *,
     method: Method = "pearson",
     permutations: int = 0,
+    shared_states: SharedStates = "auto",
     by: Columns | None = None,
     sample: int | None = None,
     seed: int = 0,
@@ -99,7 +116,7 @@ def cronbach(
     'd5_om'
     """
     names = domain_columns(frame, distances)
-    found = associations(frame, names, method, permutations, by, sample, seed)
+    found = associations(frame, names, method, permutations, shared_states, by, sample, seed)
     return pl.concat([each.cronbach() for each in found])
 
 
@@ -109,6 +126,7 @@ def domain_pca(
     *,
     method: Method = "pearson",
     permutations: int = 0,
+    shared_states: SharedStates = "auto",
     by: Columns | None = None,
     sample: int | None = None,
     seed: int = 0,
@@ -116,8 +134,9 @@ def domain_pca(
     """Return the principal components of the Mantel correlations, which show blocks of domains.
 
     The columns are ``component, eigenvalue, share, domain, loading, n, weight, sampled``. A
-    component's largest loading is positive, and tests are of its eigenvalue. Arguments are as in
-    `cronbach`.
+    component's largest loading is positive. Eigenvalues are tested in sequence: each against the
+    largest that chance gives once the earlier components are taken out, and no p-value is below
+    the one before. Arguments are as in `cronbach`.
 
     Examples
     --------
@@ -126,7 +145,7 @@ def domain_pca(
     2
     """
     names = domain_columns(frame, distances)
-    found = associations(frame, names, method, permutations, by, sample, seed)
+    found = associations(frame, names, method, permutations, shared_states, by, sample, seed)
     return pl.concat([each.components() for each in found])
 
 
@@ -137,13 +156,17 @@ class Association:
     names: list[str]
     group: Cases
     r: Floats
-    test: PermutationTest | None
+    test: PermutationTest | None = None
+    tested: Tested | None = None
 
     def mantel(self) -> pl.DataFrame:
         a, b = np.triu_indices(len(self.names), 1)
         names = pl.Series(self.names)
         results = {"a": names[a], "b": names[b], "r": self.r[a, b], "p_value": np.nan}
-        return self._table(results, lambda r: r[..., a, b])
+        table = self._table(results, lambda r: r[..., a, b])
+        if self.test is None:
+            return table
+        return table.with_columns(excess=pl.col("r") - pl.col("null_mean"))
 
     def cronbach(self) -> pl.DataFrame:
         return self._table({"without": [None, *self.names], "alpha": alphas(self.r)}, alphas)
@@ -158,14 +181,20 @@ class Association:
             "domain": self.names * size,
             "loading": loadings.T.ravel(),
         }
-        return self._table(results, lambda r: _eigenvalues(r).repeat(size, axis=-1))
+        if self.test is None:
+            return subgroup_table(self.group, results, {})
+        observed = _largest_remaining(self.test.observed[None], self.test.observed)[0]
+        null = _largest_remaining(self.test.null, self.test.observed)
+        test = PermutationTest(observed.repeat(size), null.repeat(size, axis=1))
+        table = subgroup_table(self.group, results, {"": test}, self.tested)
+        return table.with_columns(pl.col("p_value").cum_max())
 
     def _table(self, results: dict[str, Any], statistic: Callable[[Floats], Array]) -> pl.DataFrame:
         """Return the results with the test of a statistic of the correlations, if there is one."""
         tests = {}
         if self.test is not None:
             tests[""] = PermutationTest(statistic(self.test.observed), statistic(self.test.null))
-        return subgroup_table(self.group, results, tests)
+        return subgroup_table(self.group, results, tests, self.tested)
 
 
 def associations(
@@ -173,21 +202,43 @@ def associations(
     names: list[str],
     method: Method,
     permutations: int,
+    shared_states: SharedStates,
     by: Columns | None,
     sample: int | None,
     seed: int,
 ) -> list[Association]:
     """Correlate distance columns in each subgroup."""
     check_options(method, permutations)
-    cases = load_domains(frame, names, by=optional_columns(frame, by))
-    views = list(cases.views.values())
-    found = []
-    for group in correlated_subgroups(cases, sample, seed):
-        r = correlations(views, group, method)
-        require_variation(names, r.diagonal(), group)
-        test = correlation_test(views, group, method, permutations, seed) if permutations else None
-        found.append(Association(names, group, r, test))
-    return found
+    check_shared_states(shared_states, permutations)
+    cases = load_domains(frame, names, sort=True, by=optional_columns(frame, by))
+    views = [cases.views[name] for name in names]
+    histories = load_histories(cases, shared_states) if permutations else None
+    return [
+        association_of(names, views, group, histories, method, permutations, seed)
+        for group in correlated_subgroups(cases, sample, seed)
+    ]
+
+
+def association_of(
+    names: list[str],
+    views: Sequence[View],
+    group: Cases,
+    histories: Histories | None,
+    method: Method,
+    permutations: int,
+    seed: int,
+) -> Association:
+    """Correlate views of the loaded units in one subgroup; with `histories`, test them too."""
+    r = correlations(views, group, method)
+    require_variation(names, r.diagonal(), group)
+    if histories is None:
+        return Association(names, group, r)
+    by_name = in_order_of_names(names, views)
+    tested = histories.tested(group, by_name, seed)
+    test = correlation_test(by_name, tested, method, permutations, seed)
+    place = np.argsort(np.argsort(names))
+    test = PermutationTest(test.observed[place][:, place], test.null[:, place][:, :, place])
+    return Association(names, group, r, test, tested)
 
 
 def alphas(r: Floats) -> Floats:
@@ -213,10 +264,15 @@ def principal_components(r: Floats) -> tuple[Floats, Floats]:
     return values, np.transpose(signed) * np.sqrt(values)
 
 
-def _eigenvalues(r: Floats) -> Floats:
-    """Return the decreasing eigenvalues of many matrices; NaN for one that has a NaN."""
-    values = np.linalg.eigvalsh(np.nan_to_num(r))[..., ::-1]
-    return np.where(np.isnan(r.sum(axis=(-2, -1)))[..., None], np.nan, values)
+def _largest_remaining(matrices: Floats, r: Floats) -> Floats:
+    """Return each matrix's largest eigenvalue without the first 0, 1, 2... components of `r`.
+
+    For `r` itself these are its eigenvalues. A matrix that has a NaN gets NaN.
+    """
+    vectors = np.linalg.eigh(np.nan_to_num(r))[1][:, ::-1]
+    rotated = vectors.T @ np.nan_to_num(matrices) @ vectors
+    largest = [np.linalg.eigvalsh(rotated[:, j:, j:])[:, -1] for j in range(len(r))]
+    return np.where(np.isnan(matrices.sum(axis=(1, 2)))[:, None], np.nan, np.transpose(largest))
 
 
 def mantel_difference(
@@ -251,14 +307,15 @@ def mantel_difference(
         raise SeqError("confidence must be below 1, such as 0.95.")
     names = domain_columns(frame, distances)
     by = one_column(frame, "by", by)
-    cases = load_domains(frame, names, groups=[by])
+    cases = load_domains(frame, names, sort=True, groups=[by])
+    views = [cases.views[name] for name in names]
     groups = correlated_subgroups(cases, sample, seed)
     if len(groups) < 2:
         raise SeqError(f"{by!r} has one value, so there are no subgroups to compare.")
     a, b = np.triu_indices(len(names), 1)
     r, errors = np.empty((2, len(groups), len(a)))
     for i, group in enumerate(groups):
-        whole, without, count = correlations_without_each([*cases.views.values()], group, method)
+        whole, without, count = correlations_without_each(views, group, method)
         require_variation(names, whole.diagonal(), group)
         r[i] = whole[a, b]
         # The jackknife's variance is n - 1 times that of the n values that leave out one person.

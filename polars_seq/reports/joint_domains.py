@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from polars_seq import plots
@@ -13,9 +14,9 @@ from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.distances.distance import om
 from polars_seq.domains.alignment import Align
-from polars_seq.domains.analysis import JointAnalysis, joint_analysis
-from polars_seq.domains.fit import joint_partitions
-from polars_seq.domains.mantel import mantel
+from polars_seq.domains.chance.shared import SharedStates
+from polars_seq.domains.conclusions.analysis import JointAnalysis, joint_analysis, storing
+from polars_seq.domains.loading import Without
 from polars_seq.domains.moments import Method
 from polars_seq.measures.recipes.joint import How
 from polars_seq.reports import wording
@@ -25,6 +26,7 @@ from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import begin
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.encoding import Missing
+from polars_seq.sequences.weights import read_weights
 
 _JOINT = {
     "costs": "multichannel optimal matching, with the domains' costs summed",
@@ -49,6 +51,9 @@ def joint_report(
     method: str = "ward",
     correlation: Method = "pearson",
     permutations: int = 199,
+    shared_states: SharedStates = "auto",
+    without: Without = None,
+    sample: int | Literal["auto"] | None = "auto",
     by: str | None = None,
     id: str | None = None,
     seed: int = 0,
@@ -61,10 +66,10 @@ def joint_report(
     sequences, costs, indel, missing, norm
         The domains and their options, as in `om`. The frame's own distances are used if it has
         some and none of these is given.
-    k, how, domain_weights, align, method, correlation, permutations
+    k, how, domain_weights, align, method, correlation, permutations, shared_states, without, sample
         As in `joint_analysis`.
     by
-        A column of subgroups, within which the domains' association is also reported.
+        A column of subgroups, each of which gets a verdict, and whose correlations are compared.
     id, overwrite
         As in `deviant_report`.
 
@@ -78,12 +83,15 @@ def joint_report(
     require_columns(frame, [name for name in (by, id) if name is not None])
     measuring = {"costs": costs, "indel": indel, "missing": missing, "norm": norm}
     names = sequence_columns(frame) if sequences is None else column_names(frame, sequences)
-    options: dict[str, Any] = {
-        "k": k, "how": how, "domain_weights": domain_weights, "align": align, "method": method,
-        "correlation": correlation, "permutations": permutations, "seed": seed,
-    }  # fmt: skip
     script = begin(frame)
     data = script.frames["data"]
+    if sample is None:  # The code leaves out a None, so it asks for as many as there are.
+        sample = max(round(read_weights(data).people.sum()), 1)
+    options: dict[str, Any] = {
+        "k": k, "how": how, "domain_weights": domain_weights, "align": align, "method": method,
+        "correlation": correlation, "permutations": permutations, "shared_states": shared_states,
+        "without": without, "sample": sample, "seed": seed,
+    }  # fmt: skip
 
     with noting_warnings() as notes:
         renamed = set_aside(script, "lives", ["joint", "cluster", *(f"{n}_om" for n in names)])
@@ -97,36 +105,39 @@ def joint_report(
                     "join_domains()."
                 )
             om_options = wording.OM_DEFAULTS | wording.given(measuring)
-            script.apply("lives", om, names, **om_options, overwrite=True)
+            script.apply("lives", om, names, **om_options, store=storing(data), overwrite=True)
             domains = [f"{name}_om" for name in names]
             distances = wording.about_om(om_options)
-        result = script.apply("result = lives", joint_analysis, domains, **options, overwrite=True)
-        sections = [
-            _association(result, groups, options),
-            _fit(result),
-            _clusters(result, options),
-            _inspection(result),
-        ]
+        result = script.apply(
+            "result = lives", joint_analysis, domains, **options, by=groups, overwrite=True
+        )
+        everyone = result.everyone or result
+        sections = [_association(everyone), _fit(everyone), _clusters(everyone)]
+        sections.append(_inspection(everyone))
+        if everyone.reduced.height:
+            sections.append(_reduced(everyone))
+        if result.subgroups is not None:
+            sections.append(_subgroups(result, result.subgroups))
     named = None if sequences is None else names
     repeated = {"sequences": named, **measuring, **options, "by": by, "id": id}
     script.repeat(joint_report, folder, repeated)
 
     about = "; ".join(f"{name}, {wording.about_sequences(data, name)}" for name in names)
     chosen = "as asked" if k is not None else "the number with the widest silhouette"
-    tests = (
-        f"one-sided tests on {counted(permutations, 'permutation')} of people"
-        if permutations
-        else "no tests"
-    )
+    if k is None and result.verdict == "joint":
+        chosen += " among those that described every domain"
     settings = (
         f"We analysed these domains by Piccarreta's joint sequence analysis: {about}. "
         f"{wording.about_weights(data)} Each domain's distances were {distances}. The joint "
         f"distance was {_JOINT[how]} (domain weights: {domain_weights or 'equal'}; aligned by "
         f"{align}). Association was measured by {correlation.capitalize()} correlations between "
-        f"the distances, with {tests}. {counted(result.k, 'cluster')}, {chosen}, were formed on "
+        f"the distances, with {_about_tests(everyone, permutations)}. "
+        f"{counted(result.k, 'cluster')}, {chosen}, were formed on "
         f"the joint distance by {wording.CLUSTERINGS[method]}, and judged by R² on squared "
-        "distances. Domains formed a block at a mean correlation of 0.2 or more, and counted as "
-        f"described at half the R² of their own partition. {wording.about_software(seed)}"
+        "distances. A domain counted as described at half the R² of its own partition. Associated "
+        "domains formed a block if their partition described them all for half of the numbers of "
+        "clusters, or for that with the widest silhouette. "
+        f"{_about_sample(everyone)}{wording.about_software(seed)}"
     )
     report = Report(
         title="Joint sequence analysis of several life domains",
@@ -135,18 +146,46 @@ def joint_report(
         methods=" ".join([*script.about_input, settings]),
         code=str(script),
         frame=result.frame,
-        cases=wording.cases_table(result.frame, person, [result.cluster]),
+        cases=wording.cases_table(
+            result.frame, person, [result.cluster, *_reduced_columns(result)]
+        ),
         notes=list(notes),
     )
     write_report(report, folder)
     return report
 
 
-def _association(result: JointAnalysis, by: str | None, options: dict[str, Any]) -> Section:
+def _about_tests(result: JointAnalysis, permutations: int) -> str:
+    if not permutations:
+        return "no tests"
+    weights = read_weights(result.frame, result.frame[result.joint].is_not_null().to_numpy())
+    is_unequal = len(np.unique(weights.per_person[weights.values > 0])) > 1
+    draws = f"{permutations:,} {'wild bootstrap draws' if is_unequal else 'permutations'}"
+    return (
+        f"one-sided tests on {draws} of people, within any drop-out, gaps and states that the "
+        "domains share; the verdict adjusts them for the number of pairs by max-T"
+    )
+
+
+def _about_sample(result: JointAnalysis) -> str:
+    if not result.sampled:
+        return ""
+    return (
+        f"All this was done on a simple random sample of {result.mantel['n'][0]:,} people; the "
+        "others then joined the cluster of the nearest medoid. "
+    )
+
+
+def _reduced_columns(result: JointAnalysis) -> list[str]:
+    return result.reduced["column"].unique(maintain_order=True).to_list()
+
+
+def _association(result: JointAnalysis) -> Section:
     parts: list[str | Exhibit] = [
         "Do people who are alike in one domain tend to be alike in another? The Mantel coefficient "
         "correlates two domains' distances, and Cronbach's α sums up all of them. A value "
-        "above the chance level exceeds what 95% of random pairings of people give."
+        "above the chance level exceeds what independent domains give 19 times in 20, and the "
+        "excess is how far a correlation lies above their mean."
     ]
     if len(result.domains) > 2:
         heat_map = plots.mantel(result.mantel)
@@ -154,7 +193,11 @@ def _association(result: JointAnalysis, by: str | None, options: dict[str, Any])
         loadings = plots.loadings(result.pca)
         parts += [
             Exhibit("mantel", "Correlations between the domains' distances.", heat_map),
-            Exhibit("scree", "Each eigenvalue above 1 stands for a block of domains.", scree),
+            Exhibit(
+                "scree",
+                "Up to the first that is within chance, each eigenvalue stands for a block.",
+                scree,
+            ),
             Exhibit("loadings", "The domains that load together form a block.", loadings),
         ]
     about_alpha = "Cronbach's α. It rises without a domain that is the odd one out."
@@ -163,11 +206,6 @@ def _association(result: JointAnalysis, by: str | None, options: dict[str, Any])
         _table("cronbach", about_alpha, result.cronbach, pl.col("alpha").is_not_null()),
         _table("pca", "Principal components of the correlations.", result.pca),
     ]
-    if by is not None:
-        tests = {name: options[name] for name in ("permutations", "seed")}
-        table = mantel(result.frame, result.domains, method=options["correlation"], by=by, **tests)
-        caption = f"Mantel correlations within each group of {by}."
-        parts.append(_table("mantel_by_group", caption, table))
     return Section("Are the domains associated?", parts)
 
 
@@ -177,23 +215,28 @@ def _fit(result: JointAnalysis) -> Section:
         "distance made without one domain. SSC is the sum of the squared correlations.",
         Exhibit("joint_fit", "Correlations with the joint distances.", plots.joint_fit(result.fit)),
         _table("joint_fit", "The same, with SSC.", result.fit),
+        _table(
+            "joint_mds",
+            "The share of each distance that the first axes of the joint distance's map (MDS) "
+            "explain. The ceiling is that of its own axes.",
+            result.mds.drop("without"),
+        ),
     ]
     return Section("Does the joint distance represent them?", parts)
 
 
-def _clusters(result: JointAnalysis, options: dict[str, Any]) -> Section:
-    by_k = result.partitions.filter(pl.col("without").is_null())
-    if options["k"] is not None and result.k > 2:  # One k would draw no line.
-        ks = range(2, result.k + 1)
-        clustering = {name: options[name] for name in ("method", "seed")}
-        by_k = joint_partitions(result.frame, ks, joint=result.joint, without=[], **clustering)
+def _clusters(result: JointAnalysis) -> Section:
     caption = (
         "R² and silhouette of the joint partition on each distance. Dashed lines are the R² of a "
         "domain's own partition, its ceiling."
     )
     at_k = f"At {counted(result.k, 'cluster')}, also with each domain left out of the clustering."
     parts: list[str | Exhibit] = [
-        Exhibit("joint_partitions", caption, plots.joint_partitions(by_k)),
+        Exhibit(
+            "joint_partitions",
+            caption + _on_sample(result.by_k),
+            plots.joint_partitions(result.by_k),
+        ),
         _table("joint_partitions", at_k, result.partitions, pl.col("k") == result.k),
     ]
     return Section("Do the clusters describe each domain?", parts)
@@ -213,8 +256,42 @@ def _inspection(result: JointAnalysis) -> Section:
     return Section("The clusters", parts)
 
 
+def _reduced(result: JointAnalysis) -> Section:
+    section = Section("Typologies of fewer domains", [])
+    for number, column in enumerate(_reduced_columns(result), start=1):
+        own = result.reduced.filter(column=column)
+        about = f"Clusters made without {own['without'][0]}"
+        lines = plots.joint_index(result.frame, column, distance=result.joint)
+        section.add(f"reduced_clusters_{number}", f"{about}, in every domain.", lines)
+        ratios = plots.dispersion(own.drop("without", "column"))
+        section.add(f"reduced_dispersion_{number}", f"{about}: their dispersion ratios.", ratios)
+    section.parts.append(_table("reduced", "The same, with the clusters' sizes.", result.reduced))
+    return section
+
+
+def _subgroups(result: JointAnalysis, subgroups: pl.DataFrame) -> Section:
+    listed = pl.col("blocks").list.eval(pl.element().list.join(", ")).list.join("; ")
+    parts: list[str | Exhibit] = [
+        _table("subgroups", "Each subgroup's own verdict.", subgroups.with_columns(listed)),
+        _table("mantel_by_group", "Mantel correlations within each subgroup.", result.mantel),
+    ]
+    if result.difference is not None:
+        caption = (
+            "Differences between the subgroups' correlations, with 95% intervals. The p-values are "
+            "not adjusted for their number."
+        )
+        parts.append(_table("mantel_difference", caption, result.difference))
+    return Section("Do subgroups differ?", parts)
+
+
+def _on_sample(table: pl.DataFrame) -> str:
+    return " From a random sample." if "sampled" in table and table["sampled"].any() else ""
+
+
 def _table(name: str, caption: str, table: pl.DataFrame, rows: pl.Expr | bool = True) -> Exhibit:
     """Save a whole table, and show some rows of it without the columns that say nothing."""
     is_unweighted = table["weight"].is_close(table["n"]).all()
-    hidden = ["sampled", "weight"] if is_unweighted else ["sampled"]
-    return Exhibit(name, caption, table, table.filter(rows).drop(hidden, strict=False))
+    hidden = ["sampled", "weight", "weight_other"] if is_unweighted else ["sampled"]
+    return Exhibit(
+        name, caption + _on_sample(table), table, table.filter(rows).drop(hidden, strict=False)
+    )

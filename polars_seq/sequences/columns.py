@@ -58,6 +58,11 @@ def with_time_axis(frame: AnyFrame, sequence: str) -> list[str]:
     return [sequence, start] if isinstance(schema_of(frame).get(start), pl.Enum) else [sequence]
 
 
+def time_axes(frame: AnyFrame) -> list[str]:
+    """Return all the sequence columns, each with its time axis."""
+    return [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
+
+
 def period_labels(frame: AnyFrame, sequence: str) -> list[str]:
     """Return the labels of a sequence column's periods, reading it only if it has no time axis."""
     axis = schema_of(frame).get(start_column(sequence))

@@ -39,6 +39,22 @@ class PermutationTest:
         share = (1 + reached.sum(axis=0)) / (1 + len(self.null))
         return np.where(np.isnan(self.observed), np.nan, share)
 
+    @property
+    def adjusted_p_value(self) -> Floats:
+        """P-values of a vector of statistics that allow for their number, by step-down max-T.
+
+        This is Westfall and Young's method: each standardised statistic meets the largest, in each
+        permutation, of those that it is not below. The observed values are standardised together
+        with the others, which keeps them exchangeable. NaN is never significant.
+        """
+        values = np.ma.masked_invalid(np.vstack([self.observed, self.null]))
+        spread = np.maximum(values.std(axis=0), SUM_TIE**0.5)  # Rounding is no variation.
+        z = ((values - values.mean(axis=0)) / spread).filled(-np.inf)
+        order = np.argsort(z[0], kind="stable")
+        largest = np.maximum.accumulate(z[:, order], axis=1)
+        p_value = (largest >= z[0, order] - SUM_TIE**0.5).mean(axis=0)
+        return np.asarray(np.maximum.accumulate(p_value[::-1])[::-1][np.argsort(order)])
+
     def quantile(self, probability: float) -> Floats:
         """A benchmark: the value that the statistic stays within by chance, this often."""
         if not len(self.null):

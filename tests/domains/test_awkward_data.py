@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import rankdata
 
 import polars_seq as ps
-from polars_seq.domains.nulls import _cross_products
+from polars_seq.domains.chance.permuting import _cross_products
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out|has no data)")
 NAMES = ["a_om", "b_om", "c_om"]

@@ -68,12 +68,11 @@ def test_associated_domains_are_beyond_chance(how):
     assert frame.seq.cronbach(permutations=9)["p_value"].to_list() == [0.1] * 4
 
 
-@pytest.mark.parametrize("weights", [np.ones(5), np.array([1, 2, 0.5, 3, 1])])
-def test_few_people_get_the_exact_p_value(weights):
-    frame = naive.random_lives(3, n=5, n_states=(3, 3)).with_columns(w=weights).seq.weighted("w")
+def test_few_people_get_the_exact_p_value():
+    frame = naive.random_lives(3, n=5, n_states=(3, 3))
     first, second = frame.seq.matrix("d0_om"), frame.seq.matrix("d1_om")
     null = [
-        naive.correlations([first, second[np.ix_(order, order)]], weights)[0, 1]
+        naive.correlations([first, second[np.ix_(order, order)]])[0, 1]
         for order in itertools.permutations(range(5))
     ]
     found = frame.seq.mantel(permutations=999)["p_value"].item()

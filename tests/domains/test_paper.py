@@ -73,7 +73,8 @@ def test_the_papers_readings(ours):
 def test_two_blocks_fit_better_without_a_domain_of_the_smaller_and_worse_without_the_larger():
     whole, *without = analysed(6).partitions.filter(distance="joint")["pseudo_r2_sq"]
     assert min(without[:2]) > whole + 0.08
-    assert max(without[2:]) < whole - 0.08
+    assert max(without[2:5]) < whole - 0.08
+    assert min(without[5:]) > 0.95  # Without a whole block.
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def mds(
     [-2.0, -1.0, 3.0]
     """
     check_free(frame, [name], overwrite=True)  # Only that it is a name.
-    names = [f"{name}_{axis + 1}" for axis in range(_checked(dimensions))]
+    names = [f"{name}_{axis + 1}" for axis in range(check_dimensions(dimensions))]
     marker = [] if sample is None else [f"{name}_sampled"]
     check_free(frame, names + marker, overwrite=overwrite)
     cases = load_cases(frame, distance)
@@ -91,7 +91,7 @@ def mds_eigenvalues(
     """
     cases = load_cases(frame, distance).sample(sample, seed)
     scaling = _Scaling(cases.view, cases.weight * cases.scale)
-    values, _ = scaling.axes(_checked(dimensions), smallest=True)
+    values, _ = scaling.axes(check_dimensions(dimensions), smallest=True)
     weight = scaling.weight
     total = (weight * scaling.times(weight[:, None])[:, 0]).sum() / (2 * weight.sum())  # The trace.
     return pl.DataFrame(
@@ -168,7 +168,8 @@ class _Scaling:
         return np.insert(values, padding, 0), np.insert(vectors, padding, 0, axis=1)
 
 
-def _checked(dimensions: int) -> int:
+def check_dimensions(dimensions: int) -> int:
+    """Return the number of axes, refusing an implausible one."""
     if whole_number("dimensions", dimensions) > _MAX_DIMENSIONS:
         raise SeqError(f"dimensions={dimensions} is above the limit of {_MAX_DIMENSIONS}.")
     return int(dimensions)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.errors import SeqError, counted, listing
 from polars_seq.core.groups import distinct_tuples, group_sums
 from polars_seq.core.jit import kernel
 from polars_seq.core.limits import MAX_STATES
@@ -42,6 +42,11 @@ class Design:
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def scale(self) -> Floats:
+        """The factor of each domain's costs or distances."""
+        return np.array(self.weights) / (sum(self.weights) or 1 if self.link == "mean" else 1)
+
     def keeping(self, kept: Sequence[int]) -> Design:
         """Return the same rule on some of the domains."""
         if self.how == "states" and len(kept) > 1 and (self.costs is None or self.indel is None):
@@ -61,16 +66,15 @@ class Design:
         """
         if len(self) == 1:
             return self.domains[0], rows[:, 0]
-        scale = np.array(self.weights) / (sum(self.weights) or 1 if self.link == "mean" else 1)
         if self.how == "distances":
             number, example = distinct_tuples(list(rows.T))
             arrays = {"rows": rows[example]}
-            settings = {"weights": scale.tolist()}
+            settings = {"weights": self.scale.tolist()}
             return Recipe("summed", len(example), arrays, settings, tuple(self.domains)), number
         tokens, flat, lengths = _tokenised(self.channels, rows)
         number, codes, lengths = distinct_rows(flat, lengths)
         if self.how == "costs":
-            return self._multichannel(codes, lengths, tokens, scale), number
+            return self._multichannel(codes, lengths, tokens, self.scale), number
         totals = group_sums(number, weight, len(lengths))
         labels = self._combined_labels(tokens)
         combined = Sequences("joint", labels, codes.astype(np.uint16), lengths, totals, number)
@@ -135,6 +139,46 @@ class Joint:
         arrays = {"rows": self.rows, "weight": self.weight}
         return Recipe("joint", combined.size, arrays, settings, parts)
 
+    def extended(
+        self, recipe: Recipe, known: Integers, channels: Sequence[Recipe], rows: Integers
+    ) -> tuple[Recipe, Integers]:
+        """Return `recipe`'s aligned distance on other people, and each one's row in it.
+
+        `rows` has people by domains, as rows of `channels`. The first people are the `known` rows
+        of `recipe`, from whom combined states get their codes. Costs and norms stay as they are.
+        """
+        own = [
+            channel.arrays["lengths"][row] for channel, row in zip(channels, rows.T, strict=True)
+        ]
+        if n_uneven := np.count_nonzero(np.ptp(own, axis=0)):
+            raise SeqError(
+                f"The domains have different lengths for {counted(n_uneven, 'new case')}, so they "
+                "cannot be aligned. Cut them to their common periods with window()."
+            )
+        combined = recipe.parts[0]
+        raw = combined.unnormalised
+        tokens, flat, lengths = _tokenised(channels, rows)
+        width = raw.arrays["codes"].shape[1]
+        if self.design.how == "states":
+            inside = np.arange(width) < lengths[: len(known), None]
+            old = raw.arrays["codes"][known][inside]
+            code = np.full(len(tokens), -1)
+            code[flat[: len(old)]] = old
+            if (code < 0).any():
+                unknown = [label or "*" for label in self.design._combined_labels(tokens[code < 0])]
+                raise SeqError(
+                    f"The new cases have the combined states {listing(unknown)}, which the joint "
+                    "distance has no costs for. Use how='costs', which takes any combination."
+                )
+            flat = code.astype(np.uint16)[flat]
+            tokens = raw.arrays["tokens"]
+        number, codes, lengths = distinct_rows(flat, lengths)
+        # The width sets the fixed-point scale: keeping it gives known people their known distances.
+        codes = np.pad(codes, ((0, 0), (0, max(0, width - codes.shape[1]))))
+        raw = replace(raw, arrays={**raw.arrays, "tokens": tokens.astype(np.int32)})
+        combined = raw if combined.norm is None else replace(combined, parts=(raw,))
+        return combined.with_sequences(codes, lengths), number
+
     @classmethod
     def of(cls, recipe: Recipe) -> Joint:
         """Read back what `recipe` recorded."""
@@ -142,6 +186,18 @@ class Joint:
         end = 1 + len(settings["names"])
         design = Design(domains=recipe.parts[1:end], channels=recipe.parts[end:], **settings)
         return cls(design, recipe.arrays["rows"], recipe.arrays["weight"])
+
+
+def measured_sequences(
+    recipe: Recipe, rows: Integers
+) -> Iterator[tuple[Array, Integers, Integers]]:
+    """Yield each sequence column behind a recipe: codes, lengths, and where its `rows` are."""
+    if recipe.is_joint:
+        joint = Joint.of(recipe)
+        for domain, own in zip(joint.design.domains, joint.rows[rows].T, strict=True):
+            yield from measured_sequences(domain, own)
+    elif recipe.sequences is not None:
+        yield *recipe.sequences, rows
 
 
 def lcs_channel(domain: Recipe, rows: Integers, n_states: int) -> Recipe:

@@ -105,7 +105,8 @@ def loadings(frame: AnyFrame, *, components: int | None = None, title: str | Non
     Parameters
     ----------
     components
-        How many to draw. By default, those with an eigenvalue above 1, and at least two.
+        How many to draw. By default those beyond chance or, without a test, those with an
+        eigenvalue above 1; and at least two.
 
     Examples
     --------
@@ -114,7 +115,9 @@ def loadings(frame: AnyFrame, *, components: int | None = None, title: str | Non
     """
     groups = _subgroups(frame, ["component", "eigenvalue", "domain", "loading"], "domain_pca")
     if components is None:
-        above = [table.filter(pl.col("eigenvalue") > 1)["component"] for _, table in groups]
+        is_tested = "p_value" in groups[0][1].columns
+        counts = pl.col("p_value") <= 0.05 if is_tested else pl.col("eigenvalue") > 1
+        above = [table.filter(counts)["component"] for _, table in groups]
         components = max([2, *pl.concat(above)])
     last = whole_number("components", components)
     by_sign = alt.when(alt.datum.loading < 0).then(alt.value(_ORANGE)).otherwise(alt.value(_BLUE))

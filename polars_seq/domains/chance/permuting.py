@@ -11,8 +11,11 @@ from llvmlite import ir
 from numba import types
 
 from polars_seq.core.config import settings
+from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.jit import intrinsic, kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
+from polars_seq.domains.chance.shared import Tested
+from polars_seq.domains.chance.sign_flips import sign_flip_test
 from polars_seq.domains.loading import JointCases, Run
 from polars_seq.domains.moments import Method, Scores, correlations_from, ranks_of, scaled_ranks
 from polars_seq.matrices.matrix import Matrix, Stored
@@ -21,7 +24,7 @@ from polars_seq.matrices.tiles import fill_square
 from polars_seq.matrices.view import View
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.stats.cases import Cases
-from polars_seq.stats.permutations import MAX_PEOPLE, PermutationTest, permutation_test
+from polars_seq.stats.permutations import PermutationTest, permutation_test
 
 _DRAWS_AT_ONCE = 25
 _STRETCH = 256  # Distances multiplied between two prefetches.
@@ -29,10 +32,10 @@ _CACHE_LINE = 16  # In distances.
 
 
 def correlation_test(
-    views: Sequence[View], group: Cases, method: Method, permutations: int, seed: int
+    views: Sequence[View], tested: Tested, method: Method, permutations: int, seed: int
 ) -> PermutationTest:
-    """Test a correlation matrix. The first domain, and the weights, stay with their people."""
-    people = _tested(group, seed)
+    """Test a correlation matrix: by permuting or, with unequal weights, by flipping signs."""
+    people = tested.people
     n = len(people)
     squares = []
     for view in (view.subset(people.origin) for view in views):
@@ -40,18 +43,16 @@ def correlation_test(
         squares.append(view.square(ranked))
     scores = Scores(np.array([square[0, -1] for square in squares], dtype=np.float64))
 
-    def all_sums(orders: Integers) -> Floats:
-        sources = [(square, own, own) for square, own in zip(squares, orders, strict=True)]
-        by_person = scores.row_sums(sources, 0, people.weight, upper=True)
-        return np.asarray((people.weight[:, None, None] * by_person).sum(axis=0))
-
-    # With equal weights no order changes a mean or a variance, so only the products are redone.
-    unchanged = all_sums(np.tile(np.arange(n), (len(squares), 1)))
+    everyone = np.arange(n)
+    sources = [(square, everyone, everyone) for square in squares]
+    by_person = scores.row_sums(sources, 0, people.weight, upper=True)
+    unchanged = (people.weight[:, None, None] * by_person).sum(axis=0)
+    if tested.is_weighted:
+        return sign_flip_test(squares, unchanged, tested, permutations, seed)
 
     def statistic(shuffles: Integers) -> Floats:
-        draws = _orders(shuffles, strata=np.zeros(n, dtype=np.int64))
-        if (people.weight != 1).any():
-            return correlations_from(np.array([all_sums(orders) for orders in draws]))
+        # No order changes a mean or a variance, so only the products are redone.
+        draws = _orders(shuffles, tested.strata)
         sums = np.tile(unchanged, (len(draws), 1, 1))
         for p, q in combinations(range(len(squares)), 2):
             relative = np.empty((len(draws), n), dtype=np.uint32)  # The order of q, given p's.
@@ -73,19 +74,21 @@ def rebuilding_test(
     statistic: Callable[[list[View], Iterable[View], Cases], Array],
     loaded: JointCases,
     runs: Sequence[Run],
-    group: Cases,
+    tested: Tested,
     permutations: int,
     seed: int,
 ) -> PermutationTest:
     """Test a statistic of the domains' views and each run's, which is computed again each time.
 
-    Aligned domains are permuted among people with sequences of the same length.
+    Aligned domains are permuted among people with sequences of the same length. A sampling weight
+    may depend on any domain, so it follows each in turn: the statistic gains a first axis for
+    that, which `least_significant` takes off.
     """
-    people = _tested(group, seed)
+    people = tested.people
     design = loaded.joint.design
     # From here on each domain has just these people's distances and sequences, a row for each.
     rows = loaded.rows[people.origin]
-    strata = design.lengths(rows)
+    strata, _ = distinct_tuples([tested.strata, design.lengths(rows)])
     distinct = [view.subset(people.origin).distinct() for view in loaded.domain_views]
     domains = [View(_held(view.square()), row) for view, row, _ in distinct]
     sequences = zip(design.channels, distinct, strict=False)
@@ -111,9 +114,15 @@ def rebuilding_test(
 
     def evaluate(draws: Integers) -> Array:
         values = []
-        for orders in _orders(draws, strata):
+        for by_name in _orders(draws, strata):
+            orders = by_name[np.argsort(np.argsort(loaded.domains))]
             views = [view.subset(order) for view, order in zip(domains, orders, strict=True)]
-            values.append(statistic(views, (rebuilt(views, run) for run in runs), people))
+            joints: Iterable[View] = (rebuilt(views, run) for run in runs)
+            samples = [people]
+            if tested.is_weighted:
+                joints = list(joints)
+                samples = [_with_weights_of(people, order) for order in by_name]
+            values.append([statistic(views, joints, sample) for sample in samples])
         return np.array(values)
 
     purpose = f"Rebuilding the joint distance for {permutations} permutations"
@@ -125,11 +134,16 @@ def rebuilding_test(
     )
 
 
-def _tested(group: Cases, seed: int) -> Cases:
-    """Return the people of a test, each as a unit of their own."""
-    people = replace(group, groups={}).sample(MAX_PEOPLE, seed).one_by_one()
-    origin = people.origin[people.unit]
-    return replace(people, unit=np.arange(len(origin)), origin=origin, views={})
+def least_significant(test: PermutationTest) -> PermutationTest:
+    """Keep, for each value of a statistic, the null along its first axis that reaches it most."""
+    chosen = np.nan_to_num(test.p_value).argmax(axis=0)
+    null = np.take_along_axis(test.null, chosen[None, None], axis=1)
+    return PermutationTest(test.observed[0], null[:, 0])
+
+
+def _with_weights_of(people: Cases, order: Integers) -> Cases:
+    weights = people.row_weights
+    return replace(people, row_weights=replace(weights, values=weights.values[order]))
 
 
 def _orders(draws: Integers, strata: Integers) -> Integers:

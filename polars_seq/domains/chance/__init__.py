@@ -1,0 +1,1 @@
+"""What independent domains would give: the null distributions of the tests."""
