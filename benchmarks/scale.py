@@ -162,6 +162,26 @@ def register(step, fraction, folder):
         study.sql("from seq_cluster_profiles('careers', 'work')")
 
 
+@workload(cap=4e9)
+def groups(step, fraction, folder):
+    """A million weighted people over 24 periods: two groups compared, and as many dyads."""
+    n = round(1_000_000 * fraction)
+    careers = ps.datasets.careers(n, periods=24).with_columns(seq_weight=1 + pl.col("id") % 3)
+    with step(f"typical_states, {n:,} people"):
+        careers.seq.typical_states("education").seq.plot.typical_states()
+    families = careers.with_columns(child=pl.col("work").reverse())
+    with step("linked_lives"):
+        families.seq.linked_lives(["work", "child"]).seq.plot.linked_lives()
+    with step("linked_lives_test"):
+        families.seq.linked_lives_test(["work", "child"])
+    with step(f"om, {careers['work'].n_unique():,} distinct"):
+        careers = careers.seq.om(store=False)
+    with step("alignment"):
+        careers.seq.alignment([1, 2])
+    with step("compare_groups"):
+        careers.seq.compare_groups("education")
+
+
 @workload(cap=3e9)
 def growth(step, fraction, folder):
     """The time for each pair, from 5,000 to 50,000 distinct sequences of 72 periods."""

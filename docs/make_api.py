@@ -54,6 +54,7 @@ TOPICS = {
     "validation": "Validation",
     "regressions": "Regression",
     "discrepancies": "Discrepancy analysis",
+    "comparisons": "Groups and pairs",
     "reports": "Reports",
     "study": "Studies and SQL",
     "queries": "Studies and SQL",

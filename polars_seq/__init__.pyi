@@ -14,6 +14,11 @@ from .clustering.pam import pam as pam
 from .clustering.quality import compare_partitions as compare_partitions
 from .clustering.quality import quality as quality
 from .clustering.quality import silhouettes as silhouettes
+from .comparisons.alignment import alignment as alignment
+from .comparisons.groups import compare_groups as compare_groups
+from .comparisons.linked import linked_lives as linked_lives
+from .comparisons.linked import linked_lives_test as linked_lives_test
+from .comparisons.typical import typical_states as typical_states
 from .core.config import Config as Config
 from .core.errors import SeqError as SeqError
 from .core.errors import SeqWarning as SeqWarning

@@ -70,6 +70,7 @@ class SeqLazyFrame(pl.LazyFrame):
 class FrameNamespace(Generic[_Frame]):
     plot: PlotNamespace
     agreement = _Table(ps.agreement)
+    alignment = _Table(ps.alignment)
     arbitrariness = _Method(ps.arbitrariness)
     assign = _Step(ps.assign)
     center_distances = _Step(ps.center_distances)
@@ -79,6 +80,7 @@ class FrameNamespace(Generic[_Frame]):
     coarsen = _Step(ps.coarsen)
     coefficient_changes = _Table(ps.coefficient_changes)
     coefficient_shifts = _Table(ps.coefficient_shifts)
+    compare_groups = _Table(ps.compare_groups)
     compare_partitions = _Table(ps.compare_partitions)
     consensus = _Step(ps.consensus)
     costs = _Table(ps.costs)
@@ -117,6 +119,8 @@ class FrameNamespace(Generic[_Frame]):
     joint_report = _Method(ps.joint_report)
     linkage = _Step(ps.linkage)
     linkage_tree = _Table(ps.linkage_tree)
+    linked_lives = _Step(ps.linked_lives)
+    linked_lives_test = _Table(ps.linked_lives_test)
     mantel = _Table(ps.mantel)
     mantel_difference = _Table(ps.mantel_difference)
     marginal_effects = _Table(ps.marginal_effects)
@@ -160,6 +164,7 @@ class FrameNamespace(Generic[_Frame]):
     transition_rates = _Table(ps.transition_rates)
     tree = _Step(ps.tree)
     tree_nodes = _Table(ps.tree_nodes)
+    typical_states = _Table(ps.typical_states)
     ward = _Step(ps.ward)
     ward_tree = _Table(ps.ward_tree)
     weighted = _Step(ps.weighted)
@@ -168,6 +173,7 @@ class FrameNamespace(Generic[_Frame]):
     write = _Method(ps.write)
 
 class PlotNamespace:
+    alignment = _Method(ps.plots.alignment)
     coefficients = _Method(ps.plots.coefficients)
     covariates = _Method(ps.plots.covariates)
     crosstab = _Method(ps.plots.crosstab)
@@ -183,6 +189,7 @@ class PlotNamespace:
     joint_fit = _Method(ps.plots.joint_fit)
     joint_index = _Method(ps.plots.joint_index)
     joint_partitions = _Method(ps.plots.joint_partitions)
+    linked_lives = _Method(ps.plots.linked_lives)
     loadings = _Method(ps.plots.loadings)
     mantel = _Method(ps.plots.mantel)
     mds = _Method(ps.plots.mds)
@@ -199,3 +206,4 @@ class PlotNamespace:
     survival = _Method(ps.plots.survival)
     transition_rates = _Method(ps.plots.transition_rates)
     tree = _Method(ps.plots.tree)
+    typical_states = _Method(ps.plots.typical_states)

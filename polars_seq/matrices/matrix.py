@@ -21,6 +21,7 @@ from polars_seq.measures.recipes.recipe import Engine, Recipe, fill_in_pieces
 
 # Engines spread columns over vector lanes, so fewer than this are better taken as rows.
 _FEW_COLUMNS = 32
+_SECONDS_PER_CALL = 1e-4
 _CHECKED_BYTES_PER_SECOND = 2e9
 # Nothing interrupts a kernel, so none is given more work than this.
 _KERNEL_SECONDS = 0.6
@@ -137,8 +138,16 @@ class Matrix:
             left, right = right, left
         distances = np.empty(len(left), dtype=np.float32)
         order = np.argsort(left, kind="stable")
-        for same in np.split(order, np.flatnonzero(np.diff(left[order])) + 1):
-            distances[same] = self.compute(left[same[:1]], right[same], np.float32).ravel()
+        starts = np.flatnonzero(np.diff(left[order], prepend=-1))
+        # Rows with few pairs share a block, whose other cells cost less than a call for each row.
+        side = int(np.clip(np.sqrt(_SECONDS_PER_CALL / self.engine.seconds_per_pair), 1, 256))
+        has_many = np.diff(starts, append=len(left)) >= side
+        cuts = starts[has_many | (np.diff(starts // side, prepend=0) > 0)]
+        for some in np.split(order, cuts):
+            rows, row = _distinct(left[some])
+            block = self.compute(rows, right[some], np.float32)
+            each = np.arange(len(some))
+            distances[some] = block[each if row is None else row, each]
         return distances
 
 

@@ -1,4 +1,7 @@
 from .effects.coefficient_plots import coefficients as coefficients
+from .effects.comparison_plots import alignment as alignment
+from .effects.comparison_plots import linked_lives as linked_lives
+from .effects.comparison_plots import typical_states as typical_states
 from .effects.discrepancy_plots import discrepancy_over_time as discrepancy_over_time
 from .effects.discrepancy_plots import tree as tree
 from .effects.prediction_plots import predicted_probabilities as predicted_probabilities

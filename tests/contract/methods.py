@@ -261,6 +261,16 @@ summary("plot.discrepancy_over_time", then("discrepancy_over_time"))
 adder("tree", measured, ["g", "x"], max_depth=2)
 summary("tree_nodes plot.tree", then("tree"))
 
+# Groups and pairs
+summary("compare_groups", measured, "g", **FEW)
+summary("typical_states", one, "g", **FEW)
+summary("plot.typical_states", then("typical_states"))
+adder("linked_lives", three, DOMAINS, by="g", draws=200)
+summary("linked_lives_test", three, DOMAINS, by="g", **FEW)
+summary("plot.linked_lives", then("linked_lives"), by="g")
+ENTRIES["alignment"] = Entry(measured, lambda f: by_person(f).seq.alignment([0, 1], id="person"))
+summary("plot.alignment", then("alignment"))
+
 # Several domains
 adder("joint", domains)
 ENTRIES["join_domains"] = Entry(

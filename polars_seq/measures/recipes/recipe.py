@@ -165,6 +165,14 @@ class Recipe:
         return self.engine == "om"
 
     @property
+    def edit_costs(self) -> tuple[Array, Array] | None:
+        """The substitution and indel costs of the codes, if this is OM in one domain."""
+        if not self.is_plain_om or self.arrays["tokens"].shape[1] > 1:
+            return None
+        states = self.arrays["tokens"][:, 0]
+        return self.arrays["substitution_0"][np.ix_(states, states)], self.arrays["indel_0"][states]
+
+    @property
     def norm(self) -> str | None:
         return self.settings["norm"] if self.engine == "normalised" else None
 

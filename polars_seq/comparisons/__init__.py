@@ -1,0 +1,1 @@
+"""Groups and pairs: whether groups differ, in which states, linked lives, and alignments."""
