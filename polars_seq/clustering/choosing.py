@@ -104,7 +104,8 @@ def choose_method(frame: AnyFrame, k: int) -> tuple[str, str]:
         if name in winners
     ]
     if tied:
-        clauses.append(f"the best methods tie on {in_words(tied)}")
+        who = "the two methods" if ranking.height == 2 else "the best methods"
+        clauses.append(f"{who} tie on {in_words(tied)}")
     sample = " The criteria were estimated from a sample." if is_sampled(frame) else ""
     return method, f"With {k} clusters, {'; '.join(clauses)}.{sample}"
 

@@ -67,7 +67,7 @@ def default_choice(
     scored = cases
     if len(cases) > _MOST_SCORED:
         scored = varied_sample(_whole_people(cases), _MOST_SCORED, _MOST_PEOPLE_SCORED, seed)
-    ks = {*range(2, max(2, min(most, len(scored) - 1)) + 1), *([] if k is None else [k])}
+    ks = {*_numbers_to_try(scored, most), *([] if k is None else [k])}
     methods = list(dict.fromkeys([method or "pam", "pam", "ward"]))
     possible = sorted(each for each in ks if 2 <= each <= len(scored))
     criteria = score_partitions(scored, [name], methods, possible, seed)
@@ -97,6 +97,12 @@ def default_choice(
     return DefaultChoice(choice, criteria, null, verdict, about_k, about_method, tested)
 
 
+def _numbers_to_try(cases: Cases, most: int) -> range:
+    """A cluster for each distinct sequence is a typology only if they are commonly shared."""
+    is_shared = cases.n >= 2 * len(cases)
+    return range(2, max(2, min(most, len(cases) if is_shared else len(cases) - 1)) + 1)
+
+
 def _whole_people(cases: Cases) -> Cases:
     """Read fractional counts, of which no people can be drawn, as the rows' sampling weights."""
     weights = cases.row_weights
@@ -115,7 +121,7 @@ def default_null_table(cases: Cases, most: int, seed: int) -> tuple[pl.DataFrame
     if n < 2:
         raise CannotMeasureAgain(f"A sample of {test.people.n:,.0f} people all had one sequence.")
     n_replicates = 99 if _is_quick(entry) and n * n_periods <= _CELLS_FOR_99 else 39
-    ks = range(2, min(most, n) + 1)
+    ks = _numbers_to_try(test.people, most)
     table = test.table(ks, ["ward"], ["markov"], n_replicates, stop_early=True)
     return table, table["replicates"][0] < n_replicates
 

@@ -21,7 +21,7 @@ def varied_sample(cases: Cases, n_distinct: int | None, most_people: int, seed: 
     """
     everyone = cases.counted()
     weights = everyone.row_weights
-    weights.require_whole("Drawing or simulating people")
+    weights.require_whole("The null test")
     (entry,) = everyone.entries.values()
     rows = everyone.view.index[everyone.unit]
     # A fingerprint goes by the states' labels, and a matrix row by their order.

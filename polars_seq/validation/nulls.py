@@ -10,12 +10,12 @@ import polars as pl
 from polars_seq.clustering.evidence import TIES_MATTER
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS, partition_codes
-from polars_seq.core.arguments import listed, random_generator
+from polars_seq.core.arguments import listed
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.ties import SUM_TIE
-from polars_seq.core.typing import AnyFrame, Floats, Integers
+from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.distances.remeasuring import Padded, measure_again, sequences_of
 from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import Stored
@@ -39,6 +39,7 @@ _FEWEST_BEFORE_STOPPING = 19
 _HOPELESS = 0.1
 # People whose timing differs by up to this many periods count as no closer than that.
 _STEPS_APART = 2
+_TWINS = 50
 
 
 def null_test(
@@ -85,9 +86,9 @@ def null_test(
         ``max_t_low`` and ``max_t_high`` that of their largest z.
 
         Clusters of identical sequences have wide silhouettes even when they are one period apart.
-        In ``silhouette_untied``, nobody is closer to their cluster than twice the smallest
-        distance. Where that is 0.01 or more lower, it is tested too, and ``p_value`` is the larger
-        of the two; ``p_plain`` is that of the silhouette alone.
+        In ``silhouette_untied``, nobody is closer to their cluster than twice what one period
+        makes. Where that is 0.01 or more lower, it is tested too, and ``p_value`` is the larger of
+        the two; ``p_plain`` is that of the silhouette alone.
 
         Last come the ``replicates`` run, the people ``n``, whether they were ``sampled``, and
         whether the ``costs`` were ``"estimated"`` again, ``"fixed"``, or kept as ``"saved"`` by a
@@ -110,8 +111,13 @@ def null_test(
     check_choice("stop_early", stop_early, (False, True))
     sample = None if sample is None else whole_number("sample", sample, minimum=2)
     test = NullTest(load_cases(frame, distance), sample, seed)
+    if len(test.people) < 2:
+        raise SeqError(
+            "Everyone tested has the same sequence, so there is nothing to cluster. Check any "
+            "filter() or, with sample=, raise it."
+        )
     if k is USUAL_KS:
-        ks = [each for each in ks if each <= max(2, len(test.people))]
+        ks = [each for each in ks if each <= len(test.people)]
     return test.table(ks, methods, models, n_replicates, stop_early=stop_early)
 
 
@@ -161,9 +167,10 @@ class NullTest:
         score = partial(_silhouettes, ks, methods, _STEPS_APART * self._step(data))
         observed = score(data)
         labels = pl.DataFrame([(m, k) for m in methods for k in ks], ["method", "k"], orient="row")
+        alphabets = [source.states for source in self._entry.sources]
         tables = []
         for model in models:
-            simulator = self._simulator(model)
+            simulator = Simulator(model, self._domains, alphabets, self._weight)
             scores = []
             for found in replicate_loop(
                 partial(self._simulated, simulator, n_replicates),
@@ -184,19 +191,19 @@ class NullTest:
             n=pl.lit(self.people.n), sampled=self.people.sampled, costs=pl.lit(self._costs())
         )
 
-    def _simulator(self, model: str) -> Simulator:
-        alphabets = [source.states for source in self._entry.sources]
-        return Simulator(model, self._domains, alphabets, self._weight)
-
     def _step(self, data: _Units) -> float:
-        """Return the smallest distance, which is usually that of one period's difference.
+        """Return the smallest distance that one period's difference makes.
 
-        Types without any variation have no such pair, so a simulated data set is searched too.
+        Noisy or invariable data have no such pair, so some people get a twin who changes later.
         """
-        chain = self._simulated(self._simulator("markov"), 1, random_generator(self._seed))
+        domains = []
+        for codes, lengths in self._domains:
+            some = codes[:_TWINS]
+            domains.append((np.vstack([some, _delayed(some)]), np.tile(lengths[:_TWINS], 2)))
+        twins = measure_again(self._entry, domains, np.tile(self._weight[:_TWINS], 2))
         least = [
-            map_rows(_least_positive, units.view, description="The null test").min()
-            for units in (data, chain)
+            map_rows(_least_positive, view, description="The null test").min()
+            for view in (data.view, twins)
         ]
         return float(np.nan_to_num(min(least), posinf=0))
 
@@ -255,6 +262,15 @@ def require_room(entry: Entry, n_people: int) -> None:
             f"Simulating {n_people:,} people needs about {n_bytes / 1e9:,.1f} GB, above the "
             "memory limit. Pass sample=1000, or raise ps.Config(memory_limit=...)."
         )
+
+
+def _delayed(codes: Array) -> Array:
+    """Put off each row's first change of state by one period."""
+    changes = codes[:, 1:] != codes[:, :-1]
+    is_first = changes & (changes.cumsum(axis=1) == 1)
+    delayed = codes.copy()
+    delayed[:, 1:][is_first] = codes[:, :-1][is_first]
+    return delayed
 
 
 def _least_positive(start: int, block: Floats) -> Floats:

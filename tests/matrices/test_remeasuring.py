@@ -47,7 +47,7 @@ def test_joint_distances_through_a_study(how, tmp_path):
     saved = ps.Study(tmp_path).table("t")
     expected = measured(LIVES.head(20)).seq.matrix("joint")
     np.testing.assert_allclose(on_half(saved, "joint"), expected, rtol=1e-5)
-    assert "d2_om, by optimal matching" in lookup(saved["joint"])[0].description
+    assert "'d2_om' was optimal matching" in lookup(saved["joint"])[0].description
 
 
 def test_equal_costs_from_a_method_and_from_a_table_are_told_apart():

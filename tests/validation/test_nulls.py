@@ -70,6 +70,17 @@ def test_types_without_any_variation_are_types():
     assert (choice.k, choice.beats_null) == (3, True)
 
 
+def test_noisy_types_have_no_ties_to_allow_for():
+    generator = np.random.default_rng(0)
+    own = np.arange(80)[:, None] % 2
+    codes = np.where(
+        generator.random((80, 60)) < 0.7, generators.independent(generator, 80, 60), own
+    )
+    table = frame_of(work=codes).seq.om().seq.null_test([2, 3], **QUICK)
+    assert table["silhouette_untied"].to_list() == table["silhouette"].to_list()
+    assert table.seq.choose_k().beats_null
+
+
 def test_stopping_early_spares_only_hopeless_tests():
     noise = frame_of(work=generators.independent(np.random.default_rng(0), 60)).seq.om()
     stopped = noise.seq.null_test([2, 3], method="ward", stop_early=True)

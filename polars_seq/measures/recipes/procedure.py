@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.core.arguments import is_several
+from polars_seq.core.arguments import as_list, is_several
 
 _MEASURES = {
     "om": "optimal matching",
@@ -111,11 +111,12 @@ class Procedure:
         if self.arguments is None:
             return name if self.measure == "given" else f"{name} (its settings were not saved)"
         arguments = dict(self.arguments)
+        parts_of_joint = ""
         if self.domains:
             name = _JOINTS[arguments.pop("how")]
             domains = zip(arguments.pop("domains"), self.domains, strict=True)
-            name += " over " + " and ".join(f"{own}, by {how.in_words()}," for own, how in domains)
-            name += " with these settings"
+            each = [f"{own!r} was {procedure.in_words()}" for own, procedure in domains]
+            parts_of_joint = f", where {' and '.join(each)}"
         has_norm = "norm" in arguments
         norm = arguments.pop("norm", None)
         parts = [self._setting(key, value) for key, value in arguments.items() if value is not None]
@@ -123,7 +124,7 @@ class Procedure:
             parts.append(MISSING_IN_WORDS[self.missing])
         if has_norm:
             parts.append("no normalisation" if norm in (None, "none") else f"{norm} normalisation")
-        return f"{name} ({'; '.join(parts)})"
+        return f"{name} ({'; '.join(parts)}){parts_of_joint}"
 
     def _setting(self, parameter: str, value: Any) -> str:
         if isinstance(value, dict):
@@ -134,7 +135,10 @@ class Procedure:
         elif parameter == "indel" and isinstance(value, str):
             words = "the cost method's own"
         else:
-            words = f"{value:g}" if isinstance(value, float) else str(value)
+            items = as_list(value)
+            words = ", ".join(
+                f"{item:g}" if isinstance(item, float) else str(item) for item in items
+            )
         label = {"costs": "substitution cost", "indel": "indel cost"}.get(parameter, parameter)
         return f"{label}: {words}"
 
