@@ -25,6 +25,8 @@ _QUICK_MEASURES = {"om", "lcs", "ham", "dhd", "lcp", "rlcp", "euclid", "chi2"}
 # Distinct sequences times periods, up to which 99 and 39 replicates take a second or two.
 _CELLS_FOR_99 = 50_000
 _CELLS_FOR_39 = 130_000
+_MOST_CELLS_SIMULATED = 1_000_000
+_PEOPLE_AS_DEAR_AS_A_SEQUENCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,11 +118,13 @@ def default_null_table(cases: Cases, most: int, seed: int) -> tuple[pl.DataFrame
     (entry,) = cases.entries.values()
     n_periods = periods_of(entry)
     size = default_sample(entry, len(cases))
-    test = NullTest(_whole_people(cases), size, seed, by_labels=True)
+    most_people = max(size, _MOST_CELLS_SIMULATED // n_periods)
+    test = NullTest(_whole_people(cases), size, seed, by_labels=True, most_people=most_people)
     n = len(test.people)
     if n < 2:
         raise CannotMeasureAgain(f"A sample of {test.people.n:,.0f} people all had one sequence.")
-    n_replicates = 99 if _is_quick(entry) and n * n_periods <= _CELLS_FOR_99 else 39
+    cells = max(n, test.people.n / _PEOPLE_AS_DEAR_AS_A_SEQUENCE) * n_periods
+    n_replicates = 99 if _is_quick(entry) and cells <= _CELLS_FOR_99 else 39
     ks = _numbers_to_try(test.people, most)
     table = test.table(ks, ["ward"], ["markov"], n_replicates, stop_early=True)
     return table, table["replicates"][0] < n_replicates

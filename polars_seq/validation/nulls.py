@@ -138,14 +138,24 @@ class NullTest:
     """
 
     def __init__(
-        self, cases: Cases, sample: int | None, seed: int, *, by_labels: bool = False
+        self,
+        cases: Cases,
+        sample: int | None,
+        seed: int,
+        *,
+        by_labels: bool = False,
+        most_people: int | None = None,
     ) -> None:
         self._entry: Entry = next(iter(cases.entries.values()))
         self._seed = seed
         self._sample = sample
-        most_people = int(cases.n) if sample is None else _PEOPLE_PER_SEQUENCE * sample
-        require_room(self._entry, min(most_people, int(cases.n)))
+        if sample is None:
+            most_people = int(cases.n)
+            require_room(self._entry, most_people)  # Before they are listed.
+        else:
+            most_people = min(_PEOPLE_PER_SEQUENCE * sample, most_people or int(cases.n))
         self.people = varied_sample(cases, sample, most_people, seed)
+        require_room(self._entry, int(self.people.n))
         self._weight = self.people.row_weights.values
         self._everyone = self.people.view.subset(self.people.unit)
         self._domains = sequences_of(self._entry, self._everyone.index)
