@@ -75,7 +75,8 @@ def mds_table(
 
     def axes_of(view: View) -> Floats:
         distinct, row, _ = view.subset(people.origin).distinct()
-        return mds_points(distinct, np.bincount(row, people.weight), dimensions)[row]
+        weight = np.bincount(row, people.weight).astype(np.float64)
+        return mds_points(distinct, weight, dimensions)[row]
 
     shares = []
     for run in runs:

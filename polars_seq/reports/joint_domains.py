@@ -250,7 +250,11 @@ def _inspection(result: JointAnalysis) -> Section:
     )
     parts: list[str | Exhibit] = [
         Exhibit("clusters", "A person is on the same line in every panel of their column.", lines),
-        Exhibit("dispersion", caption, plots.dispersion(result.dispersion)),
+        Exhibit(
+            "dispersion",
+            caption + _on_sample(result.dispersion),
+            plots.dispersion(result.dispersion),
+        ),
         _table("dispersion", "The same, with the clusters' sizes.", result.dispersion),
     ]
     return Section("The clusters", parts)

@@ -92,6 +92,11 @@ def test_the_findings(simulation, blocks, alone, undescribed, words):
     assert words in str(result)
 
 
+def test_the_verdicts():
+    verdicts = [analysed(simulation).verdict for simulation in range(1, 7)]
+    assert verdicts == ["joint", "joint", "blocks", "blocks", "joint", "blocks"]
+
+
 def test_the_one_call_is_the_steps_on_one_sample():
     frame = ps.datasets.domains(1, n=80).select("id", "d1", "d2")
     frame = frame.with_columns(pl.when(pl.col("id") > 3).then("d2")).lazy()

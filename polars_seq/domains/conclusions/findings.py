@@ -33,7 +33,7 @@ class Findings:
         if len(self.words) > 2:
             best = np.nan_to_num(without, nan=-np.inf)
             if best.max() > alpha + _SHOWN:
-                text += f" ({_two(best.max())} without {self.words[best.argmax()]})"
+                text += f" ({_two(best.max())} without {self.words[int(best.argmax())]})"
             eigenvalues, _ = principal_components(association.r)
             text += f"; the largest eigenvalues are {_joined([*map(_two, eigenvalues[:3])])}"
         lines = [f"{text}."]
@@ -41,8 +41,8 @@ class Findings:
             lines.append(f"{counted(n_left_out, 'row')} without every domain had to be left out.")
         if association.group.sampled:
             lines.append(
-                f"Those analysed are a random sample of the {n_people:,.0f} people, and every "
-                "figure here is the sample's. The others joined the cluster of the nearest medoid."
+                f"Those analysed are a random sample of the {n_people:,.0f} people, and the "
+                "numbers here are the sample's. The others joined the nearest medoid's cluster."
             )
         return lines + self._about_test()
 
@@ -106,7 +106,7 @@ class Findings:
             )
         return (
             f"{self.words[p]} is {self._weakly(p, q)}associated with {self.words[q]} "
-            f"({self._figures(p, q)}). But joint typologies mostly fail to describe them both, so "
+            f"({self._figures(p, q)}). But no typology that was tried serves them together, so "
             f"{self.words[p]} stands alone."
         )
 
@@ -169,7 +169,7 @@ class Findings:
             lines.append(f"It fails to describe {_joined(poor, 'or')}.")
         if poor and evidence.verdict == "joint":
             lines.append(f"With {_numbers(describing)} clusters it would describe every domain.")
-        for p in np.flatnonzero(described):
+        for p in np.flatnonzero(described).tolist():
             own = dispersion.filter(distance=evidence.association.names[p])
             if loose := own.filter(pl.col("ratio") >= _LOOSE)["cluster"].cast(pl.String).to_list():
                 subject = "Clusters {} are" if len(loose) > 1 else "Cluster {} is"

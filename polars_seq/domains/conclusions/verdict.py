@@ -126,7 +126,7 @@ class Evidence:
         """
         if not any(self.typologies.loaded.joint.design.weights[p] for p in run):
             return []
-        is_enough = self.described(run)[:, list(run)].all(axis=1)
+        is_enough = np.asarray(self.described(run)[:, list(run)].all(axis=1))
         ks = [k for k, enough in zip(self.ks, is_enough, strict=True) if enough]
         return ks if 2 * len(ks) >= len(self.ks) or self._widest(run, self.ks) in ks else []
 
