@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -96,7 +97,7 @@ def find_states(
     check_states(len(seen), source)
     if states is None:
         if declared:
-            _refuse_unlike_labels(values, spelt, {None, *nulls}, declared)
+            _check_labels(values, spelt, {None, *nulls}, declared)
         label_of = _found_states(seen, [each for each in declared if each not in nulls], source)
     else:
         label_of = _given_states(states)
@@ -167,13 +168,13 @@ def _labels_of_null_codes(labels: list[str], nulls: set[str | None], source: str
     return matched
 
 
-def _refuse_unlike_labels(
+def _check_labels(
     values: dict[str, pl.Series],
     spelt: dict[str, list[str | None]],
     nulls: set[str | None],
     declared: list[str],
 ) -> None:
-    """Refuse periods in which one code would be several states."""
+    """Refuse periods in which one code would be several states, and warn where it may be."""
     remedy = "Read the file with labels=False, and pass states=."
     coded = [name for name, found in values.items() if found.dtype.is_numeric()]
     if bare := [name for name in coded if set(spelt[name]) - nulls - set(declared)]:
@@ -191,6 +192,18 @@ def _refuse_unlike_labels(
                 f"other periods, {listing(sorted(others), 3)}. If they are other states, list "
                 f"them all in states=. If they name the same codes: {remedy}"
             )
+    # R and pandas sort the levels that they find. Any other order is that of codes.
+    orders = [_declared([dtype]) for dtype in examples]
+    if all(order == sorted(order, key=natural_key) for order in orders):
+        return
+    for labels in zip(*orders, strict=False):
+        for one, other in combinations(sorted(set(labels) - nulls), 2):
+            if not any({one, other} <= own for own in sets.values()):
+                warn(
+                    f"Some periods have the label {one!r} where others have {other!r}. If they "
+                    f"are different states, list all in states=. If they name one code: {remedy}"
+                )
+                return
 
 
 def _found_states(seen: set[str], declared: list[str], source: str) -> dict[str, str | None]:

@@ -138,6 +138,9 @@ def test_waves_with_other_words(labelled):
     translated = labelled(columns, {"s1": JOBS, "s2": {1: "Schule", 2: "Arbeit", 3: "Heim"}})
     with pytest.raises(ps.SeqError, match="labels=False"):
         ps.read(translated).seq.from_wide("s1:s2")
+    reworded = labelled(columns, {"s1": JOBS, "s2": {1: "school", 2: "work", 3: "house"}})
+    with pytest.warns(ps.SeqWarning, match="'job' where others have 'work'"):
+        ps.read(reworded).seq.from_wide("s1:s2")
     recoded = labelled(columns, {"s1": JOBS, "s2": {1: "school", 2: "home", 3: "job"}})
     assert ps.read(recoded).row(1) == ("job", "home")
 
