@@ -127,3 +127,9 @@ def test_joint_distances_vary_by_column():
 def test_refusals(study, options, message):
     with pytest.raises(ps.SeqError, match=message):
         study.seq.om().seq.pam(3).seq.flag_deviant().seq.robustness(**options)
+
+
+def test_a_forced_merge_does_not_count_against_the_flags(study):
+    table = study.seq.om().seq.pam(3).seq.robustness(measures=[], k=2, methods="ward")
+    flags = table.seq.robustness_summary().filter(kind="flag")
+    assert flags.select("choices", "verdict").unique().rows() == [(0, None)]

@@ -166,7 +166,7 @@ def verdicts(frame, formula=None):
 @design(
     "`robustness`: three types, a real effect and an unrelated covariate",
     {"Clusters hold": MOSTLY, "Real effects hold": REPORTED, "Unrelated effects hold": RARELY},
-    replications=40,
+    replications=100,
     quick=1,
 )
 def robust_types(generator):

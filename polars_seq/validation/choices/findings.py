@@ -57,13 +57,15 @@ def flags_of(frame: pl.DataFrame, cluster: str, distance: str, rule: Mapping[str
     return np.array([flagged[name].to_numpy() for name in prefixed(_PREFIX, FLAGS)], dtype=np.bool_)
 
 
-def flag_findings(study: Array, other: Array, weight: Floats) -> list[Finding]:
+def flag_findings(study: Array, other: Array, weight: Floats, found: Counterparts) -> list[Finding]:
     """Return a finding for each flag: it holds if most of those whom either marks are the same."""
     findings = []
     for name, old, new in zip(FLAGS, study, other, strict=True):
         either = weight @ (old | new)
         value = float(weight @ (old & new) / either) if either else None
         status = "absent" if value is None else "same" if value > DISSOLVED + SUM_TIE else "changed"
+        if "merged" in found.statuses:  # That moves the cut-offs of every cluster.
+            status = "merged"
         findings.append(_finding("flag", name, 1.0, value, status))
     return findings
 

@@ -178,7 +178,7 @@ def robustness(
             findings = cluster_findings(clusters, found)
             clustered = way.frame.with_columns(cases.per_unit(_NEW, new))
             new_flags = flags_of(clustered, _NEW, way.column, rule)
-            findings += flag_findings(flagged, new_flags, weight)
+            findings += flag_findings(flagged, new_flags, weight, found)
             deviant_jaccard = findings[-1]["value"]
             if effects is not None:
                 labels = cases.per_unit(cluster, clusters.levels.gather(found.label[new]))
@@ -245,7 +245,7 @@ def robustness_summary(frame: AnyFrame) -> pl.DataFrame:
     """Tell, from the table of `robustness`, how often each cluster, flag and effect holds.
 
     Filter the table first to ask about some choices only. The study itself does not count, nor
-    does a choice that merges the cluster in question.
+    does a choice that merges the cluster in question or, for a flag, any cluster.
 
     Returns
     -------
