@@ -22,8 +22,8 @@ from polars_seq.regressions.errors.survey import Survey
 from polars_seq.regressions.errors.variance import Variance, square_root, with_freedom
 
 _CELLS = 2**17
-# A leverage below this changes a standard error by less than 0.01%.
-_NEGLIGIBLE_LEVERAGE = 1e-4
+# A leverage below this changes a standard error by less than 0.1%.
+_NEGLIGIBLE_LEVERAGE = 1e-3
 _FULL_LEVERAGE = 1 - 1e-7
 # An error that misses this share of the variance still gives 95% intervals that cover 94.4%.
 _UNSEEN_SHARE = 0.05
@@ -172,7 +172,8 @@ class Sandwich:
             products = rows @ rows.mT
         else:
             products = sum(run.mT @ run for run in runs)
-        heavy = np.flatnonzero(np.trace(products, axis1=1, axis2=2) > _NEGLIGIBLE_LEVERAGE)
+        # No eigenvalue exceeds the Frobenius norm.
+        heavy = np.flatnonzero(np.linalg.norm(products, axis=(1, 2)) > _NEGLIGIBLE_LEVERAGE)
         leverage, vectors = np.linalg.eigh(products[heavy])
         if is_wide:
             return heavy, leverage, vectors.mT @ rows[heavy]
