@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import special, stats
 
-from polars_seq.core.errors import SeqError
+from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.core.typing import AnyFrame, Array, Columns
 from polars_seq.regressions.errors.survey import Errors, ReplicateScale
 from polars_seq.regressions.fitting import Fit, fit
@@ -82,7 +82,15 @@ def fit_statistics(
     for term in terms[1:]:
         label = " × ".join(factor.label for factor in term)
         rows.append(joint_test(full, label, columns_holding(full, term)))
-    return table_of(rows)
+    table = table_of(rows)
+    untested = table.filter(pl.col("term").is_not_null(), pl.col("p_value").is_null())["term"]
+    if len(untested):
+        warn(
+            f"The tests of {listing(untested, 3)} are null: a coefficient of each cannot be "
+            "estimated, or there are too few groups for so many. Merge rare categories, or leave "
+            "out a term."
+        )
+    return table
 
 
 def table_of(rows: list[Row]) -> pl.DataFrame:

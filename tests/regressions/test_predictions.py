@@ -112,7 +112,8 @@ def test_a_test_of_one_coefficient_is_its_t_test():
 
 
 def test_more_coefficients_than_groups_cannot_be_tested():
-    row = PEOPLE.seq.fit_statistics(FORMULA, errors_by="stratum").filter(term="(all)")
+    with pytest.warns(ps.SeqWarning, match="too few groups"):
+        row = PEOPLE.seq.fit_statistics(FORMULA, errors_by="stratum").filter(term="(all)")
     assert row.select("df", "p_value").row(0) == (12, None)
 
 

@@ -208,7 +208,7 @@ def effects_by_group(generator):
     table = frame.seq.marginal_effects("y ~ (x + inert) * binary", by="binary")
     x = special.ndtri(np.linspace(0.0005, 0.9995, 1000))
     slope = EFFECT * np.mean(special.expit(EFFECT * x) * special.expit(-EFFECT * x))
-    return coefficient_rates(table, slope)
+    return coefficient_rates(table.filter(outcome="1"), slope)
 
 
 def joint_tests(family, options, generator):
