@@ -28,6 +28,18 @@ _PAIRINGS_AT_ONCE = 1_000_000
 _DRAWS = 20_000
 _MAX_DRAWS = 10_000_000
 _DRAW_STREAM = 19
+_TEST_SCHEMA = pl.Schema(
+    {
+        "first": pl.String,
+        "second": pl.String,
+        "mean_distance": pl.Float64,
+        "expected": pl.Float64,
+        "p_value": pl.Float64,
+        "n": pl.Float64,
+        "weight": pl.Float64,
+        "n_tested": pl.Int64,
+    }
+)
 
 
 def linked_lives(
@@ -128,7 +140,7 @@ def linked_lives_test(
         weight = stratum.weight
         n_tested = min(int(stratum.n), MAX_PEOPLE) if permutations else None
         for pair in itertools.combinations(range(len(polyads.roles)), 2):
-            members = polyads.members[np.ix_(stratum.origin, pair)]
+            members = polyads.members[stratum.origin][:, list(pair)]
             mean = np.average(polyads.distances(members), weights=weight)
             random = _random_polyads(polyads, members, weight, None, seed)
             expected = sum(float(shares @ distances) for distances, shares in random)
@@ -136,9 +148,7 @@ def linked_lives_test(
             names = (polyads.roles[role] for role in pair)
             rows.append((*names, mean, expected, p_value, stratum.n, weight.sum(), n_tested))
             examples.append(stratum.origin[0])
-    numbers = dict.fromkeys(["mean_distance", "expected", "p_value", "n", "weight"], pl.Float64())
-    schema = pl.Schema({"first": pl.String, "second": pl.String, **numbers, "n_tested": pl.Int64})
-    table = pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+    table = pl.DataFrame(rows, _TEST_SCHEMA, orient="row").fill_nan(None)
     return with_groups(polyads.strata, np.array(examples), table.get_columns())
 
 
@@ -157,7 +167,10 @@ def _random_polyads(
         for top in range(0, len(firsts), height):
             rows = slice(top, top + height)
             distances = polyads.matrix.block(firsts[rows], seconds).astype(np.float64)
-            yield distances.ravel(), np.outer(first_shares[rows], second_shares).ravel()
+            yield (
+                distances.ravel(),
+                np.asarray(first_shares[rows, None] * second_shares, float).ravel(),
+            )
         return
     draws = draws or _DRAWS
     generator = random_generator(seed, _DRAW_STREAM)
@@ -203,7 +216,7 @@ def _p_value(
         residuals = of_first[left] + of_second[right] - distances[left, right]
         residuals[np.abs(residuals) <= noise] = 0
         effect = quotient(residuals**2 @ weight**2, residuals**2 @ weight)
-        return np.nan_to_num(residuals @ weight / np.sqrt(effect))
+        return np.asarray(np.nan_to_num(residuals @ weight / np.sqrt(effect)))
 
     test = partial(permutation_test, permutations=permutations, seed=seed, batch=BATCH)
     schemes = (True, False) if are_unequal(weight) else (True,)

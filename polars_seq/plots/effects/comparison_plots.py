@@ -168,7 +168,7 @@ def alignment(frame: AnyFrame, *, colors: Colors = None, title: str | None = Non
         )
         for row, (side, each) in enumerate(zip(sides, present, strict=True))
     )
-    scale = alt.Scale(domain=[steps["left"].min(), steps["right"].max()], nice=False)
+    scale = alt.Scale(domain=[steps["left"][0], steps["right"][-1]], nice=False)
     edge = {"stroke": "white", "strokeWidth": 0.5 if steps.height <= _MOST_STEPS else 0}
     rows = {"labelExpr": text_at(["First", "Second"]), "ticks": False, "domain": False}
     strips = chart_of(cells, width=_STRIP_WIDTH, height=56).encode(
