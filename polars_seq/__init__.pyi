@@ -86,7 +86,7 @@ from .regressions.regression import regression as regression
 from .regressions.regression import regression_sensitivity as regression_sensitivity
 from .regressions.sensitivity import coefficient_changes as coefficient_changes
 from .regressions.sensitivity import coefficient_shifts as coefficient_shifts
-from .reports.deviants import deviant_report as deviant_report
+from .reports.deviants.report import deviant_report as deviant_report
 from .reports.document import Report as Report
 from .reports.joint_domains import joint_report as joint_report
 from .sequences.cross_tables import crosstab as crosstab

@@ -160,10 +160,12 @@ def _add_input(parser: argparse.ArgumentParser, about_files: str) -> None:
 
 def _add_deviants(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the analysis").add_argument
+    add("--k", type=int, help="the number of clusters; by default, chosen against simulated data")
     add(
-        "--k", type=int, help="the number of clusters; by default, chosen from the quality criteria"
+        "--method",
+        choices=(*_METHODS, "pam_ward", "clara"),
+        help="default: the better of pam and ward, or clara on large data",
     )
-    add("--method", choices=(*_METHODS, "clara"), help="default: pam, or clara on large data")
     add("--formula", help="such as 'cluster ~ sex * cohort'")
     add(
         "--reference",
@@ -179,6 +181,11 @@ def _add_deviants(parser: argparse.ArgumentParser) -> None:
     add("--medoid-threshold", metavar="X", help="likewise")
     add("--neighbors", type=int, metavar="N", help="default 5")
     add("--quantile", type=float, metavar="Q", help="sets the radius (default 0.95)")
+    add(
+        "--baseline",
+        choices=("auto", "all", "cluster"),
+        help="whom the cut-offs come from; auto, the default, allows for a dominant sequence",
+    )
     add("--subtypes", type=int, metavar="K", help="the number of clusters of deviant cases")
 
 

@@ -18,7 +18,8 @@ from polars_seq.reports.script import Script, continuing
 
 
 def deviants(options: Namespace) -> None:
-    chosen = given(options, "k", "method", "formula", "neighbors", "quantile", "subtypes")
+    chosen = given(options, "k", "method", "formula", "subtypes")
+    chosen |= given(options, "neighbors", "quantile", "baseline")
     for name, text in given(options, "mean_threshold", "medoid_threshold").items():
         chosen[name] = number_or_text(text)
     if options.reference:

@@ -1,18 +1,21 @@
 """What leaving out the deviant cases does to estimates, and whether chance would do as much."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from scipy import special
 
-from polars_seq.core.arguments import random_generator
-from polars_seq.core.errors import SeqError, listing, real_number, whole_number
+from polars_seq.core.arguments import listed, random_generator
+from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.groups import members_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.tasks import progress_bar
 from polars_seq.regressions.estimates import numbers
 from polars_seq.regressions.fitting import Fit, fit, fit_samples, standard_errors
-from polars_seq.regressions.observations import Family, Reference, observe
+from polars_seq.regressions.observations import SAMPLES, Family, Reference, observe
 from polars_seq.regressions.regression import estimate_keys, warn_of_unestimable
 from polars_seq.sequences.weights import Weights
 
@@ -115,6 +118,7 @@ def coefficient_shifts(
     errors_by: str | None = None,
     cluster: str = "cluster",
     prefix: str = "",
+    samples: str | Iterable[str] = SAMPLES[1:],
     draws: int | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
@@ -135,6 +139,8 @@ def coefficient_shifts(
     ----------
     cluster
         The clusters within which people are drawn.
+    samples
+        Which of the reduced samples to test; by default, all three.
     draws
         How many random samples to fit. With 0, the normal distribution that their estimates
         approach in large samples is used. By default 199, or 0 past 2,000 distinct rows.
@@ -146,6 +152,9 @@ def coefficient_shifts(
     ['shift', 'random_shift', 'random_low', 'random_high', 'p_value']
     """
     seed = whole_number("seed", seed, minimum=0)
+    samples = listed("samples", samples)
+    for sample in samples:
+        check_choice("samples", sample, SAMPLES[1:])
     data = observe(
         frame, formula, reference, family, errors_by, cluster, prefix=prefix, by_cluster=True
     )
@@ -155,7 +164,8 @@ def coefficient_shifts(
     if draws is None:
         draws = _DRAWS if len(everyone) <= _MOST_UNITS_TO_REFIT else 0
     draws = whole_number("draws", draws, minimum=0)
-    fits = fit_samples(data)
+    wanted = {name: data.samples[name] for name in ["all", *samples]}
+    fits = fit_samples(replace(data, samples=wanted))
     full = fits.pop("all")
     is_slope = np.tile(np.array(data.design.names) != "Intercept", len(data.outcome_labels()))
     benchmarks = {

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_seq.clustering.choosing import Choice
 from polars_seq.plots.parts.chart import Figure
 
 
@@ -51,6 +52,9 @@ class Report:
     """What ``cases.csv`` holds."""
     notes: list[str] = field(default_factory=list)
     """The warnings that were issued on the way."""
+    choice: Choice | None = None
+    """The number of clusters and the method of `deviant_report`, and whether the data beat the null
+    model. None if there are too few distinct sequences to choose among."""
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)

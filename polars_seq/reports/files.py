@@ -28,6 +28,7 @@ _HEADINGS = {
     "hubert_gamma": "Hubert's gamma",
     "mean_ssc": "mean SSC",
     "n_tested": "n in the test",
+    "null_sd": "null SD",
     "null_95": "chance level",
     "pseudo_f": "pseudo F",
     "pseudo_r2": "pseudo R²",
@@ -159,6 +160,6 @@ def _cell(value: Any, column: str, decimals: int) -> str:
         return ", ".join(map(str, value))
     if not isinstance(value, float):
         return str(value)
-    if column.startswith("p_value"):
+    if column.startswith(("p_value", "p_adjusted")):
         return "< 0.001" if value < 0.001 else f"{value:.3f}"
     return f"{value:.1%}" if column.endswith("share") else f"{value:,.{decimals}f}"

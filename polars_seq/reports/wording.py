@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_seq.core.errors import counted
 from polars_seq.core.frames import id_column, read_columns
+from polars_seq.matrices.handles import Entry
 from polars_seq.sequences.columns import alphabet, time_axis
 from polars_seq.sequences.encoding import has_data
 from polars_seq.sequences.weights import read_weights
@@ -25,9 +26,18 @@ _MISSING = {
     "state": "missing as a state of its own",
     "drop": "missing states deleted",
 }
+_REVIEWED = "lcs ham omspell omslen omstran twed chi2 euclid nms nmsmst svrspell"
+_SOURCES = {
+    **dict.fromkeys(_REVIEWED.split(), "the review by Studer and Ritschard (2016)"),
+    "om": "Abbott and Forrest (1986)",
+    "dhd": "Lesnard (2010)",
+    "omloc": "Hollister (2009)",
+    "joint": "Piccarreta's “Joint Sequence Analysis”",
+}
 OM_DEFAULTS: dict[str, Any] = {"costs": "trate", "indel": 1, "missing": "error", "norm": None}
 CLUSTERINGS = {
     "pam": "partitioning around medoids (PAM)",
+    "pam_ward": "PAM started from Ward's clusters",
     "clara": "CLARA (PAM on the best of 5 samples of 4,000)",
     "ward": "Ward's method on squared distances",
     "ward_d": "Ward's method on unsquared distances",
@@ -61,6 +71,12 @@ def about_weights(frame: pl.DataFrame) -> str:
         "sampling": "Sampling weights, scaled to mean 1, were used throughout.",
         "frequency": "Frequency weights were used throughout, as repeated cases.",
     }[read_weights(frame).kind]
+
+
+def about_distance(entry: Entry) -> str:
+    """State a distance's measure and settings, with the measure's source."""
+    source = _SOURCES.get(entry.measure)
+    return entry.description + (f", as in {source}" if source else "")
 
 
 def about_om(options: Mapping[str, Any]) -> str:

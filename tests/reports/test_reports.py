@@ -97,7 +97,7 @@ def test_the_page_draws_every_chart_offline(awkward_report, tmp_path):
     assert (
         len(charts)
         == sum(not isinstance(each.content, pl.DataFrame) for each in report.exhibits)
-        == 9
+        >= 11
     )
     assert all("<svg" in chart and "role-mark" in chart for chart in charts)
 

@@ -1,0 +1,92 @@
+"""The share of cases flagged, beside the share that clusters with no deviant cases would have."""
+
+from typing import Any
+
+import polars as pl
+
+from polars_seq.core.errors import counted
+from polars_seq.distances.remeasuring import CannotMeasureAgain
+from polars_seq.reports.deviants.draft import Draft
+from polars_seq.reports.document import Section
+from polars_seq.validation.expected_deviance import expected_deviance
+from polars_seq.validation.null_choice import default_sample
+
+# Two shares are tested, each at half of 5%, which takes at least this many replicates.
+REPLICATES = 39
+_TESTED = ("deviant", "far_out")
+_LEVEL = 0.025
+_SHARES = {
+    "share": "share",
+    "expected": "expected_share",
+    "expected_low": "lowest_share",
+    "expected_high": "highest_share",
+}
+
+
+def in_excess(table: pl.DataFrame) -> list[str]:
+    """Return which of the tested rows of `expected_deviance` are above chance."""
+    return table.filter(pl.col("flag").is_in(_TESTED), pl.col("p_value") <= _LEVEL)[
+        "flag"
+    ].to_list()
+
+
+def compare_with_chance(draft: Draft, section: Section, options: dict[str, Any]) -> None:
+    """Add the comparison to the section on deviant cases, to the findings and to the methods."""
+    try:
+        table = draft.script.apply(
+            "expected = lives",
+            expected_deviance,
+            distance=draft.distance,
+            **options,
+            replicates=REPLICATES,
+            sample=default_sample(draft.entry, draft.n_distinct()),
+            seed=draft.seed,
+        )
+    except CannotMeasureAgain:
+        draft.findings.append(
+            "The criteria flag the edge of any cluster. How many they would flag with no deviant "
+            "cases is not known, since this distance cannot measure simulated sequences."
+        )
+        return
+    finding = _finding(table)
+    draft.findings.append(finding)
+    section.parts.append(finding)
+    people = counted(table["n_tested"][0], "person", "people")
+    how = (
+        f"{REPLICATES} simulations of {'a random sample of ' * table['sampled'][0]}{people}, in "
+        "which each cluster followed one Markov chain with its own transition rates in each period"
+    )
+    caption = (
+        f"The shares flagged, beside the mean and range of {how}. The chains leave out the cases "
+        "that are far out: beyond Tukey's outer fence and three medians from their medoid."
+    )
+    shown = table.select("flag", "n", *_SHARES, "p_value").rename(_SHARES)
+    shown = shown.with_columns(pl.col("flag").str.replace_all("_", " "))
+    section.add("expected_deviance", caption, table, shown=shown)
+    draft.methods.append(
+        f"The share expected with no deviant cases came from {how}. The shares that were deviant "
+        f"and far out were each tested at {_LEVEL:.1%}."
+    )
+
+
+def _finding(table: pl.DataFrame) -> str:
+    rows = {row["flag"]: row for row in table.iter_rows(named=True)}
+    deviant = rows["deviant"]
+    far_out = rows["far_out"]
+    excess = in_excess(table)
+    sample = f" in a random sample of {deviant['n_tested']:,.0f}" * deviant["sampled"]
+    expected = (
+        "The criteria flag the edge of any cluster: with no deviant cases, "
+        f"{deviant['expected']:.0%} would be expected by chance ({deviant['expected_low']:.0%} to "
+        f"{deviant['expected_high']:.0%} in simulations), against {deviant['share']:.0%}"
+        f"{sample or ' here'}."
+    )
+    if not excess:
+        return f"{expected} So there is no evidence of an excess."
+    if "far_out" not in excess:
+        return f"{expected} That is more than chance would give."
+    opening = "That is more than chance would give, and" if "deviant" in excess else "Yet"
+    return (
+        f"{expected} {opening} {far_out['share']:.1%} lie very far from their medoid, which is "
+        "more than chance explains."
+    )
