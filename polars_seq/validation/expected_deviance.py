@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from polars_seq.core.errors import whole_number
+from polars_seq.core.errors import check_choice, whole_number
 from polars_seq.core.frames import one_column
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.ties import SUM_TIE, exceeds
@@ -26,6 +26,9 @@ from polars_seq.validation.replicates import replicates as replicate_loop
 # Tukey's outer fence, Q3 + 3 IQR, is at ln 4 + 3 ln 3 means of an exponential distribution, whose
 # tail beyond it holds 1 / (4 × 27) of the cases. So many are no sign of deviance.
 _FAR_OUT_BY_CHANCE = 1 / 108
+LEVEL = 0.025
+"""At which the shares that are deviant and far out are each tested: half of 5%."""
+_FEWEST_BEFORE_STOPPING = 10
 
 
 def expected_deviance(
@@ -40,6 +43,7 @@ def expected_deviance(
     baseline: Baseline = "auto",
     replicates: int = 99,
     sample: int | None = 1000,
+    stop_early: bool = False,
     seed: int = 0,
 ) -> pl.DataFrame:
     """Set the share that `flag_deviant` flags beside the share expected with no deviant cases.
@@ -63,6 +67,9 @@ def expected_deviance(
         As in `flag_deviant`.
     sample
         Flag and simulate at most this many people, drawn once. None takes everyone.
+    stop_early
+        Stop, after 10 replicates or more, once the p-values of ``deviant`` and ``far_out`` can no
+        longer end at 0.025 or below.
 
     Examples
     --------
@@ -72,6 +79,7 @@ def expected_deviance(
     """
     rule = Rule.of(mean_threshold, medoid_threshold, neighbors, quantile, baseline)
     n_replicates = whole_number("replicates", replicates)
+    check_choice("stop_early", stop_early, (False, True))
     cluster = one_column(frame, "cluster", cluster)
     drawn = load_cases(frame, distance, groups=[cluster]).sample(sample, seed)
     (entry,) = drawn.entries.values()
@@ -100,21 +108,27 @@ def expected_deviance(
         seed=seed,
         description="Clusters without deviant cases",
     )
-    expected = np.array(list(outcomes))
     observed = shares_of(marks)
-    p_value = (1 + (expected >= observed - SUM_TIE).sum(axis=0)) / (1 + n_replicates)
-    so_many = special.bdtrc(marks[-1].sum() - 1, len(people), _FAR_OUT_BY_CHANCE)
-    p_value[-1] = max(p_value[-1], so_many)
+    least_p = np.zeros(len(marks))
+    least_p[-1] = special.bdtrc(marks[-1].sum() - 1, len(people), _FAR_OUT_BY_CHANCE)
+    reached = np.ones(len(marks))  # The data count as one replicate.
+    expected = []
+    for shares in outcomes:
+        expected.append(shares)
+        reached += shares >= observed - SUM_TIE
+        is_settled = (np.maximum(reached / (1 + n_replicates), least_p)[-2:] > LEVEL).all()
+        if stop_early and is_settled and len(expected) >= _FEWEST_BEFORE_STOPPING:
+            break
     columns = {
         "flag": [*FLAGS, "far_out"],
         "n": marks.sum(axis=1, dtype=np.float64),
         "n_tested": people.n,
         "share": observed,
-        "expected": expected.mean(axis=0),
+        "expected": np.mean(expected, axis=0),
         "expected_low": np.quantile(expected, 0.025, axis=0, method="lower"),
         "expected_high": np.quantile(expected, 0.975, axis=0, method="higher"),
-        "p_value": p_value,
-        "replicates": n_replicates,
+        "p_value": np.maximum(reached / (1 + len(expected)), least_p),
+        "replicates": len(expected),
         "sampled": drawn.sampled,
     }
     return pl.DataFrame(columns)

@@ -71,3 +71,8 @@ def test_a_joint_distance_with_gaps_and_a_sample():
 def test_a_given_matrix_is_refused():
     with pytest.raises(ps.SeqError, match="with_matrix"):
         on_a_line(range(9), cluster=1).seq.expected_deviance()
+
+
+def test_it_stops_early_only_without_an_excess():
+    tables = (types(n).seq.expected_deviance(replicates=39, stop_early=True) for n in (0, 15))
+    assert [table["replicates"][0] < 39 for table in tables] == [True, False]

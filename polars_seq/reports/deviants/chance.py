@@ -8,13 +8,12 @@ from polars_seq.core.errors import counted
 from polars_seq.distances.remeasuring import CannotMeasureAgain
 from polars_seq.reports.deviants.draft import Draft
 from polars_seq.reports.document import Section
-from polars_seq.validation.expected_deviance import expected_deviance
+from polars_seq.validation.expected_deviance import LEVEL, expected_deviance
 from polars_seq.validation.null_choice import default_sample
 
-# Two shares are tested, each at half of 5%, which takes at least this many replicates.
+# The fewest with which a p-value can reach the level.
 REPLICATES = 39
 _TESTED = ("deviant", "far_out")
-_LEVEL = 0.025
 _SHARES = {
     "share": "share",
     "expected": "expected_share",
@@ -25,9 +24,7 @@ _SHARES = {
 
 def in_excess(table: pl.DataFrame) -> list[str]:
     """Return which of the tested rows of `expected_deviance` are above chance."""
-    return table.filter(pl.col("flag").is_in(_TESTED), pl.col("p_value") <= _LEVEL)[
-        "flag"
-    ].to_list()
+    return table.filter(pl.col("flag").is_in(_TESTED), pl.col("p_value") <= LEVEL)["flag"].to_list()
 
 
 def compare_with_chance(draft: Draft, section: Section, options: dict[str, Any]) -> None:
@@ -40,6 +37,7 @@ def compare_with_chance(draft: Draft, section: Section, options: dict[str, Any])
             **options,
             replicates=REPLICATES,
             sample=default_sample(draft.entry, draft.n_distinct()),
+            stop_early=True,
             seed=draft.seed,
         )
     except CannotMeasureAgain:
@@ -52,8 +50,9 @@ def compare_with_chance(draft: Draft, section: Section, options: dict[str, Any])
     draft.findings.append(finding)
     section.parts.append(finding)
     people = counted(table["n_tested"][0], "person", "people")
+    n_run = table["replicates"][0]
     how = (
-        f"{REPLICATES} simulations of {'a random sample of ' * table['sampled'][0]}{people}, in "
+        f"{n_run} simulations of {'a random sample of ' * table['sampled'][0]}{people}, in "
         "which each cluster followed one Markov chain with its own transition rates in each period"
     )
     caption = (
@@ -65,7 +64,9 @@ def compare_with_chance(draft: Draft, section: Section, options: dict[str, Any])
     section.add("expected_deviance", caption, table, shown=shown)
     draft.methods.append(
         f"The share expected with no deviant cases came from {how}. The shares that were deviant "
-        f"and far out were each tested at {_LEVEL:.1%}."
+        f"and far out were each tested at {LEVEL:.1%}."
+        + " The simulations stopped early, as the answer was clear."
+        * (n_run < REPLICATES)
     )
 
 
@@ -78,11 +79,11 @@ def _finding(table: pl.DataFrame) -> str:
     expected = (
         "The criteria flag the edge of any cluster: with no deviant cases, "
         f"{deviant['expected']:.0%} would be expected by chance ({deviant['expected_low']:.0%} to "
-        f"{deviant['expected_high']:.0%} in simulations), against {deviant['share']:.0%}"
-        f"{sample or ' here'}."
+        f"{deviant['expected_high']:.0%} in {deviant['replicates']} simulations), against "
+        f"{deviant['share']:.0%}{sample or ' here'}."
     )
     if not excess:
-        return f"{expected} So there is no evidence of an excess."
+        return f"{expected} So that share is no evidence of an excess."
     if "far_out" not in excess:
         return f"{expected} That is more than chance would give."
     opening = "That is more than chance would give, and" if "deviant" in excess else "Yet"

@@ -122,6 +122,11 @@ def _present(draft: Draft, found: DefaultChoice, *, is_k_chosen: bool) -> None:
     section = draft.section(_HEADING, f"{found.verdict} {found.tested}".strip(), found.about_k)
     if found.null is not None:
         _add_null_test(draft, section, found.null, found.tested)
+    if found.null is not None and _silhouettes_differ(found.null, found.criteria):
+        section.parts.append(
+            "Ward's silhouettes in the test differ from those below. Its clusters depend on who "
+            "is sampled and on how ties are settled, and the test does both in its own way."
+        )
     unlike_criteria = (
         "The usual criteria below compare partitions only with each other, so their best number of "
         "clusters can be another. "
@@ -136,6 +141,11 @@ def _present(draft: Draft, found: DefaultChoice, *, is_k_chosen: bool) -> None:
     sampled = " They were computed on a sample of the people." * is_sampled(found.criteria)
     shown = found.criteria.select("method", "k", *USUAL_CRITERIA)
     section.add("quality", f"The criteria.{sampled}", found.criteria, shown=shown)
+
+
+def _silhouettes_differ(null: pl.DataFrame, criteria: pl.DataFrame) -> bool:
+    both = null.join(criteria, on=["method", "k"])
+    return bool(((both["silhouette"] - both["silhouette_right"]).abs() > 0.01).any())
 
 
 def _add_null_test(draft: Draft, section: Section, null: pl.DataFrame, tested: str) -> None:

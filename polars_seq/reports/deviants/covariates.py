@@ -81,7 +81,7 @@ def _compare_across_clusters(
         "People with similar deviant sequences can be put in different clusters. Where they differ "
         "from each other, or from a cluster's regular cases, they can mask or magnify an effect."
     )
-    label = pl.format("{} in {}", "subtype", "cluster")
+    label = pl.format("{} in “{}”", "subtype", "cluster")
     spread = parts.group_by("subtype", maintain_order=True).agg(outside=n.sum() - n.max())
     widest = spread.sort("outside", descending=True, maintain_order=True).head(_MOST_SUBTYPES_SHOWN)
     shown = parts.filter(pl.col("subtype").is_in(widest["subtype"].to_list()))

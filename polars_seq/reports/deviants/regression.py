@@ -1,6 +1,7 @@
 """The regression with and without the deviant cases, and what may be concluded from that."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -21,7 +22,7 @@ SAMPLE = "without_deviant"
 DRAWS = 99
 _LEVEL = 0.05
 _MOST_NAMED = 4
-# People times coefficients, up to which the random samples are fitted rather than approximated.
+# People times coefficients, up to which a finding is confirmed by fitting random samples.
 _MOST_TO_REFIT = 30_000
 _KEYS = ("sample", "outcome", "term")
 _ESTIMATES = ("estimate", "std_error", "p_value", "n", "weight", "estimable")
@@ -59,12 +60,15 @@ def regress(draft: Draft, formula: str, reference: Mapping[str, Any], numbers: p
         "estimates = lives", regression_sensitivity, formula, reference=bases
     )
     everyone = table.filter(sample="all")
-    draws = DRAWS if everyone["n"][0] * everyone.height <= _MOST_TO_REFIT else 0
-    options = {"reference": bases, "samples": SAMPLE, "draws": draws, "seed": draft.seed}
-    shifts = draft.script.apply("shifts = lives", coefficient_shifts, formula, **options)
+    options = {"reference": bases, "samples": SAMPLE, "seed": draft.seed}
+    test = partial(draft.script.apply, "shifts = lives", coefficient_shifts, formula, **options)
+    shifts = test(draws=0)
+    # The approximation is quick, but too bold where few people have a category.
+    if moved_slopes(shifts).height and everyone["n"][0] * everyone.height <= _MOST_TO_REFIT:
+        shifts = test(draws=DRAWS)
     describe_covariates(draft, parse_formula(formula), list(bases))
     _present(draft, table, shifts)
-    draft.methods.append(_about_model(draft.lives, formula, bases, table, draws))
+    draft.methods.append(_about_model(draft.lives, formula, bases, table, shifts["draws"][0]))
 
 
 def moved_slopes(shifts: pl.DataFrame) -> pl.DataFrame:

@@ -119,7 +119,7 @@ def deviant_report(
         code=str(draft.script),
         frame=draft.lives,
         cases=wording.cases_table(lives, person, ["cluster", "cluster_name", *added]),
-        notes=list(notes),
+        notes=list(dict.fromkeys(notes)),
         choice=choice,
     )
     write_report(report, folder)

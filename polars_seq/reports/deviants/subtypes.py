@@ -88,8 +88,8 @@ def _add_finer_partitions(draft: Draft, n_subtypes: int) -> None:
         deviant = crossed.counts[:, crossed.columns.index_of(True)]
         is_apart = 2 * deviant > crossed.counts.sum(axis=1)
         rows.append((finer_k, int(is_apart.sum()), float(deviant[is_apart].sum() / deviant.sum())))
-        figure = plots.index(finer, by="cluster", **{**_SMALL_PANELS, **draft.drawing})
-        section.add(f"finer_{finer_k}", f"Everyone in {finer_k} clusters, by PAM.", figure)
+    figure = plots.index(finer, by="cluster", **{**_SMALL_PANELS, **draft.drawing})
+    section.add("finer_partition", f"Everyone in {finest} clusters, by PAM.", figure)
     caption = (
         "How many clusters of each partition are mostly deviant cases, and the share of all "
         "deviant cases that they hold."
