@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Mapping
 from functools import partial
 from importlib import resources
@@ -74,20 +75,23 @@ def write_report(report: Report, folder: Path) -> None:
 def _write_files(report: Report, folder: Path) -> None:
     (folder / "figures").mkdir()
     (folder / "tables").mkdir()
-    drawings = {}
+    specifications = {}
     for exhibit in report.exhibits:
         if isinstance(exhibit.content, pl.DataFrame):
             _write_csv(exhibit.content, folder / "tables" / f"{exhibit.name}.csv")
         else:
-            specification = exhibit.content.to_dict(validate=False)
-            drawings[exhibit.name] = vl_convert.vegalite_to_svg(specification)
+            specifications[exhibit.name] = exhibit.content.to_dict(validate=False)
+    drawings = {}
+    one_layout_at_a_time = threading.Lock()  # Meanwhile, other threads paint earlier figures.
 
     def save_figure(name: str) -> None:
+        with one_layout_at_a_time:
+            drawings[name] = vl_convert.vegalite_to_svg(specifications[name])
         path = folder / "figures" / name
         path.with_suffix(".svg").write_text(drawings[name], encoding="utf-8")
         path.with_suffix(".png").write_bytes(vl_convert.svg_to_png(drawings[name], ppi=144))
 
-    run_tasks([partial(save_figure, name) for name in drawings], "Figures")
+    run_tasks([partial(save_figure, name) for name in specifications], "Figures")
     _write_csv(report.cases, folder / "cases.csv")
     (folder / "analysis.py").write_text(report.code, encoding="utf-8")
     (folder / "report.html").write_text(_render_page(report, drawings), encoding="utf-8")

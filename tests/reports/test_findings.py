@@ -36,19 +36,22 @@ def test_planted_types_deviant_cases_and_effects_are_found():
     codes, labels = generators.types(generator, 300, 3)
     codes[:20] = generators.independent(generator, 20)
     x = generator.normal(labels / 2)
-    x[:20] += 4
-    frame = generators.frame_of(work=codes, x=x, g=generator.choice(["u", "v"], 300))
+    g = generator.choice(["u", "v"], 300)
+    x[:20] += np.where(g[:20] == "v", 6, -6)
+    frame = generators.frame_of(work=codes, x=x, g=g)
     report = frame.seq.deviant_report("out", k=3, formula="x ~ cluster + g")
     assert report.choice.beats_null
     assert "more than chance explains" in str(report)
-    assert "20 are outlying" in str(report)
+    is_outlier = report.frame["deviant_kind"] == "outlier"
+    assert is_outlier[:20].all()
+    assert f"{is_outlier.sum()} are outlying" in str(report)
     assert "summary" not in str(report)
     tables = tables_of(report)
     means = tables["summary_table"].filter(variable="x", statistic="mean")["value"]
     by_cluster = report.frame.group_by("cluster").agg(pl.col("x").mean()).sort("cluster")["x"]
     assert means.to_list() == pytest.approx([x.mean(), *by_cluster])
-    moved = (tables["coefficient_shifts"]["p_adjusted"] <= 0.05).any()
-    assert ("rests on the deviant cases" in str(report)) == moved
+    assert "g=v (from" in str(report)
+    assert "rests on the deviant cases" in str(report)
     assert tables["finer_partitions"]["k"].max() == report.frame["subtype"].n_unique()
 
 

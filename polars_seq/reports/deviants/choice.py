@@ -8,6 +8,7 @@ import polars as pl
 from polars_seq import plots
 from polars_seq.clustering.choosing import Choice, choose_k, is_sampled
 from polars_seq.clustering.evidence import Evidence
+from polars_seq.clustering.hierarchy.dendrogram import LINKAGES
 from polars_seq.clustering.hierarchy.linkages import linkage, ward
 from polars_seq.clustering.overlap import adjusted_rand
 from polars_seq.clustering.pam import clara, pam
@@ -184,6 +185,9 @@ def _cited(method: str) -> str:
 
 
 def _say_if_arbitrary(draft: Draft, method: str) -> None:
+    if method in LINKAGES and draft.n_distinct() > _USUAL_TRIED:  # It would cluster all again.
+        draft.methods.append("On so many sequences, other orders of tied merges were not tried.")
+        return
     found = arbitrariness(draft.lives, distance=draft.distance, method=method, seed=draft.seed)
     if found.is_arbitrary:
         draft.findings.append(found.explanation)
