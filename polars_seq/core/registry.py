@@ -19,6 +19,8 @@ Item = TypeVar("Item")
 MOST_BYTES = 256_000_000
 # However large they are, since a frame may be on its way back from pandas or DuckDB.
 _ALWAYS_KEPT = 4
+# Colab has pyarrow 18, which cannot build polars's layout of text from buffers.
+_LACKS_VIEWS = int(pa.__version__.split(".")[0]) < 19
 
 
 def bytes_allowed() -> int:
@@ -105,6 +107,8 @@ def tied(column: pl.Series, owner: object) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Categorical:
         return column
     array = _as_arrow(column)
+    if column.dtype == pl.String and _LACKS_VIEWS:
+        array = column.rechunk().to_arrow()  # A copy, whose buffer polars then shares.
     buffers = [
         None if buffer is None else pa.foreign_buffer(buffer.address, buffer.size, (buffer, owner))
         for buffer in array.buffers()

@@ -76,7 +76,10 @@ def _scan_relation(relation: duckdb.DuckDBPyRelation) -> pl.LazyFrame:
                 ordered.append(col(name).cast(pl.String).cast(labels))
             else:
                 ordered.append(col(name).cast(pl.List(pl.String)).cast(pl.List(labels)))
-    table: pl.LazyFrame = relation.pl(lazy=True)
+    try:
+        table: pl.LazyFrame = relation.pl(lazy=True)
+    except TypeError:  # DuckDB 1.3, which Colab has, can only read it all.
+        table = relation.pl().lazy()
     return table.with_columns(ordered)
 
 
