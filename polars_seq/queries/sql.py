@@ -155,7 +155,7 @@ class _Session:
                 # Only collecting fixes the order of a lazy query's rows, which numbers the pairs.
                 self._frames[name] = frame.lazy().collect()
                 self._define_pairs(name)
-            select = self._register(f"_rows_{name}", self._frames[name])
+            select = self._register(self._frames[name])
             self._connection.execute(f"CREATE TEMP VIEW {identifier(name)} AS {select}")
         for definition in sql_text.macros_for(self._query):
             self._connection.execute(definition)
@@ -196,7 +196,7 @@ class _Session:
             self._connection.execute(f"DROP TABLE {identifier(name)}")
             self._connection.register(name, frame)
 
-    def _register(self, name: str, frame: AnyFrame) -> str:
+    def _register(self, frame: AnyFrame) -> str:
         """Register a frame, and return the query that reads it with its types."""
         schema = schema_of(frame)
         twins = case_twins(schema)
@@ -205,6 +205,7 @@ class _Session:
         foreign = [c for c, dtype in schema.items() if dtype in (pl.Object, pl.Int128, pl.UInt128)]
         if foreign:
             raise SeqError(f"DuckDB cannot read the type of {listing(foreign)}. Cast or drop them.")
+        name = f"_seq_rows_{len(self._registered)}"
         self._registered[name] = frame.cast({pl.Float16: pl.Float32})
         self._connection.register(name, self._registered[name])
         enums = sql_text.enums_of({c: dtype for c, dtype in schema.items() if c not in twins})
@@ -217,7 +218,7 @@ class _Session:
         for the distance columns that a query uses.
         """
         frame = self._frames[name].with_columns(_seq_position=pl.int_range(pl.len()))
-        numbered = self._register(f"_numbered_{name}", frame)
+        numbered = self._register(frame)
         *named, position = self._connection.sql(numbered).columns
         outputs = []
         for side in "ab":
