@@ -75,7 +75,7 @@ def default_choice(
     criteria = score_partitions(scored, [name], methods, possible, seed)
     allowed = criteria if method is None else criteria.filter(method=method)
     try:
-        null, stopped = default_null_table(cases, most, seed)
+        table, stopped = default_null_table(cases, most, seed)
     except CannotMeasureAgain as error:
         null = None
         own = choose_k(allowed)
@@ -83,8 +83,9 @@ def default_choice(
         about_k = f"The quality criteria favour {own.k} clusters."
         tested = ""
     else:
-        evidence = Evidence.of(null)
-        own = choose_k(null)
+        null = table
+        evidence = Evidence.of(table)
+        own = choose_k(table)
         verdict = evidence.verdict()
         about_k = evidence.reason()
         tested = evidence.tested() + " It stopped early, as the answer was clear." * stopped

@@ -183,7 +183,10 @@ def null_test(
     drawn = table.select(*NULL_COLUMNS, "null_low", "null_high", "silhouette_untied", "beats")
     has_ties = (table["silhouette"] - table["silhouette_untied"] >= TIES_MATTER).any()
     x = _k_axis(table["k"])
-    axis = {"title": "Average silhouette width", "scale": alt.Scale(zero=False, padding=10)}
+    axis: dict[str, Any] = {
+        "title": "Average silhouette width",
+        "scale": alt.Scale(zero=False, padding=10),
+    }
     color = palette.encoding("method").legend(None)
     tooltip = ["k:Q", "silhouette:Q", "null_mean:Q", "p_value:Q"]
     panels = []
