@@ -130,7 +130,7 @@ def _combined(data: _Data) -> Draw:
         own = shares[state]
         points = generator.random(len(state)) * (ends[-1] - own)
         points += own * (points >= ends[state] - own)  # Step over the current state's share.
-        return np.searchsorted(ends[:-1], points, side="right")
+        return np.asarray(np.searchsorted(ends[:-1], points, side="right"))
 
     def duration(generator: Generator, state: Integers) -> Integers:
         return all_durations.draw(generator, len(state))

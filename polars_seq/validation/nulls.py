@@ -13,7 +13,7 @@ from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.arguments import listed
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, whole_number
-from polars_seq.core.groups import distinct_tuples
+from polars_seq.core.groups import distinct_tuples, group_sums
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.distances.remeasuring import Padded, measure_again, sequences_of
@@ -254,8 +254,8 @@ class NullTest:
                 ranked = label_ranks(source.states).astype(np.uint16)[codes[example][inside]]
                 numbers.append(distinct_rows(ranked, lengths[example])[0])
             _, order = distinct_tuples(numbers)
-        totals = np.bincount(unit, weight)[order]
-        return _Units(view.subset(order), totals, np.bincount(unit, weight**2)[order])
+        totals = group_sums(unit, weight, len(view))[order]
+        return _Units(view.subset(order), totals, group_sums(unit, weight**2, len(view))[order])
 
 
 def periods_of(entry: Entry) -> int:
