@@ -64,7 +64,7 @@ def predicted_probabilities(
     )
     series = levels_of(drawn["series"])
     palette = palette_for(series, colors, offset=1)
-    legend = {"orient": "bottom", "columns": 4}
+    legend: dict[str, Any] = {"orient": "bottom", "columns": 4}
     color = palette.encoding("series", **legend) if keys[1:] else alt.value(palette.colors[0])
     y_axis = alt.Axis(title="Probability", format="%", tickCount=5)
     estimate = alt.Y("estimate:Q", axis=y_axis)

@@ -171,7 +171,7 @@ class Sandwich:
             rows = next(runs)
             products = rows @ rows.mT
         else:
-            products = sum(run.mT @ run for run in runs)
+            products = np.asarray(sum(run.mT @ run for run in runs))
         # No eigenvalue exceeds the Frobenius norm.
         heavy = np.flatnonzero(np.linalg.norm(products, axis=(1, 2)) > _NEGLIGIBLE_LEVERAGE)
         leverage, vectors = np.linalg.eigh(products[heavy])
