@@ -88,6 +88,6 @@ def _finding(table: pl.DataFrame) -> str:
         return f"{expected} That is more than chance would give."
     opening = "That is more than chance would give, and" if "deviant" in excess else "Yet"
     return (
-        f"{expected} {opening} {far_out['share']:.1%} lie very far from their medoid, which is "
-        "more than chance explains."
+        f"{expected} {opening} {far_out['share']:.1%} of the cases lie very far from their "
+        "medoid, which is more than chance explains."
     )

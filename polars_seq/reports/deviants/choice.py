@@ -52,7 +52,9 @@ def make_clusters(draft: Draft, k: int | None, method: str | None) -> Choice | N
             found = _with_clara(found, "You asked for it" if method else "The data are large")
         _present(draft, found, is_k_chosen=k is None)
         if k is None:
-            basis = "the quality criteria" if found.null is None else "that test"
+            basis = (
+                "the quality criteria" if found.null is None else "their silhouettes in that test"
+            )
             how = f"chosen among 2 to {found.criteria['k'].sort()[-1]} by {basis}"
         choice = found.choice
         k = choice.k

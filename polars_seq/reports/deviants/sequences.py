@@ -3,7 +3,7 @@
 from typing import Any
 
 from polars_seq import plots
-from polars_seq.core.errors import SeqError
+from polars_seq.core.errors import SeqError, counted
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
 from polars_seq.describe.distributions import mean_time
@@ -55,10 +55,15 @@ def measure(
 def _describe(draft: Draft, whence: str) -> None:
     about = wording.about_sequences(draft.lives, draft.sequence)
     draft.findings.append(f"The data are {about}.")
-    if read_weights(draft.lives).kind == "sampling":
+    weights = read_weights(draft.lives)
+    if weights.kind == "sampling":
+        n_weightless = (weights.values == 0).sum()
+        weightless = (
+            f" The tests leave out {counted(n_weightless, 'person', 'people')} of weight 0."
+        )
         draft.findings.append(
             "Shares are weighted, and counts are people. In the tables, n is people and "
-            "other counts are weighted."
+            "other counts are weighted." + weightless * bool(n_weightless)
         )
     draft.methods.extend(
         [

@@ -81,8 +81,15 @@ def _add_finer_partitions(draft: Draft, n_subtypes: int) -> None:
     section = draft.section("Finer partitions", explanation)
     rows = []
     for finer_k in sorted({(k + finest + 1) // 2, finest}):
-        options = {"sample": _FINER_SAMPLE, "starts": 2, "seed": draft.seed}
-        finer = clara(draft.lives, finer_k, distance=draft.distance, overwrite=True, **options)
+        finer = clara(
+            draft.lives,
+            finer_k,
+            distance=draft.distance,
+            sample=_FINER_SAMPLE,
+            starts=2,
+            seed=draft.seed,
+            overwrite=True,
+        )
         finer = finer.with_columns(draft.lives["deviant"])
         crossed = read_cross_table(finer, "cluster", "deviant")
         deviant = crossed.counts[:, crossed.columns.index_of(True)]
