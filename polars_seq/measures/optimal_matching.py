@@ -121,7 +121,8 @@ class OmEngine:
 
     def _spare_rows(self) -> int:
         """Return how many rows of the work array the memory limit leaves beside the profiles."""
-        return vectors_allowed() // (self._codes.shape[1] + 1) - len(self._scores) - _FIXED_ROWS
+        stride: int = self._codes.shape[1] + 1
+        return vectors_allowed() // stride - len(self._scores) - _FIXED_ROWS
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
         fitting = self._spare_rows() // _ROWS_PER_QUERY

@@ -64,6 +64,7 @@ def test_a_killed_computation_resumes(careers, study, restart, computed):
     assert study.list()["complete"].to_list() == [True]
 
 
+@pytest.mark.filterwarnings("ignore:The tables are saved, but not views.sql")
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
 def test_a_save_that_fails_at_any_step_keeps_one_whole_version(
     careers, study, restart, monkeypatch, fault
@@ -164,6 +165,7 @@ def test_a_damaged_matrix_is_recomputed_and_repaired(careers, study, restart, su
     restart()
     with ps.Config(**SMALL_TILES), study:
         study.save("careers", table.seq.om())
+    ps.clear()  # Windows lets nobody change a mapped file.
     DAMAGE[damage](next(study.path.glob(f"matrices/*.{suffix}")))
     restart()
     with pytest.warns(ps.SeqWarning, match="truncated or altered"):
@@ -178,6 +180,7 @@ def test_only_the_damaged_square_is_recomputed(careers, study, restart, computed
     restart()
     with ps.Config(**SMALL_TILES), study:
         n = len(matrix_of(table.seq.om()))
+    ps.clear()
     flip(next(study.path.glob("matrices/*.f32")), 4 * n * (n - 1))
     restart()
     computed.clear()

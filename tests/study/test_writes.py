@@ -118,12 +118,12 @@ def test_no_matrix_outlives_its_process(tmp_path, ending, fits_the_cache):
 
 @pytest.mark.parametrize("reopened", [False, True])
 def test_a_mapped_matrix_goes_with_the_people_who_were_filtered_out(study, restart, reopened):
+    careers = ps.datasets.careers(150, periods=20, seed=3)
+    if reopened:
+        study.save("t", careers.seq.om())
+        restart()
     with ps.Config(memory_limit="400kB"), study:
-        careers = ps.datasets.careers(150, periods=20, seed=3).seq.om()
-        if reopened:
-            study.save("t", careers)
-            restart()
-            careers = study.table("t")
+        careers = study.table("t") if reopened else careers.seq.om()
         expected = careers.seq.matrix()
         study.save("t", careers.head(3))
     assert [path.stat().st_size for path in study.path.glob("matrices/*.f32")] == [4 * 3 * 3]
