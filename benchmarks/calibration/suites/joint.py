@@ -140,7 +140,7 @@ for about, make in (SHARING | OTHERS).items():
 for about, make in SHARING.items():
     outcomes = {'`"joint"`': RARELY, '`"no_evidence"`': MOSTLY}
     null_and_power(
-        f"{about}: the verdict", verdict, make, outcomes, {'`"joint"`': POWER}, replications=100
+        f"{about}: the verdict", verdict, make, outcomes, {'`"joint"`': POWER}, replications=300
     )
 
 REBUILT = ["`joint_fit` rejects (SSC)", "`joint_fit` rejects (r)", "`joint_partitions` rejects"]
