@@ -108,8 +108,14 @@ class Study:
                     )
             subsets = write_table(self.path, name, frame, contents)
             self._cut_orphans(contents)
+            # The commit may remove a whole matrix, which Windows then cannot go on reading.
+            held = matrix_files(self._matrices)
+            urgent = [s for s in subsets if s.is_cut and s.whole.matrix.recipe.id in held]
+            for subset in urgent if matrices else ():
+                self._save_values(subset)
         for subset in subsets if matrices else ():
-            self._save_values(subset)
+            if subset not in urgent:
+                self._save_values(subset)
         # Inside ``with study:``, the whole matrix was computed into the folder.
         for recipe in {s.whole.matrix.recipe.id for s in subsets} - _users(contents).keys():
             if recipe in matrix_files(self._matrices):
