@@ -60,7 +60,7 @@ def test_an_analysis_writes_only_where_it_may_and_opens_no_connection(tmp_path):
         for path in map(Path, written)
         if not any(map(path.is_relative_to, allowed))
         and not (path.is_relative_to(package) and "__pycache__" in path.parts)
-        and path != Path(os.devnull)
+        and path != Path(os.path.realpath(os.devnull))
     ]
     assert (strays, network) == ([], [])
     assert any(Path(path).is_relative_to(given / "study") for path in written)
