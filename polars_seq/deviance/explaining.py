@@ -152,7 +152,7 @@ def _outliers(
     sparse = doubtful[_people_within(cases, doubtful, cases.people, radius) - oneself < neighbors]
     dense_people = cases.people * deviant
     dense_people[sparse] = 0
-    return sparse[_people_within(cases, sparse, dense_people, radius) == 0]
+    return np.asarray(sparse[_people_within(cases, sparse, dense_people, radius) == 0])
 
 
 def _people_within(cases: Cases, units: Integers, people: Floats, radius: float) -> Floats:

@@ -1,6 +1,6 @@
 """``study.json``: what a study holds. Replacing this one file is what commits a save.
 
-docs/large-data.md describes the format. Whatever version 1 wrote must open in every release.
+docs/large-data.md describes the format. Whatever a release wrote must open in every later one.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from polars_seq.core.errors import SeqError
 from polars_seq.study.files import damaged, write_atomically
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "study.json"
 Record: TypeAlias = dict[str, Any]
 
@@ -66,7 +66,7 @@ def read_contents(folder: Path) -> Record:
             f"version {FORMAT}. Upgrade polars_seq."
         )
     if not _fits(manifest, {"format": int, "sha256": _DIGEST, "contents": _CONTENTS}) or not (
-        version == FORMAT and _refers_within(manifest["contents"])
+        version >= 1 and _refers_within(manifest["contents"])
     ):
         raise damaged(path, "it is not laid out as a study's")
     contents: Record = manifest["contents"]

@@ -226,7 +226,7 @@ def test_other_damaged_files_are_refused(careers, study, restart, pattern, damag
 
 def test_a_newer_format_is_refused_and_left_alone(study):
     study.save("t", pl.DataFrame({"v": [1]}))
-    (study.path / "study.json").write_text('{"format": 2}')
+    (study.path / "study.json").write_text('{"format": 3}')
     before = sorted(study.path.rglob("*"))
     for call in (
         lambda: ps.Study(study.path),
@@ -234,7 +234,7 @@ def test_a_newer_format_is_refused_and_left_alone(study):
         lambda: study.save("t", pl.DataFrame({"v": [2]})),
         study.__enter__,
     ):
-        with pytest.raises(ps.SeqError, match=r"format version 2.*Upgrade"):
+        with pytest.raises(ps.SeqError, match=r"format version 3.*Upgrade"):
             call()
     assert sorted(study.path.rglob("*")) == before
 

@@ -194,6 +194,9 @@ def test_a_version_1_study_still_opens(restart, tmp_path):
     for name, scale in [("seq_om", 1), ("normalised", 3), ("own", 1)]:
         np.testing.assert_allclose(table.seq.matrix(name), expected / scale, rtol=1e-6)
     assert "cluster" not in table.seq.om(costs=2, missing="state", overwrite=True).columns
+    study.save("another", table.head(2))
+    restart()
+    assert study.table("lives").equals(table)
 
 
 def test_the_lineage_of_release_0_1_claims_no_column_of_the_users(careers, study, restart):

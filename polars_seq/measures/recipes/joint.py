@@ -45,7 +45,8 @@ class Design:
     @property
     def scale(self) -> Floats:
         """The factor of each domain's costs or distances."""
-        return np.array(self.weights) / (sum(self.weights) or 1 if self.link == "mean" else 1)
+        divisor = (sum(self.weights) or 1) if self.link == "mean" else 1
+        return np.asarray(np.array(self.weights) / divisor)
 
     def keeping(self, kept: Sequence[int]) -> Design:
         """Return the same rule on some of the domains."""
