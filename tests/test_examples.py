@@ -16,6 +16,7 @@ SMALL = {
     "deviant_cases.py": [".", "--people", "300", "--periods", "24"],
     "explaining.py": ["."],
     "gallery.py": [".", "--people", "100"],
+    "groups_and_pairs.py": ["."],
     "joint_domains.py": ["--out", "."],
 }
 

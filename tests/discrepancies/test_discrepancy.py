@@ -174,7 +174,7 @@ def test_a_column_means_the_same_alone_and_among_others(people):
 
     assert df("age") == df(["age", "sex"]) == 1
     assert df("C(age)") == df("C(age) + sex") == people["age"].n_unique() - 1
-    clustered = people.seq.pam(4, name="type")
+    clustered = people.seq.ward(4, name="type")
     assert clustered.seq.discrepancy("type", permutations=0)["df"].item() == 3
     coded = people.with_columns(sex=(pl.col("sex") == "m").cast(int))
     assert_frame_equal(coded.seq.discrepancy("sex"), people.seq.discrepancy("sex"))

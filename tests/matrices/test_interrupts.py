@@ -1,6 +1,8 @@
 """Ctrl-C waits for one short call of a kernel, however long the sequences are."""
 
 import _thread
+import signal
+import threading
 import time
 
 import numpy as np
@@ -20,6 +22,14 @@ WORK = {
 }
 
 
+def press_ctrl_c():
+    # Only a real signal ends a wait. Windows has none, and its waits poll.
+    if hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    else:
+        _thread.interrupt_main()
+
+
 @pytest.fixture
 def slow(monkeypatch):
     """A matrix whose pairs are taken to be as slow as those of very long sequences."""
@@ -37,7 +47,7 @@ def test_running_tasks_stop_at_their_next_piece(slow, work, threads):
     def fill(rows, columns, out, upper):
         pieces.append(out.size)
         if len(pieces) == 3:
-            _thread.interrupt_main()
+            press_ctrl_c()
         time.sleep(0.2 if len(pieces) >= 3 else 0)
 
     slow.engine.fill = fill

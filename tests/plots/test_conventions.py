@@ -16,7 +16,7 @@ def text_of(chart):
 @pytest.fixture(scope="module")
 def two_distances():
     careers = ps.datasets.careers(80, periods=24).seq.om().seq.distance("lcp")
-    return careers.seq.pam(2, distance="work_lcp").seq.flag_deviant(distance="work_lcp")
+    return careers.seq.ward(2, distance="work_lcp").seq.flag_deviant(distance="work_lcp")
 
 
 @pytest.mark.parametrize(

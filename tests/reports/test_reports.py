@@ -294,6 +294,8 @@ class TestResults:
                     "4",
                     "--formula",
                     "male + gcse5eq * funemp + Grammar",
+                    "--method",
+                    "pam",
                     "--out",
                     "mvad",
                 ]
