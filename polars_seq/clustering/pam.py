@@ -226,7 +226,8 @@ def _warn_if_arbitrary(cases: Cases, codes: Integers, best: Optimum, optima: lis
             f"These {len(best.medoids)} clusters are arbitrary: another partition fits exactly as "
             f"well but agrees with them at an adjusted Rand index of only {least:.2f}{ties}. Try "
             "another k, or costs that tell more sequences apart, or see from consensus() whose "
-            "cluster is certain."
+            "cluster is certain.",
+            public=True,
         )
 
 

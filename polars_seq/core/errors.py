@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any, SupportsFloat
 
 _PACKAGE = str(Path(__file__).parents[1])
-_heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
+Heard = dict[str, str | None]
+"""Each warning, with what a report may say in its place."""
+_heard: ContextVar[Heard | None] = ContextVar("heard", default=None)
 
 
 class SeqError(ValueError):
@@ -23,23 +25,27 @@ class SeqWarning(UserWarning):
     """A result that is right, but that rests on something the user should know about."""
 
 
-def warn(message: str) -> None:
-    """Issue a `SeqWarning` at the user's own line."""
+def warn(message: str, *, public: str | bool = False) -> None:
+    """Issue a `SeqWarning` at the user's own line.
+
+    A report repeats only what is `public`: True for a message that quotes no id, state, date or
+    other cell of anybody's row, or else a version of it that quotes none.
+    """
     level = 1
     frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         level = level + 1
         frame = frame.f_back
-    if (heard := _heard.get()) is not None and message not in heard:
-        heard.append(message)
+    if (heard := _heard.get()) is not None:
+        heard[message] = message if public is True else public or None
     warnings.warn(message, SeqWarning, stacklevel=level)
 
 
 @contextmanager
-def noting_warnings() -> Iterator[list[str]]:
-    """Yield a list of this thread's warnings, which are issued all the same. Blocks may nest."""
+def noting_warnings() -> Iterator[Heard]:
+    """Yield this thread's warnings, which are issued all the same. Blocks may nest."""
     heard = _heard.get()
-    token = _heard.set(heard := [] if heard is None else heard)
+    token = _heard.set(heard := {} if heard is None else heard)
     try:
         yield heard
     finally:

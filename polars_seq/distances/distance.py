@@ -127,7 +127,10 @@ def distance(
         table = read_columns(frame, [column, *weight_columns(frame)])
         sequences = encode(table, column, missing)
         if n_absent := np.count_nonzero(sequences.rows < 0):
-            warn(f"Column {column!r} has no data in {counted(n_absent, 'row')}; they get nulls.")
+            warn(
+                f"Column {column!r} has no data in {counted(n_absent, 'row')}; they get nulls.",
+                public=True,
+            )
         if found.by_period:
             start = first_period(frame, column, measure, drops_missing=drops_missing)
         chosen = parameters | {key: values[column] for key, values in own.items()}

@@ -84,7 +84,8 @@ def load_domains(
         ]
         warn(
             f"Left out {counted(partial.sum(), 'person', 'people')} without every domain: "
-            f"{'; '.join(lacking)}."
+            f"{'; '.join(lacking)}.",
+            public=f"Left out {counted(partial.sum(), 'person', 'people')} without every domain.",
         )
     return cases
 

@@ -133,7 +133,8 @@ def _checked_survey(cells: AnyFrame, names: dict[str, str], conventions: Convent
         warn(
             f"{counted(len(survey.notes), 'row')} of {source} left out as notes: "
             f"{listing(survey.notes.values(), 3)}. Pass odd_rows='drop' to confirm that, or "
-            "odd_rows='keep' if they are people."
+            "odd_rows='keep' if they are people.",
+            public=f"{counted(len(survey.notes), 'row')} of the file left out as notes.",
         )
     return survey
 
@@ -255,7 +256,8 @@ def _null_values(
         warn(
             f"NA in the columns {listing(with_na)} of {conventions.source} is read as missing, "
             "as R writes it. Pass null_values=['NA'] to confirm that, or null_values=[] if NA "
-            "is a state."
+            "is a state.",
+            public="NA is read as missing.",
         )
     nulls = {}
     for key, kind in kinds.items():

@@ -254,7 +254,8 @@ def warn_of_unestimable(table: pl.DataFrame, fits: Mapping[str, Fit]) -> None:
         warn(
             f"{where}{lost.height:,} of {counted(table.height, 'estimate')} cannot be made: "
             f"{_first_of(lost)}, through {' and '.join(causes)}. Their rows have estimable=False, "
-            "and the others are valid. Merge rare categories, or leave out a term."
+            "and the others are valid. Merge rare categories, or leave out a term.",
+            public=f"{where}{lost.height:,} of {counted(table.height, 'estimate')} cannot be made.",
         )
     bare = table.filter("estimable", pl.col("std_error").is_null())
     if bare.height:
@@ -263,7 +264,8 @@ def warn_of_unestimable(table: pl.DataFrame, fits: Mapping[str, Fit]) -> None:
             remedy += " If each row is a cell of a table, pass errors='plain'."
         warn(
             f"No standard error can be given for {_first_of(bare)}: too few rows, groups of "
-            f"errors_by or replicates bear on that. {remedy}"
+            f"errors_by or replicates bear on that. {remedy}",
+            public="Some estimates have no standard error: too few rows bear on them.",
         )
 
 

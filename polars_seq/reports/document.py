@@ -51,7 +51,9 @@ class Report:
     cases: pl.DataFrame
     """What ``cases.csv`` holds."""
     notes: list[str] = field(default_factory=list)
-    """The warnings that were issued on the way."""
+    """The warnings that were issued on the way. They may name people."""
+    public_notes: list[str] = field(default_factory=list)
+    """What the page says of those warnings."""
     choice: Choice | None = None
     """The number of clusters and the method of `deviant_report`, and whether the data beat the null
     model. None if there are too few distinct sequences to choose among."""

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 import threading
 from collections.abc import Mapping
 from functools import partial
@@ -21,6 +20,7 @@ from polars_seq.matrices.tasks import run_tasks
 from polars_seq.reports.document import Report
 
 _MANIFEST = ".report-files"
+_UNFINISHED = ".unfinished"
 _OURS = ("report.html", "cases.csv", "analysis.py", "figures", "tables")
 _EXHIBIT_FILE = re.compile(r"(figures|tables)/[a-z0-9_]+\.(png|svg|csv)")
 _MOST_ROWS = 200
@@ -60,11 +60,10 @@ def output_folder(out: str | os.PathLike[str], *, overwrite: bool) -> Path:
 
 def write_report(report: Report, folder: Path) -> None:
     """Make every file first, then move them in, so that a failure leaves earlier output whole."""
+    contents = _contents(report)
     try:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as staging:
-            _write_files(report, Path(staging))
-            _move_in(Path(staging), folder)
+        _put_in(contents, folder)
     except OSError as error:
         raise SeqError(
             f"The report cannot be written to {folder}: {error}. Close its files in other "
@@ -72,53 +71,65 @@ def write_report(report: Report, folder: Path) -> None:
         ) from error
 
 
-def _write_files(report: Report, folder: Path) -> None:
-    (folder / "figures").mkdir()
-    (folder / "tables").mkdir()
+def _contents(report: Report) -> dict[str, bytes]:
+    """Make the files in memory, so that a run that is killed meanwhile leaves nothing."""
+    contents = {}
     specifications = {}
     for exhibit in report.exhibits:
         if isinstance(exhibit.content, pl.DataFrame):
-            _write_csv(exhibit.content, folder / "tables" / f"{exhibit.name}.csv")
+            contents[f"tables/{exhibit.name}.csv"] = _csv(exhibit.content)
         else:
             specifications[exhibit.name] = exhibit.content.to_dict(validate=False)
     drawings = {}
     one_layout_at_a_time = threading.Lock()  # Meanwhile, other threads paint earlier figures.
 
-    def save_figure(name: str) -> None:
+    def draw(name: str) -> None:
         with one_layout_at_a_time:
             drawings[name] = vl_convert.vegalite_to_svg(specifications[name])
-        path = folder / "figures" / name
-        path.with_suffix(".svg").write_text(drawings[name], encoding="utf-8")
-        path.with_suffix(".png").write_bytes(vl_convert.svg_to_png(drawings[name], ppi=144))
+        contents[f"figures/{name}.svg"] = drawings[name].encode()
+        contents[f"figures/{name}.png"] = vl_convert.svg_to_png(drawings[name], ppi=144)
 
-    run_tasks([partial(save_figure, name) for name in specifications], "Figures")
-    _write_csv(report.cases, folder / "cases.csv")
-    (folder / "analysis.py").write_text(report.code, encoding="utf-8")
-    (folder / "report.html").write_text(_render_page(report, drawings), encoding="utf-8")
+    run_tasks([partial(draw, name) for name in specifications], "Figures")
+    contents["analysis.py"] = report.code.encode()
+    contents["report.html"] = _render_page(report, drawings).encode()
+    contents["cases.csv"] = _csv(report.cases)
+    return contents
 
 
-def _move_in(staging: Path, folder: Path) -> None:
-    names = sorted(
-        path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()
-    )
+def _put_in(contents: Mapping[str, bytes], folder: Path) -> None:
+    """Write each file under a visible, temporary name, and rename them once all are written."""
     manifest = folder / _MANIFEST
     earlier = (
         manifest.read_text(encoding="utf-8", errors="replace").split() if manifest.exists() else []
     )
-    for name in names:
-        (folder / name).parent.mkdir(exist_ok=True)
-        (staging / name).replace(folder / name)
+    _remove_unfinished(folder)
+    try:
+        for name, content in contents.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / (name + _UNFINISHED)).write_bytes(content)
+        for name in contents:
+            (folder / (name + _UNFINISHED)).replace(folder / name)
+    finally:
+        _remove_unfinished(folder)
     # An earlier run's exhibits would pass for this one's; any other file is the user's.
-    for name in set(earlier) - set(names):
+    for name in set(earlier) - set(contents):
         if _EXHIBIT_FILE.fullmatch(name):
             (folder / name).unlink(missing_ok=True)
-    manifest.write_text("\n".join(names), encoding="utf-8")
+    manifest.write_text("\n".join(sorted(contents)), encoding="utf-8")
 
 
-def _write_csv(table: pl.DataFrame, path: Path) -> None:
+def _remove_unfinished(folder: Path) -> None:
+    for place in ("", "figures/", "tables/"):
+        for path in folder.glob(f"{place}*{_UNFINISHED}"):
+            name = place + path.name.removesuffix(_UNFINISHED)
+            if name in _OURS or _EXHIBIT_FILE.fullmatch(name):
+                path.unlink()
+
+
+def _csv(table: pl.DataFrame) -> bytes:
     content = as_csv(table)
     # Excel takes a file for UTF-8 only if it starts with the mark.
-    path.write_text(content, encoding="utf-8" if content.isascii() else "utf-8-sig", newline="")
+    return content.encode("utf-8" if content.isascii() else "utf-8-sig")
 
 
 def _render_page(report: Report, drawings: Mapping[str, str]) -> str:

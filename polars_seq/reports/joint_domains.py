@@ -150,6 +150,7 @@ def joint_report(
             result.frame, person, [result.cluster, *_reduced_columns(result)]
         ),
         notes=list(notes),
+        public_notes=wording.public_notes(notes),
     )
     write_report(report, folder)
     return report

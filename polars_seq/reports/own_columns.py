@@ -29,7 +29,10 @@ def set_aside(script: Script, variable: str, names: Iterable[str]) -> dict[str, 
             while new in columns:
                 new = f"own_{new}"
             renamed[name] = new
-            warn(f"The analysis needs the name {name!r}, so your column is called {new!r} here.")
+            warn(
+                f"The analysis needs the name {name!r}, so your column is called {new!r} here.",
+                public=True,
+            )
     if renamed:
         script.lines.append(f"{variable} = {variable}.rename({renamed!r})")
         script.frames[variable] = frame.rename(renamed)

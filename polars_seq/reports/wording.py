@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_seq.core.errors import counted
+from polars_seq.core.errors import Heard, counted
 from polars_seq.core.frames import id_column, read_columns
 from polars_seq.matrices.handles import Entry
 from polars_seq.sequences.columns import alphabet, time_axis
@@ -107,6 +107,17 @@ def about_software(seed: int) -> str:
     """Name the seed and the version."""
     version = metadata.version("polars-sequence-analysis")
     return f"Random draws used seed {seed}. The analysis was run with polars_seq {version}."
+
+
+def public_notes(heard: Heard) -> list[str]:
+    """Return what a page may say of the warnings: only what their authors marked as public."""
+    notes = [note for note in heard.values() if note is not None]
+    if n_others := len(heard) - len(notes):
+        notes.append(
+            f"The run gave {counted(n_others, 'further warning' if notes else 'warning')}, not "
+            "repeated here since a warning may quote the data. The code below gives them again."
+        )
+    return list(dict.fromkeys(notes))
 
 
 def cases_table(frame: pl.DataFrame, person: str | None, results: list[str]) -> pl.DataFrame:

@@ -221,7 +221,8 @@ def _found_states(seen: set[str], declared: list[str], source: str) -> dict[str,
     if doubtful := [label for label in others if _MISSING_LOOKING.fullmatch(label)]:
         warn(
             f"{listing(doubtful)} in {source}: kept as a state. If it marks a missing value, "
-            f"pass null_values={doubtful!r}; if it is a state, list it in states=."
+            f"pass null_values={doubtful!r}; if it is a state, list it in states=.",
+            public="A value that may mark missing data is kept as a state.",
         )
     return {label: label for label in (*declared, *others)}
 

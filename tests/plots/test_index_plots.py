@@ -63,7 +63,7 @@ def test_panels_are_in_natural_order_with_fixed_colours_and_ids():
     frame = lives(
         "BBC", "AAB", "CCC", "ABB", "BBB", "ACC", id=ids, group=["10", "2", "1", "2", "10", "1"]
     )
-    found = list(panels(frame.reverse().seq.plot.index(by="group")))
+    found = list(panels(frame.reverse().seq.plot.index(ids=True, by="group")))
     assert [panel["title"]["text"][0] for panel, _, _ in found] == [
         "group: 1",
         "group: 2",
@@ -84,6 +84,8 @@ def test_a_real_study_names_nobody_unless_asked():
     assert "secret" in careers.seq.plot.index(by="career_type", ids=True).to_json()
     assert "secret" not in careers.seq.om().seq.plot.dendrogram(leaves=150).to_json()
     assert "secret" in careers.seq.om().seq.plot.dendrogram(leaves=150, ids=True).to_json()
+    assert "secret" not in careers.head(8).seq.plot.index().to_json()
+    assert "secret" not in careers.head(8).seq.om().seq.plot.dendrogram().to_json()
 
 
 def test_large_panels_keep_pure_colours_in_true_proportions():

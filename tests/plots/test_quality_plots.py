@@ -74,7 +74,7 @@ def test_a_frame_of_merges_draws_the_same_tree(careers):
 
 def test_small_trees_name_their_rows():
     frame = lives("AAA", "AAB", "BBB", "AAA", id=["a", "o'neil", "东京", "d"]).seq.om(costs=2)
-    assert drawn(frame.seq.plot.dendrogram(), "label")["label"].to_list() == [
+    assert drawn(frame.seq.plot.dendrogram(ids=True), "label")["label"].to_list() == [
         "(2)",
         "o'neil",
         "东京",

@@ -115,7 +115,8 @@ class Histories:
             warn(
                 "The domains share their gaps or some states, and hardly any two people have the "
                 "same ones, so a test has next to nobody to compare and little power. Impute the "
-                "gaps, or use coarsen() or window()."
+                "gaps, or use coarsen() or window().",
+                public=True,
             )
         return tested
 

@@ -195,6 +195,7 @@ def warn_if_not_metric(costs: Floats, states: States) -> None:
             warn(
                 f"The costs break the triangle inequality: {states[a]} > {states[via]} > "
                 f"{states[b]} costs {detour[a, b]:g}, but {states[a]} > {states[b]} costs "
-                f"{costs[a, b]:g}. They are used as given."
+                f"{costs[a, b]:g}. They are used as given.",
+                public="The costs break the triangle inequality. They are used as given.",
             )
             return

@@ -27,7 +27,6 @@ from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.plots.parts.panels import (
     MOST_NAMED,
     heading,
-    names_people,
     panel_names,
     people_note,
 )
@@ -107,7 +106,7 @@ class Stacker:
         else:
             self._key = _sort_key(self.table, sequences[0], sort)[self.cases.rows]
         self._ids = None
-        if person and names_people(len(self.cases.rows), ids):
+        if person and ids:
             self._ids = self.table.get_column(person).gather(self.cases.rows)
 
     def panels(self, by: Sequence[str]) -> list[tuple[str | None, Array]]:

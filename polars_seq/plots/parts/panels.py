@@ -58,11 +58,6 @@ def _value_name(column: str, value: Any) -> str:
     return f"{column}: {NO_VALUE if value is None else value}"
 
 
-def names_people(n_rows: int, ids: bool | None) -> bool:
-    """Tell whether a chart may show ids. Real studies get published, so they have to ask."""
-    return n_rows <= MOST_NAMED if ids is None else ids
-
-
 def people_note(n: float, weight: float) -> str:
     """Say how many people a panel has and, if it is another number, their total weight."""
     note = f"n = {n:,.1f}".removesuffix(".0")

@@ -64,8 +64,7 @@ def index(
     colors
         A colour for each state in order, or a mapping from some states to colours.
     ids
-        Whether to label lines by the column ``id``, where there is room. By default, only in a
-        chart of at most 60 people.
+        Whether to label lines by the column ``id``, where there is room. By default, never.
     per_row, width, height
         Panels in a row, and each one's size in pixels.
 

@@ -15,7 +15,6 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.matrices.handles import resolve_distance
 from polars_seq.plots.parts.chart import INK, MUTED, Figure, chart_of, figure
 from polars_seq.plots.parts.colors import Colors, palette_for
-from polars_seq.plots.parts.panels import names_people
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import WEIGHT_COLUMNS, weight_columns
 
@@ -49,8 +48,7 @@ def dendrogram(
     leaves
         How many branches to open the tree into, at most.
     ids
-        Whether to label a single row by its ``id``, or else its row number. By default, only in
-        a tree of at most 60 rows.
+        Whether to label a single row by its ``id``, or else its row number. By default, never.
 
     Examples
     --------
@@ -75,7 +73,7 @@ def dendrogram(
         notes = [f"{METHOD_LABELS[method]}."]
         tree.ids = table.get_column(person) if person else None
         tree.counts = table.get_column(WEIGHT_COLUMNS["frequency"], default=None)
-    tree.names_rows = names_people(len(tree.height) + 1, ids)
+    tree.names_rows = bool(ids)
     if n_clusters > len(tree.height) + 1:
         raise SeqError(f"k={k} is more than the tree's {len(tree.height) + 1:,} rows. Lower it.")
 

@@ -119,7 +119,8 @@ def deviant_report(
         code=str(draft.script),
         frame=draft.lives,
         cases=wording.cases_table(lives, person, ["cluster", "cluster_name", *added]),
-        notes=list(dict.fromkeys(notes)),
+        notes=list(notes),
+        public_notes=wording.public_notes(notes),
         choice=choice,
     )
     write_report(report, folder)

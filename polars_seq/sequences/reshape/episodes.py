@@ -43,7 +43,8 @@ class Episodes:
         if len(empty := spells[spells.start == spells.stop]):
             warn(
                 f"{counted(len(empty), 'spell')} of no length dropped: {self._examples(empty)}. "
-                "If a spell includes its end, use closed='both' with whole numbers or dates."
+                "If a spell includes its end, use closed='both' with whole numbers or dates.",
+                public=f"{counted(len(empty), 'spell')} of no length dropped.",
             )
             return spells[spells.start < spells.stop]
         return spells
@@ -95,7 +96,8 @@ class Episodes:
         if n_hidden:
             warn(
                 f"{counted(n_hidden, 'spell')} too short to show in any period under "
-                f"rule={rule!r}: {examples}. A finer step would keep more."
+                f"rule={rule!r}: {examples}. A finer step would keep more.",
+                public=f"{counted(n_hidden, 'spell')} too short to show in any period.",
             )
         return grid
 

@@ -174,7 +174,8 @@ def _report_repeated_rows(frame: AnyFrame, id: str, time: str, state: pl.Expr) -
         warn(
             f"{counted(int(found['len'].sum()) - len(found), 'repeated row')} skipped: "
             f"{listing(where, 4, quote=False)}. Pass repeats='first' to confirm that, or check "
-            "that no two people share an id."
+            "that no two people share an id.",
+            public="Repeated rows were skipped.",
         )
 
 

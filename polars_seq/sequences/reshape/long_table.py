@@ -119,7 +119,8 @@ class LongTable:
                 f"{counted(len(lost), 'column')} left out for varying within a person: "
                 f"{listing(lost, 20)}. {lost[0]!r} varies within "
                 f"{self.id_of(self._varying[lost[0]])}. To keep a column, give each person one "
-                "value, on all their rows."
+                "value, on all their rows.",
+                public=f"Left out for varying within a person: {listing(lost, 20)}.",
             )
         kept = [
             pl.col(key).alias(name) for name, key in self._keys.items() if name not in self._varying
