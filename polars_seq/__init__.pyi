@@ -14,6 +14,11 @@ from .clustering.pam import pam as pam
 from .clustering.quality import compare_partitions as compare_partitions
 from .clustering.quality import quality as quality
 from .clustering.quality import silhouettes as silhouettes
+from .clustering.soft.closeness import medoid_memberships as medoid_memberships
+from .clustering.soft.closeness import representativeness as representativeness
+from .clustering.soft.fanny import fanny as fanny
+from .clustering.soft.fuzzy_clara import fuzzy_clara as fuzzy_clara
+from .clustering.soft.quality import soft_quality as soft_quality
 from .comparisons.alignment import alignment as alignment
 from .comparisons.groups import compare_groups as compare_groups
 from .comparisons.linked import linked_lives as linked_lives
@@ -40,6 +45,7 @@ from .deviance.counts import deviance_summary as deviance_summary
 from .deviance.counts import deviance_sweep as deviance_sweep
 from .deviance.explaining import explain_deviant as explain_deviant
 from .deviance.flags import flag_deviant as flag_deviant
+from .deviance.memberships import deviance_memberships as deviance_memberships
 from .deviance.subtypes import refine as refine
 from .discrepancies.discrepancy import center_distances as center_distances
 from .discrepancies.discrepancy import discrepancy as discrepancy

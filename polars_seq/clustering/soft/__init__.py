@@ -1,0 +1,1 @@
+"""Soft clusters: each person belongs to every cluster, to some degree."""
