@@ -1,6 +1,7 @@
 """What a summary reads: a sequence column's spells on its time axis, and who is described."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,7 +54,11 @@ class Timelines:
 
 
 def load_timelines(
-    frame: AnyFrame, sequence: str | None, by: Columns | None, missing: str
+    frame: AnyFrame,
+    sequence: str | None,
+    by: Columns | None,
+    missing: str,
+    also: Sequence[str] = (),
 ) -> tuple[Cases, Timelines]:
     """Read what a summary needs. The cases have data and weight, and a unit is a group of `by`."""
     check_choice("missing", missing, MISSING_CHOICES)
@@ -62,7 +67,7 @@ def load_timelines(
     timed = with_time_axis(frame, sequence)
     weight = weight_columns(frame)
     person = id_column(frame) if weight else None  # To name the rows of bad weights.
-    table = read_columns(frame, [*timed, *grouping, *weight, *([person] if person else [])])
+    table = read_columns(frame, [*timed, *grouping, *also, *weight, *([person] if person else [])])
     cells = cells_of(table.get_column(sequence))
     spells = spells_of(cells)
     cases = load_aligned(table, [], by=grouping, columns=table.columns, among=spells.observed > 0)

@@ -112,12 +112,12 @@ def _measures(full: Fit, null: Fit) -> dict[str, float]:
     n = float(full.people.sum())
     is_linear = full.data.family == "gaussian"
     parameters = _rank(full) + is_linear  # The residuals' variance is one too.
+    counts = {"n": n, "n_missing": full.data.missing["all"], "parameters": float(parameters)}
+    if full.data.fractions is not None:  # Memberships have no likelihood.
+        return counts
     likelihood = _log_likelihood(full)
     null_likelihood = _log_likelihood(null)
-    found = {
-        "n": n,
-        "n_missing": full.data.missing["all"],
-        "parameters": float(parameters),
+    found = counts | {
         "log_likelihood": likelihood,
         "null_log_likelihood": null_likelihood,
         "aic": 2 * parameters - 2 * likelihood,

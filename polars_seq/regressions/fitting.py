@@ -88,6 +88,8 @@ class Fit:
         """Return the outcomes less their predictions, as equations by units."""
         response = self.data.response[units]
         predicted = self.predictions(units)
+        if self.data.fractions is not None:
+            return np.asarray(self.data.fractions[:, units] - predicted)[1:]
         if self.data.is_logit:
             return np.asarray((response == np.arange(len(predicted))[:, None]) - predicted)[1:]
         return np.asarray(response - predicted)
@@ -130,6 +132,8 @@ class Fit:
     def is_model_based(self) -> bool:
         """Whether the errors come from the likelihood alone, which real counts seldom follow."""
         data = self.data
+        if data.fractions is not None:  # Memberships have only a quasi-likelihood.
+            return False
         doubts_counts = data.family == "poisson" and data.survey.small_sample
         return not (data.kind == "sampling" or data.survey.is_complex or doubts_counts)
 
@@ -212,7 +216,11 @@ def fit(data: Observations, people: Floats, wider: Fit | None = None) -> Fit:
     from polars_seq.regressions.logit import WeightedLogit
     from polars_seq.regressions.poisson import WeightedPoisson
 
-    if data.is_logit:
+    if data.fractions is not None:
+        cell_shares = np.array(
+            [np.bincount(data.pattern, shares * each, n_patterns) for each in data.fractions]
+        )
+    elif data.is_logit:
         cell = data.response * n_patterns + data.pattern
         cell_shares = np.bincount(cell, shares, (n_equations + 1) * n_patterns)
         cell_shares = cell_shares.reshape(-1, n_patterns)

@@ -22,6 +22,7 @@ from polars_seq.regressions.design import (
 )
 from polars_seq.regressions.errors.survey import Errors, ReplicateScale, Survey, SurveyColumns
 from polars_seq.regressions.formula import Factor, Formula, parse_formula, parse_offset
+from polars_seq.regressions.memberships import soft_outcome, with_soft_predictors
 from polars_seq.sequences.weights import Kind, read_weights, weight_columns
 from polars_seq.stats.cases import Cases, load_aligned
 
@@ -64,6 +65,8 @@ class Observations:
     offset: Floats | None = None
     others: dict[str, Groups] = field(default_factory=dict)
     """The units' values in further columns."""
+    fractions: Floats | None = None
+    """If the outcome is memberships: those, as `Variable.base_first` by units."""
 
     @property
     def is_logit(self) -> bool:
@@ -110,11 +113,15 @@ def observe(
     parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
     if parsed.outcome is None:
         raise SeqError(f"The formula {formula!r} has no outcome. Write 'cluster ~ {formula}'.")
+    parsed, reference = with_soft_predictors(frame, parsed, reference)
+    assert parsed.outcome is not None
     response = parsed.outcome.column
-    names = [*parsed.covariates, response]
+    soft = soft_outcome(frame, parsed, family)
+    names = [*parsed.covariates, *(soft.names if soft else [response])]
     require_columns(frame, names)
     bases = _checked_reference(reference, [response, *parsed.covariates])
-    categorical = categorical_columns(frame, parsed, [cluster, *bases])
+    own_columns = Formula(None, parsed.terms) if soft else parsed
+    categorical = categorical_columns(frame, own_columns, [cluster, *bases])
     flags = [] if prefix is None else flag_columns(frame, prefix)
     offset_factor = _checked_offset(frame, offset, family)
     grouping = [*survey.grouping, *([cluster] if by_cluster else []), *also]
@@ -122,9 +129,9 @@ def observe(
     weights = [*weight_columns(frame), *survey.replicate_weights]
     table = read_columns(frame, [*by, *grouping, *names, *flags, *weights])
 
-    if family is None and response in categorical:
+    if family is None and (soft or response in categorical):
         family = "multinomial"
-    family = _choose_family(family, parsed.outcome, table[response])
+    family = _choose_family(family, parsed.outcome, table[names[-1]])
     # The family says whether the outcome is categories, whatever its type.
     categorical = categorical | {response} if family in _LOGITS else categorical - {response}
 
@@ -135,11 +142,11 @@ def observe(
         table = table.with_columns(membership)
         groups.append(membership.name)
     cases = load_aligned(table, [], groups=groups, by=by, columns=weights).counted()
+    levels = {name: cases.groups[name].levels for name in parsed.covariates}
+    levels[response] = soft.labels if soft else cases.groups[response].levels
     variables = {
-        name: variable_of(
-            cases.groups[name].levels, categorical=name in categorical, reference=bases.get(name)
-        )
-        for name in names
+        name: variable_of(own, categorical=name in categorical, reference=bases.get(name))
+        for name, own in levels.items()
     }
     outcome = variables.pop(response)
     design = Design(parsed.terms, variables)
@@ -150,8 +157,13 @@ def observe(
         for name, variable in variables.items()
     }
     part, unit, people, person_weight = _split_by_weight(cases)
-    codes = {name: cases.groups[name].codes[unit] for name in [*by, *grouping, response]}
-    if family in _LOGITS:
+    codes = {name: cases.groups[name].codes[unit] for name in [*by, *grouping, names[-1]]}
+    fractions = None
+    if soft:
+        rows = cases.rows[distinct_tuples([part])[1]]
+        fractions = soft.read(table)[np.ix_(outcome.base_first, rows)]
+        values = fractions.argmax(axis=0)
+    elif family in _LOGITS:
         values = np.argsort(outcome.base_first)[codes[response]]
     else:
         values = parsed.outcome.transform(outcome.values(codes[response]))
@@ -190,6 +202,7 @@ def observe(
         ),
         offset=offsets,
         others={name: Groups(codes[name], cases.groups[name].levels) for name in [*by, *also]},
+        fractions=fractions,
     )
 
 

@@ -43,7 +43,8 @@ def multinomial(
     formula
         Such as ``"cluster ~ sex * cohort + age + I(age**2)"``. Text, Booleans and clusters are
         categories; so is a number in ``C()`` or in `reference`. ``log()`` and ``sqrt()`` work
-        too, and a name with spaces goes between backticks.
+        too, and a name with spaces goes between backticks. ``membership`` stands for the columns
+        of `fanny`, on either side, and ``representativeness`` for its own, as predictors.
     reference
         The base level of any variable, the outcome too. By default, the first in order.
     errors

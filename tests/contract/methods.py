@@ -223,6 +223,12 @@ summary("plot.dendrogram", measured, 3, leaves=8)
 summary("plot.silhouettes plot.representatives", measured)
 summary("plot.mds", then("mds"))
 
+# Soft clusters
+adder("fanny fuzzy_clara", measured, 3, name="found")
+adder("representativeness medoid_memberships", measured)
+summary("soft_quality plot.memberships", then("fuzzy_clara"))
+summary("deviance_memberships", lambda people: flagged(people).seq.fanny(3, name="found"))
+
 # Deviant cases
 adder("flag_deviant", measured)
 adder("explain_deviant", flagged)

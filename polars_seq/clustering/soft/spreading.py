@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
-from polars_seq.clustering.soft.columns import MembershipColumns
+from polars_seq.clustering.soft.columns import NOISE, MembershipColumns
 from polars_seq.core.errors import SeqError
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.typing import Floats
@@ -23,6 +24,12 @@ class SharedWeights(Weights):
         return self.shares if self.kind != "frequency" else self.values
 
 
+def cluster_names(columns: MembershipColumns) -> pl.Series:
+    """Name the clusters for a chart."""
+    names = ["Noise" if label == NOISE else f"Cluster {label}" for label in columns.labels]
+    return pl.Series(columns.stem, names)
+
+
 def spread_over_clusters(cases: Cases, columns: MembershipColumns) -> tuple[Cases, Floats]:
     """Return cases with a row for each row and cluster, and those rows' memberships.
 
@@ -36,8 +43,7 @@ def spread_over_clusters(cases: Cases, columns: MembershipColumns) -> tuple[Case
     unit, example = distinct_tuples([cases.unit[row], cluster])
     kept = cases.unit[row[example]]
     groups = {name: each.among(kept) for name, each in cases.groups.items()}
-    labels = "Cluster " + columns.labels.cast(str)
-    groups[columns.stem] = Groups(cluster, labels.replace("Cluster noise", "Noise")).among(example)
+    groups[columns.stem] = Groups(cluster, cluster_names(columns)).among(example)
     weights = cases.row_weights
     spread = replace(
         cases,

@@ -15,6 +15,8 @@ import numpy as np
 import polars as pl
 from PIL import Image, ImageColor
 
+from polars_seq.clustering.soft.columns import membership_columns
+from polars_seq.clustering.soft.spreading import spread_over_clusters
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import id_column, read_columns, schema_of
 from polars_seq.core.groups import group_sums, groups_of
@@ -78,6 +80,7 @@ class Stacker:
         ids: bool | None,
         by: Sequence[str] = (),
         groups: Sequence[str] = (),
+        membership: str | None = None,
     ) -> None:
         if sort not in SORTS and sort not in schema_of(frame):
             raise SeqError(f"sort={sort!r} is neither a column nor one of {listing(SORTS)}.")
@@ -85,26 +88,39 @@ class Stacker:
         axes = [name for sequence in sequences for name in with_time_axis(frame, sequence)]
         distances = list(handle_keys(frame)) if distance is None else [distance]
         optional = [name for name in (person, None if sort in SORTS else sort) if name]
+        soft = None if membership is None else membership_columns(frame, membership)
+        optional += soft.names if soft else []
         names = [*axes, *by, *groups, *distances, *optional, *weight_columns(frame)]
         self.table = read_columns(frame, [*names, *sequence_columns(frame)])
         if distance is None and sort in ("auto", *SERIATIONS):
             distance = _distance_of(self.table, sequences[0], distances)
+        by_membership = soft and sort == "auto"
         if sort == "auto":
-            sort = "sequence" if distance is None else "tsp"
+            sort = "sequence" if distance is None or soft else "tsp"
         self._sort = sort
 
         ordering_by = [resolve_distance(self.table, distance)] if sort in SERIATIONS else []
         among = np.logical_or.reduce([has_data(self.table[name]) for name in sequences])
         self.cases = load_aligned(
-            self.table, ordering_by, by=by, groups=groups, columns=sequences, among=among
+            self.table,
+            ordering_by,
+            by=by,
+            groups=groups,
+            columns=[*sequences, *optional],
+            among=among,
         )
         if not len(self.cases):
             needed = listing([*sequences, *groups])
             raise SeqError(f"No row has data in {needed}, so there is nothing to draw.")
+        if soft:
+            self.cases, shares = spread_over_clusters(self.cases, soft)
         if ordering_by:
             self._key = self.cases.view.index[self.cases.unit]
         else:
             self._key = _sort_key(self.table, sequences[0], sort)[self.cases.rows]
+        if by_membership:
+            rank = np.unique(-shares, return_inverse=True)[1]
+            self._key = rank * (self._key.max() + 1) + self._key
         self._ids = None
         if person and ids:
             self._ids = self.table.get_column(person).gather(self.cases.rows)

@@ -9,6 +9,8 @@ import altair as alt
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.soft.columns import membership_columns
+from polars_seq.clustering.soft.spreading import spread_over_clusters
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.describe.timelines import Missing, Timelines, load_timelines
@@ -83,11 +85,19 @@ class Facets:
     """The described cases, and a panel for each group, headed by its values and its people."""
 
     def __init__(
-        self, frame: AnyFrame, sequence: str | None, by: Columns | None, missing: Missing
+        self,
+        frame: AnyFrame,
+        sequence: str | None,
+        by: Columns | None,
+        missing: Missing,
+        membership: str | None = None,
     ) -> None:
-        cases, timelines = load_timelines(frame, sequence, by, missing)
+        soft = None if membership is None else membership_columns(frame, membership)
+        cases, timelines = load_timelines(frame, sequence, by, missing, soft.names if soft else ())
         if not len(cases):
             raise SeqError(f"There is nothing to draw: no row has data in {timelines.name!r}.")
+        if soft:
+            cases, _ = spread_over_clusters(cases, soft)
         self.cases = cases
         self.timelines = timelines
         self.width, self.height = _ONE_PANEL if len(cases) == 1 else _ONE_OF_SEVERAL

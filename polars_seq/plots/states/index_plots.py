@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.soft.columns import membership_columns
 from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
 from polars_seq.core.frames import column_names, optional_columns, read_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Columns
@@ -39,6 +40,7 @@ def index(
     sequence: str | None = None,
     *,
     by: Columns | None = None,
+    membership: str | None = None,
     sort: str = "auto",
     distance: str | None = None,
     colors: Colors = None,
@@ -56,6 +58,9 @@ def index(
     ----------
     by
         Columns whose groups get a panel each.
+    membership
+        ``"membership"``, after `fanny`, gives each soft cluster a panel of everyone, weighted by
+        their membership in it. ``sort="auto"`` then puts the highest memberships on top.
     sort
         ``"tsp"`` or ``"mds"`` orders lines by `distance` (see `seriate`), ``"sequence"`` by their
         states from the start and ``"end"`` from the end; or name a column. ``"auto"`` is
@@ -73,11 +78,20 @@ def index(
     >>> ps.datasets.careers(80, periods=24).seq.plot.index(by="cohort").save("index.png")
     """
     groupings = optional_columns(frame, by)
-    distance = own_distance(frame, distance, groupings)
+    soft = [] if membership is None else membership_columns(frame, membership).names
+    distance = own_distance(frame, distance, [*groupings, *soft])
     sequence = sequence_behind(frame, sequence, distance)
-    stacker = Stacker(frame, [sequence], sort=sort, distance=distance, ids=ids, by=groupings)
+    stacker = Stacker(
+        frame,
+        [sequence],
+        sort=sort,
+        distance=distance,
+        ids=ids,
+        by=groupings,
+        membership=membership,
+    )
     painter = IndexPainter(stacker.table, sequence, colors)
-    groups = stacker.panels(groupings)
+    groups = stacker.panels(list(stacker.cases.groups))
     per_row = whole_number("per_row", panels_across(len(groups)) if per_row is None else per_row)
     width = whole_number("width", (260 if len(groups) > 1 else 560) if width is None else width)
     height = whole_number("height", (220 if len(groups) > 1 else 340) if height is None else height)

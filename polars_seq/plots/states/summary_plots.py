@@ -30,6 +30,7 @@ def distribution(
     sequence: str | None = None,
     *,
     by: Columns | None = None,
+    membership: str | None = None,
     missing: Missing = "skip",
     colors: Colors = None,
     title: str | None = None,
@@ -42,6 +43,9 @@ def distribution(
         The sequence column, if the frame has several.
     by
         Columns whose groups get a panel each.
+    membership
+        ``"membership"``, after `fanny`, gives each soft cluster a panel of everyone, weighted by
+        their membership in it.
     missing
         ``"skip"`` gives the shares of those who have a state; ``"state"`` draws missing cells too.
     colors
@@ -54,7 +58,7 @@ def distribution(
     >>> careers = ps.datasets.careers(100, periods=24)
     >>> careers.seq.plot.distribution(by="region").save("distribution.svg")
     """
-    facets = Facets(frame, sequence, by, missing)
+    facets = Facets(frame, sequence, by, missing, membership)
     shares = np.nan_to_num(shares_of(state_counts(facets.cases, facets.timelines)))
     tops = np.where(shares > 0, shares.cumsum(axis=2), 0)
     return _state_areas(facets, shares, tops, "Share", colors, title)
