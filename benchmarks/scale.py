@@ -182,6 +182,27 @@ def groups(step, fraction, folder):
         careers.seq.compare_groups("education")
 
 
+@workload(cap=4e9)
+def soft(step, fraction, folder):
+    """A million people over 48 periods in soft clusters, with a regression and charts."""
+    n = round(1_000_000 * fraction)
+    careers = ps.datasets.careers(n, periods=48)
+    with step(f"om, {n:,} people, {careers['work'].n_unique():,} distinct"):
+        careers = careers.seq.om(store=False)
+    with step("fuzzy_clara, with noise"):
+        careers.seq.fuzzy_clara(5, noise=40).seq.soft_quality(noise=40)
+    with step("fanny, on a sample"):
+        careers = careers.seq.fanny(5, m=1.3, sample=2000)
+    with step("representativeness"):
+        careers.seq.representativeness(sample=2000)
+    with step("memberships as the outcome"):
+        careers.seq.multinomial("membership ~ education + siblings")
+    with step("three charts"):
+        careers.seq.plot.memberships()
+        careers.seq.plot.index(membership="membership")
+        careers.seq.plot.distribution(membership="membership")
+
+
 @workload(cap=3e9)
 def growth(step, fraction, folder):
     """The time for each pair, from 5,000 to 50,000 distinct sequences of 72 periods."""

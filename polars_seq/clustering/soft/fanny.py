@@ -51,7 +51,7 @@ def fanny(
     distance: str | None = None,
     name: str = "cluster",
     prefix: str = "",
-    starts: int = 3,
+    starts: int | None = None,
     sample: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -66,7 +66,8 @@ def fanny(
     m
         The fuzziness, from 1.01 (almost a partition) to 10. R's 2 is too much for most sequences.
     starts
-        How many starts to take the best of: PAM's medoids, and then random ones.
+        How many starts to take the best of: PAM's medoids, and then random ones. By default k,
+        but from 3 to 10. More can help where k is large.
     sample
         Find the clusters among this many people, and give everyone memberships in those. By
         default all are used up to 20,000 distinct sequences, and else 2,000, with a warning.
@@ -77,12 +78,12 @@ def fanny(
     ['cluster', 'membership_1', 'membership_2']
     """
     m = check_exponent(m)
-    starts = whole_number("starts", starts)
     stem = stem_of(prefix)
     check_free(frame, [name], overwrite=overwrite)
     cases = load_cases(frame, distance)
     k = check_k(k, cases.weight)
     check_free(frame, numbered_names(stem, k), overwrite=overwrite, naming="prefix=")
+    starts = whole_number("starts", min(max(k, 3), 10) if starts is None else starts)
     fitted = _fitted_cases(cases, k, sample, seed)
     search = _Search(fitted.view, fitted.weight, m)
     point = search.best(k, starts, seed)

@@ -49,7 +49,8 @@ def memberships(
     groupings = optional_columns(frame, by)
     table = read_columns(frame, [*columns.names, *groupings, *weight_columns(frame)])
     shares = columns.read(table)
-    cases = load_aligned(table, [], by=groupings, among=~np.isnan(shares[0])).counted()
+    known = ~np.isnan(shares[0])
+    cases = load_aligned(table, [], by=groupings, columns=columns.names, among=known).counted()
     if not len(cases):
         raise SeqError("No row has memberships, so there is nothing to draw.")
     names = panel_names(cases.labels(groupings, np.arange(len(cases))))
