@@ -94,6 +94,19 @@ def deviance(step, fraction, folder):
         careers.seq.plot.flagged_index().save(folder / "flagged.png")
 
 
+@workload(cap=4e9)
+def patterns(step, fraction, folder):
+    """The patterns of a million careers of 240 periods, with and without time limits."""
+    n = round(1_000_000 * fraction)
+    careers = pl.concat(ps.datasets.careers(n // 10, seed=seed) for seed in range(10))
+    with step(f"frequent_patterns, {careers.height:,} people"):
+        careers.seq.frequent_patterns(min_support=0.01)
+    with step("within a window"):
+        careers.seq.frequent_patterns(min_support=0.01, events="period", window=60, closed=True)
+    with step("discriminant_patterns"):
+        careers.seq.discriminant_patterns("education", min_support=0.01)
+
+
 @workload(cap=3e9)
 def joint(step, fraction, folder):
     """50,000 people in two domains of 72 periods, exactly."""

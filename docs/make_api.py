@@ -55,6 +55,8 @@ TOPICS = {
     "regressions": "Regression",
     "discrepancies": "Discrepancy analysis",
     "comparisons": "Groups and pairs",
+    "patterns": "Event patterns",
+    "tables": "Tables",
     "reports": "Reports",
     "study": "Studies and SQL",
     "queries": "Studies and SQL",

@@ -81,6 +81,9 @@ from .matrices.store import clear as clear
 from .measures.costs.arguments import costs as costs
 from .measures.costs.arguments import indels as indels
 from .measures.custom import register_measure as register_measure
+from .patterns.discriminant import discriminant_patterns as discriminant_patterns
+from .patterns.frequent import frequent_patterns as frequent_patterns
+from .patterns.frequent import has_pattern as has_pattern
 from .queries.sql import sql as sql
 from .regressions.durations.survival import Survival as Survival
 from .regressions.durations.survival import survival as survival
@@ -112,6 +115,8 @@ from .sequences.reshape.wide import to_wide as to_wide
 from .sequences.weights import weighted as weighted
 from .study.exporting import export_distances as export_distances
 from .study.folder import Study as Study
+from .tables.preview import preview as preview
+from .tables.writing import write_table as write_table
 from .validation.agreement import agreement as agreement
 from .validation.arbitrariness import Arbitrariness as Arbitrariness
 from .validation.arbitrariness import arbitrariness as arbitrariness

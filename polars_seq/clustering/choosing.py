@@ -7,6 +7,7 @@ import polars as pl
 from polars_seq.clustering.criteria import CRITERIA
 from polars_seq.clustering.evidence import Evidence, is_null_table
 from polars_seq.clustering.wording import in_words, method_in_words, partition_in_words
+from polars_seq.core.display import Displayed
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.ties import SUM_TIE
@@ -24,7 +25,7 @@ _VOTES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class Choice(Displayed):
     """The partition that a table favours, and why."""
 
     k: int

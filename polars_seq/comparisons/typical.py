@@ -8,13 +8,13 @@ from scipy.special import ndtr, rel_entr
 
 from polars_seq.core.errors import SeqError, listing, real_number, whole_number
 from polars_seq.core.frames import column_names
-from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.describe.distributions import shares_of, state_counts
 from polars_seq.describe.timelines import Missing, Timelines, load_timelines, tidy
 from polars_seq.sequences.encoding import encode
 from polars_seq.sequences.weights import Weights
 from polars_seq.stats.cases import Cases
+from polars_seq.stats.design_effects import effective_counts
 from polars_seq.stats.f_ratios import quotient
 from polars_seq.stats.permutations import PermutationTest, permutation_test
 
@@ -134,8 +134,8 @@ def _scores(cases: Cases, timelines: Timelines) -> Floats:
         squared = replace(cases, row_weights=Weights(weights.values**2, weights.kind))
         squares = state_counts(squared, timelines)
     overall = shares_of(counts.sum(axis=0, keepdims=True))
-    own, own_size = _effective_counts(counts, squares, overall)
-    others, others_size = _effective_counts(
+    own, own_size = effective_counts(counts, squares, overall)
+    others, others_size = effective_counts(
         counts.sum(axis=0) - counts, squares.sum(axis=0) - squares, overall
     )
     share = (own + others) / (own_size + others_size)
@@ -147,25 +147,6 @@ def _scores(cases: Cases, timelines: Timelines) -> Floats:
         half_g2 += rel_entr(size * (1 - share) - more, size * (1 - share))
     scores = np.sign(excess) * np.sqrt(2 * np.maximum(half_g2, 0))
     return np.where((overall > 0) & (overall < 1), scores, np.nan)
-
-
-def _effective_counts(counts: Floats, squares: Floats, overall: Floats) -> tuple[Floats, Floats]:
-    """Return the equally weighted people, in a state and in all, who would tell as much.
-
-    `squares` holds the sums of w². The design effect is Kish's, Σ w² / Σ w, or else that of the
-    share itself, Σ w² (y - p)² / Σ w (y - p)², if the weights of the state's people make it larger.
-    """
-
-    def total(sums: Floats) -> Floats:
-        return np.asarray(sums.sum(axis=2, keepdims=True))
-
-    def deviations(sums: Floats) -> Floats:
-        return np.asarray(sums * (1 - overall) ** 2 + (total(sums) - sums) * overall**2)
-
-    size = total(counts)
-    size = np.where(size > SUM_TIE * size.sum(axis=0), size, np.nan)
-    effect = np.maximum(total(squares) / size, quotient(deviations(squares), deviations(counts)))
-    return quotient(counts, effect), quotient(size, effect)
 
 
 def _largest_scores(cases: Cases, timelines: Timelines, permutations: int, seed: int) -> Floats:

@@ -41,7 +41,7 @@ def cluster_association(frame: AnyFrame, clusters: Columns) -> pl.DataFrame:
     is_testable = cases.row_weights.kind != "sampling"
     rows = []
     for a, b in combinations(names, 2):
-        row = _measures(a, b, read_cross_table(complete, a, b).counts)
+        row = _measures(a, b, read_cross_table(complete, a, b, "drop").counts)
         p_value = chdtrc(row["df"], row["chi_square"]) if is_testable else None
         rows.append({**row, "p_value": p_value, **_sizes(cases.row_weights)})
     return pl.DataFrame(rows, schema_overrides={"p_value": pl.Float64})

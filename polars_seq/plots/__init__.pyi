@@ -4,6 +4,7 @@ from .effects.comparison_plots import linked_lives as linked_lives
 from .effects.comparison_plots import typical_states as typical_states
 from .effects.discrepancy_plots import discrepancy_over_time as discrepancy_over_time
 from .effects.discrepancy_plots import tree as tree
+from .effects.pattern_plots import patterns as patterns
 from .effects.prediction_plots import predicted_probabilities as predicted_probabilities
 from .effects.prediction_plots import survival as survival
 from .states.index_plots import flagged_index as flagged_index

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from polars_seq.clustering.choosing import Choice
+from polars_seq.core.display import Displayed
 from polars_seq.plots.parts.chart import Figure
 
 
@@ -35,7 +36,7 @@ class Section:
 
 
 @dataclass(frozen=True, eq=False)
-class Report:
+class Report(Displayed):
     """A finished report. Printing it gives the findings."""
 
     title: str

@@ -1,16 +1,18 @@
 """Weighted cross-tabulation of two columns."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import read_columns
 from polars_seq.core.groups import Groups, group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.sequences.weights import read_weights, weight_columns
 
+Nulls = Literal["keep", "drop"]
 _MAX_CELLS = 10_000_000
 _RESULTS = ("n", "weight", "row_share", "column_share")
 
@@ -56,25 +58,36 @@ def cross_table(table: pl.DataFrame, rows: Groups, columns: Groups) -> CrossTabl
     return CrossTable(rows.levels, columns.levels, counts, people)
 
 
-def read_cross_table(frame: AnyFrame, rows: str, columns: str) -> CrossTable:
-    """Cross two columns of a frame."""
+def read_cross_table(frame: AnyFrame, rows: str, columns: str, nulls: Nulls) -> CrossTable:
+    """Cross two columns of a frame. A null that is kept is the last level."""
+    check_choice("nulls", nulls, ("keep", "drop"))
     table = read_columns(frame, [rows, columns, *weight_columns(frame)])
-    return cross_table(table, *(groups_of(table.get_column(name)) for name in (rows, columns)))
+    groups = [groups_of(table.get_column(name)) for name in (rows, columns)]
+    if nulls == "keep":
+        groups = [each.with_null_level() for each in groups]
+    return cross_table(table, *groups)
 
 
 def crosstab(
-    frame: AnyFrame, rows: str, *, columns: str = "cluster", wide: bool = False
+    frame: AnyFrame,
+    rows: str,
+    *,
+    columns: str = "cluster",
+    wide: bool = False,
+    nulls: Nulls = "keep",
 ) -> pl.DataFrame:
     """Cross-tabulate two columns, with weights.
 
     Returns a row for each pair of values, empty pairs included: the two columns, then ``n``
-    (people), their ``weight``, and its ``row_share`` and ``column_share``. Rows with a null in
-    either column are left out.
+    (people), their ``weight``, and its ``row_share`` and ``column_share``.
 
     Parameters
     ----------
     wide
         Return ``weight`` alone, in a column for each value of `columns`.
+    nulls
+        ``"keep"`` counts a null as the last value, whose wide column is ``null``. ``"drop"`` leaves
+        out the rows with a null in either column.
 
     Examples
     --------
@@ -84,8 +97,8 @@ def crosstab(
     >>> people.seq.crosstab("sex", wide=True).rows()
     [('f', 1.0, 1.0), ('m', 0.0, 1.0)]
     """
-    table = read_cross_table(frame, rows, columns)
-    labels = table.columns.cast(pl.String).to_list()
+    table = read_cross_table(frame, rows, columns, nulls)
+    labels = table.columns.cast(pl.String).fill_null("null").to_list()
     names = [rows, *labels] if wide else [rows, columns, *_RESULTS]
     if len(set(names)) < len(names):
         twice = sorted({name for name in names if names.count(name) > 1})

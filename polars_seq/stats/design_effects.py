@@ -70,3 +70,23 @@ def normal_scores(ratio: Array, df: Array) -> Floats:
     """Put values of χ² / df on one scale whatever the df, by Wilson and Hilferty's cube root."""
     variance = quotient(2, 9 * df)
     return np.asarray((np.cbrt(ratio) - 1 + variance) / np.sqrt(variance))
+
+
+def effective_counts(counts: Floats, squares: Floats, overall: Floats) -> tuple[Floats, Floats]:
+    """Return the equally weighted people, in a state and in all, who would tell as much.
+
+    `counts` are groups by tests by states, `squares` their sums of w², and `overall` everyone's
+    shares. The design effect is Kish's, Σ w² / Σ w, or else that of the share itself,
+    Σ w² (y - p)² / Σ w (y - p)², if the weights of the state's people make it larger.
+    """
+
+    def total(sums: Floats) -> Floats:
+        return np.asarray(sums.sum(axis=2, keepdims=True))
+
+    def deviations(sums: Floats) -> Floats:
+        return np.asarray(sums * (1 - overall) ** 2 + (total(sums) - sums) * overall**2)
+
+    size = total(counts)
+    size = np.where(size > SUM_TIE * size.sum(axis=0), size, np.nan)
+    effect = np.maximum(total(squares) / size, quotient(deviations(squares), deviations(counts)))
+    return quotient(counts, effect), quotient(size, effect)

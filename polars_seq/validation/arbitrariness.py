@@ -10,6 +10,7 @@ from polars_seq.clustering.overlap import adjusted_rand
 from polars_seq.clustering.pam import Optimum, local_optima, rival_partitions, tied_share
 from polars_seq.clustering.partitions import partition_codes
 from polars_seq.core.arguments import random_generator
+from polars_seq.core.display import Displayed
 from polars_seq.core.frames import one_column
 from polars_seq.core.typing import AnyFrame, Integers
 from polars_seq.stats.cases import Cases, load_cases
@@ -21,7 +22,7 @@ _MANY_TIED = 0.1
 
 
 @dataclass(frozen=True)
-class Arbitrariness:
+class Arbitrariness(Displayed):
     """What `arbitrariness` found. Printing it gives the findings in words."""
 
     adjusted_rand: float

@@ -9,6 +9,7 @@ import polars as pl
 from polars_seq.clustering.overlap import DISSOLVED, RECOVERED, jaccard, shared_weight
 from polars_seq.clustering.partitions import METHODS
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.display import Displayed
 from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.frames import one_column, schema_of
 from polars_seq.core.ties import SUM_TIE
@@ -27,7 +28,7 @@ _PASSES_PER_RESAMPLE = 2
 
 
 @dataclass(frozen=True)
-class Stability:
+class Stability(Displayed):
     """What `stability` found. Both tables say whether they are ``sampled``."""
 
     clusters: pl.DataFrame

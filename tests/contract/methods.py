@@ -116,6 +116,10 @@ def _written(frame):
     return ps.read(frame.seq.write("people.parquet", overwrite=True))
 
 
+def _printed(frame):
+    return frame.seq.write_table("table.html", overwrite=True).read_text(encoding="utf-8")
+
+
 def _distinct_pairs(pairs):
     persons = pl.selectors.contains("person")
     return pairs.drop_nulls("a_om").select(persons, "a_om").unique().sort(persons)
@@ -164,7 +168,7 @@ adder("rename", one, "work")
 adder("coarsen", one, 3)
 summary("missing_summary", one, exempt={"nulls": "it counts the people without data"})
 adder("weighted", one, "copies", overwrite=True, exempt={"frequency": "it replaces the weights"})
-summary("crosstab plot.crosstab", one, "g")
+summary("crosstab plot.crosstab", one, "g", nulls="drop")
 summary("summary_table", one, ["x", "g"], by="cluster", exempt={"nulls": "Nulls are counted."})
 summary("plot.covariates", one, ["g", "other"])
 summary("state_distribution entropy_over_time modal_states mean_time", one, by="g")
@@ -276,6 +280,16 @@ summary("linked_lives_test", three, DOMAINS, by="g", **FEW)
 summary("plot.linked_lives", then("linked_lives"), by="g")
 ENTRIES["alignment"] = Entry(measured, lambda f: by_person(f).seq.alignment([0, 1], id="person"))
 summary("plot.alignment", then("alignment"))
+
+# Event patterns
+summary("frequent_patterns", one, min_support=0.2, by="g")
+summary("discriminant_patterns", one, "g", min_support=0.1, **FEW)
+summary("plot.patterns", then("discriminant_patterns"))
+adder("has_pattern", one, "job")
+
+# Tables
+ENTRIES["write_table"] = Entry(then("mean_time"), _printed)
+ENTRIES["preview"] = Entry(one, lambda frame: repr(by_person(frame).seq.preview(columns="person")))
 
 # Several domains
 adder("joint", domains)

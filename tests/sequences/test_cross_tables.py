@@ -13,7 +13,10 @@ def test_cells_are_weighted_counts(people):
     schema = {"a.b[0]": pl.String, "cluster": pl.Int8, "w": pl.Int64}
     frame = pl.DataFrame(people, schema, orient="row").seq.weighted("w", kind="frequency")
     table = frame.lazy().seq.crosstab("a.b[0]")
-    assert table["n"].sum() == sum(w for a, _, w in people if a)
+    assert table["n"].sum() == sum(w for _, _, w in people)
+    assert frame.seq.crosstab("a.b[0]", nulls="drop")["n"].sum() == sum(
+        w for a, _, w in people if a
+    )
     for row, column, n, weight, row_share, _ in table.iter_rows():
         assert n == weight == sum(w for a, b, w in people if (a, b) == (row, column))
         assert row_share == n / sum(w for a, _, w in people if a == row)
@@ -46,3 +49,9 @@ def test_clashing_names_and_amounts_are_refused():
         frame.seq.crosstab("n")
     with pytest.raises(ps.SeqError, match="two columns named 'n'"):
         frame.head(3).seq.crosstab("n")
+
+
+def test_nulls_are_the_last_row_and_column():
+    frame = pl.DataFrame({"a": [None, "x", "x"], "cluster": [1, None, 1]})
+    wide = frame.seq.crosstab("a", wide=True)
+    assert wide.to_dict(as_series=False) == {"a": ["x", None], "1": [1, 1], "null": [1, 0]}

@@ -12,6 +12,7 @@ import polars as pl
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS
 from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.display import Displayed
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
 from polars_seq.core.frames import column_names, optional_columns
 from polars_seq.core.groups import groups_of
@@ -60,7 +61,7 @@ _PASSES_PER_DOMAIN = 10
 
 
 @dataclass(frozen=True, eq=False)
-class JointAnalysis:
+class JointAnalysis(Displayed):
     """The tables and findings of `joint_analysis`. Printing it gives the findings."""
 
     frame: pl.DataFrame

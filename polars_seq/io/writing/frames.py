@@ -12,9 +12,9 @@ from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
 from polars_seq.io.paths import PARQUET
 from polars_seq.io.writing.spreadsheets import as_csv, as_workbook
+from polars_seq.io.writing.targets import checked_target, written_whole
 from polars_seq.sequences.columns import period_labels, sequence_columns, with_time_axis
 from polars_seq.sequences.reshape.wide import to_wide
-from polars_seq.study.files import move_into_place, temporary_file
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _STATISTICAL = (".dta", ".sav")
@@ -45,22 +45,9 @@ def write(frame: AnyFrame, path: str | os.PathLike[str], *, overwrite: bool = Fa
     """
     if not schema_of(frame):
         raise SeqError("The frame has no column, so there is nothing to write.")
-    target = Path(path).expanduser().absolute()
-    suffix = target.suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise SeqError(f"{target.name!r} must end in one of {listing(_SUFFIXES)}, for its format.")
-    if target.exists() and not overwrite:
-        raise SeqError(f"{target} exists. Choose another path, or pass overwrite=True.")
-    try:
-        with temporary_file(target.parent) as temporary:
-            _write(frame, temporary, suffix)
-            move_into_place(temporary, target)
-    except (OSError, pl.exceptions.ComputeError) as error:  # The second is a full disk, in Parquet.
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise SeqError(
-            f"{target} cannot be written: {cause}. Check that its folder exists "
-            "and has room, and that no program has the file open."
-        ) from error
+    target = checked_target(path, _SUFFIXES, overwrite=overwrite)
+    with written_whole(target) as temporary:
+        _write(frame, temporary, target.suffix.lower())
     return target
 
 

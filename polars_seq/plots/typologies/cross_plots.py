@@ -25,7 +25,7 @@ from polars_seq.plots.parts.chart import (
 from polars_seq.plots.parts.colors import Colors, Palette, free_label, palette_for
 from polars_seq.plots.parts.panels import NO_VALUE
 from polars_seq.sequences.columns import sequence_columns
-from polars_seq.sequences.cross_tables import CrossTable, cross_table, read_cross_table
+from polars_seq.sequences.cross_tables import CrossTable, Nulls, cross_table, read_cross_table
 from polars_seq.sequences.encoding import has_data
 from polars_seq.sequences.weights import read_weights, weight_columns
 
@@ -35,7 +35,12 @@ _SIZES = ("n:Q", "weight:Q", alt.Tooltip("row_share:Q", format=".1%"))
 
 
 def crosstab(
-    frame: AnyFrame, rows: str, *, columns: str = "cluster", title: str | None = None
+    frame: AnyFrame,
+    rows: str,
+    *,
+    columns: str = "cluster",
+    nulls: Nulls = "keep",
+    title: str | None = None,
 ) -> Figure:
     """Draw the people of `polars_seq.crosstab`, shaded by their weighted share of the row.
 
@@ -44,7 +49,7 @@ def crosstab(
     >>> careers = ps.datasets.careers(200, periods=36).seq.om().seq.pam(3)
     >>> careers.seq.plot.crosstab("career_type").save("crosstab.png")
     """
-    counted = read_cross_table(frame, rows, columns)
+    counted = read_cross_table(frame, rows, columns, nulls)
     row_labels = _labels(counted.rows)
     column_labels = _labels(counted.columns)
     table = replace(counted, rows=row_labels, columns=column_labels).tidy("row", "column")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from polars_seq.core.display import Displayed
 from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.core.frames import col, one_column, read_columns, schema_of
 from polars_seq.core.groups import members_of
@@ -26,7 +27,7 @@ _CURVE_COLUMNS = ("time", "at_risk", "events", "censored")
 
 
 @dataclass(frozen=True, eq=False)
-class Survival:
+class Survival(Displayed):
     """The survival of each group from a landmark."""
 
     curves: pl.DataFrame

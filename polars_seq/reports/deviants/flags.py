@@ -88,7 +88,7 @@ def _add_kinds(draft: Draft, section: Section, judged: pl.DataFrame) -> None:
         "Peculiar cases are far from their cluster's core but have close neighbours somewhere; "
         "outliers have few or none."
     )
-    kinds = crosstab(draft.lives, "cluster", columns="deviant_kind", wide=True)
+    kinds = crosstab(draft.lives, "cluster", columns="deviant_kind", wide=True, nulls="drop")
     section.add("deviant_kinds", caption, kinds, decimals=1)
 
 

@@ -38,8 +38,10 @@ def add_subtypes(draft: Draft, k: int | None) -> None:
     subtypes = plots.index(draft.lives, by="subtype", **{**_SMALL_PANELS, **draft.drawing})
     section.add("subtypes", "The refined typology.", subtypes)
     caption = "Which clusters the subtypes come from."
-    section.add("subtypes_by_cluster", caption, plots.crosstab(draft.lives, "subtype"))
-    table = crosstab(draft.lives, "subtype", wide=True)
+    section.add(
+        "subtypes_by_cluster", caption, plots.crosstab(draft.lives, "subtype", nulls="drop")
+    )
+    table = crosstab(draft.lives, "subtype", wide=True, nulls="drop")
     section.add("subtypes_by_cluster", "The same, as a table.", table, decimals=1)
     _add_finer_partitions(draft, k)
 
@@ -91,7 +93,7 @@ def _add_finer_partitions(draft: Draft, n_subtypes: int) -> None:
             overwrite=True,
         )
         finer = finer.with_columns(draft.lives["deviant"])
-        crossed = read_cross_table(finer, "cluster", "deviant")
+        crossed = read_cross_table(finer, "cluster", "deviant", "drop")
         deviant = crossed.counts[:, crossed.columns.index_of(True)]
         is_apart = 2 * deviant > crossed.counts.sum(axis=1)
         rows.append((finer_k, int(is_apart.sum()), float(deviant[is_apart].sum() / deviant.sum())))

@@ -1,0 +1,1 @@
+"""Event patterns: finding the frequent ones, and those that tell groups apart."""

@@ -1,0 +1,89 @@
+"""The chart of frequent and of discriminant patterns."""
+
+import textwrap
+
+import altair as alt
+import polars as pl
+
+from polars_seq.core.errors import whole_number
+from polars_seq.core.typing import AnyFrame
+from polars_seq.plots.parts.chart import Figure, chart_of, figure, result_table, text_at
+from polars_seq.plots.parts.colors import Colors, palette_for
+from polars_seq.plots.parts.panels import panel_names
+
+_WIDTH = 300
+_LINE_HEIGHT = 12
+_LINE_LENGTH = 48
+_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
+
+
+def patterns(
+    frame: AnyFrame, *, top: int = 15, colors: Colors = None, title: str | None = None
+) -> Figure:
+    """Draw the support of the first patterns of a table, with a dot for each group.
+
+    Parameters
+    ----------
+    frame
+        The table of `frequent_patterns` or of `discriminant_patterns`.
+    top
+        How many patterns to draw, in the table's order. With ``by=``, the groups take turns.
+
+    Examples
+    --------
+    >>> careers = ps.datasets.careers(300, periods=24)
+    >>> careers.seq.frequent_patterns().seq.plot.patterns(top=8).save("patterns.svg")
+    """
+    top = whole_number("top", top)
+    result = result_table(frame, ["pattern", "label", "support"], "frequent_patterns")
+    is_tested = "p_unadjusted" in result.columns
+    supports, groups = _of_discriminant(result) if is_tested else _of_frequent(result)
+    labels = supports["label"].unique(maintain_order=True).head(top).to_list()
+    table = supports.filter(pl.col("label").is_in(labels)).with_columns(
+        row=pl.col("label").replace_strict(labels, range(len(labels)))
+    )
+    lines = [textwrap.wrap(label, _LINE_LENGTH, break_on_hyphens=False) for label in labels]
+    height = len(labels) * (max(map(len, lines)) * _LINE_HEIGHT + 6)
+    palette = palette_for(groups, colors, offset=1)
+    base = chart_of(table.select("row", "group", "support"), width=_WIDTH, height=height).encode(
+        x=alt.X("support:Q", title="Share with the pattern").axis(format="%", tickCount=5),
+        y=alt.Y("row:O", title=None).axis(
+            labelExpr=text_at(lines), labelLimit=0, ticks=False, domain=False, grid=is_tested
+        ),
+    )
+    if len(groups) == 1:
+        marks = base.mark_bar(color=palette.colors[0], height={"band": 0.7})
+    else:
+        shapes = [_SHAPES[place % len(_SHAPES)] for place in range(len(groups))]
+        marks = base.mark_point(filled=True, size=60, opacity=0.9).encode(
+            color=alt.Color("group:N", scale=palette.scale(), title=None),
+            shape=alt.Shape("group:N", scale=alt.Scale(domain=groups, range=shapes), title=None),
+        )
+    if is_tested:
+        subtitle = "* The groups differ at the 5% level, allowing for all the patterns searched."
+        return figure(marks, title=title or "The patterns that differ most", subtitle=subtitle)
+    return figure(marks, title=title or "The most frequent patterns")
+
+
+def _of_discriminant(result: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    groups = [name.removeprefix("share_") for name in result.columns if name.startswith("share_")]
+    label = pl.col("label") + pl.when(pl.col("p_value") <= 0.05).then(pl.lit(" *")).otherwise(
+        pl.lit("")
+    )
+    parts = (
+        result.select(label, group=pl.lit(group), support=result[f"share_{group}"])
+        for group in groups
+    )
+    return pl.concat(parts), groups
+
+
+def _of_frequent(result: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    by = result.columns[: result.columns.index("pattern")]
+    parts = result.partition_by(by, maintain_order=True) if by else [result]
+    names = panel_names([pl.concat(part[name][:1] for part in parts) for name in by])
+    groups = [name or "All" for name in names]
+    supports = pl.concat(
+        part.select("label", "support", group=pl.lit(group)).with_row_index("rank")
+        for group, part in zip(groups, parts, strict=True)
+    )
+    return supports.sort("rank", maintain_order=True), groups

@@ -1,0 +1,1 @@
+"""A printed table in each file format."""
