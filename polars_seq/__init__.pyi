@@ -104,10 +104,11 @@ from .sequences.edits import recode as recode
 from .sequences.edits import window as window
 from .sequences.joining import join_domains as join_domains
 from .sequences.missing import missing_summary as missing_summary
+from .sequences.reshape.episodes.events import from_events as from_events
+from .sequences.reshape.episodes.spells import from_spells as from_spells
+from .sequences.reshape.episodes.spells import to_spells as to_spells
 from .sequences.reshape.long import from_long as from_long
 from .sequences.reshape.long import to_long as to_long
-from .sequences.reshape.spells import from_spells as from_spells
-from .sequences.reshape.spells import to_spells as to_spells
 from .sequences.reshape.text import from_text as from_text
 from .sequences.reshape.text import to_text as to_text
 from .sequences.reshape.wide import from_wide as from_wide

@@ -101,18 +101,40 @@ def _add_input(parser: argparse.ArgumentParser, about_files: str) -> None:
         choices=("both", "left"),
         help="whether a spell includes its end (default: both)",
     )
+    add("--open-end", choices=("error", "extend"), help="for spells without an end")
+    add("--population", metavar="FILE", help="a row for each person, with or without spells")
+    add("--entry", metavar="COLUMN|TIME", help="the first observed time")
+    add("--censor", metavar="COLUMN|TIME", help="the last observed time")
+
+    add = parser.add_argument_group(
+        "the states of spells (in joint, repeat an option for each domain, with '' for none)"
+    ).add_argument
     add(
         "--overlap",
+        action="append",
         metavar="RULE",
         help="which overlapping spell counts: later_start, earlier_start, last_row, or states by "
         "priority, such as job,school (default: error)",
     )
     add(
         "--rule",
-        choices=("longest", "first", "last"),
-        help="the state of a period that spells share",
+        action="append",
+        choices=("longest", "first", "last", "priority"),
+        help="the state of a period that spells share (default: longest)",
     )
-    add("--open-end", choices=("error", "extend"), help="for spells without an end")
+    add(
+        "--priority",
+        action="append",
+        metavar="A,B",
+        help="for --rule priority, the states that mark a period (default: those of --overlap)",
+    )
+    add("--fill", action="append", metavar="STATE", help="the state of time without a spell")
+    add(
+        "--absorbing",
+        action="append",
+        metavar="A,B",
+        help="states that never end; or STATE=COLUMN, such as dead=date_of_death",
+    )
 
     add = parser.add_argument_group("the file, where it leaves doubt").add_argument
     add("--table", metavar="NAME", help="a workbook's sheet, a DuckDB table, or an R object")

@@ -17,21 +17,27 @@ from polars_seq.io.sources import FORMATS_OF_OPTION, LABELLED, format_of
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
 from polars_seq.sequences.columns import resolve_sequence, sequence_columns, start_column
-from polars_seq.sequences.reshape.episodes import OVERLAP_RULES
+from polars_seq.sequences.reshape.episodes.overlaps import OVERLAP_RULES
 from polars_seq.sequences.states import shown_code, spelling
 from polars_seq.sequences.time.period_names import find_name, period_range
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 
 _TIMES = ("every", "origin", "first", "last", "day_first")
+# The options of spells that name states, and so may be repeated for each domain.
+_OF_EACH_DOMAIN = ("overlap", "rule", "priority", "fill", "absorbing")
 # The options of each layout, besides the one that names a domain.
 _LAYOUTS = {
     "wide": (),
     "text": ("text_separator", "text_form"),
     "sequence": (),
     "long": ("time", "repeats", *_TIMES),
-    "spell": ("start", "end", "closed", "overlap", "rule", "open_end", *_TIMES),
+    "spell": (
+        *("start", "end", "closed", "open_end", "population", "entry", "censor"),
+        *_OF_EACH_DOMAIN,
+        *_TIMES,
+    ),
 }
-_COLUMNS = ("time", "start", "end", "origin")
+_COLUMNS = ("time", "start", "end")
 # How the paragraph of methods states each option.
 _SETTINGS = {
     "periods": "a column for each period, {}",
@@ -58,7 +64,12 @@ _SETTINGS = {
     "repeats": "rule for different states in one period: {}",
     "overlap": "rule for overlapping spells: {}",
     "rule": "rule for a period that spells share: {}",
+    "priority": "states that mark a period: {}",
     "open_end": "rule for spells without an end: {}",
+    "fill": "state of time without a spell: {}",
+    "entry": "observed from {}",
+    "censor": "observed until {}",
+    "absorbing": "absorbing states: {}",
 }
 _ENDS = {"keep": "kept", "drop": "dropped"}
 _CHOICES = {
@@ -114,6 +125,10 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
     script.about_input.append(_about_input(options))
     script.lines.append("# Run this in the folder in which the command was run.")
     renamed: dict[str, str] = {}
+    spell_rules = _spell_rules(options, n_domains)
+    if options.population is not None:
+        script.start("population", ps.read, options.population)
+        renamed |= set_aside(script, "population", WEIGHT_COLUMNS.values())
     # The domains of one wide file are in the same rows already, with or without ids.
     one_table = len(sources) == 1 and layout in ("wide", "text", "sequence")
     for number, wanted in enumerate(names):
@@ -142,6 +157,9 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
         else:
             name = names[number] = _free_name(script, wanted, parts[number])
             reshape, source, own = _reshaping(table, options, layout, parts[number])
+            own |= spell_rules[number]
+            if options.population is not None:
+                own["population"] = script.frames["population"]
             label_of = _labels_of_codes(table, as_list(source), file, reading, options)
             script.apply(
                 variable,
@@ -311,11 +329,27 @@ def _reshaping(
     for key, value in given(options, *_LAYOUTS[layout]).items():
         if key in _COLUMNS:
             own[key] = column(frame, value)
-        else:
+        elif key == "origin":
+            own[key] = value
+        elif key not in ("population", *_OF_EACH_DOMAIN):
             own[key] = number_or_text(value) if isinstance(value, str) else value
-    if options.overlap not in (None, *OVERLAP_RULES):
-        own["overlap"] = items(options.overlap)
     return ps.from_long if layout == "long" else ps.from_spells, column(frame, part), own
+
+
+def _spell_rules(options: Namespace, n_domains: int) -> list[dict[str, Any]]:
+    """Return each domain's own options of `from_spells`. An empty value leaves the default."""
+    rules: list[dict[str, Any]] = [{} for _ in range(n_domains)]
+    for key, texts in given(options, *_OF_EACH_DOMAIN).items():
+        for own, text in zip(rules, for_each_domain(f"--{key}", texts, n_domains), strict=True):
+            if not text:
+                continue
+            if key in ("rule", "fill") or (key == "overlap" and text in OVERLAP_RULES):
+                own[key] = text
+            elif key == "absorbing" and all("=" in item for item in items(text)):
+                own[key] = dict(map(str.strip, item.rsplit("=", 1)) for item in items(text))
+            else:
+                own[key] = items(text)
+    return rules
 
 
 def _coding(
@@ -360,6 +394,8 @@ def _about_input(options: Namespace) -> str:
             chosen[name] = " and ".join(value) if isinstance(value, list) else value
     parts = [text.format(chosen[name]) for name, text in _SETTINGS.items() if name in chosen]
     parts += [texts[chosen[name]] for name, texts in _CHOICES.items() if name in chosen]  # type: ignore[index]
+    if options.population is not None:
+        parts.append(f"the population in {Path(options.population).name}")
     if options.weights is not None:
         parts.append(f"weights in {options.weights}")
     files = " and ".join(Path(file).name for file in options.files[:8])

@@ -106,6 +106,7 @@ class FrameNamespace(Generic[_Frame]):
     flag_deviant = _Step(ps.flag_deviant)
     frequent_patterns = _Table(ps.frequent_patterns)
     frequent_sequences = _Table(ps.frequent_sequences)
+    from_events = _Step(ps.from_events)
     from_long = _Step(ps.from_long)
     from_spells = _Step(ps.from_spells)
     from_text = _Step(ps.from_text)

@@ -9,8 +9,8 @@ import polars as pl
 
 from polars_seq.core.adding import check_free
 from polars_seq.core.arguments import as_list
-from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
-from polars_seq.core.frames import schema_of
+from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn, whole_number
+from polars_seq.core.frames import col, schema_of
 from polars_seq.core.lineage import derived_from
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
 from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
@@ -94,7 +94,7 @@ def recode(
     ----------
     mapping
         From old state to new; others stay as they are. None, on either side, is the missing state.
-        A person without data keeps a null sequence.
+        A person without data keeps a null sequence, with a warning if missing states are filled.
     states
         The new alphabet in order. By default, it follows the old order.
     sequence, name, overwrite
@@ -113,6 +113,8 @@ def recode(
     new: list[str | None] = [*old, None]
     for state, label in mapping.items():
         new[-1 if state is None else _place(state, old, "mapping", "states")] = spelling(label)
+    if new[-1] is not None:
+        _report_unfilled(frame, sequence, new[-1])
     found = [label for label in dict.fromkeys(new) if label is not None]
     order = found if states is None else [spelling(state) or "" for state in as_list(states)]
     if not set(found) <= set(order) or len(set(order)) < len(order) or "" in order:
@@ -129,6 +131,16 @@ def recode(
         return layout.from_grid(grid, (starts, stops))
 
     return _edited(frame, sequence, layout, recoded, overwrite)
+
+
+def _report_unfilled(frame: AnyFrame, sequence: str, state: str) -> None:
+    if n_empty := frame.lazy().select(col(sequence).null_count()).collect().item():
+        warn(
+            f"{sequence!r} stays null for {counted(n_empty, 'person', 'people')} without data, "
+            f"whom analyses leave out. If they were in {state!r} throughout, pass fill={state!r} "
+            "to from_spells(), or fill the nulls of the source.",
+            public="People without data were not filled, and are left out.",
+        )
 
 
 def coarsen(

@@ -5,10 +5,11 @@ from typing import Literal
 
 import polars as pl
 
-from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn
-from polars_seq.core.frames import col, read_columns, schema_of
+from polars_seq.core.errors import SeqError, check_choice, listing, warn
+from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.sequences.columns import is_sequence, sequence_columns
+from polars_seq.sequences.ids import checked_ids, comparable
 from polars_seq.sequences.reshape.grids import without
 from polars_seq.sequences.reshape.long_table import role_columns
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
@@ -63,8 +64,8 @@ def _joined(frame: Frame, other: pl.LazyFrame, id: str, how: str, number: int) -
     titles = _title(frame, 1), _title(other, number)
     left = read_columns(frame, [id, *shared])
     right = read_columns(other, [id, *shared])
-    key = _comparable(id, ours[id], theirs[id])
-    keys = [_checked_ids(*each, key, id) for each in zip((left, right), titles, strict=True)]
+    key = comparable(id, ours[id], theirs[id])
+    keys = [checked_ids(*each, key, id) for each in zip((left, right), titles, strict=True)]
     numbered = keys[1].to_frame("id").with_row_index("row")
     matches = keys[0].to_frame("id").join(numbered, "id", "left", maintain_order="left")["row"]
     if how == "exact" and (matches.has_nulls() or left.height != right.height):
@@ -105,26 +106,6 @@ def _title(frame: AnyFrame, number: int) -> str:
     return listing(sequence_columns(frame)) or f"frame {number}"
 
 
-def _comparable(name: str, one: pl.DataType, other: pl.DataType) -> pl.Expr:
-    """Return a column in a form in which 7, 7.0 and "7" are equal, if its two types differ."""
-    if one == other:
-        return col(name)
-    return col(name).cast(pl.String).str.replace(r"^(-?[0-9]+)\.0$", "$1")
-
-
-def _checked_ids(table: pl.DataFrame, title: str, key: pl.Expr, id: str) -> pl.Series:
-    ids = table.select(key).to_series()
-    if ids.has_nulls():
-        raise SeqError(
-            f"{id!r} is empty in {counted(ids.null_count(), 'row')} of {title}. Fill it in, or "
-            "drop those rows."
-        )
-    if ids.n_unique() < len(ids):
-        repeated = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
-        raise SeqError(f"{id} {listing(repeated)} repeats in {title}. Keep one row for each.")
-    return ids
-
-
 def _only(ids: pl.Series, others: pl.Series, title: str) -> str:
     alone = ids.filter(~ids.is_in(others.implode()))
     return f"Only in {title}: {listing(alone)} ({len(alone):,} in all). " if len(alone) else ""
@@ -133,5 +114,5 @@ def _only(ids: pl.Series, others: pl.Series, title: str) -> str:
 def _agree(one: pl.Series, other: pl.Series) -> bool:
     if one.dtype != other.dtype and (one.dtype.is_nested() or other.dtype.is_nested()):
         return False
-    form = _comparable(one.name, one.dtype, other.dtype)
+    form = comparable(one.name, one.dtype, other.dtype)
     return one.to_frame().select(form).equals(other.to_frame().select(form))

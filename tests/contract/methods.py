@@ -153,6 +153,7 @@ def _findings(analysis):
     )
 
 
+_FILLED = "a person without events has a sequence"
 FEW = {"permutations": 19}
 FORMULA = "cluster ~ x + g"
 
@@ -161,6 +162,7 @@ adder("from_wide", wide, PERIODS)
 adder("from_text", lambda people: one(people).seq.to_text().drop("a", "a_start"), "a_text")
 adder("from_long", then("to_long"), "state", exempt={"order": "it sorts by id"})
 adder("from_spells", then("to_spells"), "state", exempt={"order": "it sorts by id"})
+adder("from_events", then("to_long"), "state", exempt={"order": "it sorts by id", "nulls": _FILLED})
 adder("to_wide to_long to_spells to_text indicators", one)
 adder("window", one, first="t2", last="t5")
 adder("recode", one, {"job": "work"})

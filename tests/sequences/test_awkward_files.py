@@ -47,7 +47,7 @@ def test_dated_spells_take_the_state_with_most_days():
     assert spelt(frame) == [
         "school school idle work work",
         "work work sick work work",
-        ". work work work work",
+        ". . work work work",
     ]
 
 

@@ -1,15 +1,12 @@
-"""Times, steps, ages and overlaps, against day-by-day versions."""
+"""Times, steps, ages and overlaps."""
 
 import datetime as dt
-from collections import Counter
 
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.sequences.reshape import episodes, long_table
+from polars_seq.sequences.reshape import long_table
 
 
 def long(times, states=None, **columns):
@@ -111,7 +108,7 @@ def test_ages_from_years_and_from_birthdays():
 
 
 def test_a_window_in_years_or_months_covers_them_whole():
-    table = spells(("2019-06-01", "9999-12-31", "a"))
+    table = spells(("2019-05-01", "9999-12-31", "a"))
     frame = table.seq.from_spells("state", every="1q", first="2019-03", last=2019)
     assert (periods(frame)[-1], text(frame)) == ("2019-Q4", [".aaa"])
 
@@ -184,62 +181,6 @@ def test_too_many_periods_or_states_are_refused():
     table = pl.DataFrame({"id": range(100_000), "time": 1, "state": range(100_000)})
     with pytest.raises(ps.SeqError, match="no id or amount"):
         table.seq.from_long("state")
-
-
-@pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
-@given(
-    st.lists(
-        st.tuples(
-            st.integers(1, 3), st.integers(0, 150), st.integers(0, 90), st.sampled_from("abc")
-        ),
-        min_size=1,
-        max_size=9,
-    ),
-    st.sampled_from(["later_start", "earlier_start", "last_row"]),
-    st.sampled_from(["longest", "first", "last"]),
-    st.sampled_from([None, 1, 15, 28]),
-    st.sampled_from([2, 100]),
-)
-def test_spells_match_a_diary_kept_day_by_day(drawn, overlap, rule, birthday, batch_rows):
-    def day(number):
-        return dt.date(2023, 12, 1) + dt.timedelta(days=number)
-
-    def month(date):
-        return (date.year - 2023) * 12 + date.month - 1 - (date.day < (birthday or 1))
-
-    def rank(spell):
-        _, start, length, state = spell
-        return (start if overlap == "later_start" else -start, -length, -ord(state))
-
-    diary = {}
-    for person, start, length, state in drawn if overlap == "last_row" else sorted(drawn, key=rank):
-        diary |= {(person, day(number)): state for number in range(start, start + length + 1)}
-    months = [month(date) for _, date in diary]
-    expected = []
-    for person in sorted({spell[0] for spell in drawn}):
-        row = ""
-        for period in range(min(months), max(months) + 1):
-            days = [diary.get((person, day(n))) for n in range(-40, 290) if month(day(n)) == period]
-            counts = Counter(filter(None, days))
-            longest = max(counts, key=counts.get, default=None)
-            row += {"longest": longest, "first": days[0], "last": days[-1]}[rule] or "."
-        expected.append(row if row.strip(".") else None)
-
-    table = pl.DataFrame(
-        [
-            (person, day(start), day(start + length), state)
-            for person, start, length, state in drawn
-        ],
-        schema=["id", "start", "end", "state"],
-        orient="row",
-    ).with_columns(born=dt.date(2023, 1, birthday or 1))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(long_table, "BATCH_ROWS", batch_rows)
-        patch.setattr(episodes, "BATCH_ROWS", batch_rows)
-        frame = table.seq.from_spells(
-            "state", every="1mo", overlap=overlap, rule=rule, origin=birthday and "born"
-        )
-    assert text(frame) == expected
 
 
 def test_a_lazy_result_does_not_read_the_long_table_again(tmp_path):

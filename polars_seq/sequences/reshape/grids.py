@@ -138,6 +138,12 @@ class Runs:
     def __getitem__(self, which: Array | slice) -> Runs:
         return Runs(self.person[which], self.start[which], self.stop[which], self.code[which])
 
+    @staticmethod
+    def joined(parts: Sequence[Runs]) -> Runs:
+        """Put runs end to end."""
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return Runs(*map(np.concatenate, columns))
+
 
 def runs_of(table: pl.DataFrame, sequence: str) -> Runs:
     """Lay a sequence column's spells, those of the missing state too, on its time axis."""

@@ -81,18 +81,16 @@ def from_long(
     """
     check_choice("repeats", repeats, ("error", "first", "last"))
     state, id, time = role_columns(frame, state=state, id=id, time=time)
-    origin = origin and role_columns(frame, origin=origin, time=time)[0]
     check_name(name, id)
     times = read_times(frame, [time], day_first=day_first, enums=every is None and not origin)
     times = past_midnight(frame, id, times)
     step = step_of(every, times, spells=False)
     coding = find_states(frame, [state], states, null_values)
     instant = times.instants[time]
-    table = LongTable(
-        frame, id, state, times, origin, day_first, earliest=instant.min(), latest=instant.max()
-    )
+    summaries = {"earliest": instant.min(), "latest": instant.max()}
+    table = LongTable(frame, id, [state], times, summaries, day_first=day_first)
     extent = table.people["earliest"].to_numpy(), table.people["latest"].to_numpy()
-    axis = make_axis(times, step, Window(first, last, day_first), extent, table.origins())
+    axis = make_axis(times, step, Window(first, last, day_first), extent, table.origins(origin))
     layout = Layout(name, coding.dtype, axis.labels, leading, trailing)
     rows = table.batches(instant=instant, state=coding.states_of(state))
     grid = layout.empty_grid(len(table.people))

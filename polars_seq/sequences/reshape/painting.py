@@ -25,11 +25,18 @@ class Ruler(Protocol):
 
 
 def paint(
-    grid: Array, missing: int, runs: Runs, ruler: Ruler, rule: Rule, ties: Ties = "earliest"
+    grid: Array,
+    missing: int,
+    runs: Runs,
+    ruler: Ruler,
+    rule: Rule,
+    ties: Ties = "earliest",
+    ranks: Integers | None = None,
 ) -> Runs:
     """Write runs into their people's empty rows, and return those that no period shows.
 
-    The runs lie within the grid's periods, and do not overlap.
+    The runs lie within the grid's periods, and do not overlap. With `ranks`, only the states of
+    the lowest rank in a period compete to be its longest.
     """
     if not len(runs):
         return runs
@@ -51,13 +58,14 @@ def paint(
         tails = runs[tail]
         head_stops = np.minimum(heads.stop, ruler.edge(first[head] + 1, heads.person))
         tail_starts = ruler.edge(last[tail], tails.person)
-        _vote(
+        vote(
             flat,
             ties,
+            ranks,
             cell=np.concatenate([(row + first)[head], (row + last)[tail]]),
             code=np.concatenate([heads.code, tails.code]),
             start=np.concatenate([heads.start, tail_starts]),
-            stop=np.concatenate([head_stops, tails.stop]),
+            length=np.concatenate([head_stops - heads.start, tails.stop - tail_starts]),
         )
     return runs[~(whole | (flat[row + first] == runs.code) | (flat[row + last] == runs.code))]
 
@@ -70,16 +78,20 @@ def _fill(flat: Array, missing: int, begin: Integers, end: Integers, code: Array
         flat[begin[0] : end[-1]] = np.repeat(values, np.diff(np.column_stack([begin, end]).ravel()))
 
 
-def _vote(flat: Array, ties: Ties, **pieces: Array) -> None:
-    """Give each shared period the state that lasts longest in it, and of equals by `ties`."""
-    rank = pl.col("start" if ties == "earliest" else "code")
+def vote(flat: Array, ties: Ties, ranks: Integers | None, **pieces: Array) -> None:
+    """Give each shared period the state that lasts longest in it, and of equals by `ties`.
+
+    `pieces` are the arrays ``cell``, ``code``, ``start`` and ``length``.
+    """
+    rank = 0 if ranks is None else ranks[pieces["code"]]
     # Rounding to the microsecond keeps equal durations equal, however they were summed.
-    lengths = (pl.col("stop") - pl.col("start")).round(6)
+    length = pl.col("length").round(6).sum().round(6)
     winners = (
         pl.DataFrame(pieces)
+        .with_columns(rank=pl.lit(rank))
         .group_by("cell", "code")
-        .agg(length=lengths.sum().round(6), start=pl.col("start").min())
-        .filter(pl.col("length") == pl.col("length").max().over("cell"))
-        .filter(rank == rank.min().over("cell"))
+        .agg(-length, pl.col("start", "rank").min())
+        .sort("cell", "rank", "length", *(["start"] if ties == "earliest" else []), "code")
+        .filter(pl.col("cell").is_first_distinct())
     )
     flat[winners["cell"].to_numpy()] = winners["code"].to_numpy()

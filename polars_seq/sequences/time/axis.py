@@ -249,25 +249,32 @@ def make_axis(
     """Span the people's earliest and latest instants (`extent`; NaN for none), or the window."""
     refuse_placeholders(times, window)
     earliest, latest = extent
-    known = ~(np.isnan(earliest) | np.isnan(latest))
-    if not known.any():
+    begun = ~np.isnan(earliest)
+    ended = ~np.isnan(latest)
+    if not (begun.any() and ended.any()):
         raise SeqError(f"No row has a time in each of {times.source}. Check the file.")
     bounds: list[int | None]
     if origins is None:
-        instants = [_instant(window, side, times) for side in ("first", "last")]
-        start = earliest[known].min() if instants[0] is None else instants[0]
+        instants = [
+            read_instant(getattr(window, side), side, times, window.day_first)
+            for side in ("first", "last")
+        ]
+        start = earliest[begun].min() if instants[0] is None else instants[0]
         zero = _anchor(float(start), step, times)
         bounds = [
             None if at is None else int(step.locate(np.array([at]), zero)[0]) for at in instants
         ]
     else:
         bounds = [_age(window, side, step) for side in ("first", "last")]
-    own = zero if origins is None else origins[known]
+
+    def periods_of(instants: Floats, known: Array) -> Integers:
+        return step.locate(instants[known], zero if origins is None else origins[known])
+
     first, last = bounds
     if first is None:
-        first = 0 if times.scale.kind == "label" else int(step.locate(earliest[known], own).min())
+        first = 0 if times.scale.kind == "label" else int(periods_of(earliest, begun).min())
     if last is None:
-        last = max(int(step.locate(latest[known], own).max()), len(times.scale.labels) - 1)
+        last = max(int(periods_of(latest, ended).max()), len(times.scale.labels) - 1)
     if first > last:
         raise SeqError(
             f"The window first={window.first!r}, last={window.last!r} holds no time of "
@@ -308,9 +315,20 @@ def _anchor(start: float, step: Step, times: Times) -> float:
     return start if times.tick else round(start // step.size * step.size, 9)
 
 
-def _instant(window: Window, side: str, times: Times) -> float | None:
-    """Read one end of the window. A year or a month given as `last` is meant to its end."""
-    value = getattr(window, side)
+def real_times(times: Times) -> Floats:
+    """Return the distinct instants that are no placeholders, such as 9999-12-31 or 999."""
+    instants = times.distinct
+    if times.scale.kind == "date":
+        years = 1970 + month_of(instants) // 12
+        return instants[(years >= FIRST_YEAR) & (years <= LAST_YEAR)]
+    if times.scale.kind == "number":
+        return instants[np.abs(instants) <= 2 * largest_real(instants)]
+    return instants
+
+
+def read_instant(value: Any, side: str, times: Times, day_first: bool | None) -> float | None:
+    """Read the argument `side`. A year or a month that ends a stretch is meant to its end."""
+    is_end = side in ("last", "censor")
     if value is None:
         return None
     text = spelling(value) or ""
@@ -321,20 +339,15 @@ def _instant(window: Window, side: str, times: Times) -> float | None:
         return float(times.scale.labels.index(text))
     is_year = kind == "date" and len(text) == 4 and text.isdigit()
     spelt = f"{text}-01" if is_year else text
-    scale, (instant,) = read_texts([spelt], f"{side}=", day_first=window.day_first)
+    scale, (instant,) = read_texts([spelt], f"{side}=", day_first=day_first)
     if scale.kind != kind or not abs(instant) < 2.0**52:
         raise SeqError(f"{side}={value!r} must be a {kind}, as the times in {times.source} are.")
-    if (
-        kind == "clock"
-        and side == "last"
-        and instant < times.distinct[0]
-        and times.distinct[-1] >= DAY
-    ):
+    if kind == "clock" and is_end and instant < times.distinct[0] and times.distinct[-1] >= DAY:
         return instant + DAY  # In the night of a diary that passes midnight.
-    if side == "last" and scale.week:
+    if is_end and scale.week:
         return float(Step(1, scale.week).edge(np.ones(1, np.int64), instant)[0]) - 1
     months = 12 if is_year else scale.months
-    return float(add_months(instant, months)) - 1 if side == "last" and months else instant
+    return float(add_months(instant, months)) - 1 if is_end and months else instant
 
 
 def _age(window: Window, side: str, step: Step) -> int | None:

@@ -1,5 +1,6 @@
 """Sequences from a row for each episode, and back."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -7,9 +8,12 @@ import polars as pl
 
 from polars_seq.core.errors import check_choice
 from polars_seq.core.frames import schema_of
-from polars_seq.core.typing import Frame
+from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
-from polars_seq.sequences.reshape.episodes import Episodes, Overlap
+from polars_seq.sequences.reshape.episodes.follow_up import Absorbing, FollowUp, alphabet_with
+from polars_seq.sequences.reshape.episodes.overlaps import Overlap
+from polars_seq.sequences.reshape.episodes.periods import PeriodRule, Rules, lay_out
+from polars_seq.sequences.reshape.episodes.reading import read_spells, stops_of
 from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
@@ -21,9 +25,8 @@ from polars_seq.sequences.reshape.grids import (
     with_row_results,
 )
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
-from polars_seq.sequences.reshape.painting import RULES, Rule
 from polars_seq.sequences.states import States, find_states
-from polars_seq.sequences.time.axis import Window, just_before, make_axis, step_of
+from polars_seq.sequences.time.axis import Window, just_before, step_of
 from polars_seq.sequences.time.midnight import past_midnight
 from polars_seq.sequences.time.times import read_times
 
@@ -39,8 +42,14 @@ def from_spells(
     every: float | str | None = None,
     closed: Literal["both", "left"] = "both",
     overlap: Overlap = "error",
-    rule: Rule = "longest",
+    rule: PeriodRule = "longest",
+    priority: Sequence[Any] | None = None,
     open_end: Literal["error", "extend"] = "error",
+    population: AnyFrame | None = None,
+    fill: Any = None,
+    entry: Any = None,
+    censor: Any = None,
+    absorbing: Absorbing = (),
     origin: str | None = None,
     first: Any = None,
     last: Any = None,
@@ -53,7 +62,8 @@ def from_spells(
 ) -> Frame:
     """Make a row for each id, with its sequence on one shared time axis, from episodes.
 
-    Time that no spell covers is missing. A warning counts the spells that no period shows.
+    Time that no spell covers is missing, or `fill`, and competes for a period as any state does.
+    Warnings count the spells that no period shows, and the people who are left without data.
     Otherwise as `from_long`, whose other parameters apply here too.
 
     Parameters
@@ -70,9 +80,25 @@ def from_spells(
         ``"last_row"``, or a list of states, of which the earlier wins (then the later start).
     rule
         The state of a period that spells share: the ``"longest"`` in it (of equals, the
-        earliest), or that at its ``"first"`` or ``"last"`` moment.
+        earliest), that at its ``"first"`` or ``"last"`` moment, or by ``"priority"``.
+    priority
+        For ``rule="priority"``: states that mark a period however briefly they last, of which the
+        earlier wins. A period with none of them takes the longest. By default, `overlap`'s list.
     open_end
-        ``"extend"`` runs a spell without an end to the last period.
+        ``"extend"`` runs a spell without an end to the last period, or to `censor`. With `origin`
+        and no `censor`, observation then ends at the latest time in the table.
+    population
+        A frame with a row for each id: the people of the result, whether or not they have a
+        spell. Its columns are kept, in the place of any of the same name.
+    fill
+        The state of observed time that no spell covers. A spell whose state is null or among
+        `null_values` stays missing.
+    entry, censor
+        The first and the last observed time, both included; other time is missing. Each is a
+        column, in which a null sets no limit, or one time for all.
+    absorbing
+        States such as death, which last from their first start to the last period, whatever
+        follows and past `censor` too. Or a mapping from such a state to the column of its time.
 
     Examples
     --------
@@ -83,28 +109,33 @@ def from_spells(
     [(1, ['school', 'work', 'work'], '2024-01')]
     """
     check_choice("closed", closed, ("both", "left"))
-    check_choice("rule", rule, RULES)
     check_choice("open_end", open_end, ("error", "extend"))
     state, id, start, end = role_columns(frame, state=state, id=id, start=start, end=end)
-    origin = origin and role_columns(frame, origin=origin, start=start, end=end)[0]
     check_name(name, id)
     times = read_times(frame, [start, end], day_first=day_first, enums=every is None and not origin)
     times = past_midnight(frame, id, times)
     step = step_of(every, times, spells=True)
     coding = find_states(frame, [state], states, null_values)
+    dtype = alphabet_with(coding.dtype, fill, absorbing)
+    rules = Rules.of(dtype, overlap, rule, priority)
     begins = times.instants[start]
     ends = times.instants[end]
     still_open = pl.when(ends.is_null()).then(begins)
     summaries = {"earliest": begins.min(), "latest": ends.max(), "open": still_open.max()}
-    table = LongTable(frame, id, state, times, origin, day_first, **summaries)
-    episodes = Episodes(table, coding.dtype.categories.to_list(), closed, open_end)
-    spells = episodes.read(start=begins, end=ends, state=coding.states_of(state))
+    table = LongTable(
+        frame, id, [state], times, summaries, day_first=day_first, population=population
+    )
+    follow_up = FollowUp(table, dtype, origin, fill, entry, censor, absorbing)
+    columns = {"start": begins, "end": ends, "state": coding.states_of(state)}
+    spells = follow_up.absorb(read_spells(table, follow_up, columns, closed, open_end))
     earliest, latest, last_opened = (table.people[each].to_numpy() for each in summaries)
-    extent = earliest, np.fmax(just_before(episodes.stops(latest)), last_opened)
-    axis = make_axis(times, step, Window(first, last, day_first), extent, table.origins())
-    layout = Layout(name, coding.dtype, axis.labels, leading, trailing)
-    grid = episodes.lay_out(spells, layout, axis, overlap, rule)
-    return table.with_sequences(frame, layout.from_grid(grid), overwrite=overwrite)
+    latest = np.fmax(just_before(stops_of(latest, times, closed)), last_opened)
+    axis = follow_up.axis(step, Window(first, last, day_first), earliest, latest)
+    follow_up.end_open_spells(spells, axis)
+    layout = Layout(name, dtype, axis.labels, leading, trailing)
+    sequences = layout.from_grid(lay_out(spells, follow_up, layout, axis, rules))
+    follow_up.report_unseen(sequences.get_column(name), axis, "spell")
+    return table.with_sequences(frame, sequences, overwrite=overwrite)
 
 
 def to_spells(

@@ -1,0 +1,1 @@
+"""Sequences from dated spells and events, as registers hold them."""
