@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import groupby
 
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -63,6 +64,7 @@ def test_long(wide, ends, lazy):
     same(frame.seq.to_long().reverse().seq.from_long("state", leading=ends, trailing=ends), frame)
 
 
+@pytest.mark.filterwarnings("ignore:.*got a null sequence")
 @layouts
 def test_spells(wide, ends, lazy):
     frame = lives(wide, ends, lazy)
@@ -119,6 +121,7 @@ def test_coarsen_with_ties_by_the_alphabet(wide, every):
     assert rows(frame.seq.coarsen(every, ties="alphabet")) == expected
 
 
+@pytest.mark.filterwarnings("ignore:.*stays null")
 @layouts
 def test_recode(wide, ends, lazy):
     frame, mapping = lives(wide, ends, lazy), {"part-time": "东京", "=1+1": None, None: "gap"}
