@@ -1,0 +1,1 @@
+"""From a chart to its file: the shared look, edits, fitting to a page, fonts and formats."""

@@ -1,0 +1,178 @@
+"""Drawing a chart at an exact size. Only Vega knows what text takes, so we draw and correct."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import vl_convert
+
+from polars_seq.core.errors import SeqError
+from polars_seq.plots.output import layout
+from polars_seq.plots.output.look import finished
+from polars_seq.plots.output.specs import Spec, copied, encodings, hint, merged, nodes, panels, settings
+
+TEXT_PIXELS = 10
+"""The size of text that the charts' rows and gaps are made for."""
+_PADDING = 2
+_GAP = 14
+_USUAL_AXIS = 45
+_GOOD_WIDTH = 88
+_LEAST_SIDE = 24
+_MOST_ROUNDS = 7
+_TOLERANCE = 2
+_ROOT = re.compile(r'<svg [^>]*?width="([\d.]+)" height="([\d.]+)"[^>]*>')
+_ORIGIN = re.compile(r'transform="translate\(([-\d.]+),')
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The content of an SVG, and its size in pixels."""
+
+    content: str
+    width: float
+    height: float
+
+    def svg(self, width: str, height: str) -> str:
+        """Return a file that shows the drawing at a size."""
+        return (
+            '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+            f'version="1.1" class="marks" width="{width}" height="{height}" '
+            f'viewBox="0 0 {self.width:.10g} {self.height:.10g}">{self.content}'
+        )
+
+    def on_page(self, width: float, height: float) -> "Drawing":
+        """Extend the drawing and its background, which is its first element."""
+        size = f'<rect width="{width:.10g}" height="{height:.10g}"'
+        return Drawing(re.sub(r'^<rect width="\S+" height="\S+"', size, self.content), width, height)
+
+
+def draw(spec: Spec) -> Drawing:
+    """Draw a chart as it is laid out."""
+    svg = vl_convert.vegalite_to_svg(finished(copied(spec)))
+    root = _ROOT.match(svg)
+    assert root is not None
+    return Drawing(svg[root.end() :], float(root[1]), float(root[2]))
+
+
+def with_one_text_size(spec: Spec) -> Spec:
+    """Set all text in `TEXT_PIXELS`. Headings still stand out, by their weight."""
+    guide = {"labelFontSize": 0, "titleFontSize": 0}
+    sizes: Spec = dict.fromkeys(("axis", "legend", "header"), guide)
+    sizes |= {"title": {"fontSize": 0, "subtitleFontSize": 0}, "text": {"fontSize": 0}}
+    result = merged(spec, {"config": sizes})
+    for setting in settings(result):
+        setting.update({key: TEXT_PIXELS for key in setting if key.lower().endswith("fontsize")})
+    return result
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One way to lay out a chart whose grids have their columns."""
+
+    spec: Spec
+    text_size: float
+    room: float
+    legend_room: float
+    wider: float
+    taller: float = 1.0
+
+    def draw(self) -> Drawing:
+        spec = copied(self.spec)
+        for panel in panels(spec):
+            if isinstance(panel.get("height"), int | float):
+                panel["height"] *= self._own_factor(panel)
+        layout.resize(spec, self.wider, self.taller, size=min(self.text_size, 12))
+        layout.place_text(spec, self.room, self.legend_room, self.text_size)
+        return draw(spec)
+
+    def _own_factor(self, panel: Spec) -> float:
+        """Rows of text keep their height. Other panels follow their width, within limits."""
+        if hint(panel, "same_scale"):
+            return self.wider
+        has_rows = any(each.get("type") != "quantitative" for each in encodings(panel, "y"))
+        if has_rows or hint(panel, "fixed"):
+            return 1.0
+        return float(min(max(self.wider, 0.55, min(60 / panel["height"], 1)), 1.15))
+
+    def panel_width(self) -> float:
+        return self.wider * max(map(layout.span, panels(self.spec)))
+
+
+def draw_fitted(spec: Spec, width: float | None, height: float | None, text_size: float) -> Drawing:
+    """Draw a chart at a size in pixels, with fewer panels in a row if they would be too narrow."""
+    spec = merged(spec, {"config": {"padding": _PADDING}})
+    plan, drawing = _fit_width(spec, width or draw(spec).width, text_size)
+    if height is not None:
+        drawing = _fit_height(plan, drawing, height)
+    return drawing.on_page(width or drawing.width, height or drawing.height)
+
+
+def _fit_width(spec: Spec, width: float, text_size: float) -> tuple[_Plan, Drawing]:
+    good = min(_GOOD_WIDTH, max(map(layout.span, panels(spec))))
+    most = min(max(map(layout.across, nodes(spec))), (width - _USUAL_AXIS) // (good + _GAP) + 1)
+    tried: list[Any] = []
+    found = []
+    for columns in range(max(int(most), 1), 0, -1):
+        arranged = copied(spec)
+        layout.limit_columns(arranged, columns)
+        layout.wrap_row_labels(arranged, 0.36 * width)
+        if (shape := [layout.across(node) for node in nodes(arranged)]) in tried:
+            continue
+        tried.append(shape)
+        if fit := _stretched(arranged, width, text_size):
+            found.append(fit)
+            if fit[0].panel_width() >= good:
+                break
+    if not found:
+        raise SeqError(
+            "The chart's panels and labels do not fit that width. Give a larger width or a "
+            "smaller font_size, or draw fewer panels in a row."
+        )
+    return max(found, key=lambda fit: fit[0].panel_width())
+
+
+def _stretched(spec: Spec, width: float, text_size: float) -> tuple[_Plan, Drawing] | None:
+    """Find the panels' widths that fill the page. The whole grows in step with their sum."""
+    span = layout.span(spec) or 1.0
+    margins = _USUAL_AXIS + _GAP * max(map(layout.across, nodes(spec)))
+    room = width - 2 * _PADDING
+    plan = _Plan(spec, text_size, room, room - _USUAL_AXIS, max(width - margins, 1) / span)
+    least = _LEAST_SIDE / max(plan.panel_width() / plan.wider, _LEAST_SIDE)
+    best: tuple[_Plan, Drawing] | None = None
+    last_excess = None
+    for _ in range(_MOST_ROUNDS):
+        plan = replace(plan, wider=max(plan.wider, least))
+        drawing = plan.draw()
+        excess = drawing.width - width
+        if excess <= 0 and (best is None or plan.wider > best[0].wider):
+            best = plan, drawing
+        if -_TOLERANCE <= excess <= 0 and best is not None and best[0] is plan:
+            break
+        origin = _ORIGIN.search(drawing.content)
+        legend_room = min(plan.legend_room, room - float(origin[1] if origin else 0))
+        plan = replace(plan, legend_room=legend_room, wider=plan.wider - (excess + 0.8) / span)
+        if last_excess is not None and excess > max(0.8 * last_excess, _TOLERANCE) > _TOLERANCE:
+            # Narrower panels did not help, so a title or a legend sticks out.
+            plan = replace(plan, room=0.9 * plan.room, legend_room=0.85 * legend_room)
+        last_excess = excess
+    return best
+
+
+def _fit_height(plan: _Plan, drawing: Drawing, height: float) -> Drawing:
+    """Find the panels' heights that fill the page, by the secant through two layouts."""
+    slope = (replace(plan, taller=2.0).draw().height - drawing.height) or 1.0
+    width = drawing.width
+    for _ in range(_MOST_ROUNDS):
+        plan = replace(plan, taller=plan.taller - (drawing.height - height + 0.8) / slope)
+        if plan.taller * slope < _LEAST_SIDE:
+            break
+        drawing = plan.draw()
+        if drawing.width > width:  # An axis title has taken another line.
+            excess = drawing.width - width + 0.8
+            plan = replace(plan, wider=plan.wider - excess / (layout.span(plan.spec) or 1.0))
+        elif drawing.height <= height:
+            return drawing
+    raise SeqError(
+        "The chart's panels and labels do not fit that height. Give a larger height or a smaller "
+        "font_size, or leave height out."
+    )
