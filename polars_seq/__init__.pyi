@@ -14,6 +14,8 @@ from .clustering.pam import pam as pam
 from .clustering.quality import compare_partitions as compare_partitions
 from .clustering.quality import quality as quality
 from .clustering.quality import silhouettes as silhouettes
+from .clustering.rearranging import merge_clusters as merge_clusters
+from .clustering.rearranging import reorder_clusters as reorder_clusters
 from .clustering.soft.closeness import medoid_memberships as medoid_memberships
 from .clustering.soft.closeness import representativeness as representativeness
 from .clustering.soft.fanny import fanny as fanny
@@ -113,6 +115,7 @@ from .sequences.reshape.text import from_text as from_text
 from .sequences.reshape.text import to_text as to_text
 from .sequences.reshape.wide import from_wide as from_wide
 from .sequences.reshape.wide import to_wide as to_wide
+from .sequences.time.relabelling import time_axis as time_axis
 from .sequences.weights import weighted as weighted
 from .study.exporting import export_distances as export_distances
 from .study.folder import Study as Study

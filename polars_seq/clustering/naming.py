@@ -61,9 +61,12 @@ def name_clusters(
     if names is None:
         names = _from_medoids(frame, cluster, sequence, distance)
     if isinstance(names, Mapping):
-        if unknown := [key for key in names if key not in levels.to_list()]:
+        # Reordered clusters keep their numbers, as text.
+        given = {str(key): name for key, name in names.items()}
+        known = {str(level) for level in levels}
+        if unknown := [key for key in names if str(key) not in known]:
             raise SeqError(f"names has {listing(unknown)}, but the clusters are {listing(levels)}.")
-        names = [names.get(level, level) for level in levels]
+        names = [given.get(str(level), level) for level in levels]
     labels = [str(name) for name in names]
     if isinstance(names, str) or not len(levels) == len(labels) == len(set(labels)):
         raise SeqError(

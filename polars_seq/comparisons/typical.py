@@ -11,6 +11,7 @@ from polars_seq.core.frames import column_names
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.describe.distributions import shares_of, state_counts
 from polars_seq.describe.timelines import Missing, Timelines, load_timelines, tidy
+from polars_seq.sequences.columns import with_time_title
 from polars_seq.sequences.encoding import encode
 from polars_seq.sequences.weights import Weights
 from polars_seq.stats.cases import Cases
@@ -79,7 +80,7 @@ def typical_states(
         p_value = np.minimum(ndtr(-scores) * np.count_nonzero(~np.isnan(scores)), 1)
     people = replace(cases, row_weights=Weights(cases.row_weights.people, "frequency"))
     overall = shares_of(counts.sum(axis=0, keepdims=True))
-    return tidy(
+    table = tidy(
         cases,
         [timelines.period_axis(), timelines.state_axis()],
         n=state_counts(people, timelines),
@@ -91,6 +92,7 @@ def typical_states(
         typical=(p_value <= alpha) & (scores > 0),
         permutations=np.full(counts.shape, permutations),
     )
+    return with_time_title(table, frame, timelines.name)
 
 
 def _number_of_permutations(asked: int | None, cases: Cases, n_tests: int, alpha: float) -> int:

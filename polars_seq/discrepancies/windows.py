@@ -14,7 +14,12 @@ from polars_seq.matrices.tasks import progress_bar
 from polars_seq.matrices.view import View
 from polars_seq.measures.catalogue import find_measure
 from polars_seq.regressions.design import variable_of
-from polars_seq.sequences.columns import resolve_sequence, time_axis, with_time_axis
+from polars_seq.sequences.columns import (
+    resolve_sequence,
+    time_axis,
+    with_time_axis,
+    with_time_title,
+)
 from polars_seq.sequences.encoding import Sequences, distinct_rows, encode
 from polars_seq.sequences.weights import read_weights, weight_columns
 from polars_seq.stats.cases import Cases, load_aligned
@@ -110,7 +115,8 @@ def discrepancy_over_time(
         "weight": weights.ravel(),
         "discrepancy": discrepancies.ravel(),
     }
-    return finite(pl.DataFrame(columns | dict(zip(_STATISTICS, by_period[at].T, strict=True))))
+    result = finite(pl.DataFrame(columns | dict(zip(_STATISTICS, by_period[at].T, strict=True))))
+    return with_time_title(result, frame, sequence)
 
 
 def _checked_window(window: Any, n_periods: int) -> tuple[int, int]:

@@ -12,7 +12,14 @@ from polars_seq.core.lineage import certain_origins, remember
 from polars_seq.core.registry import registry
 from polars_seq.core.typing import Frame
 from polars_seq.matrices.handles import lookup
-from polars_seq.sequences.columns import is_sequence, resolve_sequence, start_column, with_time_axis
+from polars_seq.sequences.columns import (
+    is_sequence,
+    resolve_sequence,
+    start_column,
+    time_title,
+    title_column,
+    with_time_axis,
+)
 
 
 def rename(frame: Frame, mapping: Mapping[str, str] | str) -> Frame:
@@ -35,6 +42,8 @@ def rename(frame: Frame, mapping: Mapping[str, str] | str) -> Frame:
     schema: pl.Schema = schema_of(frame)
     reserved: list[str] = []
     for old, new in list(names.items()):
+        if time_title(frame, old) is not None:
+            names[title_column(old)] = title_column(new)
         if len(with_time_axis(frame, old)) > 1 and is_sequence(schema[old]):
             names[start_column(old)] = start_column(new)
         elif is_sequence(schema[old]):

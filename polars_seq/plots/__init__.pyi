@@ -17,7 +17,7 @@ from .states.summary_plots import entropy as entropy
 from .states.summary_plots import frequent_sequences as frequent_sequences
 from .states.summary_plots import mean_time as mean_time
 from .states.summary_plots import modal_states as modal_states
-from .states.summary_plots import transition_rates as transition_rates
+from .states.transition_plots import transition_rates as transition_rates
 from .typologies.cross_plots import covariates as covariates
 from .typologies.cross_plots import crosstab as crosstab
 from .typologies.dendrograms import dendrogram as dendrogram

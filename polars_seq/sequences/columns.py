@@ -52,6 +52,27 @@ def start_column(sequence: str) -> str:
     return f"{sequence}_start"
 
 
+def title_column(sequence: str) -> str:
+    """Return the name of the column that holds the title of a sequence column's time axis."""
+    return f"{sequence}_time_title"
+
+
+def time_title(frame: AnyFrame, sequence: str | None = None) -> str | None:
+    """Return the title of a time axis. A result table has at most one, and names no sequence."""
+    for name, dtype in schema_of(frame).items():
+        is_own = name.endswith(title_column("")) and sequence in (None, name.rsplit("_", 2)[0])
+        if is_own and isinstance(dtype, pl.Enum) and len(dtype.categories) == 1:
+            return str(dtype.categories[0])
+    return None
+
+
+def with_time_title(result: pl.DataFrame, frame: AnyFrame, sequence: str) -> pl.DataFrame:
+    """Pass the title of a time axis on to a table by period, for the chart of that table."""
+    if (title := time_title(frame, sequence)) is None:
+        return result
+    return result.with_columns(pl.lit(title, pl.Enum([title])).alias(title_column(sequence)))
+
+
 def with_time_axis(frame: AnyFrame, sequence: str) -> list[str]:
     """Return the sequence column's name and, if the frame has it, that of its time axis."""
     start = start_column(sequence)

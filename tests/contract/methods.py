@@ -165,6 +165,7 @@ adder("from_spells", then("to_spells"), "state", exempt={"order": "it sorts by i
 adder("from_events", then("to_long"), "state", exempt={"order": "it sorts by id", "nulls": _FILLED})
 adder("to_wide to_long to_spells to_text indicators", one)
 adder("window", one, first="t2", last="t5")
+adder("time_axis", one, start=18, per_unit=12, title="Age")
 adder("recode", one, {"job": "work"})
 adder("rename", one, "work")
 adder("coarsen", one, 3)
@@ -213,6 +214,8 @@ ENTRIES["export_distances"] = Entry(measured, _exported, invariant=_distinct_pai
 # Clusters
 adder("pam clara ward linkage", measured, 3, name="found")
 adder("silhouettes name_clusters mds", measured)
+adder("reorder_clusters", measured, "size")
+adder("merge_clusters", measured, [1, 2], name="merged")
 adder("seriate", measured, invariant=_path)
 ENTRIES["assign"] = Entry(
     one, lambda frame: frame.seq.assign(measured(ordinary()), name="found"), True

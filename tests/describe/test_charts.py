@@ -38,17 +38,17 @@ def test_panels_are_in_natural_order_with_their_size_and_names_stay_text(name):
     frame = PANELS.rename({"group": column}).with_columns(w=pl.Series([1, 1, 1, 2, 1, 1]))
     chart = getattr(frame.seq.weighted("w", kind="frequency").seq.plot, name)(by=column)
     page = saved(chart, "svg").getvalue()
-    headings = re.findall(r">a\.b\[0\] o'neil &lt;/script&gt;: (\d+)</tspan>.*?>n = (\d+)<", page)
+    headings = re.findall(r">a\.b\[0\] o'neil &lt;/script&gt;: (\d+)<.*?>n = (\d+) ", page)
     assert headings == [("1", "2"), ("2", "3"), ("10", "2")]
 
 
 def test_a_state_keeps_its_colour_where_it_is_absent():
     whole, second = (
-        frame.seq.plot.distribution().to_dict()["vconcat"][0]["spec"]["encoding"]["color"]["scale"]
+        frame.seq.plot.distribution().to_dict()["vconcat"][0]["concat"][0]["encoding"]["color"]
         for frame in (PANELS, PANELS.filter(group="2"))
     )
     assert whole == second
-    assert second["domain"] == ["E", "J", "O"]
+    assert second["scale"]["domain"] == ["E", "J", "O"]
 
 
 def test_the_distribution_is_stacked_without_seams_at_1440_periods():

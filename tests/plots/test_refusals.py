@@ -62,8 +62,8 @@ def test_joint_index_options(domains):
         domains.seq.joint(how="distances", name="summed").seq.plot.joint_index()
     with pytest.raises(ps.SeqError, match="'d1', 'd2'"):
         domains.seq.plot.joint_index(colors={"d9": ["red"]})
-    panels = domains.seq.plot.joint_index(sequences=["d3"]).to_dict()["vconcat"][0]["concat"]
-    assert panels[0]["encoding"]["y"]["axis"]["title"] == ["d3"]
+    panels = domains.seq.plot.joint_index(sequences=["d3"]).to_dict()["vconcat"][0]["vconcat"]
+    assert panels[0]["concat"][0]["encoding"]["y"]["axis"]["title"] == ["d3"]
 
 
 def test_flags_that_are_all_null(careers):

@@ -7,13 +7,13 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from polars_seq.core.errors import SeqError, listing, whole_number
+from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.effects.prediction_plots import series_names
 from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, levels_of, text_at
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
-from polars_seq.plots.parts.panels import name_lines, people_note
+from polars_seq.plots.parts.panels import name_lines, people_note, row_length
 from polars_seq.regressions.sensitivity import read_estimates
 
 _SAMPLE_COLORS = ("#222222", *PALETTE[1:3], *PALETTE[4:])
@@ -34,7 +34,7 @@ def coefficients(
     odds_ratios: bool = False,
     intercept: bool = False,
     labels: Mapping[str, str] | None = None,
-    per_row: int = 4,
+    per_row: int | None = None,
     colors: Colors = None,
     title: str | None = None,
 ) -> Figure:
@@ -102,7 +102,7 @@ def coefficients(
     series = levels_of(drawn["sample"])
     if colors is None and len(samples) <= len(_SAMPLE_COLORS):
         colors = _SAMPLE_COLORS
-    scale = alt.Scale(domain=series, range=list(palette_for(samples, colors).colors))
+    scale = alt.Scale(domain=series, range=list(palette_for(samples, colors, offset=1).colors))
     axis_title = "Estimate" if axis_titles is None else axis_titles[odds_ratios]
     layers = _layers(terms, series, scale, axis_title, logarithmic=odds_ratios)
     row_height = _PIXELS_PER_ESTIMATE * len(samples) + 16
@@ -114,7 +114,7 @@ def coefficients(
         .properties(width=_WIDTH, height=row_height * len(terms))
         .facet(
             alt.Facet("panel:O", title=None, header=header),
-            columns=whole_number("per_row", per_row),
+            **row_length(4, per_row),
         )
         .resolve_axis(x="independent")
     )

@@ -7,10 +7,20 @@ import polars as pl
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import optional_columns, read_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Columns
-from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure, result_table, text_at
+from polars_seq.plots.parts.chart import (
+    INK,
+    Figure,
+    Tone,
+    chart_of,
+    figure,
+    result_table,
+    text_at,
+    toned,
+)
 from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, palette_for
 from polars_seq.plots.parts.panels import heading, panel_names, panels_across, people_note
 from polars_seq.plots.parts.time_scale import time_encoding
+from polars_seq.sequences.columns import time_title
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_aligned
 
@@ -59,7 +69,7 @@ def typical_states(frame: AnyFrame, *, colors: Colors = None, title: str | None 
             strength=strength.round(4),
         )
         marks = alt.Chart().encode(
-            x=time_encoding("time", period.categories.to_list(), _WIDTH),
+            x=time_encoding("time", period.categories.to_list(), _WIDTH, title=time_title(result)),
             y=alt.Y("strength:Q", scale=scale, title="Implicative statistic, negated"),
             color=palette.encoding("state"),
         )
@@ -75,7 +85,12 @@ def typical_states(frame: AnyFrame, *, colors: Colors = None, title: str | None 
 
 
 def linked_lives(
-    frame: AnyFrame, linked: str = "linked", *, by: Columns | None = None, title: str | None = None
+    frame: AnyFrame,
+    linked: str = "linked",
+    *,
+    by: Columns | None = None,
+    colors: Tone = None,
+    title: str | None = None,
 ) -> Figure:
     """Draw the share of real polyads within each distance, beside that of random ones.
 
@@ -116,10 +131,11 @@ def linked_lives(
         panels.append(
             chart.mark_line(point={"size": 8}).properties(title=heading(name, note, _WIDTH))
         )
-    return figure(
+    whole = figure(
         alt.concat(*panels, columns=panels_across(len(panels))),
         title=title or "Linked lives against random ones",
     )
+    return toned(whole, colors)
 
 
 def _curves(cases: Cases, columns: list[str]) -> pl.DataFrame:

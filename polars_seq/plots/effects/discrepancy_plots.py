@@ -13,6 +13,7 @@ from polars_seq.describe.distributions import shares_of, state_counts
 from polars_seq.describe.timelines import Missing, load_timelines
 from polars_seq.discrepancies.trees import leaf_columns, node_rules, tree_nodes
 from polars_seq.matrices.handles import resolve_distance
+from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import (
     INK,
     MUTED,
@@ -22,9 +23,10 @@ from polars_seq.plots.parts.chart import (
     levels_of,
     result_table,
 )
-from polars_seq.plots.parts.colors import Colors, palette_for
+from polars_seq.plots.parts.colors import Colors, domain_colors, palette_for
 from polars_seq.plots.parts.panels import people_note, state_palette
 from polars_seq.plots.parts.time_scale import line_over_time, time_encoding
+from polars_seq.sequences.columns import time_title
 
 _LINE_WIDTH = 520
 _LINE_HEIGHT = 150
@@ -83,7 +85,7 @@ def discrepancy_over_time(
     def lines(data: pl.DataFrame, field: str, name: str, **look: Any) -> Any:
         mark = line_over_time(data[field], len(labels), **look)
         chart = chart_of(data, mark=mark, width=_LINE_WIDTH, height=_LINE_HEIGHT)
-        x = time_encoding("time", labels, _LINE_WIDTH)
+        x = time_encoding("time", labels, _LINE_WIDTH, title=time_title(result))
         return chart.encode(x, alt.Y(f"{field}:Q", title=name))
 
     overall = table.select("time", "value").unique("time", maintain_order=True)
@@ -150,7 +152,7 @@ def tree(
             ],
         }
     )
-    palette = state_palette(timelines, colors)
+    palette = state_palette(timelines, domain_colors(colors, frame, timelines.name))
     areas = _areas(boxes, np.tensordot(below, state_counts(cases, timelines), 1), palette.labels)
     width = _COLUMN * max(map(len, nodes)) + _BOX_WIDTH
     height = max(top.values()) + _BOX_HEIGHT
@@ -171,9 +173,10 @@ def tree(
         .mark_text(dy=-15, fontWeight="bold", color=INK, **text)
         .encode(text="rule:N", tooltip="rule:N"),
         placed(boxes).mark_text(dy=-3, fontSize=10, color=MUTED, **text).encode(text="size:N"),
-    ).properties(width=width, height=height)
+    ).properties(width=width, height=height, description=layout_hints(fixed=True))
     periods = timelines.periods
-    span = f"The share of each state, from period {periods[0]} to {periods[-1]}."
+    unit = time_title(frame, timelines.name) or "period"
+    span = f"The share of each state over time ({unit}: {periods[0]} to {periods[-1]})."
     return figure(picture, title=title or f"Regression tree: {timelines.name}", subtitle=span)
 
 

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, check_choice, whole_number
+from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import col
 from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.parts.chart import (
@@ -19,7 +19,7 @@ from polars_seq.plots.parts.chart import (
     text_at,
 )
 from polars_seq.plots.parts.colors import Colors, palette_for
-from polars_seq.plots.parts.panels import name_lines, panel_name
+from polars_seq.plots.parts.panels import name_lines, panel_name, row_length
 
 _INTERVAL = ["estimate", "conf_low", "conf_high"]
 _PANEL = (210, 170)
@@ -30,7 +30,7 @@ _MOST_STEPS = 600
 
 
 def predicted_probabilities(
-    frame: AnyFrame, *, per_row: int = 4, colors: Colors = None, title: str | None = None
+    frame: AnyFrame, *, per_row: int | None = None, colors: Colors = None, title: str | None = None
 ) -> Figure:
     """Draw a table of `predicted_probabilities`, with a panel for each outcome.
 
@@ -96,7 +96,7 @@ def predicted_probabilities(
         .properties(width=_PANEL[0], height=_PANEL[1])
         .facet(
             alt.Facet("panel:O", title=None, header=alt.Header(labelExpr=text_at(headings))),
-            columns=whole_number("per_row", per_row),
+            **row_length(4, per_row),
         )
         .resolve_axis(x="independent")
     )

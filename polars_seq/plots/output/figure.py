@@ -28,7 +28,9 @@ _ALTAIR_OPTIONS = {
 _EMBED = {"actions": {"export": True, "source": False, "compiled": False, "editor": False}}
 _EDITS = "polars_seq"
 _OWN_LEGENDS = {
-    "scale": dict.fromkeys(("color", "fill", "stroke", "shape", "size", "strokeDash"), "independent")
+    "scale": dict.fromkeys(
+        ("color", "fill", "stroke", "shape", "size", "strokeDash"), "independent"
+    )
 }
 _OUTERMOST = ("config", "background", "padding", "autosize")
 
@@ -63,7 +65,7 @@ class Figure(alt.VConcatChart):
         Parameters
         ----------
         width, height
-            The file's exact size, such as ``"170mm"``. Panels are refitted, and text keeps its size.
+            The file's exact size, such as ``"170mm"``. Panels are refitted; text keeps its size.
         dpi
             The resolution of a PNG or TIFF, by default 216, and of index plots in a PDF or SVG.
         font_size
@@ -91,7 +93,9 @@ class Figure(alt.VConcatChart):
         _refuse_others(list(options), ("ppi", "scale_factor"), format)
         if dpi is not None and "ppi" in options:
             raise SeqError("dpi and ppi are the same setting. Give one of them.")
-        page = page_of(width, height, options.get("ppi", dpi), font_size, options.get("scale_factor"))
+        page = page_of(
+            width, height, options.get("ppi", dpi), font_size, options.get("scale_factor")
+        )
         with alt.data_transformers.disable_max_rows():
             spec = self.to_dict(validate=False, context={"unfinished": True})
         content = picture(spec, format, page)
@@ -130,7 +134,10 @@ class Figure(alt.VConcatChart):
     def encode(self, *channels: Any, **named: Any) -> Self:
         """Change the title, axis or scale of ``x`` or ``y``, as in ``x=alt.X(title="Age")``."""
         edits = {}
-        for name, channel in [*((type(own).__name__.lower(), own) for own in channels), *named.items()]:
+        for name, channel in [
+            *((type(own).__name__.lower(), own) for own in channels),
+            *named.items(),
+        ]:
             changes = _channel_changes(channel) if name in ("x", "y") else None
             if changes is None:
                 raise SeqError(

@@ -9,7 +9,16 @@ import vl_convert
 from polars_seq.core.errors import SeqError
 from polars_seq.plots.output import layout
 from polars_seq.plots.output.look import finished
-from polars_seq.plots.output.specs import Spec, copied, encodings, hint, merged, nodes, panels, settings
+from polars_seq.plots.output.specs import (
+    Spec,
+    copied,
+    encodings,
+    hint,
+    merged,
+    nodes,
+    panels,
+    settings,
+)
 
 TEXT_PIXELS = 10
 """The size of text that the charts' rows and gaps are made for."""
@@ -43,7 +52,9 @@ class Drawing:
     def on_page(self, width: float, height: float) -> "Drawing":
         """Extend the drawing and its background, which is its first element."""
         size = f'<rect width="{width:.10g}" height="{height:.10g}"'
-        return Drawing(re.sub(r'^<rect width="\S+" height="\S+"', size, self.content), width, height)
+        return Drawing(
+            re.sub(r'^<rect width="\S+" height="\S+"', size, self.content), width, height
+        )
 
 
 def draw(spec: Spec) -> Drawing:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import textwrap
 import unicodedata
 from typing import Any
@@ -154,7 +155,14 @@ def wrap_title(node: Spec, width: float, size: float) -> None:
     title.pop("limit", None)
     title["text"] = _rewrapped(title["text"], width, size * _BOLD)
     if "subtitle" in title:
-        title["subtitle"] = wrapped(title["subtitle"], width, min(size, 10))
+        lines = [_by_clause(line, width) for line in _as_lines(title["subtitle"])]
+        title["subtitle"] = wrapped(lines, width, min(size, 11))
+
+
+def _by_clause(note: str, width: float) -> list[str]:
+    """Break a panel's note, if it is too long, between the people and their weight."""
+    is_long = note.startswith("n = ") and text_width(note, 10) > width
+    return re.split(r"(?<=[,;]) ", note) if is_long else [note]
 
 
 def wrap_row_labels(spec: Spec, width: float) -> None:

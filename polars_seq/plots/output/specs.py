@@ -13,8 +13,8 @@ _DATA = ("data", "datasets")
 def layout_hints(**hints: float) -> str:
     """Return a part's ``description``, which tells how it may be fitted to a page.
 
-    ``fixed`` keeps a grid's columns, ``same_scale`` keeps a panel's shape, and ``needs_width``
-    leaves a layer out of a narrower panel.
+    ``fixed`` keeps a grid's columns or a panel's height, ``same_scale`` keeps a panel's shape,
+    and ``needs_width`` leaves a layer out of a narrower panel.
     """
     return _HINTS + json.dumps(hints)
 

@@ -9,7 +9,11 @@ import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import schema_of
-from polars_seq.core.typing import Any, Literal, TypeAliasFrame
+from polars_seq.core.typing import AnyFrame
+from polars_seq.plots.output.figure import Figure
+from polars_seq.plots.output.look import INK, MUTED
+
+__all__ = ["INK", "MUTED", "Figure"]  # Charts import these from here, with the rest.
 
 SHADES = ("#f7fbff", "#08519c")
 Tone: TypeAlias = Literal["grey", "gray"] | None

@@ -1,16 +1,19 @@
 """A colour for each state, fixed by its place in the alphabet."""
 
 import colorsys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import altair as alt
+import numpy as np
 from PIL import ImageColor
 
 from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.typing import AnyFrame
+from polars_seq.sequences.columns import sequence_columns
 
-Colors: TypeAlias = Sequence[str] | Mapping[str, str] | None
+Colors: TypeAlias = str | Sequence[str] | Mapping[Any, Any] | None
 MISSING_COLOR = "#dcdcdc"
 # Okabe and Ito's colours come first. The others were picked to lie far from all the rest under
 # normal vision and simulated deuteranopia and protanopia, and alternate dark with light.
@@ -19,6 +22,16 @@ PALETTE = (
     "#aaee88", "#772277", "#7788ff", "#002288", "#446666", "#ffccff", "#aa0033", "#aa9955",
     "#442244", "#bbddaa", "#884400", "#226644",
 )  # fmt: skip
+_GREY = ("grey", "gray")
+_MISSING_GREY = "#f4f4f4"
+_RAMPS = {
+    "blues": "#2171b5",
+    "greens": "#2e9e57",
+    "greys": "#808080",
+    "oranges": "#e67e17",
+    "purples": "#7b57b2",
+    "reds": "#cb2a2d",
+}
 
 
 @dataclass(frozen=True)
@@ -43,25 +56,77 @@ def palette_for(
 ) -> Palette:
     """Colour states or other categories. An `offset` of 1 skips yellow, too pale for lines."""
     chosen = [_default_color(position, offset) for position in range(len(states))]
-    if isinstance(colors, Mapping):
-        given = {str(state): color for state, color in colors.items()}
+    if is_grey(colors):
+        chosen = _greys(len(states), lightest=70 if offset else 87)
+    elif isinstance(colors, str) and colors in _RAMPS:
+        chosen = _ramp(colors, len(states))
+    elif isinstance(colors, Mapping):
+        given = by_state(colors)
         if unknown := [state for state in given if state not in states]:
             raise SeqError(
                 f"colors names {listing(unknown)}, but the states are {listing(states, 20)}."
             )
         chosen = [given.get(state, color) for state, color in zip(states, chosen, strict=True)]
     elif colors is not None:
-        if isinstance(colors, str) or len(colors) < len(states):
+        if not isinstance(colors, Sized) or isinstance(colors, str) or len(colors) < len(states):
             raise SeqError(
-                f"colors needs one colour for each of {listing(states, 20)}, or a mapping from "
-                "states to colours."
+                f"colors needs one colour for each of {listing(states, 20)}, a mapping from "
+                f"states to colours, or one of {listing(['grey', *_RAMPS])}."
             )
         chosen = list(colors)[: len(states)]
     labels = list(states)
     if missing:
         labels.append(free_label("missing", states))
-        chosen.append(MISSING_COLOR)
+        is_greyscale = isinstance(colors, str) and colors in (*_GREY, "greys")
+        chosen.append(_MISSING_GREY if is_greyscale else MISSING_COLOR)
     return Palette(tuple(labels), tuple(map(_hexadecimal, chosen)))
+
+
+def is_grey(colors: Colors) -> bool:
+    """Tell whether a chart is for printing without colour."""
+    return isinstance(colors, str) and colors in _GREY
+
+
+def domain_colors(colors: Colors, frame: AnyFrame, sequence: str) -> Colors:
+    """Pick a sequence column's own from colours by domain, which can serve a whole study."""
+    if not isinstance(colors, Mapping) or not set(colors) <= set(sequence_columns(frame)):
+        return colors
+    # One colour under a domain's name can only be for a state of that name.
+    if any(isinstance(own, str) and own not in (*_GREY, *_RAMPS) for own in colors.values()):
+        return colors
+    own: Colors = colors.get(sequence)
+    return own
+
+
+def by_state(colors: Mapping[Any, Any]) -> dict[str, str]:
+    """Spell out a mapping, in which a tuple of related states shares a ramp."""
+    given: dict[str, str] = {}
+    for key, color in colors.items():
+        if isinstance(key, tuple):
+            given.update(zip(map(str, key), _ramp(color, len(key)), strict=True))
+        else:
+            given[str(key)] = _RAMPS.get(color, color) if isinstance(color, str) else color
+    return given
+
+
+def _ramp(color: str, n: int) -> list[str]:
+    """Return shades of one hue, from light to dark."""
+    middle = _hexadecimal(_RAMPS.get(str(color), color))
+    hue, _, saturation = colorsys.rgb_to_hls(*(part / 255 for part in bytes.fromhex(middle[1:])))
+    reach = min(0.17 * (n - 1), 0.36)
+    shades = np.linspace(0.52 + reach, 0.52 - reach, n)
+    return [_from_hls(hue, lightness, saturation) for lightness in shades]
+
+
+def _greys(n: int, lightest: float) -> list[str]:
+    """Return greys at even steps of CIE lightness. Neighbours are half the range apart."""
+    lightness = np.linspace(lightest, 6, n) if n > 1 else np.array([25.0])
+    luminance = ((lightness + 16) / 116) ** 3  # CIE 1976; then the transfer function of sRGB.
+    greys = [_from_hls(0, level, 0) for level in 1.055 * luminance ** (1 / 2.4) - 0.055]
+    if n <= 3:
+        return greys
+    half = (n + 1) // 2
+    return [greys[position // 2 + half * (position % 2)] for position in range(n)]
 
 
 def free_label(label: str, taken: Sequence[str]) -> str:
@@ -75,7 +140,11 @@ def _default_color(position: int, offset: int) -> str:
     if position < len(PALETTE):
         return PALETTE[(position + offset) % len(PALETTE)]
     # Steps of the golden ratio keep neighbouring states apart in hue.
-    parts = colorsys.hls_to_rgb(position * 0.618034 % 1, 0.35 + 0.15 * (position % 3), 0.6)
+    return _from_hls(position * 0.618034 % 1, 0.35 + 0.15 * (position % 3), 0.6)
+
+
+def _from_hls(hue: float, lightness: float, saturation: float) -> str:
+    parts = colorsys.hls_to_rgb(hue, lightness, saturation)
     return "#" + bytes(round(255 * part) for part in parts).hex()
 
 

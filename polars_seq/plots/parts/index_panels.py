@@ -25,15 +25,25 @@ from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.describe.similarity.seriation import SERIATIONS, ordering
 from polars_seq.matrices.handles import lookup, resolve_distance, resolve_distances, source_column
 from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure, text_at
-from polars_seq.plots.parts.colors import Colors, palette_for
+from polars_seq.plots.parts.colors import Colors, domain_colors, palette_for
 from polars_seq.plots.parts.panels import (
     MOST_NAMED,
+    Order,
+    grid,
     heading,
     panel_names,
+    panel_order,
     people_note,
+    share_note,
 )
 from polars_seq.plots.parts.time_scale import time_encoding
-from polars_seq.sequences.columns import alphabet, sequence_columns, time_axis, with_time_axis
+from polars_seq.sequences.columns import (
+    alphabet,
+    sequence_columns,
+    time_axis,
+    time_title,
+    with_time_axis,
+)
 from polars_seq.sequences.encoding import cells_of, encode, has_data
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import load_aligned
@@ -57,6 +67,8 @@ class Stack:
     weight: float
     ids: list[str] | None
     """The rows' labels, if there are ids and few enough rows."""
+    total: float | None = None
+    """The weight of everyone in the chart."""
 
     def lines(self, n_lines: int) -> Integers:
         """Return the row that each of so many equal lines shows."""
@@ -125,12 +137,14 @@ class Stacker:
         if person and ids:
             self._ids = self.table.get_column(person).gather(self.cases.rows)
 
-    def panels(self, by: Sequence[str]) -> list[tuple[str | None, Array]]:
+    def panels(self, by: Sequence[str], order: Order = None) -> list[tuple[str | None, Array]]:
         """Return the name and the mask of each combination of some groupings."""
         codes, examples = self.cases.group_codes(by)
-        names = panel_names(self.cases.labels(by, examples))
+        keys = self.cases.labels(by, examples)
+        names = panel_names(keys)
+        weights = group_sums(codes, self.cases.weight, len(names)).tolist()
         panel_of_row = codes[self.cases.unit]
-        return [(name, panel_of_row == panel) for panel, name in enumerate(names)]
+        return [(names[own], panel_of_row == own) for own in panel_order(order, keys, weights)]
 
     def stack(self, members: Array) -> Stack:
         """Order the rows of a mask."""
@@ -149,6 +163,7 @@ class Stacker:
             n=float(weights.people[members].sum()),
             weight=float(weights.values[members].sum()),
             ids=None if ids is None else [str(label) for label in ids.gather(drawn)],
+            total=float(weights.values.sum()),
         )
 
     def _seriated(self, drawn: Integers, heights: Floats) -> tuple[Integers, Floats]:
@@ -201,7 +216,17 @@ def _systematic(weight: Floats, size: int) -> Integers:
 class IndexPainter:
     """Draws panels of one sequence column, all with the same colours and time axis."""
 
-    def __init__(self, table: pl.DataFrame, sequence: str, colors: Colors = None) -> None:
+    def __init__(
+        self,
+        table: pl.DataFrame,
+        sequence: str,
+        colors: Colors = None,
+        frame: AnyFrame | None = None,
+    ) -> None:
+        """Draw rows of a table. The `frame` that it came from has the title of its time axis."""
+        frame = table if frame is None else frame
+        colors = domain_colors(colors, frame, sequence)
+        self._title = time_title(frame, sequence)
         self._column = table.get_column(sequence)
         self._axis = time_axis(table, sequence)
         has_missing = self._column.explode(empty_as_null=False, keep_nulls=False).has_nulls()
@@ -222,13 +247,15 @@ class IndexPainter:
         place = {"start": 0, "end": len(self._axis.labels), "top": 0, "bottom": 1}
         y_scale = {"domain": [0, 1], "reverse": True, "nice": False}
         y_axis = _row_axis(stack, height, label)
-        note = people_note(stack.n, stack.weight)
+        note = people_note(stack.n, stack.weight) + share_note(stack.weight, stack.total)
         return alt.Chart(
             {"values": [{**place, "n": stack.n, "image": self._image(stack, height)}]},
             mark=alt.MarkDef("image", aspect=False, smooth=False, aria=False),
             # With Chart.encode, a chart of many panels takes three times as long to build.
             encoding=alt.FacetedEncoding(
-                x=time_encoding("start", self._axis.labels, width, axis=show_time),
+                x=time_encoding(
+                    "start", self._axis.labels, width, axis=show_time, title=self._title
+                ),
                 x2={"field": "end"},
                 y={"field": "top", "type": "quantitative", "scale": y_scale, "axis": y_axis},
                 y2={"field": "bottom"},
@@ -246,21 +273,23 @@ class IndexPainter:
         colour = self.palette.encoding("state", title, **{"symbolSize": 140, **options})
         return points.mark_square(size=0).encode(color=colour)
 
-    def figure(self, panels: Sequence[Any], columns: int, title: str | None) -> Figure:
+    def figure(
+        self, panels: Sequence[Any], columns: int, title: str | None, per_row: int | None = None
+    ) -> Figure:
         """Lay panels out above the legend."""
-        return figure(grid(panels, columns), self.legend(), title=title, spacing=0)
+        return figure(grid(panels, columns, per_row=per_row), self.legend(), title=title, spacing=0)
 
     def pixels(self, rows: Integers) -> Array:
         """Return these rows' colours as rows by periods by RGB; white lies outside a sequence."""
         cells = cells_of(self._column.gather(rows))
         starts = self._axis.starts[rows, None]
         periods = np.arange(max(len(self._axis.labels), 1))
-        grid = np.full((len(rows), len(periods)), len(self.palette.colors))
-        grid[(periods >= starts) & (periods < starts + cells.lengths[:, None])] = cells.codes
+        codes = np.full((len(rows), len(periods)), len(self.palette.colors))
+        codes[(periods >= starts) & (periods < starts + cells.lengths[:, None])] = cells.codes
         colors = np.array(
             [ImageColor.getrgb(color) for color in (*self.palette.colors, "white")], dtype=np.uint8
         )
-        return np.asarray(colors[grid[:, :: math.ceil(len(periods) / _MOST_COLUMNS)]])
+        return np.asarray(colors[codes[:, :: math.ceil(len(periods) / _MOST_COLUMNS)]])
 
     def _image(self, stack: Stack, height: int) -> str:
         if len(stack.rows):
@@ -270,9 +299,14 @@ class IndexPainter:
             pixels = self.pixels(rows)[line_of]
         else:
             pixels = np.full((1, 1, 3), 255, dtype=np.uint8)
-        file = io.BytesIO()
-        Image.fromarray(pixels).save(file, "PNG", compress_level=3)
-        return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+        return image_url(pixels)
+
+
+def image_url(pixels: Array) -> str:
+    """Return rows by columns by RGB as the address of an image, which holds the image itself."""
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG", compress_level=3)
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def _row_axis(stack: Stack, height: int, label: str | None) -> dict[str, Any]:
@@ -288,11 +322,3 @@ def _row_axis(stack: Stack, height: int, label: str | None) -> dict[str, Any]:
         "labelLimit": 60,
         "labelOverlap": "greedy",
     }
-
-
-def grid(panels: Sequence[Any], columns: int) -> alt.ConcatChart:
-    """Lay panels out row by row, aligned, each with its own scales."""
-    independent = {"scale": {"x": "independent", "y": "independent"}}
-    return alt.ConcatChart(
-        concat=list(panels), columns=columns, spacing={"row": 8, "column": 14}, resolve=independent
-    )

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import altair as alt
 import numpy as np
@@ -11,12 +11,17 @@ import polars as pl
 
 from polars_seq.clustering.soft.columns import membership_columns
 from polars_seq.clustering.soft.spreading import spread_over_clusters
-from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.arguments import as_list
+from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.describe.timelines import Missing, Timelines, load_timelines
-from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, text_at
+from polars_seq.plots.output.specs import layout_hints
+from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors, Palette, palette_for
+from polars_seq.plots.parts.time_scale import time_encoding
+from polars_seq.sequences.columns import time_title
 
+Order: TypeAlias = str | Sequence[Any] | None
 MAX_PANELS = 100
 MOST_NAMED = 60
 NO_VALUE = "(no value)"
@@ -39,6 +44,52 @@ def check_panels(n_panels: int, by: Sequence[str]) -> None:
 def panels_across(n_panels: int) -> int:
     """Return how many panels to put in a row."""
     return n_panels if n_panels <= 4 else max(3, math.ceil(math.sqrt(n_panels)))
+
+
+def grid(
+    panels: Sequence[Any],
+    columns: int,
+    *,
+    per_row: int | None = None,
+    share_rows: bool = False,
+    **layout: Any,
+) -> alt.ConcatChart:
+    """Lay panels out row by row, each with its own scales.
+
+    A narrow page may take fewer `columns`, but `per_row` replaces them and holds on any page.
+    With `share_rows`, only the first panel of a row labels the vertical axis.
+    """
+    resolve = {"scale": {"x": "independent", "y": "independent"}}
+    if share_rows:
+        resolve["axis"] = {"y": "shared"}
+    layout |= row_length(columns, per_row)
+    spacing = {"row": 8, "column": 14}
+    return alt.ConcatChart(concat=list(panels), spacing=spacing, resolve=resolve, **layout)
+
+
+def row_length(columns: int, per_row: int | None) -> dict[str, Any]:
+    """Return the properties that give a grid or a facet its panels in a row, as in `grid`."""
+    if per_row is None:
+        return {"columns": columns}
+    return {"columns": whole_number("per_row", per_row), "description": layout_hints(fixed=True)}
+
+
+def panel_order(order: Order, keys: Sequence[pl.Series], weights: Sequence[float]) -> list[int]:
+    """Return the groups' numbers as they are drawn: by size, or the listed ones first."""
+    numbers = list(range(len(weights)))
+    if order is None:
+        return numbers
+    if not keys:
+        raise SeqError("order arranges the panels of groups. Give by= too, or leave it out.")
+    if isinstance(order, str) and order == "size":
+        return sorted(numbers, key=lambda number: -float(f"{weights[number]:.12g}"))
+    groups = [tuple(str(key[number]) for key in keys) for number in numbers]
+    wanted = [tuple(map(str, as_list(value))) for value in as_list(order)]
+    if len(set(wanted)) < len(wanted) or not set(wanted) <= set(groups):
+        known = [group[0] if len(keys) == 1 else group for group in groups]
+        raise SeqError(f"order must be 'size', or list some of {listing(known, 12)} once each.")
+    first = [groups.index(group) for group in wanted]
+    return first + [number for number in numbers if number not in first]
 
 
 def panel_name(values: Mapping[str, Any]) -> str | None:
@@ -66,9 +117,18 @@ def people_note(n: float, weight: float) -> str:
     return note if abs(weight - n) < 0.5 else f"{note}, weighted {weight:,.0f}"
 
 
+def share_note(weight: float, total: float | None) -> str:
+    """Say what share of all the weight a group has, unless it is the only one."""
+    if total is None or not 0 < weight < total * (1 - 1e-9):
+        return ""
+    share = weight / total
+    return " (<1%)" if share < 0.005 else " (>99%)" if share >= 0.995 else f" ({share:.0%})"
+
+
 def name_lines(name: str, width: int) -> list[str]:
     """Break a panel's name into lines that fit its width."""
-    return textwrap.wrap(name, max(width // _PIXELS_PER_CHARACTER, 8), max_lines=3, placeholder="…")
+    letters = max(width // _PIXELS_PER_CHARACTER, 8)
+    return textwrap.wrap(name, letters, max_lines=4, placeholder="…", break_on_hyphens=False)
 
 
 def heading(name: str | None, note: str, width: int) -> Any:
@@ -91,6 +151,9 @@ class Facets:
         by: Columns | None,
         missing: Missing,
         membership: str | None = None,
+        *,
+        per_row: int | None = None,
+        order: Order = None,
     ) -> None:
         soft = None if membership is None else membership_columns(frame, membership)
         cases, timelines = load_timelines(frame, sequence, by, missing, soft.names if soft else ())
@@ -103,29 +166,42 @@ class Facets:
         self.width, self.height = _ONE_PANEL if len(cases) == 1 else _ONE_OF_SEVERAL
         keys = cases.labels(list(cases.groups), np.arange(len(cases)))
         self._columns = _n_columns(keys, len(cases))
-        self._headings = [
-            [*name_lines(name or "", self.width), people_note(n, weight)]
-            for name, n, weight in zip(panel_names(keys), cases.people, cases.weight, strict=True)
+        self._per_row = per_row
+        self._time_title = time_title(frame, timelines.name)
+        self._order = panel_order(order, keys, cases.weight.tolist())
+        self.names = panel_names(keys)
+        self._notes = [
+            people_note(n, weight) + share_note(weight, cases.weight.sum())
+            for n, weight in zip(cases.people, cases.weight, strict=True)
         ]
 
+    def time(self, field: str) -> alt.X:
+        """Place a field of positions on the time axis."""
+        return time_encoding(field, self.timelines.periods, self.width, title=self._time_title)
+
     def draw(self, panel: Any, table: pl.DataFrame, title: str | None, **resolve: Any) -> Figure:
-        """Repeat a chart without data for each value of the table's ``panel``, a group's number."""
+        """Repeat a chart without data for each value of the table's ``panel``, a group's number.
+
+        The panels share their vertical axis, unless `resolve` makes its scale independent.
+        """
         if table.height > MAX_MARKS:
             raise SeqError(
                 f"The chart would draw {table.height:,} values, and the limit is {MAX_MARKS:,}. "
                 "Use fewer groups in by=, fewer states or coarser periods."
             )
-        header = {"labelExpr": text_at(self._headings), "labelPadding": 6}
-        grid = alt.FacetChart(
-            data=alt.NamedData("described"),
-            facet={"field": "panel", "type": "ordinal", "title": None, "header": header},
-            spec=panel,
-            columns=self._columns,
-            spacing={"row": 16, "column": 22},
-            resolve={"axis": {"x": "independent"}, **resolve},
+        panels = []
+        for number in self._order:
+            own = panel.copy(deep=False)
+            own["title"] = heading(self.names[number], self._notes[number], panel["width"])
+            own["transform"] = [{"filter": {"field": "panel", "equal": number}}]
+            panels.append(own)
+        is_shared = resolve.get("scale", {}).get("y") != "independent"
+        data = alt.NamedData("described")
+        laid_out = grid(
+            panels, self._columns, per_row=self._per_row, share_rows=is_shared, data=data
         )
         # As a named data set, the values are spared Altair's slow check of each row.
-        return figure(grid, title=title, datasets={"described": inline(table)["values"]})
+        return figure(laid_out, title=title, datasets={"described": inline(table)["values"]})
 
 
 def state_palette(timelines: Timelines, colors: Colors) -> Palette:

@@ -1,9 +1,9 @@
 """Index plots: a line for each person, coloured by state over time."""
 
-import math
 from collections.abc import Mapping
 from typing import Literal
 
+import altair as alt
 import numpy as np
 import polars as pl
 
@@ -15,9 +15,9 @@ from polars_seq.domains.loading import joint_columns
 from polars_seq.matrices.handles import lookup, sequence_behind, source_column
 from polars_seq.plots.parts.chart import Figure, figure
 from polars_seq.plots.parts.colors import Colors
-from polars_seq.plots.parts.index_panels import IndexPainter, Stacker, grid, own_distance
-from polars_seq.plots.parts.panels import panels_across
-from polars_seq.sequences.columns import alphabet, resolve_sequence, sequence_columns
+from polars_seq.plots.parts.index_panels import IndexPainter, Stacker, own_distance
+from polars_seq.plots.parts.panels import Order, grid, panels_across
+from polars_seq.sequences.columns import resolve_sequence, sequence_columns
 
 _CRITERIA = {
     "far_from_cluster": "(a) Far from\nthe cluster",
@@ -25,14 +25,6 @@ _CRITERIA = {
     "noise": "(c) Noise",
 }
 _SEVERITIES = ("Deviant on\n1 criterion", "Deviant on\n2 criteria", "Deviant on\nall 3")
-_LEGEND_LINE = 16
-# The first domain has the usual colours. Then come Paul Tol's "muted" and "light" sets, and
-# Tableau's ten, so that a colour does not seem to mean the same state in two domains.
-_LATER_PALETTES = (
-    "#88ccee #332288 #ddcc77 #cc6677 #117733 #882255 #44aa99 #999933 #aa4499",
-    "#ee8866 #77aadd #eedd88 #44bb99 #ffaabb #aaaa00 #99ddff #bbcc33",
-    "#4e79a7 #f28e2b #e15759 #76b7b2 #59a14f #edc948 #b07aa1 #ff9da7 #9c755f",
-)
 
 
 def index(
@@ -47,6 +39,7 @@ def index(
     ids: bool | None = None,
     title: str | None = None,
     per_row: int | None = None,
+    order: Order = None,
     width: int | None = None,
     height: int | None = None,
 ) -> Figure:
@@ -67,7 +60,7 @@ def index(
         ``"tsp"`` if the frame has a distance, and else ``"sequence"``. Of several distances, that
         which made the groups is used, or else the first of these sequences.
     colors
-        A colour for each state in order, or a mapping from some states to colours.
+        As in `distribution`, as is `order`.
     ids
         Whether to label lines by the column ``id``, where there is room. By default, never.
     per_row, width, height
@@ -90,16 +83,15 @@ def index(
         by=groupings,
         membership=membership,
     )
-    painter = IndexPainter(stacker.table, sequence, colors)
-    groups = stacker.panels(list(stacker.cases.groups))
-    per_row = whole_number("per_row", panels_across(len(groups)) if per_row is None else per_row)
+    painter = IndexPainter(stacker.table, sequence, colors, frame)
+    groups = stacker.panels(list(stacker.cases.groups), order)
     width = whole_number("width", (260 if len(groups) > 1 else 560) if width is None else width)
     height = whole_number("height", (220 if len(groups) > 1 else 340) if height is None else height)
     panels = [
         painter.panel(stacker.stack(members), width=width, height=height, title=name)
         for name, members in groups
     ]
-    return painter.figure(panels, per_row, title)
+    return painter.figure(panels, panels_across(len(groups)), title, per_row)
 
 
 def flagged_index(
@@ -114,6 +106,7 @@ def flagged_index(
     colors: Colors = None,
     ids: bool | None = None,
     title: str | None = None,
+    order: Order = None,
     width: int = 210,
     height: int = 240,
 ) -> Figure:
@@ -126,7 +119,7 @@ def flagged_index(
         ``"severity"`` has one for the cases with one flag, with two and with all three.
     prefix
         That of the columns of `flag_deviant`.
-    sort, distance, colors, ids
+    sort, distance, colors, ids, order
         As in `index`.
     width, height
         The size of a top panel, in pixels; the others are a third as tall.
@@ -156,8 +149,8 @@ def flagged_index(
         deviant = zip(_SEVERITIES, [n_flags == 1, n_flags == 2, n_flags == 3], strict=True)
     bands = [("Regular cases", n_flags == 0), *deviant]
 
-    painter = IndexPainter(stacker.table, sequence, colors)
-    clusters = stacker.panels([cluster])
+    painter = IndexPainter(stacker.table, sequence, colors, frame)
+    clusters = stacker.panels([cluster], order)
     drawn = [
         painter.panel(
             stacker.stack(members & band),
@@ -170,7 +163,7 @@ def flagged_index(
         for row, (label, band) in enumerate(bands)
         for column, (name, members) in enumerate(clusters)
     ]
-    return painter.figure(drawn, len(clusters), title)
+    return painter.figure(drawn, len(clusters), title, per_row=len(clusters))
 
 
 def joint_index(
@@ -181,9 +174,10 @@ def joint_index(
     by: Columns | None = None,
     distance: str | None = None,
     sort: str = "auto",
-    colors: Mapping[str, Colors] | None = None,
+    colors: Colors = None,
     ids: bool | None = None,
     title: str | None = None,
+    order: Order = None,
     width: int = 170,
     height: int = 150,
 ) -> Figure:
@@ -200,10 +194,10 @@ def joint_index(
         The domains. By default, those of the joint distance, or else all the sequence columns.
     distance
         The distance that orders the lines; by default, the clusters' own, or else the joint one.
-    sort, ids
+    sort, ids, order
         As in `index`.
     colors
-        For some domains, by sequence column, colours as in `index`.
+        For some domains, by sequence column, colours as in `index`; or ``"grey"``.
     width, height
         Each panel's size in pixels.
 
@@ -228,20 +222,19 @@ def joint_index(
     distance = joints[0] if distance is None and joints else distance
     only_joint = joints[0] if len(joints) == 1 and not is_named else None
     names = _domains(frame, sequences, distance if distance in joints else only_joint)
-    colors = {} if colors is None else colors
-    if not isinstance(colors, Mapping) or not set(colors) <= set(names):
+    is_by_domain = isinstance(colors, Mapping) and set(colors) <= set(sequence_columns(frame))
+    if not is_by_domain and not isinstance(colors, str | None):
         raise SeqError(f"colors must map some of the domains {listing(names)} to their colours.")
 
     stacker = Stacker(
         frame, names, sort=sort, distance=distance, ids=ids, by=groupings, groups=clusters
     )
-    groups = stacker.panels(groupings or clusters)
+    groups = stacker.panels(groupings or clusters, order)
     columns = [(name, stacker.stack(members)) for name, members in groups]
-    panels = []
+    rows = []
     for row, name in enumerate(names):
-        own = _colors(alphabet(stacker.table.schema[name]), row, colors.get(name))
-        painter = IndexPainter(stacker.table, name, own)
-        panels += [
+        painter = IndexPainter(stacker.table, name, colors, frame)
+        panels = [
             painter.panel(
                 stack,
                 width=width,
@@ -252,10 +245,9 @@ def joint_index(
             )
             for column, (heading, stack) in enumerate(columns)
         ]
-        n_legend_columns = math.ceil(len(painter.palette.labels) * _LEGEND_LINE / (height + 20))
-        panels.append(painter.legend(name, columns=n_legend_columns, offset=0, symbolSize=100))
-    chart = grid(panels, len(columns) + 1)
-    return figure(chart.resolve_scale(color="independent"), title=title)
+        across = grid(panels, len(columns), per_row=len(columns))
+        rows.append(alt.vconcat(across, painter.legend(name, symbolSize=100), spacing=0))
+    return figure(*rows, title=title, spacing=18, resolve={"scale": {"color": "independent"}})
 
 
 def _domains(frame: AnyFrame, sequences: Columns | None, joint: str | None) -> list[str]:
@@ -268,11 +260,3 @@ def _domains(frame: AnyFrame, sequences: Columns | None, joint: str | None) -> l
         own = (source_column(table, source, rows, joint) for source in entry.sources)
         names = list(dict.fromkeys(filter(None, own))) or names
     return names or [resolve_sequence(frame, None)]
-
-
-def _colors(states: tuple[str, ...], domain: int, given: Colors) -> Colors:
-    """Complete the colours that were given for a domain with its own palette."""
-    palette = ("", *_LATER_PALETTES)[domain % (1 + len(_LATER_PALETTES))].split()
-    if len(palette) < len(states) or not isinstance(given, Mapping | None):
-        return given
-    return dict(zip(states, palette, strict=False)) | {str(s): c for s, c in (given or {}).items()}

@@ -15,7 +15,16 @@ from polars_seq.matrices.handles import sequence_behind
 from polars_seq.plots.parts.chart import INK, Figure, chart_of, inline
 from polars_seq.plots.parts.colors import Colors
 from polars_seq.plots.parts.index_panels import IndexPainter, Stack, own_distance
-from polars_seq.plots.parts.panels import heading, panel_names, panels_across, people_note
+from polars_seq.plots.parts.panels import (
+    Order,
+    grid,
+    heading,
+    panel_names,
+    panel_order,
+    panels_across,
+    people_note,
+    share_note,
+)
 
 _MOST_DIVIDED = 40
 
@@ -34,11 +43,13 @@ def representatives(
     seed: int = 0,
     colors: Colors = None,
     title: str | None = None,
+    per_row: int | None = None,
+    order: Order = None,
 ) -> Figure:
     """Draw representative sequences, best first, each as tall as the weight assigned to it.
 
     That share labels it, and the heading says how much of the group lies within the radius of a
-    representative. The parameters are those of `polars_seq.representatives`.
+    representative. The parameters are those of `polars_seq.representatives` and `distribution`.
 
     Examples
     --------
@@ -58,8 +69,8 @@ def representatives(
         sample=sample,
         seed=seed,
     )
-    painter = IndexPainter(table, sequence, colors)
-    groups = _groups(frame, table, by, "rank")
+    painter = IndexPainter(table, sequence, colors, frame)
+    groups = _groups(frame, table, by, "rank", order)
     width = 260 if len(groups) > 1 else 520
     panels = []
     for name, chosen, stack in groups:
@@ -71,7 +82,7 @@ def representatives(
             edges = chart_of(pl.DataFrame({"top": np.cumsum(stack.shares)[:-1]}))
             layers.append(edges.mark_rule(color="white", strokeWidth=2).encode(y="top:Q"))
         panels.append(alt.layer(*layers, title=heading(name, note, width)))
-    return painter.figure(panels, panels_across(len(groups)), title)
+    return painter.figure(panels, panels_across(len(groups)), title, per_row)
 
 
 def relative_frequency(
@@ -87,11 +98,13 @@ def relative_frequency(
     seed: int = 0,
     colors: Colors = None,
     title: str | None = None,
+    per_row: int | None = None,
+    order: Order = None,
 ) -> Figure:
     """Draw the medoids of k equal parts, each beside a box plot of its part's distances to it.
 
     The first part is on top. Whiskers reach the extremes. The parameters are those of
-    `polars_seq.relative_frequency`.
+    `polars_seq.relative_frequency` and `distribution`.
 
     Examples
     --------
@@ -109,8 +122,8 @@ def relative_frequency(
         sample=sample,
         seed=seed,
     )
-    painter = IndexPainter(table, sequence, colors)
-    groups = _groups(frame, table, by, "part")
+    painter = IndexPainter(table, sequence, colors, frame)
+    groups = _groups(frame, table, by, "part", order)
     width, height = (250, 260) if len(groups) > 1 else (440, 400)
     largest = float(table["maximum"].to_numpy().max()) or 1.0
     panels = []
@@ -119,32 +132,35 @@ def relative_frequency(
         fit = "" if r2 is None else f"; pseudo R² = {r2:.2f}"
         note = _note(parts, stack, f"{parts.height} medoids{fit}")
         panel = painter.panel(stack, width=width, height=height, show_n=False)
-        panels += [
-            panel.properties(title=heading(name, note, width)),
-            _boxes(parts, stack, largest).properties(width=width * 2 // 5, height=height),
-        ]
-    return painter.figure(panels, 2 if len(groups) == 1 else 4, title)
+        medoids = panel.properties(title=heading(name, note, width))
+        boxes = _boxes(parts, stack, largest).properties(width=width * 2 // 5, height=height)
+        panels.append(grid([medoids, boxes], 2, per_row=2))
+    return painter.figure(panels, 2, title, per_row)
 
 
 def _groups(
-    frame: AnyFrame, table: pl.DataFrame, by: Columns | None, number: str
+    frame: AnyFrame, table: pl.DataFrame, by: Columns | None, number: str, order: Order
 ) -> list[tuple[str | None, pl.DataFrame, Stack]]:
     """Return each group's name, table and stack; a group starts where the column `number` is 1."""
     starts = (table[number] == 1).arg_true()
-    names = panel_names([table[name].gather(starts) for name in optional_columns(frame, by)])
+    keys = [table[name].gather(starts) for name in optional_columns(frame, by)]
+    names = panel_names(keys)
+    total = float(table["weight"].sum())
     members = np.split(np.arange(table.height), starts.to_list()[1:])
     groups = []
     for name, rows in zip(names, members, strict=True):
         own = table[rows]
         weight = own["weight"].to_numpy()
-        stack = Stack(rows, weight / weight.sum(), float(own["n"].sum()), weight.sum(), ids=None)
+        stack = Stack(rows, weight / weight.sum(), float(own["n"].sum()), weight.sum(), None, total)
         groups.append((name, own, stack))
-    return groups
+    weights = [stack.weight for _, _, stack in groups]
+    return [groups[number] for number in panel_order(order, keys, weights)]
 
 
 def _note(group: pl.DataFrame, stack: Stack, about: str) -> str:
     sampled = "; from a sample" if group["sampled"].any() else ""
-    return f"{people_note(stack.n, stack.weight)}; {about}{sampled}"
+    people = people_note(stack.n, stack.weight) + share_note(stack.weight, stack.total)
+    return f"{people}; {about}{sampled}"
 
 
 def _boxes(parts: pl.DataFrame, stack: Stack, largest: float) -> Any:
@@ -164,7 +180,7 @@ def _boxes(parts: pl.DataFrame, stack: Stack, largest: float) -> Any:
 
     return alt.layer(
         at("minimum", "middle").mark_rule(color="#999999", strokeWidth=0.6).encode(x2="maximum:Q"),
-        at("q1", "top").mark_rect(color="#9db7cc").encode(x2="q3:Q", y2="bottom:Q"),
+        at("q1", "top").mark_rect(color="#b4b4b4").encode(x2="q3:Q", y2="bottom:Q"),
         at("median", "top").mark_rule(color=INK, strokeWidth=1.4).encode(y2="bottom:Q"),
         data=inline(table),
     )

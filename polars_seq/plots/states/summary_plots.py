@@ -1,9 +1,13 @@
 """Charts that sum up each group's states: by period, in time spent, and in their order."""
 
+from typing import Any
+
 import altair as alt
 import numpy as np
 import polars as pl
 
+from polars_seq.core.errors import check_choice
+from polars_seq.core.frames import column_names
 from polars_seq.core.typing import AnyFrame, Columns, Floats
 from polars_seq.describe.distributions import (
     entropy_of,
@@ -14,33 +18,34 @@ from polars_seq.describe.distributions import (
 )
 from polars_seq.describe.frequent import rank_sequences
 from polars_seq.describe.timelines import Missing
-from polars_seq.describe.transitions import pair_counts
-from polars_seq.measures.costs.rates import row_shares
-from polars_seq.plots.parts.chart import INK, SHADES, Figure, white_on_dark
-from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
-from polars_seq.plots.parts.panels import Facets, state_palette
-from polars_seq.plots.parts.time_scale import line_over_time, time_encoding
+from polars_seq.plots.parts.chart import INK, Figure, Tone, figure, toned
+from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, domain_colors, palette_for
+from polars_seq.plots.parts.panels import Facets, Order, state_palette
+from polars_seq.plots.parts.time_scale import line_over_time
 
 _NORMAL_QUANTILE = 1.959964  # Of 0.975, for a 95% interval.
-_MOST_STATES_WITH_FIGURES = 16
+_SHARE_AND_ENTROPY = "Share; line: entropy"
 
 
 def distribution(
     frame: AnyFrame,
-    sequence: str | None = None,
+    sequence: Columns | None = None,
     *,
     by: Columns | None = None,
     membership: str | None = None,
     missing: Missing = "skip",
+    entropy: bool = False,
     colors: Colors = None,
     title: str | None = None,
+    per_row: int | None = None,
+    order: Order = None,
 ) -> Figure:
     """Draw the share of each state in each period, stacked, with the first state at the bottom.
 
     Parameters
     ----------
     sequence
-        The sequence column, if the frame has several.
+        The sequence column, if the frame has several. A list draws one domain below the other.
     by
         Columns whose groups get a panel each.
     membership
@@ -48,20 +53,63 @@ def distribution(
         their membership in it.
     missing
         ``"skip"`` gives the shares of those who have a state; ``"state"`` draws missing cells too.
+    entropy
+        Whether to draw the entropy of each period as a line on top, from 0 to 1.
     colors
-        A colour for each state, or a mapping from some of the states to colours.
+        A colour for each state; ``"grey"``; a ramp such as ``"blues"``; a mapping from states to
+        colours, or from tuples of states to ramps; or any of these for each sequence column.
     title
         The figure's title.
+    per_row
+        Panels in a row.
+    order
+        The groups whose panels come first, or ``"size"`` for the heaviest first.
 
     Examples
     --------
     >>> careers = ps.datasets.careers(100, periods=24)
     >>> careers.seq.plot.distribution(by="region").save("distribution.svg")
     """
-    facets = Facets(frame, sequence, by, missing, membership)
-    shares = np.nan_to_num(shares_of(state_counts(facets.cases, facets.timelines)))
-    tops = np.where(shares > 0, shares.cumsum(axis=2), 0)
-    return _state_areas(facets, shares, tops, "Share", colors, title)
+    check_choice("entropy", entropy, (False, True))
+    names = [None] if sequence is None else column_names(frame, sequence)
+    domains = []
+    for name in names:
+        facets = Facets(frame, name, by, missing, membership, per_row=per_row, order=order)
+        counts = state_counts(facets.cases, facets.timelines)
+        shares = np.nan_to_num(shares_of(counts))
+        tops = np.where(shares > 0, shares.cumsum(axis=2), 0)
+        palette = state_palette(
+            facets.timelines, domain_colors(colors, frame, facets.timelines.name)
+        )
+        measure = _SHARE_AND_ENTROPY if entropy else "Share"
+        chart, table = _state_areas(facets, shares, tops, measure, palette)
+        if entropy:
+            chart, table = _under_entropy(facets, chart, table, entropy_of(counts))
+        domains.append(facets.draw(chart, table, title if len(names) == 1 else name))
+    return domains[0] if len(names) == 1 else figure(*domains, title=title)
+
+
+def _under_entropy(
+    facets: Facets, areas: Any, table: pl.DataFrame, values: Floats
+) -> tuple[Any, pl.DataFrame]:
+    """Add a black line with a white edge, which shows on any colour."""
+    entropies = _entropy_table(values)
+    y = alt.Y("entropy:Q", title=_SHARE_AND_ENTROPY)
+    line = alt.Chart().transform_filter("!isValid(datum.state)").encode(facets.time("time"), y)
+    layers = [areas.transform_filter("isValid(datum.state)")]
+    for color, thickness in (("white", 3.4), ("black", 1.4)):
+        mark = line_over_time(
+            entropies["entropy"], values.shape[1], color=color, strokeWidth=thickness
+        )
+        layers.append(line.properties(mark=mark))
+    chart = alt.layer(*layers, width=facets.width, height=facets.height)
+    return chart, pl.concat([table, entropies], how="diagonal_relaxed")
+
+
+def _entropy_table(values: Floats) -> pl.DataFrame:
+    panel, period = np.indices(values.shape).reshape(2, -1)
+    columns = {"panel": panel, "time": period + 0.5, "entropy": values.ravel()}
+    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def modal_states(
@@ -72,6 +120,8 @@ def modal_states(
     missing: Missing = "skip",
     colors: Colors = None,
     title: str | None = None,
+    per_row: int | None = None,
+    order: Order = None,
 ) -> Figure:
     """Draw the commonest state of each period, as high as its share.
 
@@ -81,11 +131,13 @@ def modal_states(
     --------
     >>> ps.datasets.careers(100, periods=24).seq.plot.modal_states().save("modal.svg")
     """
-    facets = Facets(frame, sequence, by, missing)
+    facets = Facets(frame, sequence, by, missing, per_row=per_row, order=order)
     modes, largest = modes_of(state_counts(facets.cases, facets.timelines))
     is_mode = modes[..., None] == np.arange(len(facets.timelines.states))
     shares = np.nan_to_num(largest)[..., None] * is_mode
-    return _state_areas(facets, shares, shares, "Share in the modal state", colors, title)
+    palette = state_palette(facets.timelines, domain_colors(colors, frame, facets.timelines.name))
+    chart, table = _state_areas(facets, shares, shares, "Share in the modal state", palette)
+    return facets.draw(chart, table, title)
 
 
 def entropy(
@@ -94,7 +146,10 @@ def entropy(
     *,
     by: Columns | None = None,
     missing: Missing = "skip",
+    colors: Tone = None,
     title: str | None = None,
+    per_row: int | None = None,
+    order: Order = None,
 ) -> Figure:
     """Draw how varied the states are in each period, from 0 to 1.
 
@@ -104,28 +159,23 @@ def entropy(
     --------
     >>> ps.datasets.careers(100, periods=24).seq.plot.entropy(by="cohort").save("entropy.svg")
     """
-    facets = Facets(frame, sequence, by, missing)
-    values = entropy_of(state_counts(facets.cases, facets.timelines))
-    panel, period = np.indices(values.shape).reshape(2, -1)
-    table = pl.DataFrame(
-        {"panel": panel, "time": period + 0.5, "entropy": values.ravel()}, nan_to_null=True
-    )
+    facets = Facets(frame, sequence, by, missing, per_row=per_row, order=order)
+    table = _entropy_table(entropy_of(state_counts(facets.cases, facets.timelines)))
     line = line_over_time(table["entropy"], len(facets.timelines.periods), color=PALETTE[1])
     chart = alt.Chart(mark=line, width=facets.width, height=facets.height).encode(
-        x=time_encoding("time", facets.timelines.periods, facets.width),
+        x=facets.time("time"),
         y=alt.Y("entropy:Q").scale(domain=[0, 1]).axis(title="Entropy", tickCount=5),
     )
-    return facets.draw(chart, table, title)
+    return toned(facets.draw(chart, table, title), colors)
 
 
 def _state_areas(
-    facets: Facets, shares: Floats, tops: Floats, measure: str, colors: Colors, title: str | None
-) -> Figure:
+    facets: Facets, shares: Floats, tops: Floats, measure: str, palette: Palette
+) -> tuple[Any, pl.DataFrame]:
     """Draw each state as one stepped area up to its `tops`, given as groups by periods by states.
 
     Areas that merely touch show seams. These all rise from 0, each in front of the higher ones.
     """
-    palette = state_palette(facets.timelines, colors)
     # A step is a row of data only where it changes; one more closes the last period.
     shares, tops = (
         np.concatenate([values, values[:, -1:]], axis=1).round(5).transpose(0, 2, 1)[:, ::-1]
@@ -148,14 +198,14 @@ def _state_areas(
         interpolate="step-after", opacity=1, aria=False
     )
     chart = area.encode(
-        x=time_encoding("time", facets.timelines.periods, facets.width),
+        x=facets.time("time"),
         y=alt.Y("top:Q")
         .stack(None)
         .scale(domain=[0, 1])
         .axis(title=measure, format="%", tickCount=5, grid=False),
         color=palette.encoding(),
     )
-    return facets.draw(chart, table, title)
+    return chart, table
 
 
 def mean_time(
@@ -166,6 +216,8 @@ def mean_time(
     missing: Missing = "skip",
     colors: Colors = None,
     title: str | None = None,
+    per_row: int | None = None,
+    order: Order = None,
 ) -> Figure:
     """Draw the mean number of periods in each state, with its 95% interval.
 
@@ -175,8 +227,8 @@ def mean_time(
     --------
     >>> ps.datasets.careers(100, periods=24).seq.plot.mean_time(by="region").save("time.svg")
     """
-    facets = Facets(frame, sequence, by, missing)
-    palette = state_palette(facets.timelines, colors)
+    facets = Facets(frame, sequence, by, missing, per_row=per_row, order=order)
+    palette = state_palette(facets.timelines, domain_colors(colors, frame, facets.timelines.name))
     statistics = time_statistics(facets.cases, facets.timelines)
     panel, state = np.indices(statistics["mean"].shape).reshape(2, -1)
     mean = statistics["mean"].ravel()
@@ -191,84 +243,18 @@ def mean_time(
         },
         nan_to_null=True,
     )
+    longest = float(np.nanmax([mean, mean + margin]))
     base = alt.Chart().encode(y=alt.Y("state:N").scale(domain=palette.labels).axis(title=None))
     bars = base.mark_bar().encode(
-        x=alt.X("mean:Q").axis(title="Mean periods, with 95% interval", tickCount=5),
+        x=alt.X("mean:Q")
+        .scale(domain=[0, longest], nice=True)
+        .axis(title="Mean periods, with 95% interval", tickCount=5),
         color=palette.encoding().legend(None),
         tooltip=["state:N", alt.Tooltip("mean:Q", format=".2f")],
     )
     intervals = base.mark_rule(color=INK).encode(x="low:Q", x2="high:Q")
     chart = alt.layer(bars, intervals, width=facets.width, height=20 * len(palette.labels))
     return facets.draw(chart, table, title)
-
-
-def transition_rates(
-    frame: AnyFrame,
-    sequence: str | None = None,
-    *,
-    by: Columns | None = None,
-    lag: int = 1,
-    changes_only: bool = False,
-    missing: Missing = "skip",
-    title: str | None = None,
-) -> Figure:
-    """Draw the transition rates, in percent, as a table shaded by rate.
-
-    Staying is usually so likely that it would drown the rest, so the diagonal is grey. The
-    parameters are those of `polars_seq.transition_rates`, and `title`.
-
-    Examples
-    --------
-    >>> ps.datasets.careers(100, periods=24).seq.plot.transition_rates(lag=6).save("rates.svg")
-    """
-    facets = Facets(frame, sequence, by, missing)
-    labels = state_palette(facets.timelines, None).labels
-    rates = row_shares(
-        pair_counts(
-            facets.cases, facets.timelines, lag, by_period=False, changes_only=changes_only
-        )[:, 0]
-    )
-    panel, origin, target = np.indices(rates.shape).reshape(3, -1)
-    table = pl.DataFrame(
-        {
-            "panel": panel,
-            "from_state": pl.Series(labels).gather(origin),
-            "to_state": pl.Series(labels).gather(target),
-            "rate": rates.ravel(),
-            "stays": origin == target,
-        }
-    )
-    largest = float(rates.ravel()[origin != target].max(initial=0)) or 1.0
-    later = "To" if lag == 1 else f"To, {lag} periods later"
-    base = alt.Chart().encode(
-        x=alt.X("to_state:N").scale(domain=labels).axis(title=later, labelAngle=-45, domain=False),
-        y=alt.Y("from_state:N").scale(domain=labels).axis(title="From", domain=False),
-    )
-    shade = (
-        alt.Color("rate:Q")
-        .scale(domain=[0, largest], range=SHADES, interpolate="lab", type="sqrt")
-        .legend(title="Rate", format="~%")
-    )
-    layers = [
-        base.mark_rect(stroke="white").encode(
-            color=alt.when("datum.stays").then(alt.value("#e6e6e6")).otherwise(shade),
-            tooltip=["from_state:N", "to_state:N", alt.Tooltip("rate:Q", format=".2%")],
-        )
-    ]
-    cell = max(480 // len(labels), 4)
-    if len(labels) <= _MOST_STATES_WITH_FIGURES:
-        cell = 34
-        is_dark = f"!datum.stays && datum.rate > {0.35 * largest}"
-        layers.append(
-            base.transform_filter("datum.rate > 0")
-            .transform_calculate(
-                percent="datum.rate < 0.0005 ? '<0.1' : format(100 * datum.rate, '.1f')"
-            )
-            .mark_text(fontSize=10)
-            .encode(text="percent:N", color=white_on_dark(is_dark))
-        )
-    side = cell * len(labels)
-    return facets.draw(alt.layer(*layers, width=side, height=side), table, title)
 
 
 def frequent_sequences(
@@ -279,6 +265,8 @@ def frequent_sequences(
     top: int | None = 10,
     colors: Colors = None,
     title: str | None = None,
+    per_row: int | None = None,
+    order: Order = None,
 ) -> Figure:
     """Draw the `top` commonest sequences from the bottom up, each as thick as its share.
 
@@ -288,7 +276,7 @@ def frequent_sequences(
     --------
     >>> ps.datasets.careers(200, periods=12).seq.plot.frequent_sequences().save("frequent.svg")
     """
-    facets = Facets(frame, sequence, by, "state")
+    facets = Facets(frame, sequence, by, "state", per_row=per_row, order=order)
     timelines = facets.timelines
     ranking = rank_sequences(facets.cases, timelines, top)
     spells = timelines.spells
@@ -306,6 +294,7 @@ def frequent_sequences(
     spell = drawn["spell"].to_numpy()
     states = spells.states[spell]
     has_missing = states.max() == len(timelines.alphabet)
+    colors = domain_colors(colors, frame, timelines.name)
     palette = palette_for(timelines.alphabet, colors, missing=has_missing)
     table = drawn.drop("spell").with_columns(
         start=pl.col("start") + spells.starts[spell],
@@ -314,7 +303,7 @@ def frequent_sequences(
     )
     # Each spell runs to the sequence's end, under the later ones, so that no seam shows.
     bars = alt.Chart(mark=alt.MarkDef("rect", aria=False)).encode(
-        x=time_encoding("start", timelines.periods, facets.width),
+        x=facets.time("start"),
         x2="last:Q",
         y=alt.Y("top:Q")
         .scale(nice=False, zero=True)

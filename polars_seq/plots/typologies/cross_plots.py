@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.arguments import as_list
-from polars_seq.core.errors import SeqError, listing, whole_number
+from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import column_names, read_columns, schema_of
 from polars_seq.core.groups import Groups, distinct_tuples, groups_of
 from polars_seq.core.ties import SUM_TIE
@@ -17,13 +17,15 @@ from polars_seq.core.typing import AnyFrame, Columns, Floats
 from polars_seq.plots.parts.chart import (
     SHADES,
     Figure,
+    Tone,
     chart_of,
     figure,
     levels_of,
+    toned,
     white_on_dark,
 )
-from polars_seq.plots.parts.colors import Colors, Palette, free_label, palette_for
-from polars_seq.plots.parts.panels import NO_VALUE
+from polars_seq.plots.parts.colors import Colors, Palette, by_state, free_label, palette_for
+from polars_seq.plots.parts.panels import NO_VALUE, grid
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.cross_tables import CrossTable, Nulls, cross_table, read_cross_table
 from polars_seq.sequences.encoding import has_data
@@ -40,6 +42,7 @@ def crosstab(
     *,
     columns: str = "cluster",
     nulls: Nulls = "keep",
+    colors: Tone = None,
     title: str | None = None,
 ) -> Figure:
     """Draw the people of `polars_seq.crosstab`, shaded by their weighted share of the row.
@@ -78,7 +81,7 @@ def crosstab(
     ink = white_on_dark(alt.datum.row_share > 0.55)
     figures = figures.encode(text=alt.Text("n:Q", format=",.1~f"), color=ink)
     size = {"width": 58 * len(column_labels), "height": 22 * len(row_labels)}
-    return figure(alt.layer(cells, figures, **size), title=title)
+    return toned(figure(alt.layer(cells, figures, **size), title=title), colors)
 
 
 def covariates(
@@ -87,7 +90,7 @@ def covariates(
     *,
     by: str = "cluster",
     colors: Colors = None,
-    per_row: int = 4,
+    per_row: int | None = None,
     title: str | None = None,
 ) -> Figure:
     """Draw each covariate's weighted distribution in each group, as stacked bars.
@@ -113,7 +116,6 @@ def covariates(
     >>> careers.seq.plot.covariates(["siblings", "region*cohort"]).save("covariates.png")
     """
     terms = _terms(frame, variables)
-    per_row = whole_number("per_row", per_row)
     names = list(dict.fromkeys(name for term in terms for name in term))
     sequences = sequence_columns(frame)
     table = read_columns(frame, [by, *names, *weight_columns(frame), *sequences])
@@ -132,7 +134,7 @@ def covariates(
         palette_for(every, colors)  # Refuses a value that no panel has.
 
     panels = []
-    for position, value in enumerate(values):
+    for term, value in zip(terms, values, strict=True):
         palette = _palette(value, colors)
         codes = np.where(value.codes < 0, len(value), value.codes)
         crossed = cross_table(table, groups, Groups(codes, pl.Series(palette.labels)))
@@ -141,21 +143,23 @@ def covariates(
             pl.Series(palette.labels),
             *(np.vstack([each.sum(0), each]) for each in (crossed.counts, crossed.people)),
         ).tidy("group", "value")
-        heading = " × ".join(terms[position])
-        panels.append(_stacked_bars(shares, palette, heading, None if position % per_row else by))
-    layout = alt.concat(*panels, columns=per_row, spacing=18).resolve_scale(color="independent")
+        heading = " × ".join(term)
+        panels.append(_stacked_bars(shares, palette, heading, by))
+    layout = grid(panels, 4, per_row=per_row, share_rows=True).resolve_scale(color="independent")
     return figure(layout, title=title)
 
 
-def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str | None) -> Any:
+def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str) -> Any:
     groups = levels_of(shares["group"])
     end = pl.col("row_share").cum_sum().over("group")
     table = shares.drop("column_share").with_columns(start=end - pl.col("row_share"), end=end)
-    axis: dict[str, Any] = {"title": by, "labels": by is not None, "ticks": False, "domain": False}
+    axis: dict[str, Any] = {"title": by, "ticks": False, "domain": False}
     title = alt.Title(heading, fontSize=12, frame="group")
     bars = chart_of(table.filter(pl.col("weight") > 0), title=title).mark_bar()
     return bars.properties(width=170, height=20 * len(groups)).encode(
-        x=alt.X("start:Q").scale(domain=[0, 1]).axis(title=None, format="%", values=[0, 0.5, 1]),
+        x=alt.X("start:Q")
+        .scale(domain=[0, 1])
+        .axis(title=None, format="%", labelFlush=True, values=[0, 0.5, 1]),
         x2="end:Q",
         y=alt.Y("group:N").scale(domain=groups, paddingInner=0.15).axis(**axis),
         color=palette.encoding("value", orient="bottom", direction="vertical"),
@@ -215,7 +219,7 @@ def _palette(value: Groups, colors: Colors) -> Palette:
     """Colour one panel's values, from a list or from a mapping that serves all the panels."""
     labels = value.levels.to_list()
     if colors is not None and not isinstance(colors, Sequence):
-        colors = {label: color for label, color in colors.items() if str(label) in labels}
+        colors = {label: color for label, color in by_state(colors).items() if label in labels}
     return palette_for(labels, colors, missing=bool((value.codes < 0).any()), offset=1)
 
 

@@ -13,6 +13,7 @@ from polars_seq.core.frames import id_column, read_columns, schema_of
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
 from polars_seq.matrices.handles import resolve_distance
+from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import INK, MUTED, Figure, chart_of, figure
 from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.sequences.columns import sequence_columns
@@ -97,7 +98,9 @@ def dendrogram(
     captions = chart_of(pl.DataFrame(tips)).encode(x, y, text="label:N")
     layers = [
         branches.mark_rule(strokeWidth=1.4, strokeCap="square"),
-        captions.mark_text(angle=270, align="right", dx=-5, fontSize=10, color=INK, limit=120),
+        captions.mark_text(
+            angle=270, align="right", dx=-5, fontSize=10, color=INK, limit=120
+        ).properties(description=layout_hints(needs_width=8.5 * n_leaves)),
     ]
     if 1 < n_clusters <= len(tree.height):
         cut = float(tree.height[-n_clusters:][:2].mean())

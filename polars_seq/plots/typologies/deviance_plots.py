@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure, levels_of, result_table
-from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, palette_for
+from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, is_grey, palette_for
 
 _DISSIMILAR = {
     "far_from_cluster": "(a) Far from the cluster",
@@ -47,8 +47,10 @@ def deviance_sweep(frame: AnyFrame, *, colors: Colors = None, title: str | None 
         line=pl.format("Neighbours: {}", pl.col("neighbors")),
         share=pl.col("noise") / pl.col("weight"),
     )
-    chosen = palette_for(list(_DISSIMILAR), (*PALETTE[1:3], INK) if colors is None else colors)
-    lines = palette_for(levels_of(noise["line"]), offset=3)
+    chosen = palette_for(
+        list(_DISSIMILAR), (*PALETTE[1:3], INK) if colors is None else colors, offset=1
+    )
+    lines = palette_for(levels_of(noise["line"]), "grey" if is_grey(colors) else None, offset=3)
     panels = alt.hconcat(
         _lines(far, Palette(tuple(_DISSIMILAR.values()), chosen.colors), "Dissimilar", scale),
         _lines(noise, lines, "(c) Noise", "Quantile that sets the radius"),

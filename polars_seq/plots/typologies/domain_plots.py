@@ -12,14 +12,16 @@ from polars_seq.plots.parts.chart import (
     INK,
     MUTED,
     Figure,
+    Tone,
     chart_of,
     figure,
     levels_of,
     result_table,
+    toned,
     white_on_dark,
 )
-from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, palette_for
-from polars_seq.plots.parts.panels import check_panels, panel_name
+from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, is_grey, palette_for
+from polars_seq.plots.parts.panels import check_panels, grid, panel_name
 
 _BLUE = "#0072b2"
 _ORANGE = "#d55e00"
@@ -27,7 +29,7 @@ _PALE = "#f7f7f7"
 _DASHES = [4, 3]
 
 
-def mantel(frame: AnyFrame, *, title: str | None = None) -> Figure:
+def mantel(frame: AnyFrame, *, colors: Tone = None, title: str | None = None) -> Figure:
     """Draw the table of `mantel` as a heat map of the correlations.
 
     Examples
@@ -38,10 +40,12 @@ def mantel(frame: AnyFrame, *, title: str | None = None) -> Figure:
     groups = _subgroups(frame, ["a", "b", "r"], "mantel")
     both_ways = {"row": pl.col("a").append(pl.col("b")), "column": pl.col("b").append(pl.col("a"))}
     cells = {**both_ways, "value": pl.col("r").append(pl.col("r"))}
-    return _arranged([_heat_map(own.select(**cells), heading) for heading, own in groups], title)
+    return _arranged(
+        [_heat_map(own.select(**cells), heading) for heading, own in groups], title, colors
+    )
 
 
-def joint_fit(frame: AnyFrame, *, title: str | None = None) -> Figure:
+def joint_fit(frame: AnyFrame, *, colors: Tone = None, title: str | None = None) -> Figure:
     """Draw the table of `joint_fit`: each domain's correlation with each run's joint distance.
 
     Examples
@@ -51,10 +55,12 @@ def joint_fit(frame: AnyFrame, *, title: str | None = None) -> Figure:
     """
     groups = _subgroups(frame, ["without", "domain", "r"], "joint_fit")
     cells = {"row": _run_label(), "column": pl.col("domain"), "value": pl.col("r")}
-    return _arranged([_heat_map(own.select(**cells), heading) for heading, own in groups], title)
+    return _arranged(
+        [_heat_map(own.select(**cells), heading) for heading, own in groups], title, colors
+    )
 
 
-def dispersion(frame: AnyFrame, *, title: str | None = None) -> Figure:
+def dispersion(frame: AnyFrame, *, colors: Tone = None, title: str | None = None) -> Figure:
     """Draw the ratios of `dispersion`: blue clusters are tight, and orange ones looser than all.
 
     Examples
@@ -66,10 +72,10 @@ def dispersion(frame: AnyFrame, *, title: str | None = None) -> Figure:
     for heading, table in _subgroups(frame, ["cluster", "distance", "ratio"], "dispersion"):
         cells = table.select(row="distance", column="cluster", value="ratio")
         panels.append(_heat_map(cells, heading, "Dispersion ratio", (2, 1, 0), "Cluster"))
-    return _arranged(panels, title)
+    return _arranged(panels, title, colors)
 
 
-def scree(frame: AnyFrame, *, title: str | None = None) -> Figure:
+def scree(frame: AnyFrame, *, colors: Tone = None, title: str | None = None) -> Figure:
     """Draw the eigenvalues of `domain_pca` against 1 and, after a test, their 95% null quantiles.
 
     Examples
@@ -86,7 +92,7 @@ def scree(frame: AnyFrame, *, title: str | None = None) -> Figure:
             components.select("component", value=column, series=pl.lit(label))
             for column, label in series.items()
         )
-        palette = Palette(tuple(series.values()), (_BLUE, _ORANGE)[: len(series)])
+        palette = Palette(tuple(series.values()), (_BLUE, PALETTE[5])[: len(series)])
         line = chart_of(points, mark=alt.MarkDef("line", point=True)).encode(
             x=alt.X("component:O", title="Component", axis={"labelAngle": 0}),
             y=alt.Y("value:Q", title="Eigenvalue"),
@@ -96,10 +102,12 @@ def scree(frame: AnyFrame, *, title: str | None = None) -> Figure:
         one = alt.Chart({"values": [{"value": 1}]}).encode(y="value:Q")
         rule = one.mark_rule(strokeDash=_DASHES, color=MUTED)
         panels.append(alt.layer(rule, line, width=280, height=200, title=_heading(heading)))
-    return _arranged(panels, title)
+    return _arranged(panels, title, colors)
 
 
-def loadings(frame: AnyFrame, *, components: int | None = None, title: str | None = None) -> Figure:
+def loadings(
+    frame: AnyFrame, *, components: int | None = None, colors: Tone = None, title: str | None = None
+) -> Figure:
     """Draw each domain's loadings in `domain_pca`, with a panel for each component.
 
     Parameters
@@ -129,14 +137,14 @@ def loadings(frame: AnyFrame, *, components: int | None = None, title: str | Non
             bars = chart_of(own["domain", "loading"], width=190, height=alt.Step(24))
             bars = bars.mark_bar().encode(
                 x=alt.X("loading:Q", title="Loading", scale={"domain": [-1, 1]}),
-                y=alt.Y("domain:N", title=None, sort=names, axis=None if panels else {}),
+                y=alt.Y("domain:N", title=None, sort=names),
                 color=by_sign,
                 tooltip=["domain:N", alt.Tooltip("loading:Q", format=".3f")],
             )
             name = f"Component {own['component'][0]} (eigenvalue {own['eigenvalue'][0]:.2f})"
             panels.append(bars.properties(title=_heading(name)))
-        rows.append(alt.hconcat(*panels, title=_heading(heading)))
-    return figure(*rows, title=title)
+        rows.append(grid(panels, len(panels), share_rows=True, title=_heading(heading)))
+    return toned(figure(*rows, title=title), colors)
 
 
 def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | None = None) -> Figure:
@@ -154,7 +162,7 @@ def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | Non
     needed = ["without", "distance", "pseudo_r2_sq", "silhouette", "k", "ceiling"]
     groups = _subgroups(frame, needed, "joint_partitions")
     names = levels_of(pl.concat([table["distance"] for _, table in groups]))
-    palette = palette_for(names, colors)
+    palette = palette_for(names, colors, offset=int(is_grey(colors)))
     if colors is None and len(names) < len(PALETTE):  # Yellow lines are faint; the joint is last.
         palette = Palette(palette.labels, (*PALETTE[1 : len(names)], INK))
     r2: dict[str, Any] = {"title": "R² (dashed: ceiling)", "scale": {"domain": [0, 1]}}
@@ -197,11 +205,12 @@ def _subgroups(
 
 
 def _heading(text: str | None) -> Any:
-    return alt.Undefined if text is None else alt.Title(text, fontSize=12)
+    return alt.Undefined if text is None else alt.Title(text, fontSize=12, frame="group")
 
 
-def _arranged(panels: list[Any], title: str | None) -> Figure:
-    return figure(alt.ConcatChart(concat=panels, columns=3, spacing=24), title=title)
+def _arranged(panels: list[Any], title: str | None, colors: Tone) -> Figure:
+    chart = figure(alt.ConcatChart(concat=panels, columns=3, spacing=24), title=title)
+    return toned(chart, colors)
 
 
 def _heat_map(

@@ -12,8 +12,9 @@ from polars_seq.core.groups import distinct_tuples, group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Floats, Integers
 from polars_seq.describe.similarity import mds as scaling
 from polars_seq.matrices.handles import resolve_distance
+from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import Figure, figure, inline
-from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
+from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.sequences.weights import read_weights, weight_columns
 
 _SIDE = 440
@@ -105,7 +106,7 @@ def mds(
         "x": alt.X("x:Q", scale=scales[0], title=f"Axis {axes[0]}"),
         "y": alt.Y("y:Q", scale=scales[1], title=f"Axis {axes[1]}"),
         "size": alt.Size("weight:Q", scale=areas, legend=None),
-        "color": alt.value(PALETTE[1]) if by is None else palette.encoding("group", by),
+        "color": alt.value(palette.colors[0]) if by is None else palette.encoding("group", by),
         "tooltip": ["group:N", "n:Q", "weight:Q"],
     }
     if mark is not None:
@@ -113,7 +114,12 @@ def mds(
         encoding["stroke"] = alt.Stroke("kind:N", scale=rings).legend(
             title=None, symbolFillColor="#bbbbbb"
         )
-    chart = alt.Chart(alt.NamedData("cases"), width=width, height=height)
+    chart = alt.Chart(
+        alt.NamedData("cases"),
+        width=width,
+        height=height,
+        description=layout_hints(same_scale=True),
+    )
     chart = chart.mark_point(
         filled=True, fillOpacity=0.7, opacity=1, strokeWidth=0.8, aria=False
     ).encode(**encoding)

@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_seq.clustering.wording import METHOD_LABELS
 from polars_seq.core.typing import AnyFrame
+from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import (
     Figure,
     chart_of,
@@ -15,12 +16,14 @@ from polars_seq.plots.parts.chart import (
     text_at,
     white_on_dark,
 )
-from polars_seq.plots.parts.colors import Colors, palette_for
+from polars_seq.plots.parts.colors import Colors, is_grey, palette_for
+from polars_seq.plots.parts.panels import grid
 from polars_seq.validation.choices.robustness import robustness_summary
 
 _NEEDED = ("measure", "costs", "method", "k", "is_study", "findings")
 _OUTCOMES = ("holds", "holds, split", "merged", "does not hold", "reversed")
 _COLORS = ("#0072b2", "#a6d3ee", "#e4e4e4", "#f3c178", "#aa0033")
+_GREYS = ("#5c5c5c", "#a8a8a8", "#d0d0d0", "#f2f2f2", "#000000")
 _HEADINGS = {"cluster": "Clusters", "flag": "Flags", "effect": "Significant effects"}
 _CELL_WIDTH = 36
 _CELL_HEIGHT = 14
@@ -61,6 +64,7 @@ def robustness(frame: AnyFrame, *, colors: Colors = None, title: str | None = No
         .sort("kind", "row", "column")
     )
     labels = [_label(*row) for row in table.select(_NEEDED[:-1]).iter_rows()]
+    colors = _GREYS if is_grey(colors) else colors
     palette = palette_for(_OUTCOMES, _COLORS if colors is None else colors)
     color = palette.encoding("outcome", orient="bottom")
     panels = [
@@ -71,7 +75,7 @@ def robustness(frame: AnyFrame, *, colors: Colors = None, title: str | None = No
     if "sampled" in table.columns and table["sampled"].any():
         subtitle += " Estimated from a sample."
     return figure(
-        alt.hconcat(*panels, spacing=14),
+        grid(panels, len(panels), share_rows=True, align="none"),
         title=title or "Which findings hold under other choices",
         subtitle=subtitle,
     )
@@ -97,7 +101,7 @@ def _panel(
     y = alt.Y(
         "row:O",
         scale=alt.Scale(domain=list(range(len(labels) + 1))),
-        axis=rows if kind == "cluster" else None,
+        axis=rows,
     )
     base = chart_of(cells).encode(x, y)
     tiles = base.mark_rect(stroke="white").encode(color, tooltip=["finding:N", "status:N"])
@@ -108,7 +112,7 @@ def _panel(
     shares = shares.mark_text(fontSize=10, fontWeight="bold")
     return alt.layer(
         tiles,
-        values,
+        values.properties(description=layout_hints(needs_width=21 * len(names))),
         shares.encode(x, y, alt.Text("share:Q", format=".0%")),
         title=alt.Title(_HEADINGS[kind], fontSize=12, frame="group"),
     ).properties(width=_CELL_WIDTH * len(names), height=_CELL_HEIGHT * (len(labels) + 1))
