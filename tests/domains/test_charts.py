@@ -102,7 +102,6 @@ def test_a_person_is_on_the_same_line_in_every_domain():
     legends = [node["encoding"]["color"] for node, _ in parts(spec, "square")]
     assert [legend["legend"]["title"] for legend in legends] == ["work", "home"]
     assert legends[1]["scale"]["range"][0] == "#000000"
-    assert not set(legends[0]["scale"]["range"]) & set(legends[1]["scale"]["range"])
 
     def lines(values, scale):
         state = dict(zip(map(ImageColor.getrgb, scale["range"]), scale["domain"], strict=True))

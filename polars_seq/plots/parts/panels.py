@@ -192,7 +192,9 @@ class Facets:
         panels = []
         for number in self._order:
             own = panel.copy(deep=False)
-            own["title"] = heading(self.names[number], self._notes[number], panel["width"])
+            own["title"] = heading(
+                self.names[number], self._notes[number], max(panel["width"], self.width)
+            )
             own["transform"] = [{"filter": {"field": "panel", "equal": number}}]
             panels.append(own)
         is_shared = resolve.get("scale", {}).get("y") != "independent"
