@@ -76,6 +76,8 @@ from .domains.mantel import mantel_difference as mantel_difference
 from .domains.partitions import dispersion as dispersion
 from .domains.partitions import joint_partitions as joint_partitions
 from .domains.scaling import joint_mds as joint_mds
+from .imputation.imputing import impute as impute
+from .imputation.people import per_person as per_person
 from .io.sources import read as read
 from .io.sources import scan as scan
 from .io.writing.frames import write as write

@@ -77,7 +77,8 @@ class _UnloadedMethod:
         self._name = name
 
     def __get__(self, namespace: Namespace | None, owner: type[Namespace]) -> Any:
-        method = _as_method(inspect.unwrap(getattr(self._module, self._name)))
+        public = getattr(self._module, self._name)
+        method = _as_method(getattr(public, "__wrapped__", public))
         method.__qualname__ = f"{owner.__name__}.{self._name}"
         setattr(owner, self._name, method)
         return method.__get__(namespace, owner)

@@ -23,11 +23,13 @@ from polars_seq.regressions.design import variable_of
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.f_ratios import quotient
+from polars_seq.stats.pooling import pooled_by, pooled_tests
 
 Squared = Literal["center"] | bool
 _MOST_SEQUENCES = 50_000
 
 
+@pooled_by(pooled_tests)
 def compare_groups(
     frame: AnyFrame,
     by: Columns,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from polars_seq.core.errors import SeqError
+from polars_seq.core.stacks import check_takes_a_stack
 
 # Each call here, with the R functions that it stands for.
 _FUNCTIONS = {
@@ -113,11 +114,15 @@ def no_attribute(owner: object, description: str, name: str) -> AttributeError:
 
 
 def refusing_r_arguments(function: Callable[..., Any], module: str) -> Callable[..., Any]:
-    """Wrap a public function of a module, so that R's names for its arguments get ours."""
+    """Wrap a public function of a module, so that R's names for its arguments get ours.
+
+    Every public call passes here, so this is also where a stack of imputations is refused.
+    """
     parameters = inspect.signature(function).parameters
 
     @functools.wraps(function)
     def checked(*arguments: Any, **options: Any) -> Any:
+        check_takes_a_stack(function, arguments[0] if arguments else options.get("frame"))
         try:
             return function(*arguments, **options)
         except (TypeError, SeqError) as error:

@@ -12,6 +12,7 @@ from polars_seq.describe.timelines import Missing, Timelines, load_timelines, ti
 from polars_seq.sequences.spells import Spells
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.f_ratios import quotient
+from polars_seq.stats.pooling import rubins_rules
 
 
 def state_distribution(
@@ -207,6 +208,19 @@ def mean_time(
     return tidy(cases, [timelines.state_axis()], **time_statistics(cases, timelines))
 
 
+def _pooled_squared_error(cases: Cases, timelines: Timelines) -> Floats:
+    """Add the variance between imputations to that within; NaN if one lacks the group."""
+    parts = cases.imputations()
+    means, errors = np.full((2, len(parts), len(cases), len(timelines.states)), np.nan)
+    for number, part in enumerate(parts):
+        found = time_statistics(part, timelines)
+        groups = np.searchsorted(cases.origin, part.origin)
+        means[number, groups] = found["mean"]
+        errors[number, groups] = found["std_error"]
+    between = means.var(axis=0, ddof=1) if len(parts) > 1 else means[0] * np.nan
+    return rubins_rules((errors**2).mean(axis=0), between, between + np.inf, len(parts))[0] ** 2
+
+
 def time_statistics(cases: Cases, timelines: Timelines) -> dict[str, Floats]:
     """Return the columns of `mean_time`, each as groups by states."""
     spells = timelines.spells
@@ -226,6 +240,8 @@ def time_statistics(cases: Cases, timelines: Timelines) -> dict[str, Floats]:
     else:
         variance = quotient(squares, total - 1)
         error = variance / total
+    if cases.row_weights.copies > 1:
+        error = _pooled_squared_error(cases, timelines)
     return {
         "mean": mean,
         "sd": np.sqrt(variance),

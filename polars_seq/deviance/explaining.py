@@ -84,6 +84,20 @@ def explain_deviant(
     names = prefixed(prefix, [*_RESULTS, *(_DIFFERENCES if shown else ())])
     check_free(frame, names, overwrite=overwrite)
     cases = load_cases(frame, distance, groups=[cluster, flag], columns=[*measures, *shown])
+    explain = partial(_explained, cluster, flag, measures, shown, names, neighbors)
+    columns = cases.in_each_imputation(explain)
+    return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
+
+
+def _explained(
+    cluster: str,
+    flag: str,
+    measures: list[str],
+    shown: list[str],
+    names: list[str],
+    neighbors: int,
+    cases: Cases,
+) -> list[pl.Series]:
     cases.row_weights.require_whole("The search for neighbours")
     table = read_columns(cases.table, [*measures, *shown]).filter(pl.Series(cases.analysed))
     to_medoid, to_neighbor = (table.get_column(name).to_numpy() for name in measures)
@@ -104,7 +118,7 @@ def explain_deviant(
     if shown:
         reference = np.where(deviant, medoid_rows[clusters.codes], -1)[cases.unit]
         columns += map(cases.per_row, names[3:], _differences(table, shown[0], reference))
-    return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
+    return columns
 
 
 def _medoid_rows(

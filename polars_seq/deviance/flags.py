@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import get_args
 
@@ -22,7 +23,7 @@ from polars_seq.deviance.criteria import (
     Threshold,
     split_by_weight,
 )
-from polars_seq.stats.cases import load_cases
+from polars_seq.stats.cases import Cases, load_cases
 
 MEASURES = ("mean_distance", "medoid_distance", "neighbor_distance", "density")
 FLAGS = ("far_from_cluster", "far_from_medoid", "noise", "deviant")
@@ -108,6 +109,7 @@ def flag_deviant(
     -----
     Sampling weights enter the means and the medoid, while neighbours and percentiles count rows.
     In a cluster of at most `neighbors` people, ``neighbor_distance`` is null and all are noise.
+    In a stack from `impute`, cases are judged within their own imputation.
 
     Examples
     --------
@@ -123,14 +125,18 @@ def flag_deviant(
     cases = load_cases(frame, distance, groups=[cluster])
     if needed := [name for name in names if name in cases.inputs]:
         raise SeqError(f"The flags would replace their own input {listing(needed)}. Set a prefix.")
+    columns = cases.in_each_imputation(partial(_judged, rule, cluster, names))
+    return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
+
+
+def _judged(rule: Rule, cluster: str, names: list[str], cases: Cases) -> list[pl.Series]:
     cases = split_by_weight(cases)
     criteria = Criteria(cases, cluster, rule.neighbors)
     flags, density = rule.apply(criteria)
     labels = pl.Series(density.codes).cat.to(pl.Enum(DENSITIES))
     distances = [criteria.mean_distance, criteria.medoid_distance, density.neighbor_distance]
     results = chain(map(pl.Series, distances), [labels], map(pl.Series, flags))
-    columns = list(map(cases.per_unit, names, results))
-    return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
+    return list(map(cases.per_unit, names, results))
 
 
 def prefixed(prefix: str, names: Iterable[str]) -> list[str]:

@@ -20,10 +20,12 @@ from polars_seq.stats.cases import Cases, load_aligned
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.f_ratios import dispersion_statistics, finite, quotient
 from polars_seq.stats.permutations import MAX_PEOPLE
+from polars_seq.stats.pooling import pooled_by, pooled_tests
 
 _FORMULA_SIGNS = frozenset("+*:(`~")
 
 
+@pooled_by(pooled_tests)
 def discrepancy(
     frame: AnyFrame,
     by: Columns,
@@ -152,6 +154,7 @@ def with_sizes(table: pl.DataFrame, cases: Cases, permutations: int) -> pl.DataF
     )
 
 
+@pooled_by(pooled_tests)
 def homogeneity(
     frame: AnyFrame,
     by: Columns,

@@ -18,7 +18,7 @@ from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
 from polars_seq.measures.recipes.procedure import Procedure
 from polars_seq.sequences.columns import resolve_sequence, with_time_axis
 from polars_seq.sequences.encoding import MISSING_POLICIES, Missing, encode
-from polars_seq.sequences.weights import weight_columns
+from polars_seq.sequences.weights import read_weights, weight_columns
 
 
 def om(
@@ -145,7 +145,8 @@ def distance(
         procedure = Procedure.of(
             measure, found.prepare, chosen, missing=missing, estimated=estimated
         )
-        entry = Entry(measure, matrix, (source,), estimated and table.width > 1, procedure)
+        is_weighted = estimated and read_weights(table).kind is not None
+        entry = Entry(measure, matrix, (source,), is_weighted, procedure)
         handles = entry.handles(added, sequences.rows)
         inputs = table if entry.weighted else read_columns(table, [column])
         frame = add_columns(frame, [handles], inputs=inputs, overwrite=overwrite)

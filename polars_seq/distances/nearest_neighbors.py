@@ -1,5 +1,6 @@
 """Each person's nearest neighbours, in one pass over the distances."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Block, Frame, Integers
 from polars_seq.distances.distance_to import measured_cases
 from polars_seq.matrices.view import View, map_rectangle
+from polars_seq.stats.cases import Cases
 from polars_seq.stats.neighbors import nearest_columns
 
 _PURPOSE = "Finding nearest neighbours"
@@ -58,7 +60,17 @@ def nearest_neighbors(
     cases, eligible = measured_cases(
         frame, distance, measure, parameters, condition=among, columns=columns
     )
+    is_eligible = np.zeros(cases.table.height, dtype=np.bool_)
+    is_eligible[cases.rows] = eligible
+    results = cases.in_each_imputation(partial(_neighbors, k, id, name, is_eligible))
+    return add_columns(frame, results, inputs=cases.inputs, overwrite=overwrite)
+
+
+def _neighbors(
+    k: int, id: str | None, name: str, is_eligible: Array, cases: Cases
+) -> list[pl.Series]:
     cases.row_weights.require_whole("nearest_neighbors")
+    eligible = is_eligible[cases.rows]
     ids = pl.Series(np.arange(cases.table.height)) if id is None else cases.table[id]
     ids = ids.gather(cases.rows)
     people = (np.minimum(cases.row_weights.people, k + 1) * eligible).astype(np.int64)
@@ -76,11 +88,10 @@ def nearest_neighbors(
     _list_people(cases.unit, nearest, distances, candidates, found, apart)
 
     lists = {name: ids.gather(found.ravel()), f"{name}_distance": pl.Series(apart.ravel())}
-    results = [
+    return [
         cases.per_row(column, values.reshape((len(people), k)).arr.to_list())
         for column, values in lists.items()
     ]
-    return add_columns(frame, results, inputs=cases.inputs, overwrite=overwrite)
 
 
 def _check_size(k: int, people: Integers) -> None:

@@ -38,11 +38,13 @@ from polars_seq.domains.moments import (
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.permutations import PermutationTest
+from polars_seq.stats.pooling import pooled_by, pooled_tests
 
 _ALMOST_ONE = 1 - 1e-12  # Fisher's z is infinite at 1.
 _LEAST_ERROR = 1e-9  # So two perfect correlations differ by 0 errors, not by 0 / 0.
 
 
+@pooled_by(pooled_tests)
 def mantel(
     frame: AnyFrame,
     distances: Columns | None = None,

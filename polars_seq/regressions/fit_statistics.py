@@ -13,6 +13,7 @@ from polars_seq.regressions.errors.survey import Errors, ReplicateScale
 from polars_seq.regressions.fitting import Fit, fit
 from polars_seq.regressions.formula import Term
 from polars_seq.regressions.observations import Family, Reference, observe
+from polars_seq.stats.pooling import pooled_by, pooled_tests
 
 SCHEMA = {"statistic": pl.String, "term": pl.String} | dict.fromkeys(
     ("value", "df", "df_residual", "p_value"), pl.Float64
@@ -21,6 +22,7 @@ _ALL_TERMS = "(all)"
 Row = dict[str, str | float]
 
 
+@pooled_by(pooled_tests)
 def fit_statistics(
     frame: AnyFrame,
     formula: str,

@@ -11,10 +11,13 @@ from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.estimates import check_key_names, confidence_level
 from polars_seq.regressions.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Family, Reference, observe
+from polars_seq.regressions.pooling import pooled_estimates
 from polars_seq.regressions.predictions import ZERO_PROBABILITY, Population, populations_of
 from polars_seq.regressions.regression import estimate_keys, estimates_of, warn_of_unestimable
+from polars_seq.stats.pooling import pooled_by
 
 
+@pooled_by(pooled_estimates)
 def marginal_effects(
     frame: AnyFrame,
     formula: str,

@@ -23,7 +23,9 @@ from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.estimates import check_key_names, confidence_level
 from polars_seq.regressions.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Observations, observe
+from polars_seq.regressions.pooling import pooled_probabilities
 from polars_seq.regressions.regression import estimates_of, warn_of_unestimable
+from polars_seq.stats.pooling import pooled_by
 
 MAX_SETTINGS = 1_000
 # Separated coefficients stop where probabilities are about 1e-8, which leaves traces in averages.
@@ -35,6 +37,7 @@ _IMAGINARY_STEP = 1e-100
 _ROUNDING = 1e-5
 
 
+@pooled_by(pooled_probabilities)
 def predicted_probabilities(
     frame: AnyFrame,
     formula: str,

@@ -12,11 +12,14 @@ from polars_seq.regressions.errors.survey import Errors, ReplicateScale
 from polars_seq.regressions.estimates import Estimates, confidence_level
 from polars_seq.regressions.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Family, Observations, Reference, observe
+from polars_seq.regressions.pooling import pooled_estimates, ratios
+from polars_seq.stats.pooling import pooled_by
 
 _NAMED_TERMS = 3
 _NAME_WIDTH = 70
 
 
+@pooled_by(pooled_estimates)
 def multinomial(
     frame: AnyFrame,
     formula: str,
@@ -36,7 +39,8 @@ def multinomial(
     freedom of a t test, or null for a z test; the ``base`` level that a category is compared with;
     ``odds_ratio`` with its interval; and the outcome's ``reference``. A term that separation, an
     empty cell or collinearity leaves undetermined has null numbers, with a warning; the other
-    terms remain valid. Sampling weights, `errors_by` and `strata` give sandwich errors.
+    terms remain valid. Sampling weights, `errors_by` and `strata` give sandwich errors. On a stack
+    from `impute`, the model is fitted to each imputation and pooled by Rubin's rules.
 
     Parameters
     ----------
@@ -83,6 +87,7 @@ def multinomial(
     return _coefficients(data, confidence)
 
 
+@pooled_by(pooled_estimates)
 def regression(
     frame: AnyFrame,
     formula: str,
@@ -137,6 +142,7 @@ def regression(
     return _coefficients(data, confidence)
 
 
+@pooled_by(pooled_estimates)
 def regression_sensitivity(
     frame: AnyFrame,
     formula: str,
@@ -208,12 +214,6 @@ def coefficient_table(sample: str, fitted: Fit, confidence: float) -> pl.DataFra
     found = estimates_of(fitted, sample, keys, estimate, np.eye(len(estimate)), fitted.estimable)
     bases = pl.Series(design.compared_with * len(fitted.coefficients), dtype=pl.String)
     return found.table(confidence).with_columns(base=bases)
-
-
-def ratios(name: str) -> dict[str, pl.Expr]:
-    """Return the columns of a ratio and its interval, from estimates of its logarithm."""
-    columns = {name: "estimate", f"{name}_low": "conf_low", f"{name}_high": "conf_high"}
-    return {ratio: pl.col(column).exp() for ratio, column in columns.items()}
 
 
 def estimate_keys(sample: str, outcomes: pl.Series, terms: Sequence[str]) -> pl.DataFrame:

@@ -102,10 +102,11 @@ def encode(table: pl.DataFrame, sequence: str, missing: str) -> Sequences:
     n_missing = np.count_nonzero(cells.codes == len(cells.states))
     if n_missing and missing == "error":
         raise SeqError(
-            f"Column {sequence!r} has {counted(n_missing, 'missing cell')}. Say what they mean: "
+            f"Column {sequence!r} has {counted(n_missing, 'missing cell')}. For gaps and "
+            "drop-out, call impute() first (--missing impute). For censoring that should not be "
+            "filled in, missing='observed' compares people over the periods observed in both. "
             "missing='state' treats them as one more state, and missing='drop' deletes them and "
-            "closes the gap. To cut only the ends, use leading='drop' or trailing='drop' when "
-            "making the sequences."
+            "closes the gap: both can make clusters of the people with gaps."
         )
     number, codes, lengths = distinct_rows(cells.codes, cells.lengths)
     rows = np.full(table.height, -1, dtype=np.int64)

@@ -9,6 +9,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import col, name_rows, read_columns, schema_of
 from polars_seq.core.lineage import derived_from
+from polars_seq.core.stacks import IMPUTATION, n_imputations, stack_refusal
 from polars_seq.core.typing import AnyFrame, Array, Floats, Frame
 
 Kind = Literal["sampling", "frequency"]
@@ -52,32 +53,40 @@ def weighted(
 
 
 def weight_columns(frame: AnyFrame) -> list[str]:
-    """Return the frame's weight column in a list, which is empty if it has none."""
+    """Return what `read_weights` needs: any weight column, then in a stack `IMPUTATION`."""
     present = [name for name in WEIGHT_COLUMNS.values() if name in schema_of(frame)]
     if len(present) > 1:
         raise SeqError(f"The frame has both {listing(present)}. Drop one kind of weights.")
-    return present
+    return present if n_imputations(frame) == 1 else [*present, IMPUTATION]
 
 
 @dataclass(frozen=True)
 class Weights:
-    """The weight of each analysed row: all 1 if `kind` is None, and of mean 1 if sampling."""
+    """The weight of each analysed row: all 1 if `kind` is None, and of mean 1 if sampling.
+
+    In a stack of imputations, each of a person's `copies` has that share of their weight.
+    """
 
     values: Floats
     kind: Kind | None
+    copies: int = 1
 
     @property
     def people(self) -> Floats:
         """How many people each row stands for: its frequency weight, or else 1."""
-        return self.values if self.kind == "frequency" else np.ones(len(self.values))
+        if self.kind == "frequency":
+            return self.values
+        return np.full(len(self.values), 1 / self.copies)
 
     @property
     def per_person(self) -> Floats:
         """The weight of one of a row's people: its sampling weight, or else 1."""
-        return self.values if self.kind == "sampling" else np.ones(len(self.values))
+        return self.values * self.copies if self.kind == "sampling" else np.ones(len(self.values))
 
     def require_whole(self, purpose: str) -> None:
         """Refuse fractional frequency weights, in a method that counts or permutes people."""
+        if self.copies > 1:
+            raise stack_refusal(purpose)
         fractions = self.people[self.people % 1 != 0]
         if len(fractions):
             raise SeqError(
@@ -89,15 +98,17 @@ class Weights:
 def read_weights(table: pl.DataFrame, analysed: Array | None = None) -> Weights:
     """Return the weights of the rows that a Boolean mask keeps (by default, of all rows)."""
     rows = slice(None) if analysed is None else analysed
-    names = weight_columns(table)
+    names = [name for name in weight_columns(table) if name != IMPUTATION]
+    copies = n_imputations(table)
     if not names:
-        return Weights(np.ones(table.height)[rows], None)
+        return Weights(np.ones(table.height)[rows] / copies, None, copies)
     values = checked_weights(table.get_column(names[0]), table)[rows]
     if len(values) and not values.any():
         raise SeqError(f"Every analysed row has weight 0 in {names[0]!r}. Keep a weighted row.")
     if names[0] == WEIGHT_COLUMNS["frequency"]:
-        return Weights(values, "frequency")
-    return Weights(values / np.sort(values).mean() if len(values) else values, "sampling")
+        return Weights(values / copies, "frequency", copies)
+    mean = np.sort(values).mean() if len(values) else 1.0
+    return Weights(values / mean / copies, "sampling", copies)
 
 
 def checked_weights(column: pl.Series, frame: AnyFrame) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import read_columns
 from polars_seq.core.groups import Groups, distinct_tuples, group_sums, groups_of, members_of
+from polars_seq.core.stacks import IMPUTATION
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.handles import Entry, checked_lookup, resolve_distance
 from polars_seq.matrices.view import View
@@ -76,7 +77,8 @@ class Cases:
     @cached_property
     def people(self) -> Floats:
         """How many people each unit stands for: its frequency weights, or else its rows."""
-        return self.sum_rows(self.row_weights.people)
+        copies = self.row_weights.copies  # Adding whole rows keeps whole people exact.
+        return self.sum_rows(self.row_weights.people * copies) / copies
 
     @cached_property
     def self_weight(self) -> Floats:
@@ -86,7 +88,8 @@ class Cases:
     @property
     def n(self) -> float:
         """The number of people."""
-        return float(self.people.sum())
+        copies = self.row_weights.copies
+        return float((self.people * copies).sum() / copies)
 
     def sum_rows(self, values: Array) -> Floats:
         """Add up a value of each analysed row by unit."""
@@ -145,6 +148,25 @@ class Cases:
         parts = members_of(codes[self.unit], len(examples))
         return [self.keep(rows) for rows in parts if self.row_weights.values[rows].any()]
 
+    def imputations(self) -> list[Cases]:
+        """Return each imputation's cases, in which a row is a whole person again."""
+        weights = self.row_weights
+        if weights.copies == 1:
+            return [self]
+        numbers = groups_of(self.table[IMPUTATION].gather(self.rows)).with_null_level()
+        whole = weights.people * weights.copies
+        values = whole.round(9) * weights.per_person
+        return [self.keep(rows, Weights(values[rows], weights.kind)) for rows in numbers.members()]
+
+    def in_each_imputation(self, results: Callable[[Cases], list[pl.Series]]) -> list[pl.Series]:
+        """Return result columns for which no one was compared with their own copies."""
+        first, *others = self.imputations()
+        columns = results(first)
+        for part in others:
+            pairs = zip(results(part), columns, strict=True)
+            columns = [new.zip_with(pl.Series(part.analysed), old) for new, old in pairs]
+        return columns
+
     def sample(self, n: int | None, seed: int) -> Cases:
         """Return a simple random sample of n of the people whose weight is above 0.
 
@@ -155,7 +177,10 @@ class Cases:
         everyone = self.counted()
         if n is None or whole_number("sample", n) >= everyone.n:
             return everyone
-        drawn = everyone._drawn(generator, n, with_replacement=False)
+        # From a stack, one imputation's people: no one is then drawn twice.
+        drawn = everyone.imputations()[0]
+        if n < drawn.n:
+            drawn = drawn._drawn(generator, n, with_replacement=False)
         scale = self.scale * float(everyone.weight.sum() / drawn.weight.sum())
         return replace(drawn, sampled=True, scale=scale)
 

@@ -198,6 +198,20 @@ def _ranked(name):
 for _name in ("badness", "degradation", "insecurity", "precarity"):
     ENTRIES[f"expr.{_name}"] = _ranked(_name)
 
+
+# Gaps
+def gappy(people):
+    kept = (
+        pl.col("a").list.head(5).list.concat(pl.lit([None] * 3, pl.List(people.schema["a"].inner)))
+    )
+    leaves = (pl.col("person") % 4 == 1) & pl.col("a").is_not_null()
+    return one(people).with_columns(a=pl.when(leaves).then(kept).otherwise("a"))
+
+
+_SHARED_DRAW = {"frequency": "the people of one row share its draws"}
+adder("impute", gappy, 2, covariates="g", exempt=_SHARED_DRAW)
+adder("per_person", then("impute"), exempt=_SHARED_DRAW)
+
 # Distances
 summary("costs indels", one)
 adder("om", one)

@@ -2,7 +2,9 @@
 
 import datetime
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,8 +21,10 @@ from polars_seq.regressions.estimates import check_key_names, confidence_level
 from polars_seq.regressions.fit_statistics import columns_holding, table_of, wald_test
 from polars_seq.regressions.formula import Factor, Formula, parse_formula
 from polars_seq.regressions.observations import Observations, Reference, observe
-from polars_seq.regressions.regression import coefficient_table, ratios, warn_of_unestimable
+from polars_seq.regressions.pooling import pooled_curves, pooled_estimates, ratios
+from polars_seq.regressions.regression import coefficient_table, warn_of_unestimable
 from polars_seq.sequences.weights import Weights, read_weights, weight_columns
+from polars_seq.stats.pooling import pooled_by, pooled_tests
 
 MAX_CURVES = 100
 _CURVE_COLUMNS = ("time", "at_risk", "events", "censored")
@@ -43,6 +47,16 @@ class Survival(Displayed):
     """The people left out because their follow-up did not pass the landmark."""
 
 
+def _pooled(results: list[Survival], arguments: Mapping[str, Any]) -> Survival:
+    return Survival(
+        pooled_curves([each.curves for each in results], arguments),
+        pooled_estimates([each.cox for each in results], arguments),
+        pooled_tests([each.tests for each in results], arguments),
+        float(np.mean([each.n_before_landmark for each in results])),
+    )
+
+
+@pooled_by(_pooled)
 def survival(
     frame: AnyFrame,
     time: str,

@@ -1,0 +1,64 @@
+"""A stack of imputations, and which methods know that its rows are copies of people."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+
+from polars_seq.core.errors import SeqError
+from polars_seq.core.typing import AnyFrame, Frame
+
+IMPUTATION = "seq_imputation"
+
+# Any method that is not listed here refuses a stack. tests/imputation/test_stacks.py checks each.
+_ROW_BY_ROW = """
+    impute per_person weighted rename recode window coarsen to_wide to_text to_long to_spells
+    from_wide from_text indicators write assign time_axis
+"""
+# `read_weights` makes each copy 1/m of a person.
+_WEIGHTED = """
+    missing_summary crosstab summary_table state_distribution entropy_over_time modal_states
+    mean_time transition_rates frequent_sequences costs indels om distance joint
+    pam clara ward linkage medoids name_clusters quality silhouettes compare_partitions
+    mds mds_eigenvalues representatives relative_frequency seriate deviance_summary
+    group_discrepancy center_distances
+    plots.distribution plots.entropy plots.modal_states plots.mean_time plots.transition_rates
+    plots.frequent_sequences plots.index plots.joint_index plots.flagged_index plots.crosstab
+    plots.covariates plots.silhouettes plots.mds plots.representatives plots.relative_frequency
+"""
+_IN_EACH_IMPUTATION = """
+    flag_deviant explain_deviant nearest_neighbors
+    multinomial regression regression_sensitivity marginal_effects predicted_probabilities
+    survival fit_statistics discrepancy homogeneity compare_groups mantel
+"""
+TAKE_A_STACK = frozenset(f"{_ROW_BY_ROW} {_WEIGHTED} {_IN_EACH_IMPUTATION}".split())
+
+
+def n_imputations(frame: AnyFrame) -> int:
+    """Return how many imputations a frame holds. With 1, it is an ordinary frame."""
+    if IMPUTATION not in frame.collect_schema():
+        return 1
+    return max(int(frame.lazy().select(pl.col(IMPUTATION).n_unique()).collect().item()), 1)
+
+
+def each_imputation(stack: Frame) -> Iterator[Frame]:
+    """Yield the completed frames, in order."""
+    for number in stack.lazy().select(pl.col(IMPUTATION).unique().sort()).collect().to_series():
+        yield stack.filter(pl.col(IMPUTATION).eq_missing(number))
+
+
+def stack_refusal(subject: str) -> SeqError:
+    return SeqError(
+        f"{subject} cannot pool imputations, and would take each person's copies for people. Run "
+        f"it on one completed frame at a time, as in filter({IMPUTATION}=1), and see whether the "
+        "results agree."
+    )
+
+
+def check_takes_a_stack(function: Callable[..., Any], frame: object) -> None:
+    """Refuse a stack for a public function that has not been made right for one."""
+    is_chart = function.__module__.startswith("polars_seq.plots.")
+    name = f"plots.{function.__name__}" if is_chart else function.__name__
+    is_frame = isinstance(frame, pl.DataFrame | pl.LazyFrame)
+    if name not in TAKE_A_STACK and is_frame and n_imputations(frame) > 1:  # type: ignore[arg-type]
+        raise stack_refusal(f"{name}()")

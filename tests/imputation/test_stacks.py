@@ -1,0 +1,146 @@
+"""No method takes a person's copies for people."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import polars_seq as ps
+from polars_seq.core.stacks import TAKE_A_STACK
+from polars_seq.stats.pooling import pooled_p_values
+from tests.contract import people
+from tests.contract.methods import ENTRIES, gappy, public
+from tests.contract.results import differences, plain
+
+pytestmark = pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
+METHODS = [name for name in ENTRIES if not name.startswith("expr.")]
+TAKING = [name for name in METHODS if name.replace("plot.", "plots.") in TAKE_A_STACK]
+# They write or draw each row, or rank the rows.
+BY_ROW = {"impute", "per_person", "write", "seriate", "plot.index", "plot.flagged_index"}
+BY_ROW |= {"plot.joint_index"}
+# Barnard and Rubin's degrees of freedom are a little below those of complete data.
+BY_FREEDOM = pl.selectors.matches("^(df|p_value|conf_.*)$")
+
+
+def tripled(frame):
+    return pl.concat(frame.with_columns(seq_imputation=number) for number in (1, 2, 3))
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def stack():
+    imputed = gappy(people.ordinary()).drop("cluster").seq.impute(4, covariates=["x", "g"])
+    return imputed.seq.om().seq.pam(3).seq.flag_deviant(mean_threshold=1.2)
+
+
+def test_every_other_method_refuses_a_stack_by_name():
+    frame = tripled(people.ordinary())
+    for name in set(METHODS) - set(TAKING):
+        with pytest.raises(ps.SeqError, match=rf"{name.split('.')[-1]}\(\) cannot pool"):
+            public(name)(frame)
+    with pytest.raises(ps.SeqError, match=r"null_test\(\) cannot pool"):
+        frame.lazy().seq.null_test()
+
+
+@pytest.mark.parametrize("name", sorted(set(TAKING) - BY_ROW))
+def test_copies_of_complete_data_give_the_result_of_the_people(name):
+    entry = ENTRIES[name]
+    sample = people.ordinary().seq.weighted("copies")
+    frame = entry.prepare(sample)
+    expected = entry.call(frame)
+    found = entry.call(tripled(frame))
+    if entry.row_by_row:
+        found = found.filter(seq_imputation=2).drop("seq_imputation")
+    if name == "medoids":  # Each is a row of the stack.
+        found = found.drop("seq_imputation")
+    if name == "survival":
+        expected, found = ([each.curves, each.cox, each.tests] for each in (expected, found))
+        expected, found = ([t.drop(BY_FREEDOM) for t in each] for each in (expected, found))
+        expected, found = (
+            [t.drop("^hazard_ratio_.*$") for t in each] for each in (expected, found)
+        )
+    elif isinstance(found, pl.DataFrame) and "estimable" in found.columns:
+        expected, found = (t.drop(BY_FREEDOM, "^.*_ratio_.*$") for t in (expected, found))
+    assert differences(plain(found), plain(expected))[:5] == []
+
+
+def test_regressions_follow_rubins_rules(stack):
+    pooled = stack.seq.regression("y ~ x + cluster")
+    fits = [stack.filter(seq_imputation=i).seq.regression("y ~ x + cluster") for i in range(1, 5)]
+    estimates = np.array([fit["estimate"] for fit in fits])
+    within = np.mean([fit["std_error"] ** 2 for fit in fits], axis=0)
+    total = within + 1.25 * estimates.var(axis=0, ddof=1)
+    share = 1 - within / total
+    assert share.max() > 0.001
+    old = 3 / share**2
+    observed = 45 / 47 * 44 * (1 - share)
+    freedom = old * observed / (old + observed)
+    np.testing.assert_allclose(pooled["estimate"], estimates.mean(axis=0))
+    np.testing.assert_allclose(pooled["df"], freedom)
+    high = estimates.mean(axis=0) + stats.t.ppf(0.975, freedom) * np.sqrt(total)
+    np.testing.assert_allclose(pooled["conf_high"], high)
+    assert pooled["n"].to_list() == [48] * 4
+
+
+def test_a_category_that_an_imputation_lacks_is_not_estimable():
+    frame = tripled(people.ordinary())
+    lone = (pl.col("id") < 3) & (pl.col("seq_imputation") == 2)
+    frame = frame.with_columns(cluster=pl.when(lone).then(4).otherwise("cluster"))
+    table = frame.seq.regression("y ~ cluster")
+    assert table["estimable"].to_list() == [True, True, True, False]
+
+
+def test_disagreeing_tests_pool_to_less_evidence():
+    agreeing, disagreeing = pooled_p_values(np.array([[0.02, 0.0001], [0.02, 0.02], [0.02, 0.35]]))
+    assert agreeing == 0.02
+    assert disagreeing > 0.1
+
+
+def test_survival_curves_are_the_mean_of_the_imputations(stack):
+    followed = stack.with_columns(died=pl.col("x") < 0.5)
+    options = {"event": "died", "landmark": -3}
+    pooled = followed.seq.survival("y", **options).curves.filter(cluster=1)
+    heights = []
+    for part in followed.partition_by("seq_imputation"):
+        curve = part.seq.survival("y", **options).curves.filter(cluster=1)
+        steps = np.searchsorted(curve["time"], pooled["time"], side="right")
+        heights.append(np.append(1, curve["estimate"])[steps])
+    np.testing.assert_allclose(pooled["estimate"], np.mean(heights, axis=0))
+
+
+def test_copies_are_never_neighbours(stack):
+    near = stack.seq.nearest_neighbors(3)
+    assert not near.select(pl.col("nearest").list.contains(pl.col("id")).any()).item()
+    alone = stack.filter(seq_imputation=3).seq.flag_deviant(mean_threshold=1.2, prefix="own_")
+    assert alone["own_neighbor_distance"].equals(alone["neighbor_distance"], check_names=False)
+    assert alone["own_deviant"].equals(alone["deviant"], check_names=False)
+
+
+def test_new_clusters_drop_the_flags_of_a_stack(stack):
+    assert "deviant" not in stack.seq.pam(2, overwrite=True).columns
+
+
+def test_index_plots_count_people(stack):
+    assert "48" in str(stack.seq.plot.index().to_dict())
+    assert "192" not in str(stack.seq.plot.index().to_dict().get("title"))
+
+
+def test_per_person_gives_the_likeliest_values(stack):
+    found = stack.seq.per_person()
+    assert found["id"].to_list() == list(range(48))
+    for row in found.iter_rows(named=True):
+        copies = stack.filter(id=row["id"])
+        for name in ("cluster", "deviant"):
+            counts = copies[name].value_counts()["count"]
+            assert (
+                row[f"{name}_certainty"] == (copies[name] == row[name]).mean() == counts.max() / 4
+            )
+        assert row["a"] in copies.filter(cluster=row["cluster"])["a"].to_list()
+        assert row["mean_distance"] == pytest.approx(copies["mean_distance"].mean())
+    assert found.seq.quality().height == 1
+    with pytest.raises(ps.SeqError, match="before filtering"):
+        stack.slice(1).seq.per_person()
