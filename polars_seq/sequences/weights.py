@@ -1,6 +1,6 @@
 """Case weights, which live in a column so that no step can forget them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -69,7 +69,7 @@ class Weights:
 
     values: Floats
     kind: Kind | None
-    copies: int = 1
+    copies: int = field(default=1, kw_only=True)
 
     @property
     def people(self) -> Floats:
@@ -101,14 +101,14 @@ def read_weights(table: pl.DataFrame, analysed: Array | None = None) -> Weights:
     names = [name for name in weight_columns(table) if name != IMPUTATION]
     copies = n_imputations(table)
     if not names:
-        return Weights(np.ones(table.height)[rows] / copies, None, copies)
+        return Weights(np.ones(table.height)[rows] / copies, None, copies=copies)
     values = checked_weights(table.get_column(names[0]), table)[rows]
     if len(values) and not values.any():
         raise SeqError(f"Every analysed row has weight 0 in {names[0]!r}. Keep a weighted row.")
     if names[0] == WEIGHT_COLUMNS["frequency"]:
-        return Weights(values / copies, "frequency", copies)
+        return Weights(values / copies, "frequency", copies=copies)
     mean = np.sort(values).mean() if len(values) else 1.0
-    return Weights(values / mean / copies, "sampling", copies)
+    return Weights(values / mean / copies, "sampling", copies=copies)
 
 
 def checked_weights(column: pl.Series, frame: AnyFrame) -> Floats:
