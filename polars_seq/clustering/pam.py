@@ -11,6 +11,7 @@ import polars as pl
 from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
 from polars_seq.clustering.labels import check_k, numbered_by_size
 from polars_seq.clustering.medoids import find_medoids
+from polars_seq.clustering.missingness import warn_if_following_missingness
 from polars_seq.clustering.overlap import adjusted_rand
 from polars_seq.clustering.swap_table import SwapTable
 from polars_seq.core.adding import add_columns, check_free
@@ -88,6 +89,7 @@ def pam(
     best = _best(optima)
     codes = _nearest(cases.view, best.medoids)
     _warn_if_arbitrary(cases, codes, best, optima)
+    warn_if_following_missingness(cases, codes, "The clusters")
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
     return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
 
@@ -131,6 +133,7 @@ def clara(
         rng = random_generator(seed, 0)
         medoids = _sampled_medoids(cases.view, cases.weight, k, sample, starts, rng)
         codes = _nearest(cases.view, medoids)
+    warn_if_following_missingness(cases, codes, "The clusters")
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
     return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
 

@@ -24,7 +24,8 @@ _WEIGHTED = """
     group_discrepancy center_distances
     plots.distribution plots.entropy plots.modal_states plots.mean_time plots.transition_rates
     plots.frequent_sequences plots.index plots.joint_index plots.flagged_index plots.crosstab
-    plots.covariates plots.silhouettes plots.mds plots.representatives plots.relative_frequency
+    plots.missing plots.covariates
+    plots.silhouettes plots.mds plots.representatives plots.relative_frequency
 """
 _IN_EACH_IMPUTATION = """
     flag_deviant explain_deviant nearest_neighbors

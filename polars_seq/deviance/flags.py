@@ -10,6 +10,7 @@ from typing import get_args
 
 import polars as pl
 
+from polars_seq.clustering.missingness import warn_if_following_missingness
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
 from polars_seq.core.frames import one_column, schema_of
@@ -133,6 +134,7 @@ def _judged(rule: Rule, cluster: str, names: list[str], cases: Cases) -> list[pl
     cases = split_by_weight(cases)
     criteria = Criteria(cases, cluster, rule.neighbors)
     flags, density = rule.apply(criteria)
+    warn_if_following_missingness(cases, flags[-1].astype(int), "The flags of deviant cases")
     labels = pl.Series(density.codes).cat.to(pl.Enum(DENSITIES))
     distances = [criteria.mean_distance, criteria.medoid_distance, density.neighbor_distance]
     results = chain(map(pl.Series, distances), [labels], map(pl.Series, flags))

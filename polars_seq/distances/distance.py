@@ -1,7 +1,7 @@
 """Adding a distance column: by optimal matching, or by the name of any measure."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.store import Store, store_matrix
 from polars_seq.measures.catalogue import find_measure
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
+from polars_seq.measures.observed import over_observed_periods, require_common_periods
 from polars_seq.measures.recipes.procedure import Procedure
 from polars_seq.sequences.columns import resolve_sequence, with_time_axis
 from polars_seq.sequences.encoding import MISSING_POLICIES, Missing, encode
@@ -27,7 +28,7 @@ def om(
     *,
     costs: CostsArgument | Mapping[str, CostsArgument] | list[CostsArgument] = "trate",
     indel: IndelArgument | Mapping[str, IndelArgument] | list[IndelArgument] = 1.0,
-    missing: Missing = "error",
+    missing: Missing | Literal["observed"] = "error",
     norm: str | None = None,
     name: str | None = None,
     store: Store = "auto",
@@ -47,6 +48,8 @@ def om(
         The cost of an insertion or deletion: a number, a mapping or frame from states to costs,
         or ``"auto"`` for the cost method's own (for a table, half its largest cost).
     missing
+        For gaps and drop-out, call `impute` first. ``"observed"`` compares two people over the
+        periods in which both were observed, and scales the distance up to the whole length.
         ``"state"`` makes missing one more state; ``"drop"`` deletes it and closes the gap.
     norm
         ``"maxlength"`` (or ``"auto"``), ``"gmean"``, ``"maxdist"`` or ``"yujianbo"``.
@@ -71,7 +74,7 @@ def distance(
     measure: str,
     *,
     sequence: Columns | None = None,
-    missing: Missing = "error",
+    missing: Missing | Literal["observed"] = "error",
     name: str | None = None,
     store: Store = "auto",
     overwrite: bool = False,
@@ -114,13 +117,14 @@ def distance(
     parameters |= {
         key: list(each) for key, each in parameters.items() if isinstance(each, Iterator)
     }
-    check_choice("missing", missing, MISSING_POLICIES)
+    check_choice("missing", missing, (*MISSING_POLICIES, "observed"))
     given = [None] if sequence is None else column_names(frame, sequence)
     columns = [resolve_sequence(frame, each) for each in given]
     if name is not None and len(columns) > 1:
         raise SeqError(f"name={name!r} cannot serve {listing(columns)}. Make a call for each.")
     own = {k: _for_each(k, parameters[k], columns) for k in ("costs", "indel") if k in parameters}
     drops_missing = missing == "drop"
+    by_period = found.by_period or missing == "observed"
     for column in columns:
         added = f"{column}_{measure}" if name is None else name
         check_free(frame, [added], overwrite=overwrite)
@@ -131,11 +135,16 @@ def distance(
                 f"Column {column!r} has no data in {counted(n_absent, 'row')}; they get nulls.",
                 public=True,
             )
-        if found.by_period:
-            start = first_period(frame, column, measure, drops_missing=drops_missing)
+        if by_period:
+            compared = "missing=observed" if missing == "observed" else measure
+            start = first_period(frame, column, compared, drops_missing=drops_missing)
         chosen = parameters | {key: values[column] for key, values in own.items()}
-        measured = found.prepare(sequences, **chosen)
-        recipe = measured.recipe.starting_in(start) if found.by_period else measured.recipe
+        if missing == "observed":
+            measured = over_observed_periods(measure, sequences, chosen)
+            require_common_periods(measured.recipe)
+        else:
+            measured = found.prepare(sequences, **chosen)
+        recipe = measured.recipe.starting_in(start) if by_period else measured.recipe
         matrix = matrix_for(recipe)
         if recipe.size and not recipe.is_plain_om:
             _ = matrix.engine  # Other engines refuse what they cannot measure: let them do so now.

@@ -12,6 +12,7 @@ from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.view import View
 from polars_seq.measures.catalogue import find_measure
+from polars_seq.measures.observed import over_observed_periods
 from polars_seq.measures.recipes.joint import Joint
 from polars_seq.measures.recipes.procedure import Procedure
 from polars_seq.measures.recipes.recipe import Recipe
@@ -76,6 +77,8 @@ def _measured(
     keywords = None if procedure is None else procedure.keywords()
     if procedure is None or keywords is None:
         return old.with_sequences(sequences.codes, sequences.lengths), sequences.rows
+    if old.is_over_observed_periods:
+        return over_observed_periods(procedure.measure, sequences, keywords).recipe, sequences.rows
     old.require_same_function()
     measured = find_measure(procedure.measure, keywords).prepare(sequences, **keywords)
     return measured.recipe, sequences.rows

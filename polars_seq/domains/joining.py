@@ -189,6 +189,11 @@ def _aligned(design: Design, cases: Cases, align: Align, norm: str | None) -> De
             )
         sequences.append(found)
     entries = list(cases.entries.values())
+    if any(recipe.is_over_observed_periods for recipe in design.domains):
+        raise SeqError(
+            f"how={design.how!r} cannot align domains measured with missing='observed'. Use "
+            "how='distances', or call impute() first."
+        )
     check_aligned(cases.table, sequences, cases.analysed, align)
     dropped = [entry.sources[0].drops_missing for entry in entries]
     check_same_gaps(cases.table, sequences, dropped, cases.analysed)

@@ -10,6 +10,7 @@ from .effects.prediction_plots import survival as survival
 from .states.index_plots import flagged_index as flagged_index
 from .states.index_plots import index as index
 from .states.index_plots import joint_index as joint_index
+from .states.missing_plots import missing as missing
 from .states.representative_plots import relative_frequency as relative_frequency
 from .states.representative_plots import representatives as representatives
 from .states.summary_plots import distribution as distribution

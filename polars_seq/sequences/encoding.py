@@ -112,7 +112,7 @@ def encode(table: pl.DataFrame, sequence: str, missing: str) -> Sequences:
     rows = np.full(table.height, -1, dtype=np.int64)
     rows[present] = number
     weights = group_sums(number, read_weights(table, present).values, len(lengths))
-    states = (*cells.states, None) if n_missing else cells.states
+    states = (*cells.states, None) if n_missing or missing == "observed" else cells.states
     return Sequences(sequence, states, codes.astype(np.uint16), lengths, weights, rows)
 
 

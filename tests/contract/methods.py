@@ -210,6 +210,7 @@ def gappy(people):
 
 _SHARED_DRAW = {"frequency": "the people of one row share its draws"}
 adder("impute", gappy, 2, covariates="g", exempt=_SHARED_DRAW)
+summary("plot.missing", gappy, by="g", exempt={"nulls": "it draws the people without data"})
 adder("per_person", then("impute"), exempt=_SHARED_DRAW)
 
 # Distances

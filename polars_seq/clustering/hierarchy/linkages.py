@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_seq.clustering.hierarchy.dendrogram import LINKAGES, dendrogram_of
 from polars_seq.clustering.labels import numbered_by_size
+from polars_seq.clustering.missingness import warn_if_following_missingness
 from polars_seq.clustering.partitions import partition_codes
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice
@@ -79,6 +80,7 @@ def linkage(
     check_free(frame, [name], overwrite=overwrite)
     cases = load_cases(frame, distance)
     (codes,) = partition_codes(cases.view, cases.weight, method, [k])
+    warn_if_following_missingness(cases, codes, "The clusters")
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
     return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
 

@@ -49,7 +49,9 @@ def spread_over_clusters(cases: Cases, columns: MembershipColumns) -> tuple[Case
         cases,
         rows=cases.rows[row],
         unit=unit,
-        row_weights=SharedWeights(weights.values[row] * share, weights.kind, share / weights.copies),
+        row_weights=SharedWeights(
+            weights.values[row] * share, weights.kind, share / weights.copies
+        ),
         views={name: view.subset(kept) for name, view in cases.views.items()},
         groups=groups,
         origin=cases.origin[kept],

@@ -142,12 +142,14 @@ def _state_column(sequences: Sequences, n_states: int) -> pl.Series:
     return pl.Series(sequences.states[:n_states], dtype=alphabet)
 
 
-def resolve_costs(sequences: Sequences, costs: CostsArgument, indel: IndelArgument) -> Costs:
+def resolve_costs(
+    sequences: Sequences, costs: CostsArgument, indel: IndelArgument, *, skip_missing: bool = False
+) -> Costs:
     """Turn the ``costs=`` and ``indel=`` arguments into values."""
-    states = sequences.states
+    states = sequences.states[:-1] if skip_missing else sequences.states
     n = len(states)
     if isinstance(costs, str):
-        found = estimate(sequences, costs)
+        found = estimate(sequences, costs, skip_missing)
     else:
         substitution = _given_substitution(costs, states)
         found = Costs(substitution, np.full(n, substitution.max(initial=0) / 2), estimated=False)

@@ -26,6 +26,7 @@ ENGINES = {
     "ham": "hamming:HammingEngine",
     "joint": "recipes.joint:joint_engine",
     "normalised": "normalising:NormalisedEngine",
+    "observed": "observed:ObservedEngine",
     "om": "optimal_matching:OmEngine",
     "omstran": "transition_matching:transition_engine",
     "prefix": "prefixes:PrefixEngine",
@@ -163,6 +164,10 @@ class Recipe:
     @property
     def is_plain_om(self) -> bool:
         return self.engine == "om"
+
+    @property
+    def is_over_observed_periods(self) -> bool:
+        return self.engine == "observed"
 
     @property
     def edit_costs(self) -> tuple[Array, Array] | None:
@@ -309,6 +314,10 @@ def _costs_fit(recipe: Recipe) -> bool:
     tables = [a for name, a in arrays.items() if name.startswith(("substitution_", "proximities"))]
     if any(table.shape[-1] != table.shape[-2] for table in tables):
         return False
+    if recipe.engine == "observed":
+        return tables[0].ndim == 2 and np.shape(arrays.get("indel_0", tables[0][0])) == (
+            len(tables[0]),
+        )
     if recipe.engine == "ham" and tables[0].ndim == 3:  # Costs for each period.
         return len(tables[0]) == 1 or len(tables[0]) >= arrays["lengths"].max(initial=0)
     return "tokens" not in arrays or all(
