@@ -44,6 +44,7 @@ These parameters mean the same everywhere, so most entries leave them out:
 TOPICS = {
     "io": "Reading files",
     "sequences": "Sequence columns",
+    "imputation": "Gaps",
     "describe": "Descriptions",
     "measures": "Distances",
     "distances": "Distances",
