@@ -37,6 +37,7 @@ _FUNCTIONS = {
     "df.seq.quality()": "wcClusterQuality",
     "df.seq.silhouettes()": "wcSilhouetteObs",
     "df.seq.compare_partitions()": "wcKMedRange wcCmpCluster",
+    "df.seq.null_test()": "seqnull seqnullcqi",
     "df.seq.remaining_association()": "clustassoc",
     "df.seq.name_clusters()": "seqclustname",
     "df.seq.center_distances() or medoids()": "disscenter",

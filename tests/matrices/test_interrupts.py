@@ -23,7 +23,8 @@ WORK = {
 
 
 def press_ctrl_c():
-    # Only a real signal ends a wait. Windows has none, and its waits poll.
+    # Only a real signal ends a wait, and only one that has begun. Windows's waits poll.
+    time.sleep(0.2)
     if hasattr(signal, "pthread_kill"):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
     else:
