@@ -119,4 +119,5 @@ def test_each_function_of_r_in_the_manual_points_to_a_call_that_exists():
         for owner in (ps, FRAME.seq, FRAME.seq.plot):
             with pytest.raises(AttributeError, match=f"For R's {name}, use ") as error:
                 getattr(owner, name)
-        assert callable(eval(re.search(r"use (.*?)\([^()]*\)(?!\.seq)", str(error.value))[1], scope))
+        call = re.search(r"use (.*?)\([^()]*\)(?!\.seq)", str(error.value))[1]
+        assert callable(eval(call, scope))

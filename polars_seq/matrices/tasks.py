@@ -29,7 +29,7 @@ def stop_if_abandoned() -> None:
 
 
 def awaited(future: Future[Result]) -> Result:
-    """Wait for a result in short spells, since Windows delivers no Ctrl-C during a wait."""
+    """Wait for a result in short spells: Ctrl-C ends no wait on Windows or under polars."""
     while not future.done():
         wait([future], timeout=0.1)
     return future.result()
@@ -78,9 +78,10 @@ def run_tasks(
             from dask.threaded import get
 
             graph = {("worker", worker): (work,) for worker in range(n_workers)}
-            with _threads(n_workers) as pool:
+            # dask waits on a thread of its own, since its wait would not hear Ctrl-C.
+            with _threads(n_workers + 1) as pool:
                 try:
-                    get(graph, list(graph), pool=pool)
+                    awaited(pool.submit(get, graph, list(graph), pool=pool))
                 finally:
                     waiting.clear()
     return [results[number] for number in range(len(tasks))]

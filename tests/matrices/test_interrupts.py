@@ -1,8 +1,6 @@
 """Ctrl-C waits for one short call of a kernel, however long the sequences are."""
 
 import _thread
-import signal
-import threading
 import time
 
 import numpy as np
@@ -22,15 +20,6 @@ WORK = {
 }
 
 
-def press_ctrl_c():
-    # Only a real signal ends a wait, and only one that has begun. Windows's waits poll.
-    time.sleep(0.2)
-    if hasattr(signal, "pthread_kill"):
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-    else:
-        _thread.interrupt_main()
-
-
 @pytest.fixture
 def slow(monkeypatch):
     """A matrix whose pairs are taken to be as slow as those of very long sequences."""
@@ -48,7 +37,7 @@ def test_running_tasks_stop_at_their_next_piece(slow, work, threads):
     def fill(rows, columns, out, upper):
         pieces.append(out.size)
         if len(pieces) == 3:
-            press_ctrl_c()
+            _thread.interrupt_main()
         time.sleep(0.2 if len(pieces) >= 3 else 0)
 
     slow.engine.fill = fill
