@@ -6,6 +6,7 @@ which acts as the distance to the cluster. A step sets everyone's memberships fr
 """
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -24,8 +25,9 @@ from polars_seq.clustering.soft.shares import (
 from polars_seq.core.adding import check_free
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError, warn, whole_number
+from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.ties import first_least
-from polars_seq.core.typing import Floats, Frame, Integers
+from polars_seq.core.typing import Array, Block, Floats, Frame, Integers
 from polars_seq.matrices.tasks import run_tasks, stop_if_abandoned
 from polars_seq.matrices.view import View, map_rectangle
 from polars_seq.stats.cases import Cases, load_cases
@@ -115,6 +117,8 @@ class _Point:
     objective: float
     profiles: Floats
     """v / V."""
+    means: Floats
+    """Σⱼ vⱼ dᵢⱼ / V."""
     spreads: Floats
     """Σⱼₗ vⱼ vₗ dⱼₗ / (2V²)."""
     following: Floats
@@ -144,7 +148,7 @@ class _Search:
             medoids.append(generator.choice(len(self._view), k, replace=False, p=self._weight))
         points = [self.descend(self._around(each), _ROUGH) for each in medoids]
         best = points[first_least(np.array([each.objective for each in points]))]
-        best = self.descend(best, _CONVERGED)
+        best = self.descend(self.at(best.shares), _CONVERGED)
         if (move := np.abs(best.move).max()) > _ROUGH / 100:
             warn(
                 f"fanny() has not converged: memberships still move by {move:.1g} a step. Choose "
@@ -155,22 +159,30 @@ class _Search:
     def _around(self, medoids: Integers) -> _Point:
         return self.at(shares_from(with_noise(self._square[medoids], None), self._m))
 
-    def at(self, shares: Floats) -> _Point:
-        """Evaluate memberships, in one pass over the matrix."""
+    def at(self, shares: Floats, near: _Point | None = None) -> _Point:
+        """Evaluate memberships, in one pass over the matrix.
+
+        The change from a point `near` them needs only float32, which is three times as quick: its
+        rounding errors shrink with the steps.
+        """
         stop_if_abandoned()
         powers = np.maximum(shares**self._m * self._weight, _LEAST_POWER)
         sizes = powers.sum(axis=1)
         profiles = powers / sizes[:, None]
-        means = self._products(profiles)
+        if near is None:
+            means = self._over_rows(partial(panel_products, profiles, False, 0))
+        else:
+            change = (profiles - near.profiles).astype(np.float32)
+            means = near.means + self._over_rows(partial(_rough_products, change))
         spreads = (profiles * means).sum(axis=1) / 2
         following = shares_from(means - spreads[:, None], self._m)
-        return _Point(shares, float(sizes @ spreads), profiles, spreads, following)
+        return _Point(shares, float(sizes @ spreads), profiles, means, spreads, following)
 
-    def _products(self, profiles: Floats) -> Floats:
+    def _over_rows(self, products: Callable[[Block], Array]) -> Floats:
         n = len(self._square)
         height = max(1, _CELLS_PER_TASK // n)
         tasks = [
-            partial(panel_products, profiles, False, top, self._square[top : top + height])
+            partial(products, self._square[top : top + height])
             for top in range(0, n, height)
         ]
         panels = run_tasks(tasks, "FANNY") if len(tasks) > 1 else [tasks[0]()]
@@ -183,7 +195,7 @@ class _Search:
             if np.abs(point.move).max() < tolerance:
                 break
             ceiling = point.objective * (1 + _ROUNDING)
-            after = self.at(_extrapolated(list(recent))) if len(recent) > 1 else None
+            after = self.at(_extrapolated(list(recent)), point) if len(recent) > 1 else None
             if after is None or after.objective > ceiling:
                 recent = deque([point], maxlen=recent.maxlen)
                 after = self._plain_step(point, ceiling)
@@ -196,10 +208,22 @@ class _Search:
     def _plain_step(self, point: _Point, ceiling: float) -> _Point | None:
         """Where distances are not Euclidean, a whole step may overshoot."""
         for halving in range(_HALVINGS):
-            after = self.at(np.maximum(point.shares + point.move / 2**halving, 0))
+            after = self.at(np.maximum(point.shares + point.move / 2**halving, 0), point)
             if after.objective <= ceiling:
                 return after
         return None
+
+
+@kernel_reordering
+def _rough_products(vectors: Block, block: Block) -> Block:
+    products = np.empty((len(block), len(vectors)), dtype=np.float32)
+    for i in range(len(block)):
+        for v in range(len(vectors)):
+            total = np.float32(0)
+            for j in range(block.shape[1]):
+                total += vectors[v, j] * block[i, j]
+            products[i, v] = total
+    return products
 
 
 def _extrapolated(points: list[_Point]) -> Floats:
