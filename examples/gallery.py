@@ -11,10 +11,13 @@ import polars_seq as ps
 def charts(people):
     careers = ps.datasets.careers(people).seq.om().seq.pam(4).seq.name_clusters()
     flagged = careers.seq.flag_deviant()
+    soft = careers.seq.fanny(4, overwrite=True).seq.flag_deviant()
     components = ps.datasets.domains(6, n=people // 2).seq.om(["d1", "d2", "d3", "d4", "d5"])
     return {
         "flagged": flagged.seq.plot.flagged_index(),
         "index": careers.seq.plot.index(by="cluster"),
+        "memberships": soft.seq.plot.memberships(by="deviant"),
+        "soft_index": soft.seq.plot.index(membership="membership"),
         "silhouettes": careers.seq.plot.silhouettes(),
         "null_test": careers.seq.null_test(method="ward", replicates=39).seq.plot.null_test(),
         "dendrogram": careers.seq.plot.dendrogram(4, leaves=30),

@@ -182,7 +182,7 @@ def local_optima(
     def from_start(k: int, start: int) -> Optimum:
         rng = random_generator(seed, start)
         if start:
-            return search.swap(search.spread(k, rng))
+            return search.swap(spread_medoids(view, weight, k, rng))
         if tree is not None:
             return search.swap(find_medoids(view, groups_of(pl.Series(tree.cut(k))), weight))
         first = _sampled_medoids(view, weight, k, _SAMPLE, 3, rng) if greedy is None else greedy[:k]
@@ -193,6 +193,20 @@ def local_optima(
     # A large search has work for all the threads by itself.
     ends = iter([task() for task in tasks] if n > _LARGE else run_tasks(tasks, "PAM"))
     return [list(islice(ends, count)) for count in n_starts]
+
+
+def spread_medoids(view: View, weight: Floats, k: int, rng: np.random.Generator) -> Integers:
+    """Draw medoids with chances in proportion to weight times distance from those before."""
+    free = weight.copy()
+    nearest = np.ones(len(view), dtype=np.float32)
+    medoids = np.empty(k, dtype=np.int64)
+    for number in range(k):
+        chances = free * nearest
+        medoids[number] = medoid = _draw(chances if chances.any() else free, 1, rng)[0]
+        free[medoid] = 0
+        row = view.block(np.array([medoid]))[0]
+        nearest = np.minimum(nearest, row) if number else row
+    return medoids
 
 
 def rival_partitions(view: View, optima: Sequence[Optimum], most: float) -> list[Integers]:
@@ -263,19 +277,6 @@ class _Search:
             medoids[number] = medoid = first_least(table.added + barred)
             barred[medoid] = np.inf
             nearest = np.minimum(nearest, self._rows([medoid]))
-        return medoids
-
-    def spread(self, k: int, rng: np.random.Generator) -> Integers:
-        """Draw medoids with chances in proportion to weight times distance from those before."""
-        free = self._weight.copy()
-        nearest = np.ones(len(self._view), dtype=np.float32)
-        medoids = np.empty(k, dtype=np.int64)
-        for number in range(k):
-            chances = free * nearest
-            medoids[number] = medoid = _draw(chances if chances.any() else free, 1, rng)[0]
-            free[medoid] = 0
-            row = self._rows([medoid])[0]
-            nearest = np.minimum(nearest, row) if number else row
         return medoids
 
     def swap(self, start: Integers, *, eager: bool = False) -> Optimum:

@@ -33,6 +33,7 @@ _FUNCTIONS = {
     "df.seq.state_association()": "seqdomassoc",
     "df.seq.pam()": "wcKMedoids",
     "df.seq.clara()": "seqclararange",
+    "df.seq.plot.index(membership='membership'), after fanny()": "fuzzyseqplot",
     "df.seq.ward() or linkage()": "hclust cutree agnes",
     "df.seq.quality()": "wcClusterQuality",
     "df.seq.silhouettes()": "wcSilhouetteObs",

@@ -46,7 +46,9 @@ for name, options, certain in [
     ("40% have only 0 and 1", {}, 0.4),
     *((name, SAMPLES[name], 0) for name in SAMPLES if name.endswith(("10 groups", "1.2"))),
 ]:
-    register = design(f"Memberships as the outcome: {name}", COEFFICIENTS, replications=300, quick=5)
+    register = design(
+        f"Memberships as the outcome: {name}", COEFFICIENTS, replications=300, quick=5
+    )
     register(partial(fractional, options, certain))
 
 

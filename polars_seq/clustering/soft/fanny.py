@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from polars_seq.clustering.labels import check_k
-from polars_seq.clustering.pam import local_optima
+from polars_seq.clustering.pam import local_optima, spread_medoids
 from polars_seq.clustering.soft.columns import add_soft_clusters, numbered_names, stem_of
 from polars_seq.clustering.soft.shares import (
     MOST_EXACT,
@@ -68,8 +68,8 @@ def fanny(
     m
         The fuzziness, from 1.01 (almost a partition) to 10. R's 2 is too much for most sequences.
     starts
-        How many starts to take the best of: PAM's medoids, and then random ones. By default k,
-        but from 3 to 10. More can help where k is large.
+        How many starts to take the best of: half from PAM's medoids, half from random ones. By
+        default k, but from 4 to 12. More can help where k is large.
     sample
         Find the clusters among this many people, and give everyone memberships in those. By
         default all are used up to 20,000 distinct sequences, and else 2,000, with a warning.
@@ -85,7 +85,7 @@ def fanny(
     cases = load_cases(frame, distance)
     k = check_k(k, cases.weight)
     check_free(frame, numbered_names(stem, k), overwrite=overwrite, naming="prefix=")
-    starts = whole_number("starts", min(max(k, 3), 10) if starts is None else starts)
+    starts = whole_number("starts", min(max(k, 4), 12) if starts is None else starts)
     fitted = _fitted_cases(cases, k, sample, seed)
     search = _Search(fitted.view, fitted.weight, m)
     point = search.best(k, starts, seed)
@@ -141,11 +141,15 @@ class _Search:
 
     def best(self, k: int, starts: int, seed: int) -> _Point:
         """Follow every start until it has nearly settled, and the best one to its end."""
-        ((first,),) = local_optima(self._view, self._weight, [k], starts=1, seed=seed)
+        # PAM's medoids are usually near the best end, but many of its starts give the same ones.
+        (crisp,) = local_optima(
+            self._view, self._weight, [k], starts=starts - starts // 2, seed=seed
+        )
         generator = random_generator(seed)
-        medoids = [first.medoids]
-        for _ in range(starts - 1):
-            medoids.append(generator.choice(len(self._view), k, replace=False, p=self._weight))
+        medoids = [np.array(each) for each in dict.fromkeys(tuple(end.medoids) for end in crisp)]
+        medoids += [
+            spread_medoids(self._view, self._weight, k, generator) for _ in range(starts // 2)
+        ]
         points = [self.descend(self._around(each), _ROUGH) for each in medoids]
         best = points[first_least(np.array([each.objective for each in points]))]
         best = self.descend(self.at(best.shares), _CONVERGED)
@@ -181,10 +185,7 @@ class _Search:
     def _over_rows(self, products: Callable[[Block], Array]) -> Floats:
         n = len(self._square)
         height = max(1, _CELLS_PER_TASK // n)
-        tasks = [
-            partial(products, self._square[top : top + height])
-            for top in range(0, n, height)
-        ]
+        tasks = [partial(products, self._square[top : top + height]) for top in range(0, n, height)]
         panels = run_tasks(tasks, "FANNY") if len(tasks) > 1 else [tasks[0]()]
         return np.ascontiguousarray(np.vstack(panels).T)
 
