@@ -139,7 +139,7 @@ def _largest_scores(
     n_sums = 2 if weights.kind == "sampling" else 1
     values = np.concatenate([weights.per_person[rows] ** (1 + i) for i in range(n_sums)])
     columns = np.arange(n_sums)[:, None] * len(cases) + cases.unit[rows]
-    totals = np.bincount(columns.ravel(), values).reshape(n_sums, len(cases))
+    totals = np.bincount(columns.ravel(), values).astype(np.float64).reshape(n_sums, len(cases))
     offsets = np.cumsum([0, *map(len, holders)])
     holds = sparse.csr_array(
         (np.ones(offsets[-1]), np.concatenate(holders), offsets), (len(holders), len(histories))

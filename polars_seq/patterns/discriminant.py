@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, counted, whole_number
+from polars_seq.core.errors import SeqError, counted, warn, whole_number
 from polars_seq.core.frames import one_column
+from polars_seq.core.lineage import derived_from
 from polars_seq.core.typing import AnyFrame, Array, Floats
 from polars_seq.patterns.chi_squared import (
     bonferroni_p_values,
@@ -25,6 +26,7 @@ from polars_seq.patterns.state_events import Missing, Scheme
 from polars_seq.stats.cases import Cases
 
 _MOST_GROUPS = 100
+_P_VALUES = ("p_value", "p_unadjusted")
 
 
 def discriminant_patterns(
@@ -61,7 +63,7 @@ def discriminant_patterns(
     ----------
     by
         A column of groups; a null is a group of its own. If they are clusters of these same
-        sequences, the ranking describes them, but the p-values mean nothing.
+        sequences, the ranking describes them, and the p-values are null.
     min_support
         The least support among everyone.
     permutations
@@ -83,6 +85,13 @@ def discriminant_patterns(
     histories = load_histories(frame, source, limits, [by])[0]
     cases = histories.cases.counted()
     groups = _group_names(cases, by)
+    is_circular = by in derived_from(frame, source.columns(frame))
+    if is_circular:
+        warn(
+            f"{by!r} was made from these same sequences, so its groups must differ. The ranking "
+            "describes them, and the p-values are null."
+        )
+        permutations = 0
     histories = replace(histories, cases=cases)
     by_history = tally(histories.of_row[cases.rows], cases, len(histories))
     people = histories.total(cases, cases.row_weights.people)
@@ -117,6 +126,8 @@ def discriminant_patterns(
         **{f"share_{name}": own for name, own in zip(groups, shares, strict=True)},
         **{f"residual_{name}": own for name, own in zip(groups, residuals, strict=True)},
     )
+    if is_circular:
+        table = table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _P_VALUES)
     return ranked(table, statistic)
 
 

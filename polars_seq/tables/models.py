@@ -75,8 +75,8 @@ def models_grid(
     for (variable, base), members in by_heading.items():
         if base is not None:
             rows.append(Row([f"{labels.of(variable)} (ref. {labels.of_level(variable, base)})"]))
-        for term in members:
-            rows += _term_rows(term, columns, labels, style)
+        for member in members:
+            rows += _term_rows(member, columns, labels, style)
     return Grid(
         headings=nested_headings(_heading_texts(columns, labels)),
         rows=[*rows, *_fit_rows(columns, fits, labels)],
@@ -121,7 +121,7 @@ def _heading_texts(columns: list[_Column], labels: Labels) -> list[list[str]]:
     ]
     texts = [
         [
-            labels.of_level(key, column.keys[key]) if key in column.keys else ""
+            _key_text(key, column.keys[key], labels) if key in column.keys else ""
             for key in [*varying, "outcome"]
         ]
         for column in columns
@@ -131,6 +131,13 @@ def _heading_texts(columns: list[_Column], labels: Labels) -> list[list[str]]:
     if len(texts[0]) > 1 and not any(own[-1] for own in texts):
         texts = [own[:-1] for own in texts]
     return [[""] * len(texts[0]), *texts]
+
+
+def _key_text(key: str, value: object, labels: Labels) -> str:
+    text = labels.of_level(key, value)
+    # A name speaks for itself; a group's number needs its column.
+    is_bare = key != "outcome" and not isinstance(value, str) and text == str(value)
+    return f"{labels.of(key)}: {text}" if is_bare else text
 
 
 def _term_rows(term: _Term, columns: list[_Column], labels: Labels, style: Style) -> list[Row]:
@@ -176,18 +183,17 @@ def _cells(row: dict[str, Any], column: _Column, decimals: int, style: Style) ->
 def _fit_rows(
     columns: list[_Column], fits: Mapping[str, pl.DataFrame], labels: Labels
 ) -> list[Row]:
-    """Give the people and the fit of each model once, under its first outcome."""
+    """Give the people and the fit of each model once, in its first column."""
     firsts: dict[tuple[Any, ...], int] = {}
     for place, column in enumerate(columns):
-        keys = [value for key, value in column.keys.items() if key != "outcome"]
-        firsts.setdefault((column.model, *keys), place)
-    cells: dict[str, list[str]] = {}
-    for place in firsts.values():
-        column = columns[place]
         n = next(iter(column.estimates.values())).get("n")
+        fitted = (column.model, column.keys.get("model"), column.keys.get("sample", "all"), n)
+        firsts.setdefault(fitted, place)
+    cells: dict[str, list[str]] = {}
+    for (model, _, sample, n), place in firsts.items():
         texts = {} if n is None else {"N": people(n)}
-        if column.model in fits and column.keys.get("sample", "all") == "all":
-            texts |= _fit_texts(fits[column.model], None if len(column.keys) > 2 else n)
+        if model in fits and sample == "all":
+            texts |= _fit_texts(fits[model], n)
         for name, text in texts.items():
             cells.setdefault(name, [""] * len(columns))[place] = text
     names = [name for name in ["N", *(name for name, _ in _FIT.values())] if name in cells]

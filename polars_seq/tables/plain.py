@@ -59,7 +59,7 @@ def _text(value: object, column: pl.Series, labels: Labels) -> str:
 
 def _numbers(column: pl.Series, digits: int | None) -> list[str]:
     values = column.to_list()
-    if column.name in ("p_value", "p_unadjusted") or column.name.endswith("_p_value"):
+    if "p_value" in column.name or column.name in ("p_adjusted", "p_unadjusted"):
         return [_p_value(value) for value in values]
     if (column.drop_nans() % 1 == 0).all():
         return [people(value) if column.name in _COUNTS else number(value, 0) for value in values]

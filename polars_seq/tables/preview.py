@@ -68,7 +68,8 @@ class Preview:
 
     def _repr_html_(self) -> str:
         strips = zip(*map(self._strips, self.colors), strict=True)
-        return jinja2.Template(_TABLE, autoescape=True, trim_blocks=True).render(
+        table: jinja2.Template = jinja2.Template(_TABLE, autoescape=True, trim_blocks=True)
+        return table.render(
             names=[*self.columns, *self.colors],
             rows=zip(self._texts(), strips, strict=True),
             legends={name: self._legend(name) for name in self.colors},

@@ -1,5 +1,7 @@
 """The result of `summary_table` as an article's Table 1: variables down, and groups across."""
 
+import math
+
 import polars as pl
 
 from polars_seq.core.errors import SeqError
@@ -35,7 +37,7 @@ def summary_grid(table: pl.DataFrame, labels: Labels, digits: int | None) -> Gri
         rows += _variable_rows(variable, values, labels, digits)
         if any(missing := values.get((None, "missing"), [])):
             rows.append(Row([f"{labels.of('Missing')}, n", *map(people, missing)], indented=True))
-    if sizes := _group_sizes(next(iter(variables.values()))):
+    if sizes := next(filter(None, map(_group_sizes, variables.values())), None):
         rows.append(Row([labels.of("N"), *map(people, sizes)], ruled=True))
     return Grid(
         headings=[[Heading(""), *(Heading(labels.of_level("group", group)) for group in groups)]],
@@ -79,8 +81,11 @@ def _beside(firsts: list[str], seconds: list[str]) -> list[str]:
 
 
 def _group_sizes(values: _Values) -> list[float | None]:
-    """Add up one variable's people, with a value or without. A withheld count withholds the sum."""
-    if (None, "missing") not in values:
+    """Add up one variable's people, with a value or without, unless rows were filtered out."""
+    shares = [row[0] or 0 for (_, statistic), row in values.items() if statistic == "share"]
+    has_counts = any(statistic == "n" for _, statistic in values)
+    is_whole = (None, "n") in values or (has_counts and math.isclose(sum(shares), 1))
+    if not is_whole or (None, "missing") not in values:
         return []
     counts = [row for (_, statistic), row in values.items() if statistic in ("n", "missing")]
     return [

@@ -189,3 +189,13 @@ def test_the_chart_shows_each_groups_share():
     chart = table.filter(label="A>B").seq.plot.patterns().to_dict()
     (values,) = chart["datasets"].values()
     assert [(row["group"], row["support"]) for row in values] == [("u", 1), ("v", 0.5)]
+
+
+def test_clusters_of_the_same_sequences_are_described_but_not_tested():
+    frame = ps.datasets.domains(n=60).seq.om("d1").seq.pam(3)
+    with pytest.warns(ps.SeqWarning, match="these same sequences"):
+        own = frame.seq.discriminant_patterns("cluster", sequence="d1")
+    assert own["p_value"].count() == 0
+    assert own["statistic"][0] > 30
+    other = frame.seq.discriminant_patterns("cluster", sequence="d2", permutations=19)
+    assert other["p_value"][0] == 0.05

@@ -145,3 +145,9 @@ def test_a_refusal_leaves_the_folder_as_it_was(tmp_path, frame, name, options, m
     with pytest.raises(ps.SeqError, match=message):
         ps.write_table(frame, tmp_path / name, **{"overwrite": True, **options})
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_filtered_summary_gives_no_wrong_total(tmp_path):
+    table = PEOPLE.seq.summary_table("sex").filter(pl.col("level").ne_missing("m"))
+    rows = cells_of(table.seq.write_table(tmp_path / "t.html"))
+    assert rows[2:] == [["f", "2 (40.0)"], ["Missing, n", "1"]]

@@ -14,6 +14,7 @@ from polars_seq.plots.parts.panels import panel_names
 _WIDTH = 300
 _LINE_HEIGHT = 12
 _LINE_LENGTH = 48
+_STAR = "* The groups differ at the 5% level, allowing for all the patterns searched."
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 
 
@@ -48,7 +49,7 @@ def patterns(
     base = chart_of(table.select("row", "group", "support"), width=_WIDTH, height=height).encode(
         x=alt.X("support:Q", title="Share with the pattern").axis(format="%", tickCount=5),
         y=alt.Y("row:O", title=None).axis(
-            labelExpr=text_at(lines), labelLimit=0, ticks=False, domain=False, grid=is_tested
+            labelExpr=text_at(lines), labelLimit=0, ticks=False, domain=False, grid=len(groups) > 1
         ),
     )
     if len(groups) == 1:
@@ -60,7 +61,7 @@ def patterns(
             shape=alt.Shape("group:N", scale=alt.Scale(domain=groups, range=shapes), title=None),
         )
     if is_tested:
-        subtitle = "* The groups differ at the 5% level, allowing for all the patterns searched."
+        subtitle = _STAR if result["p_value"].count() else None
         return figure(marks, title=title or "The patterns that differ most", subtitle=subtitle)
     return figure(marks, title=title or "The most frequent patterns")
 

@@ -64,13 +64,15 @@ def as_latex(grid: Grid, name: str) -> bytes:
             r"% Needs \usepackage{booktabs, graphicx}.",
             r"\begin{table}[htbp]\centering\small",
             *(rf"{line}\smallskip" for line in caption),
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            r"\sbox0{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{_column_types(grid)}}}",
             *head,
             *body,
             r"\bottomrule",
-            r"\end{tabular}}\par\smallskip",
+            r"\end{tabular}}}\usebox0\par\smallskip",
+            r"\begin{minipage}{\wd0}",  # The notes are as wide as the table.
             *notes,
+            r"\end{minipage}",
             r"\end{table}",
         ]
     return "\n".join([*lines, ""]).encode()

@@ -65,4 +65,5 @@ p { font-size: 10pt; margin: 0.4em 0; max-width: 50em; }
 
 
 def as_html(grid: Grid) -> bytes:
-    return jinja2.Template(_PAGE, autoescape=True, trim_blocks=True).render(grid=grid).encode()
+    page: jinja2.Template = jinja2.Template(_PAGE, autoescape=True, trim_blocks=True)
+    return page.render(grid=grid).encode()

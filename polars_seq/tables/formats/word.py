@@ -6,6 +6,7 @@ from typing import Any
 
 import docx
 from docx.enum.section import WD_ORIENT
+from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
@@ -116,6 +117,7 @@ def _add_headings(table: Any, headings: Sequence[Heading], grid: Grid, level: in
         _fill(
             cell, text, alignment, top=_THICK * (level == 0), bottom=_THIN * bool(is_last or text)
         )
+        cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
         place += span
 
 
