@@ -12,13 +12,17 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 import polars_seq as ps
 from benchmarks.harness import forget
 from benchmarks.suites.joint import three_domains
+from polars_seq.matrices.view import map_rows
+from polars_seq.stats.cases import load_cases
 
 WORKLOADS = {}
 
@@ -173,6 +177,58 @@ def register(step, fraction, folder):
     with step("sql"):
         study.sql("select cluster, region, avg(deviant::int) from careers group by all")
         study.sql("from seq_cluster_profiles('careers', 'work')")
+
+
+def write_spells(n, folder):
+    register = ps.datasets.register(n)
+    register.people.write_parquet(folder / "people.parquet")
+    register.spells.write_parquet(folder / "spells", partition_by="state")
+
+
+def sum_rows(start, block):
+    return block.sum(axis=1)
+
+
+def pass_within_clusters(lives):
+    """Compute each pair of distinct sequences within a cluster, both ways, and only add them up."""
+    cases = load_cases(lives, None, groups=["cluster"])
+    clusters = cases.groups["cluster"].codes
+    view, _, example = cases.view.distinct(clusters)
+    for cluster in np.unique(clusters):
+        members = view.subset(np.flatnonzero(clusters[example] == cluster))
+        map_rows(sum_rows, members, description="One pass")
+
+
+@workload(cap=4e9)
+def safe_report(step, fraction, folder):
+    """2 million people over 60 months, from partitioned spells to a safe report; exact flags."""
+    n = round(2_000_000 * fraction)
+    in_another_process(write_spells, n, folder)
+    warnings.simplefilter("ignore", ps.SeqWarning)
+    # Imports and compiling are no part of either side.
+    ps.datasets.careers(200, periods=12).seq.deviant_report(folder / "warm-up", k=3)
+    start = time.perf_counter()
+    with step(f"scan and from_spells, {n:,} people"):
+        lives = ps.scan(folder / "spells").seq.from_spells(
+            "state",
+            every="1mo",
+            population=ps.scan(folder / "people.parquet").select("id", "sex", "died"),
+            fill="work",
+            censor="2023-12",
+            absorbing={"dead": "died"},
+            open_end="extend",
+            overlap=["hospital", "pension", "sick", "unemployed"],
+            rule="priority",
+        )
+        lives = lives.collect()
+    with step("deviant_report, min_cell=10"), ps.Config(min_cell=10):
+        report = lives.seq.deviant_report(folder / "report", k=6)
+    whole = time.perf_counter() - start
+    with step(f"one pass within clusters, {lives['seq'].n_unique():,} distinct"):
+        start = time.perf_counter()
+        pass_within_clusters(report.frame)
+        one_pass = time.perf_counter() - start
+    print(f"\nFrom spells to the report: {whole / one_pass:.2f}× the one pass (target: 1.5×).")
 
 
 @workload(cap=4e9)

@@ -102,6 +102,7 @@ from .regressions.sensitivity import coefficient_shifts as coefficient_shifts
 from .reports.deviants.report import deviant_report as deviant_report
 from .reports.document import Report as Report
 from .reports.joint_domains import joint_report as joint_report
+from .sequences.cohorts import stack_cohorts as stack_cohorts
 from .sequences.cross_tables import crosstab as crosstab
 from .sequences.edits import coarsen as coarsen
 from .sequences.edits import recode as recode
@@ -111,6 +112,7 @@ from .sequences.missing import missing_summary as missing_summary
 from .sequences.reshape.episodes.events import from_events as from_events
 from .sequences.reshape.episodes.spells import from_spells as from_spells
 from .sequences.reshape.episodes.spells import to_spells as to_spells
+from .sequences.reshape.lists import from_lists as from_lists
 from .sequences.reshape.long import from_long as from_long
 from .sequences.reshape.long import to_long as to_long
 from .sequences.reshape.text import from_text as from_text

@@ -115,7 +115,7 @@ def state_counts(cases: Cases, timelines: Timelines) -> Floats:
     # the running sum would not come back to 0.
     ends_only = bool((weights == np.floor(weights)).all() and weights.sum() < 2.0**53)
     # One period more, in which the last spells end.
-    counts = timelines.zeros(len(cases), len(timelines.states), len(timelines.periods) + 1)
+    counts = timelines.zeros(len(cases), len(timelines.states), timelines.n_periods + 1)
     _count_states(
         timelines.spells,
         timelines.first_periods,

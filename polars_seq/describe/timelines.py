@@ -11,7 +11,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import id_column, optional_columns, read_columns
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
-from polars_seq.sequences.columns import resolve_sequence, time_axis, with_time_axis
+from polars_seq.sequences.columns import TimeAxis, resolve_sequence, time_axis, with_time_axis
 from polars_seq.sequences.encoding import cells_of
 from polars_seq.sequences.spells import Spells, spells_of
 from polars_seq.sequences.weights import weight_columns
@@ -32,7 +32,13 @@ class Timelines:
     alphabet: tuple[str, ...]
     states: tuple[str | None, ...]
     """The alphabet, followed by None if missing is a state."""
-    periods: tuple[str, ...]
+    axis: TimeAxis
+    n_periods: int
+
+    @property
+    def periods(self) -> tuple[str, ...]:
+        """The periods' labels."""
+        return self.axis.labels[: self.n_periods]
 
     def zeros(self, *shape: int) -> Floats:
         """Return an array for a summary, refusing one too large to be meant."""
@@ -75,10 +81,11 @@ def load_timelines(
         weights = cases.row_weights.values
         cases = cases.keep(np.argsort(weights)[np.count_nonzero(weights == 0) :])
     axis = time_axis(table, sequence)
-    n_periods = len(axis.labels) if len(timed) > 1 else spells.lengths[cases.rows].max(initial=0)
+    n_periods = len(axis.periods) if axis.is_known else spells.lengths[cases.rows].max(initial=0)
     states = (*cells.states, None) if missing == "state" else cells.states
-    periods = axis.labels[:n_periods]
-    return cases, Timelines(sequence, spells, axis.starts, cells.states, states, periods)
+    return cases, Timelines(
+        sequence, spells, axis.starts, cells.states, states, axis, int(n_periods)
+    )
 
 
 def tidy(cases: Cases, axes: list[pl.Series], **values: Array | pl.Series) -> pl.DataFrame:

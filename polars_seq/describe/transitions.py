@@ -61,7 +61,7 @@ def pair_counts(
 ) -> Floats:
     """Return weighted counts, as groups by periods (one, if pooled) by from-state by to-state."""
     lag = whole_number("lag", lag)
-    n_periods = len(timelines.periods)
+    n_periods = timelines.n_periods
     if lag >= max(n_periods, 2):
         raise SeqError(
             f"lag={lag} leaves no transition, as {timelines.name!r} has "

@@ -1,12 +1,13 @@
 """Finding a sequence column, its alphabet and its time axis in a frame."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError
+from polars_seq.core.errors import SeqError, warn
 from polars_seq.core.frames import col, only_column, require_columns, schema_of
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import AnyFrame, Integers
@@ -25,7 +26,7 @@ def sequence_columns(frame: AnyFrame) -> list[str]:
 def resolve_sequence(frame: AnyFrame, sequence: str | None) -> str:
     """Return the sequence column that an argument names or, if it is None, the only one."""
     if sequence is None:
-        remedy = "Make one with from_wide(), from_long() or from_spells()."
+        remedy = "Make one with from_wide(), from_long(), from_spells() or from_lists()."
         return only_column(sequence_columns(frame), "sequence", remedy)
     require_columns(frame, [sequence])
     dtype = schema_of(frame)[sequence]
@@ -37,7 +38,7 @@ def resolve_sequence(frame: AnyFrame, sequence: str | None) -> str:
             )
         raise SeqError(
             f"Column {sequence!r} has type {dtype}, but a sequence column is a List(Enum). Make "
-            "one with from_wide(), or cast a list of text to pl.List(pl.Enum(states))."
+            "one with from_wide(), or from lists of text with from_lists()."
         )
     return sequence
 
@@ -85,7 +86,14 @@ def time_axes(frame: AnyFrame) -> list[str]:
 
 
 def period_labels(frame: AnyFrame, sequence: str) -> list[str]:
-    """Return the labels of a sequence column's periods, reading it only if it has no time axis."""
+    """Return the labels of a sequence column's periods, for a result or an argument to use."""
+    if len(with_time_axis(frame, sequence)) == 1:
+        _report_lost_axis(sequence)
+    return periods_or_positions(frame, sequence)
+
+
+def periods_or_positions(frame: AnyFrame, sequence: str) -> list[str]:
+    """Return the periods' labels or, without a time axis and without a word, 1, 2 and so on."""
     axis = schema_of(frame).get(start_column(sequence))
     if isinstance(axis, pl.Enum):
         return axis.categories.to_list()
@@ -94,20 +102,40 @@ def period_labels(frame: AnyFrame, sequence: str) -> list[str]:
     return [str(period + 1) for period in range(longest)]
 
 
+def _report_lost_axis(sequence: str) -> None:
+    # A frame cannot tell whether it never had an axis or lost one, so both are reported.
+    warn(
+        f"{sequence!r} has no time axis, so its periods are numbered from 1, and every sequence "
+        f"starts in the first. Keep {start_column(sequence)!r} beside it in select(), restore it "
+        "with from_lists(), or number the periods with time_axis(start=).",
+        public=f"{sequence!r} has no time axis, so its periods are numbered from 1.",
+    )
+
+
 @dataclass(frozen=True)
 class TimeAxis:
-    """The periods' labels, and the period (from 0) in which each row's sequence starts."""
+    """A sequence column's periods, and the one (from 0) in which each row's sequence starts."""
 
-    labels: tuple[str, ...]
+    sequence: str
+    periods: tuple[str, ...]
+    """As in `periods_or_positions`. Whatever shows or compares them reads `labels`."""
     starts: Integers
+    is_known: bool
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The periods, with a warning if they are mere positions."""
+        if not self.is_known:
+            _report_lost_axis(self.sequence)
+        return self.periods
 
 
 def time_axis(table: pl.DataFrame, sequence: str) -> TimeAxis:
     """Read the time axis of a sequence column. Without one, periods are 1, 2, ..."""
-    labels = tuple(period_labels(table, sequence))
+    labels = tuple(periods_or_positions(table, sequence))
     lengths = table.get_column(sequence).list.len().fill_null(0).to_numpy()
     if len(with_time_axis(table, sequence)) == 1:
-        return TimeAxis(labels, np.zeros(table.height, dtype=np.int64))
+        return TimeAxis(sequence, labels, np.zeros(table.height, dtype=np.int64), is_known=False)
     start = table.get_column(start_column(sequence))
     starts = start.to_physical().fill_null(0).to_numpy().astype(np.int64)
     if (starts + lengths).max(initial=0) > len(labels):
@@ -115,4 +143,4 @@ def time_axis(table: pl.DataFrame, sequence: str) -> TimeAxis:
             f"Sequences in {sequence!r} run past the last period of their time axis "
             f"{start.name!r}. Edit them with window(), or drop {start.name!r}."
         )
-    return TimeAxis(labels, starts)
+    return TimeAxis(sequence, labels, starts, is_known=True)

@@ -163,6 +163,10 @@ adder("from_text", lambda people: one(people).seq.to_text().drop("a", "a_start")
 adder("from_long", then("to_long"), "state", exempt={"order": "it sorts by id"})
 adder("from_spells", then("to_spells"), "state", exempt={"order": "it sorts by id"})
 adder("from_events", then("to_long"), "state", exempt={"order": "it sorts by id", "nulls": _FILLED})
+adder("from_lists", lambda people: one(people).cast({"a": pl.List(pl.String)}), states=STATES)
+ENTRIES["stack_cohorts"] = Entry(
+    one, lambda frame: frame.head(1).seq.stack_cohorts(frame.slice(1)), row_by_row=True
+)
 adder("to_wide to_long to_spells to_text indicators", one)
 adder("window", one, first="t2", last="t5")
 adder("time_axis", one, start=18, per_unit=12, title="Age")

@@ -167,6 +167,8 @@ def test_labels_never_change_a_time_axis():
     ("times", "labels"),
     [
         ([1, 2, 4], {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth"}),
+        ([1, 2, 4], {1: "spring", 2: "summer", 4: "winter", 99: "not known"}),
+        ([10, 20, 40], {10: "baseline", 20: "follow-up", 40: "exit"}),
         ([1, 2, 4], {1: "Wave 1", 2: "Wave 2", 4: "Wave 4"}),
         ([-2, -1, 1], {-2: "month -2", -1: "month -1", 1: "month 1"}),
         ([2001, 2003, 2007], {2001: "W1", 2003: "W2", 2007: "W3"}),
@@ -175,6 +177,13 @@ def test_labels_never_change_a_time_axis():
 def test_other_labelled_times(times, labels, labelled):
     path = labelled({"id": 1, "time": times, "state": list("abc")}, {"time": labels})
     assert ps.read(path).seq.from_long("state")["seq"][0].to_list() == ["a", "b", None, "c"]
+
+
+def test_a_gap_between_the_codes_of_states_or_covariates_is_no_level(labelled):
+    words = {1: "low", 2: "middle", 4: "high"}
+    columns = {"id": [1, 1, 1, 2, 2, 2], "time": [1, 2, 3] * 2, "state": [1, 1, 2, 4, 4, 2]}
+    table = ps.read(labelled(columns, {"state": words}))
+    assert table.schema["state"] == pl.Enum(words.values())
 
 
 def test_a_start_and_an_end_that_are_named_alike(labelled):

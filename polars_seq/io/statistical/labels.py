@@ -7,7 +7,8 @@ missing, which label a code has in every wave, and how far apart two times are.
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -59,7 +60,8 @@ def with_labels(
         if not _are_mostly_labelled(codes, known):  # An income with a label for "refused".
             continue
         if waves.isdisjoint(names):
-            codes |= _skipped_times(codes, known) - set(missing[names[0]])
+            is_time = partial(_tells_rows_apart, table, names)
+            codes |= _skipped_times(codes, known, is_time) - set(missing[names[0]])
         label_of = _distinct_labels(codes, known)
         dtype = pl.Enum(label_of.values())
         for name in names:
@@ -165,10 +167,11 @@ def _report_other_labels(names: list[str], shared: Labels, labels: dict[str, Lab
         )
 
 
-def _skipped_times(codes: set[str], labels: Labels) -> set[str]:
+def _skipped_times(codes: set[str], labels: Labels, is_time: Callable[[], bool]) -> set[str]:
     """Return the unused codes between those in use, if leaving them out would close up a time axis.
 
-    That is so where the labels are one series (``Wave 1``, ``Wave 2``), or the codes run unbroken.
+    That is so where the labels are one series (``Wave 1``, ``Wave 2``), or the codes run unbroken,
+    or the variable `is_time` by the table's layout.
     """
     whole = {int(code): code for code in (*codes, *labels) if _WHOLE.fullmatch(code)}
     is_series = len({shape_of(label) for label in labels.values()}) == 1
@@ -180,4 +183,26 @@ def _skipped_times(codes: set[str], labels: Labels) -> set[str]:
         return set()
     step = math.gcd(*(after - before for before, after in pairwise(sorted(whole))))
     between = set(map(str, range(used[0], used[-1], step)))
-    return between if is_series or between <= labels.keys() else set()
+    if is_series or between <= labels.keys():
+        return between
+    # A last code such as 99 is for no answer, however far it lies from the times.
+    used = [number for number in used if not _is_reserved(str(number))] or used
+    step = math.gcd(*(number - used[0] for number in whole if number <= used[-1])) or 1
+    between = set(map(str, range(used[0], used[-1], step)))
+    return between if not between <= codes and is_time() else set()
+
+
+def _tells_rows_apart(table: pl.DataFrame, names: list[str]) -> bool:
+    """Tell whether a variable differs between all of a person's rows, as a long table's time does.
+
+    Any column whose values repeat may be the people's id. A few rows may be there twice.
+    """
+    sizes = table.select(pl.all().n_unique()).row(0, named=True)
+    ids = [name for name, size in sizes.items() if name not in names and 1.5 * size <= len(table)]
+    enough = 0.99 * len(table)
+    return any(
+        table.select(col(person), col(name)).n_unique() >= enough
+        for name in names
+        for person in ids
+        if sizes[person] * sizes[name] >= enough
+    )

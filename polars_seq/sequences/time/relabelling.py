@@ -9,6 +9,7 @@ from polars_seq.core.frames import col, column_names, schema_of
 from polars_seq.core.typing import Columns, Frame
 from polars_seq.sequences.columns import (
     period_labels,
+    periods_or_positions,
     resolve_sequence,
     sequence_columns,
     start_column,
@@ -60,7 +61,8 @@ def time_axis(
     names = [resolve_sequence(frame, name) for name in named] or [resolve_sequence(frame, None)]
     columns = []
     if start is not None or per_unit is not None:
-        periods = {name: period_labels(frame, name) for name in names}
+        labels_of = period_labels if start is None else periods_or_positions
+        periods = {name: labels_of(frame, name) for name in names}
         if len(set(map(tuple, periods.values()))) > 1:
             raise SeqError(
                 f"{listing(names)} have different periods, so one start cannot hold for all. Call "
