@@ -58,6 +58,7 @@ TOPICS = {
     "comparisons": "Groups and pairs",
     "patterns": "Event patterns",
     "tables": "Tables",
+    "markov": "Markov models",
     "reports": "Reports",
     "study": "Studies and SQL",
     "queries": "Studies and SQL",

@@ -81,6 +81,9 @@ from .imputation.people import per_person as per_person
 from .io.sources import read as read
 from .io.sources import scan as scan
 from .io.writing.frames import write as write
+from .markov.methods import hmm as hmm
+from .markov.methods import markov_mixture as markov_mixture
+from .markov.model import MarkovModel as MarkovModel
 from .matrices.store import clear as clear
 from .measures.costs.arguments import costs as costs
 from .measures.costs.arguments import indels as indels

@@ -17,6 +17,7 @@ SMALL = {
     "explaining.py": ["."],
     "gallery.py": [".", "--people", "100"],
     "groups_and_pairs.py": ["."],
+    "markov_models.py": ["."],
     "patterns.py": ["."],
     "joint_domains.py": ["--out", "."],
 }

@@ -55,6 +55,8 @@ _FUNCTIONS = {
     "df.seq.compare_groups()": "seqCompare seqBIC seqLRT",
     "df.seq.typical_states()": "seqimplic",
     "df.seq.linked_lives()": "seqpolyads",
+    "df.seq.markov_mixture()": "build_mm build_mmm",
+    "df.seq.hmm()": "build_hmm build_mhmm build_lcm hidden_paths",
     "df.seq.alignment()": "seqalign",
     "df.seq.plot.distribution()": "seqdplot seqplot",
     "df.seq.plot.entropy()": "seqHtplot",

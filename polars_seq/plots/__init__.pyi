@@ -31,6 +31,9 @@ from .typologies.domain_plots import mantel as mantel
 from .typologies.domain_plots import scree as scree
 from .typologies.mds_plots import mds as mds
 from .typologies.membership_plots import memberships as memberships
+from .typologies.model_plots import emissions as emissions
+from .typologies.model_plots import model_sizes as model_sizes
+from .typologies.model_plots import model_transitions as model_transitions
 from .typologies.quality_plots import null_test as null_test
 from .typologies.quality_plots import quality as quality
 from .typologies.quality_plots import silhouettes as silhouettes

@@ -12,7 +12,6 @@ from typing import Self, TypeVar
 import polars as pl
 
 from polars_seq.core.errors import SeqError, listing, warn
-from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.matrices.matrix_file import (
     MatrixFile,
@@ -28,6 +27,7 @@ from polars_seq.study import manifest
 from polars_seq.study.entries import ARRAYS, Subset
 from polars_seq.study.files import TEMPORARY_SUFFIX, refuse_links, write_atomically
 from polars_seq.study.manifest import MANIFEST, TABLE_FILE, Record, read_contents, write_contents
+from polars_seq.study.models import Model, read_model, remove_table, tables_to_save
 from polars_seq.study.tables import MATRICES, TABLES, cut_orphans, read_table, write_table
 
 Result = TypeVar("Result")
@@ -84,8 +84,10 @@ class Study:
     def __exit__(self, *exception: object) -> None:
         study_folders.set(study_folders.get()[:-1])
 
-    def save(self, name: str, frame: AnyFrame, *, matrices: bool = True) -> None:
-        """Keep a frame under a name, replacing any table of that name, wholly or not at all.
+    def save(self, name: str, frame: "AnyFrame | Model", *, matrices: bool = True) -> None:
+        """Keep a frame or a fitted model under a name, replacing any of that name, wholly or not.
+
+        A model's `frame` is the table ``name``, and its others are ``name_transitions`` and so on.
 
         Of a frame's matrices only its own rows are kept, so people who were filtered out do not
         reach the study. Its handles then change, unless a saved table already has the whole matrix.
@@ -98,15 +100,15 @@ class Study:
         """
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise SeqError(f"A table's name must be printable text, not {name!r}.")
-        schema_of(frame)
+        frames, model = tables_to_save(name, frame)
         with self._writing() as contents:
-            for other in contents["tables"]:
-                if other != name and other.lower() == name.lower():
-                    raise SeqError(
-                        f"The study has a table {other!r}, which SQL cannot tell from {name!r}. "
-                        "Use the same spelling to replace it, or another name."
-                    )
-            subsets = write_table(self.path, name, frame, contents)
+            remove_table(name, contents)
+            subsets = []
+            for each, table in frames.items():
+                _check_unused(each, name, contents)
+                subsets += write_table(self.path, each, table, contents)
+            if model:
+                contents["tables"][name]["model"] = model
             self._cut_orphans(contents)
             # The commit may remove a whole matrix, which Windows then cannot go on reading.
             held = matrix_files(self._matrices)
@@ -129,6 +131,16 @@ class Study:
             if not isinstance(name, str) or name not in contents["tables"]:
                 raise self._unknown(name, contents)
             return read_table(self.path, name, contents)
+
+        return self._reading(read)
+
+    def model(self, name: str) -> Model:
+        """Return a saved model, from `hmm`, `markov_mixture` or `survival`."""
+
+        def read(contents: Record) -> Model:
+            if not isinstance(name, str) or name not in contents["tables"]:
+                raise self._unknown(name, contents)
+            return read_model(self.path, name, contents)
 
         return self._reading(read)
 
@@ -165,14 +177,14 @@ class Study:
         return pl.DataFrame(rows, schema=_LISTING, orient="row")
 
     def drop(self, name: str) -> None:
-        """Remove a table, with the matrices that only it uses; or a matrix file that `list` names.
+        """Remove a table or model, with the matrices that only it uses; or one matrix file.
 
         A matrix file is a cache, so the tables that use it keep working.
         """
         read_contents(self.path)
         with self._writing() as contents:
             if isinstance(name, str) and name in contents["tables"]:
-                del contents["tables"][name]
+                remove_table(name, contents)
                 self._cut_orphans(contents)
             elif isinstance(name, str) and name in matrix_files(self._matrices):
                 if not remove_matrix(self._matrices, name):
@@ -294,6 +306,20 @@ class Study:
     def _unknown(self, name: object, contents: Record) -> SeqError:
         held = listing(sorted(contents["tables"]), 20) or "none"
         return SeqError(f"The study in {self.path} has no table {name!r}. It has {held}.")
+
+
+def _check_unused(table: str, saved: str, contents: Record) -> None:
+    for other in contents["tables"]:
+        if table != saved and other.lower() == table.lower():
+            raise SeqError(
+                f"The model {saved!r} needs the name {other!r} for one of its tables, but the "
+                "study has such a table. Drop that, or choose another name."
+            )
+        if other.lower() == table.lower():
+            raise SeqError(
+                f"The study has a table {other!r}, which SQL cannot tell from {table!r}. "
+                "Use the same spelling to replace it, or another name."
+            )
 
 
 def _users(contents: Record) -> dict[str, list[str]]:

@@ -29,6 +29,7 @@ _TABLE = {
     "lineage": {str: {str: [str]}},
 }
 _ORIGIN = {"results": [str], "anchor": str, "inputs": [str], "kind": str}
+_MODEL = {"type": str, "tables": {str: str}, "values": {str: int | float}}
 _SOURCE = {"column": str, "states": [str | None], "drops_missing": bool, "fingerprints": _DIGEST}
 _ENTRY = {"measure": str, "recipe": _RECIPE_ID, "weighted": bool, "sources": [_SOURCE]}
 _RECIPE = {
@@ -109,7 +110,9 @@ def _refers_within(contents: Record) -> bool:
     except KeyError:
         return False
     return all(
-        _fits(table.get("borrowed", []), [str]) and _fits(table.get("origins", []), [_ORIGIN])
+        _fits(table.get("borrowed", []), [str])
+        and _fits(table.get("origins", []), [_ORIGIN])
+        and ("model" not in table or _fits(table["model"], _MODEL))
         for table in contents["tables"].values()
     )
 

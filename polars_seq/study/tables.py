@@ -76,6 +76,7 @@ def cut_orphans(folder: Path, contents: Record) -> list[Subset]:
     for name, table in list(contents["tables"].items()):
         if set(table.get("borrowed", ())) - _owned(contents):
             subsets += write_table(folder, name, read_table(folder, name, contents), contents)
+            contents["tables"][name] = table | contents["tables"][name]  # A model stays one.
     return subsets
 
 

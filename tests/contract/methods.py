@@ -295,6 +295,13 @@ summary("plot.discrepancy_over_time", then("discrepancy_over_time"))
 adder("tree", measured, ["g", "x"], max_depth=2)
 summary("tree_nodes plot.tree", then("tree"))
 
+# Markov models
+adder("markov_mixture", one, [1, 2], covariates="g", starts=2, name="found", tolerance=1e-5)
+adder("hmm", three, 2, sequence=DOMAINS, k=2, starts=2, name="found", tolerance=1e-5)
+summary("plot.model_transitions", lambda people: then("markov_mixture")(people).transitions)
+summary("plot.model_sizes", lambda people: then("markov_mixture")(people).sizes)
+summary("plot.emissions", lambda people: then("hmm")(people).emissions)
+
 # Groups and pairs
 summary("compare_groups", measured, "g", **FEW)
 summary("typical_states", one, "g", **FEW)

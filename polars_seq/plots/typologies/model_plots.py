@@ -1,0 +1,153 @@
+"""Charts of a fitted Markov model's tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.frames import read_columns, schema_of
+from polars_seq.core.typing import AnyFrame
+from polars_seq.plots.parts.chart import (
+    INK,
+    SHADES,
+    Figure,
+    chart_of,
+    figure,
+    inline,
+    levels_of,
+    white_on_dark,
+)
+from polars_seq.plots.parts.colors import Colors, by_state, palette_for
+
+_MOST_STATES_WITH_FIGURES = 14
+_PANELS_IN_A_ROW = 3
+
+
+def model_transitions(frame: AnyFrame, *, title: str | None = None) -> Figure:
+    """Draw a model's `transitions`, in percent, as a shaded table for each cluster.
+
+    Staying is usually so likely that it would drown the rest, so the diagonal is grey.
+
+    Examples
+    --------
+    >>> model = ps.datasets.careers(100, periods=24).seq.markov_mixture(2, starts=4)
+    >>> model.transitions.seq.plot.model_transitions().save("transitions.svg")
+    """
+    needed = ["cluster", "from_state", "to_state", "probability"]
+    table = _model_table(frame, needed, "transitions")
+    table = table.with_columns(stays=pl.col("from_state") == pl.col("to_state"))
+    largest = float(table.filter(~pl.col("stays"))["probability"].to_numpy().max(initial=0)) or 1.0
+    shade = (
+        alt.Color("probability:Q")
+        .scale(domain=[0, largest], range=SHADES, interpolate="lab", type="sqrt")
+        .legend(title="Probability", format="~%")
+    )
+    clusters = table.partition_by("cluster")
+    panels = []
+    for own in clusters:
+        labels = levels_of(own["from_state"])
+        base = alt.Chart().encode(
+            x=alt.X("to_state:N").scale(domain=labels).axis(title="To", labelAngle=-45),
+            y=alt.Y("from_state:N").scale(domain=labels).axis(title="From"),
+        )
+        layers = [
+            base.mark_rect(stroke="white").encode(
+                color=alt.when("datum.stays").then(alt.value("#e6e6e6")).otherwise(shade),
+                tooltip=["from_state:N", "to_state:N", alt.Tooltip("probability:Q", format=".2%")],
+            )
+        ]
+        cell = max(480 // len(labels), 4)
+        if len(labels) <= _MOST_STATES_WITH_FIGURES:
+            cell = 34
+            is_dark = f"!datum.stays && datum.probability > {0.35 * largest}"
+            layers.append(
+                base.transform_filter("datum.probability >= 0.0005")
+                .transform_calculate(percent="format(100 * datum.probability, '.1f')")
+                .mark_text(fontSize=10)
+                .encode(text="percent:N", color=white_on_dark(is_dark))
+            )
+        side = cell * len(labels)
+        panel = alt.layer(*layers, data=inline(own), width=side, height=side)
+        heading = alt.Title(f"Cluster {own['cluster'][0]}", fontSize=12, anchor="middle")
+        panels.append(panel.properties(title=heading) if len(clusters) > 1 else panel)
+    return figure(alt.concat(*panels, columns=_PANELS_IN_A_ROW), title=title)
+
+
+def emissions(frame: AnyFrame, *, colors: Colors = None, title: str | None = None) -> Figure:
+    """Draw a hidden model's `emissions`: the observed states behind each hidden one, by domain.
+
+    Examples
+    --------
+    >>> model = ps.datasets.careers(100, periods=24).seq.hmm(3, starts=4)
+    >>> model.emissions.seq.plot.emissions().save("emissions.svg")
+    """
+    needed = ["hidden", "domain", "state", "probability"]
+    table = _model_table(frame, needed, "emissions")
+    hidden = levels_of(table["hidden"])
+    if isinstance(colors, Mapping):  # Each state that it names must be in some domain.
+        palette_for(levels_of(table["state"]), colors)
+    panels = []
+    for own in table.partition_by("domain"):
+        labels = levels_of(own["state"])
+        chosen = colors
+        if isinstance(colors, Mapping):
+            chosen = {state: color for state, color in by_state(colors).items() if state in labels}
+        palette = palette_for(labels, chosen)
+        own = own.with_columns(place=pl.int_range(pl.len()))
+        panels.append(
+            chart_of(own, width=420, height=22 * len(hidden))
+            .mark_bar()
+            .encode(
+                x=alt.X("probability:Q").scale(domain=[0, 1]).axis(title="Probability", format="%"),
+                y=alt.Y("hidden:N").scale(domain=hidden).title("Hidden state"),
+                color=palette.encoding(title=str(own["domain"][0])),
+                order="place:Q",
+                tooltip=["hidden:N", "state:N", alt.Tooltip("probability:Q", format=".2%")],
+            )
+        )
+    return figure(*panels, title=title, resolve={"scale": {"color": "independent"}})
+
+
+def model_sizes(frame: AnyFrame, *, title: str | None = None) -> Figure:
+    """Draw a model's `sizes`: the BIC of each size that was tried, with a ring around the choice.
+
+    Examples
+    --------
+    >>> model = ps.datasets.careers(100, periods=24).seq.markov_mixture([1, 2, 3], starts=4)
+    >>> model.sizes.seq.plot.model_sizes().save("sizes.svg")
+    """
+    needed = ["k", "n_states", "bic", "adjusted_bic", "chosen"]
+    table = _model_table(frame, needed, "sizes")
+    is_adjusted = ((table["bic"] - table["adjusted_bic"]).abs() > 1e-6).any()
+    criterion = "BIC, adjusted for weights" if is_adjusted else "BIC"
+    by_states = table["n_states"].n_unique() > 1
+    x = alt.X("n_states:O", title="Hidden states") if by_states else alt.X("k:O", title="Clusters")
+    base = chart_of(table, width=360, height=220).encode(
+        x=x.axis(labelAngle=0),
+        y=alt.Y("adjusted_bic:Q")
+        .scale(zero=False, padding=12)
+        .title(f"{criterion} (lower is better)"),
+    )
+    palette = palette_for(levels_of(table["k"]), offset=1)
+    color: Any = alt.value(palette.colors[0])
+    if by_states and len(palette.labels) > 1:
+        base = base.transform_calculate(clusters="'' + datum.k")
+        color = palette.encoding("clusters", title="Clusters")
+    lines = base.mark_line().encode(color=color) + base.mark_circle(opacity=1).encode(color=color)
+    ring = base.transform_filter("datum.chosen").mark_point(size=220, color=INK)
+    return figure(lines + ring, title=title)
+
+
+def _model_table(frame: AnyFrame, needed: list[str], field: str) -> pl.DataFrame:
+    if absent := [name for name in needed if name not in schema_of(frame)]:
+        raise SeqError(
+            f"This chart draws model.{field}, of a model from hmm() or markov_mixture(), but the "
+            f"frame lacks {listing(absent)}. Call it on that table."
+        )
+    table = read_columns(frame, needed)
+    if table.is_empty():
+        reason = " Only a model from hmm() has emissions." if field == "emissions" else ""
+        raise SeqError(f"model.{field} has no rows, so there is nothing to draw.{reason}")
+    return table
