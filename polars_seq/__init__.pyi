@@ -105,6 +105,8 @@ from .regressions.sensitivity import coefficient_shifts as coefficient_shifts
 from .reports.deviants.report import deviant_report as deviant_report
 from .reports.document import Report as Report
 from .reports.joint_domains import joint_report as joint_report
+from .reports.overviews import cluster_report as cluster_report
+from .reports.overviews import describe_report as describe_report
 from .sequences.cohorts import stack_cohorts as stack_cohorts
 from .sequences.cross_tables import crosstab as crosstab
 from .sequences.edits import coarsen as coarsen

@@ -14,7 +14,7 @@ from polars_seq.core.errors import SeqError, SeqWarning
 _ARGUMENT = re.compile(r"(?:ps\.Config\()?\b([a-z_]+)=(True|False|\[\]|'[\w-]+'|\.\.\.\))?")
 _LIST = re.compile(r"\b(null_values|states)=\[('[^']*'(?:, '[^']*')*)\]")
 _OPENING = re.compile(r"^([a-z_]+)(?= (?:must|gives|has|needs) )")
-_LIMITS = ("threads", "memory_limit", "disk_limit", "scratch")
+_LIMITS = ("threads", "memory_limit", "disk_limit", "scratch", "min_cell")
 _RENAMED = {"kind": "weight_kind", "how='inner'": "join", "form": "text_form"}
 
 
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"polars-seq: {kind}: {_in_options(str(message), vars(options))}", file=sys.stderr)
 
     try:
-        limits = {name: getattr(options, name) for name in _LIMITS}
+        limits = {name: getattr(options, name, None) for name in _LIMITS}
         with warnings.catch_warnings(), Config(**limits):
             warnings.simplefilter("default", SeqWarning)
             warnings.showwarning = lambda message, *_, **__: say("warning", message)

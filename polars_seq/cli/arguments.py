@@ -29,6 +29,23 @@ def build_parser() -> argparse.ArgumentParser:
     _add_input(deviants, formats)
     _add_deviants(deviants)
 
+    cluster = command("cluster", "cluster sequences, and write a report")
+    _add_input(cluster, formats)
+    _add_clustering(cluster)
+
+    describe = command("describe", "describe sequences, and write a report")
+    _add_input(describe, formats, measures=False)
+    describe.add_argument("--by", metavar="COLUMN", help="describe these groups apart")
+
+    assign = command("assign", "put a new cohort into the clusters of a saved study")
+    assign.add_argument("study", metavar="STUDY", help="the folder from --save-study")
+    _add_input(assign, "the new cohort: a file for each of the study's domains", measures=False)
+    assign.add_argument(
+        "--align",
+        choices=("periods", "position", "none"),
+        help="position allows other dates than the study's, and none other lengths too",
+    )
+
     joint = command("joint", "analyse several life domains together, and write a report")
     files = "a file for each domain, matched by id; or one file, with --periods or --state repeated"
     _add_input(joint, files)
@@ -45,9 +62,28 @@ def build_parser() -> argparse.ArgumentParser:
         "--format", choices=("table", "csv"), help="by default a table in a terminal, and else CSV"
     )
 
-    for each in (deviants, joint, demo):
+    for each in (describe, assign):
+        each.add_argument("--names", metavar="A,B", help="the domains' names, if there are several")
+    for each in (cluster, describe, assign):
+        each.add_argument("--summarize", metavar="A,B", help="columns for a table by group")
+    for each in (deviants, cluster, joint):
+        each.add_argument(
+            "--save-study", metavar="DIR", help="keep the results, for sql and assign"
+        )
+    for each in (assign, deviants, cluster, joint):
+        each.add_argument(
+            "--study-table", metavar="NAME", help="their table there (default: lives)"
+        )
+    reports = (deviants, cluster, describe, assign, joint, demo)
+    for each in reports:
         each.add_argument("--overwrite", action="store_true", help="replace an earlier report")
-    for each in (deviants, joint, demo, sql):
+        each.add_argument(
+            "--min-cell",
+            type=int,
+            metavar="N",
+            help="show no person, and no cell of under N people; write no cases.csv",
+        )
+    for each in (*reports, sql):
         machine = each.add_argument_group("the machine")
         machine.add_argument("--threads", type=int, metavar="N")
         machine.add_argument("--memory-limit", metavar="SIZE", help="such as 3GB")
@@ -58,9 +94,17 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_input(parser: argparse.ArgumentParser, about_files: str) -> None:
+def _add_input(parser: argparse.ArgumentParser, about_files: str, *, measures: bool = True) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help=about_files)
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the report")
+    parser.add_argument(
+        "--covariates", action="append", metavar="FILE", help="a row for each person, joined by id"
+    )
+    parser.add_argument(
+        "--join",
+        choices=("exact", "inner"),
+        help="inner leaves out people who are not in every file",
+    )
 
     add = parser.add_argument_group(
         "the layout: wide (--periods), long (--state --time), spells (--state --start --end) or "
@@ -161,13 +205,15 @@ def _add_input(parser: argparse.ArgumentParser, about_files: str) -> None:
     )
     add("--leading", choices=("keep", "drop"), help="missing states at the start (default: keep)")
     add("--trailing", choices=("keep", "drop"), help="missing states at the end (default: keep)")
+    add("--weights", "--weight", metavar="COLUMN")
+    add("--weight-kind", choices=("sampling", "frequency"), default="sampling")
+    if not measures:
+        return
     add(
         "--missing",
         choices=("error", "state", "drop"),
         help="what the remaining missing states mean",
     )
-    add("--weights", "--weight", metavar="COLUMN")
-    add("--weight-kind", choices=("sampling", "frequency"), default="sampling")
     add(
         "--costs",
         action="append",
@@ -180,14 +226,19 @@ def _add_input(parser: argparse.ArgumentParser, about_files: str) -> None:
     add("--seed", type=int, default=0)
 
 
-def _add_deviants(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the analysis").add_argument
+def _add_clustering(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the clusters").add_argument
     add("--k", type=int, help="the number of clusters; by default, chosen against simulated data")
     add(
         "--method",
         choices=(*_METHODS, "pam_ward", "clara"),
         help="default: the better of pam and ward, or clara on large data",
     )
+
+
+def _add_deviants(parser: argparse.ArgumentParser) -> None:
+    _add_clustering(parser)
+    add = parser.add_argument_group("the deviant cases").add_argument
     add("--formula", help="such as 'cluster ~ sex * cohort'")
     add(
         "--reference",
@@ -214,12 +265,7 @@ def _add_deviants(parser: argparse.ArgumentParser) -> None:
 def _add_joint(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the analysis").add_argument
     add("--names", metavar="A,B", help="the domains' names; by default, from the files or columns")
-    add(
-        "--join",
-        choices=("exact", "inner"),
-        default="exact",
-        help="inner leaves out people who are not in every file",
-    )
+    parser.set_defaults(join="exact")
     add("--k", type=int, help="the number of clusters; by default, chosen from 2 to 10")
     add("--method", choices=_METHODS, help="default: ward")
     add(

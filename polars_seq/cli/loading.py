@@ -16,6 +16,7 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.io.sources import FORMATS_OF_OPTION, LABELLED, format_of
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
+from polars_seq.reports.source import Call, Statement, quoted
 from polars_seq.sequences.columns import resolve_sequence, sequence_columns, start_column
 from polars_seq.sequences.reshape.episodes.overlaps import OVERLAP_RULES
 from polars_seq.sequences.states import shown_code, spelling
@@ -79,7 +80,7 @@ _CHOICES = {
     "closed": {"both": "spells include their end", "left": "spells exclude their end"},
     "leading": {how: f"missing states at the start {done}" for how, done in _ENDS.items()},
     "trailing": {how: f"missing states at the end {done}" for how, done in _ENDS.items()},
-    "join": {"exact": "the same people in every domain", "inner": "only people in every domain"},
+    "join": {"exact": "the same people in every domain", "inner": "only people in every file"},
 }
 _DEFAULTS = {"leading": "keep", "trailing": "keep"}
 _SPELL_DEFAULTS = {"closed": "both", "rule": "longest"}
@@ -108,22 +109,25 @@ def items(text: str) -> list[str]:
 def load(options: Namespace) -> tuple[Script, list[str]]:
     """Make the frame ``data``, and return its script and its sequence columns."""
     sources = options.files
-    if options.command != "joint" and len(sources) > 1 and format_of(sources[0]) == "Parquet":
+    is_joint = options.command == "joint" or bool(given(options, "names"))
+    if not is_joint and len(sources) > 1 and format_of(sources[0]) == "Parquet":
         sources = [sources]  # The parts of one table, as a shell expands *.parquet.
     layout, parts = _layout(options)
     n_domains = max(len(parts), len(sources))
-    if (n_domains > 1) != (options.command == "joint"):
+    if options.command not in ("describe", "assign") and (n_domains > 1) != is_joint:
         raise SeqError(
-            "The deviants command takes one domain, and joint takes several: a file for each, or "
-            "one file with the layout's option repeated."
+            "The deviants and cluster commands take one domain, and joint takes several: a file "
+            "for each, or one file with the layout's option repeated."
         )
+    if options.join and n_domains == 1 and not options.covariates:
+        raise SeqError("join= matches people across files. Leave it out, or give covariates=.")
     files = for_each_domain("FILE", sources, n_domains)
     parts = for_each_domain("The layout", parts, n_domains)
     states = for_each_domain("--states", options.states or [None], n_domains)
     names = _domain_names(options, files, parts)
     script = Script()
     script.about_input.append(_about_input(options))
-    script.lines.append("# Run this in the folder in which the command was run.")
+    script.lines.append("# Read the sequences. Paths start from where the command was run.")
     renamed: dict[str, str] = {}
     spell_rules = _spell_rules(options, n_domains)
     if options.population is not None:
@@ -146,7 +150,8 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
         if options.state and len(sources) == 1 and (others := set(parts) - {parts[number]}):
             # Left in, the other domains' states would be reported as columns that vary.
             dropped = sorted(column(script.frames[variable], other) for other in others)
-            script.lines.append(f"{variable} = {variable}.drop({dropped!r})")
+            drop = Call(".drop", [*map(quoted, dropped)])
+            script.lines.append(Statement(variable, variable, [drop]))
             script.frames[variable] = script.frames[variable].drop(dropped)
         table = script.frames[variable]
         if layout == "sequence":
@@ -170,11 +175,13 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
                 **_coding(options, states[number], label_of),
             )
         if is_lazy:
-            script.lines.append(f"{variable} = {variable}.collect()")
+            script.lines.append(Statement(variable, variable, [Call(".collect", [])]))
             script.frames[variable] = script.frames[variable].collect()
         _require_weights_kept(table, script.frames[variable], options)
         if variable == "domain":
             _join(script, options, name)
+    for file in options.covariates or ():
+        _add_covariates(script, options, file)
     if options.weights is not None:
         weights = column(script.frames["data"], options.weights)
         script.apply("data", ps.weighted, weights, kind=options.weight_kind)
@@ -281,7 +288,7 @@ def _require_weights_kept(before: AnyFrame, after: pl.DataFrame, options: Namesp
 
 
 def _domain_names(options: Namespace, files: list[str], parts: list[str]) -> list[str]:
-    if options.command != "joint":
+    if len(files) == 1 and not given(options, "names"):
         return ["seq"]
     if options.names is not None:
         names = items(options.names)
@@ -376,14 +383,43 @@ def _join(script: Script, options: Namespace, name: str) -> None:
     domain = script.frames["domain"]
     person = column(data, options.id or "id")
     own = column(domain, options.id or "id")
-    typed = filter(None, (options.weights, options.by))
+    typed = given(options, "weights", "by").values()
     asked = filter(None, (find_name(domain.columns, each) for each in typed))
     kept = list(dict.fromkeys([own, name, start_column(name), *asked]))
-    script.lines.append(
-        f"domain = domain[{kept!r}]" + (f".rename({ {own: person}!r})" if own != person else "")
-    )
+    script.lines.append(Statement("domain", "domain", [Call(".select", [*map(quoted, kept)])]))
+    _rename_id(script, "domain", own, person)
     script.frames["domain"] = domain[kept].rename({own: person})
-    script.apply("data", ps.join_domains, script.frames["domain"], id=person, how=options.join)
+    how = options.join or "exact"
+    script.apply("data", ps.join_domains, script.frames["domain"], id=person, how=how)
+
+
+def _rename_id(script: Script, variable: str, own: str, person: str) -> None:
+    if own != person:
+        rename = Call(".rename", [f"{{{quoted(own)}: {quoted(person)}}}"])
+        script.lines.append(Statement(variable, variable, [rename]))
+
+
+def _add_covariates(script: Script, options: Namespace, file: str) -> None:
+    """Join a file that may hold more people than the sequences, but not fewer."""
+    data = script.frames["data"]
+    person = column(data, options.id or "id")
+    about_codes = ("null_values", "labels") if format_of(file) in LABELLED else ()
+    reading = {k: v for k, v in _reading(options, file, [file]).items() if k in about_codes}
+    script.comment("Add the covariates")
+    script.start("covariates", ps.read, file, **reading)
+    renamed = set_aside(script, "covariates", WEIGHT_COLUMNS.values())
+    options.weights = renamed.get(options.weights, options.weights)
+    own = column(script.frames["covariates"], options.id or "id")
+    _rename_id(script, "covariates", own, person)
+    covariates = script.frames["covariates"] = script.frames["covariates"].rename({own: person})
+    joined = script.apply("data", ps.join_domains, covariates, id=person, how="inner")
+    if joined.height < data.height and options.join != "inner":
+        lacking = data[person].filter(~data[person].is_in(joined[person].implode()))
+        raise SeqError(
+            f"{Path(file).name} has no row for {person} {listing(lacking)} ({len(lacking):,} in "
+            "all). Add their rows, with empty cells if need be, or pass how='inner' to leave them "
+            "out."
+        )
 
 
 def _about_input(options: Namespace) -> str:
@@ -396,6 +432,7 @@ def _about_input(options: Namespace) -> str:
     parts += [texts[chosen[name]] for name, texts in _CHOICES.items() if name in chosen]  # type: ignore[index]
     if options.population is not None:
         parts.append(f"the population in {Path(options.population).name}")
+    parts += [f"covariates from {Path(file).name}" for file in options.covariates or ()]
     if options.weights is not None:
         parts.append(f"weights in {options.weights}")
     files = " and ".join(Path(file).name for file in options.files[:8])

@@ -86,7 +86,7 @@ def _from_medoids(
     domains = _domains(frame, sequence, distance)
     prefixes = [f"{name}: " if len(domains) > 1 else "" for name in domains]
     by_domain = [
-        [prefix + _main_states(states or []) for states in central[name].to_list()]
+        [prefix + main_states(states or []) for states in central[name].to_list()]
         for name, prefix in zip(domains, prefixes, strict=True)
     ]
     texts = ["; ".join(parts) for parts in zip(*by_domain, strict=True)]
@@ -94,7 +94,7 @@ def _from_medoids(
     if len(set(texts)) < len(texts):
         texts = _told_apart(texts, _traits(frame, cluster, levels, domains))
     return {
-        level: f"{_stem(str(level), central)} {text}".strip()
+        level: f"{without_states(str(level), central)} {text}".strip()
         for level, text in zip(levels, texts, strict=True)
     }
 
@@ -169,7 +169,7 @@ def _n_distinct(notes: list[list[str]]) -> int:
     return len({tuple(note) for note in notes})
 
 
-def _stem(label: str, frame: pl.DataFrame) -> str:
+def without_states(label: str, frame: pl.DataFrame) -> str:
     """Drop the states from a name that was made here before, as in ``R1 school > job``."""
     names = sequence_columns(frame)
     states = {"missing", *(state for name in names for state in alphabet(frame.schema[name]))}
@@ -180,7 +180,8 @@ def _stem(label: str, frame: pl.DataFrame) -> str:
     return match[1] if match else label
 
 
-def _main_states(states: list[str | None]) -> str:
+def main_states(states: list[str | None]) -> str:
+    """Name a sequence by the states in which it spends most time."""
     time = Counter("missing" if state is None else state for state in states)
     ranked = time.most_common(_MOST_STATES)
     main = [

@@ -1,4 +1,4 @@
-"""Settings, none of which changes a result, and the machine that gives them their defaults."""
+"""Settings, which change no estimate, and the machine that gives them their defaults."""
 
 import dataclasses
 import functools
@@ -26,6 +26,7 @@ class Settings:
     disk_limit: int | None = None
     time_limit: float = 3600.0
     progress: bool | None = None
+    min_cell: int = 0
 
 
 class Config:
@@ -50,6 +51,9 @@ class Config:
         Where the private folder for matrices is made. By default, the system's temporary folder.
     progress
         Whether to show progress bars. By default, only in terminals and notebooks.
+    min_cell
+        Disclosure control: reports, charts and `write_table` show no person, and no cell of fewer
+        people than this, or else refuse. Frames that methods return stay whole. 0 turns it off.
 
     Examples
     --------
@@ -68,6 +72,7 @@ class Config:
         time_limit: float | None = None,
         scratch: str | os.PathLike[str] | None = None,
         progress: bool | None = None,
+        min_cell: int | None = None,
     ) -> None:
         given: list[tuple[str, Any, Callable[[str, Any], Any]]] = [
             ("threads", threads, whole_number),
@@ -77,6 +82,7 @@ class Config:
             ("time_limit", time_limit, real_number),
             ("scratch", scratch, _folder),
             ("progress", progress, lambda _, shown: bool(shown)),
+            ("min_cell", min_cell, _cell_size),
         ]
         self._changes = {key: read(key, value) for key, value, read in given if value is not None}
         self.__enter__()
@@ -107,6 +113,13 @@ def _machine_defaults() -> Settings:
         memory_limit=heap_limit() // 2,
         scratch=Path(tempfile.gettempdir()),
     )
+
+
+def _cell_size(parameter: str, size: Any) -> int:
+    # At 2, a reader who sees that a cell is hidden would know that one person is in it.
+    if whole_number(parameter, size, minimum=0) in (1, 2):
+        raise SeqError(f"{parameter} must be 3 or more, such as 10, or 0 to turn it off.")
+    return int(size)
 
 
 def _folder(parameter: str, path: Any) -> Path:

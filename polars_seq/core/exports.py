@@ -1,5 +1,6 @@
 """A package's public names: listed in its ``__init__.pyi``, and imported on first use."""
 
+import importlib
 import inspect
 import sys
 from collections.abc import Callable
@@ -21,6 +22,8 @@ def lazy_exports(
         if name not in names:
             raise no_attribute(module, f"Module {package!r}", name)
         item = load(name)
+        if inspect.isfunction(item) and (package == "polars_seq.plots" or name == "write_table"):
+            item = importlib.import_module("polars_seq.disclosure.gate").guarded(item)
         if inspect.isfunction(item) and "frame" in inspect.signature(item).parameters:
             item = refusing_r_arguments(item, package)
             setattr(module, name, item)

@@ -50,7 +50,7 @@ class Report(Displayed):
     frame: pl.DataFrame
     """All the rows, with the distances and results, for further work."""
     cases: pl.DataFrame
-    """What ``cases.csv`` holds."""
+    """What ``cases.csv`` holds. Under ``min_cell`` it is not written."""
     notes: list[str] = field(default_factory=list)
     """The warnings that were issued on the way. They may name people."""
     public_notes: list[str] = field(default_factory=list)

@@ -15,6 +15,7 @@ import vl_convert
 from markupsafe import Markup
 
 from polars_seq.core.errors import SeqError, listing
+from polars_seq.disclosure.cells import min_cell
 from polars_seq.io.writing.spreadsheets import as_csv
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.reports.document import Report
@@ -92,7 +93,8 @@ def _contents(report: Report) -> dict[str, bytes]:
     run_tasks([partial(draw, name) for name in specifications], "Figures")
     contents["analysis.py"] = report.code.encode()
     contents["report.html"] = _render_page(report, drawings).encode()
-    contents["cases.csv"] = _csv(report.cases)
+    if report.cases.width > 1 and not min_cell():
+        contents["cases.csv"] = _csv(report.cases)
     return contents
 
 
@@ -112,8 +114,8 @@ def _put_in(contents: Mapping[str, bytes], folder: Path) -> None:
     finally:
         _remove_unfinished(folder)
     # An earlier run's exhibits would pass for this one's; any other file is the user's.
-    for name in set(earlier) - set(contents):
-        if _EXHIBIT_FILE.fullmatch(name):
+    for name in {*earlier, *["cases.csv"] * bool(min_cell())} - set(contents):
+        if name == "cases.csv" or _EXHIBIT_FILE.fullmatch(name):
             (folder / name).unlink(missing_ok=True)
     manifest.write_text("\n".join(sorted(contents)), encoding="utf-8")
 

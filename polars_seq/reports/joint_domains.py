@@ -12,6 +12,8 @@ from polars_seq.core.errors import SeqError, counted, noting_warnings
 from polars_seq.core.frames import column_names, require_columns
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns
+from polars_seq.disclosure.cells import MERGED, is_small, min_cell
+from polars_seq.disclosure.masking import group_numbers
 from polars_seq.distances.distance import om
 from polars_seq.domains.alignment import Align
 from polars_seq.domains.chance.shared import SharedStates
@@ -23,6 +25,7 @@ from polars_seq.reports import wording
 from polars_seq.reports.document import Exhibit, Report, Section
 from polars_seq.reports.files import output_folder, write_report
 from polars_seq.reports.own_columns import set_aside
+from polars_seq.reports.protected import Protected
 from polars_seq.reports.script import begin
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.encoding import Missing
@@ -83,10 +86,12 @@ def joint_report(
     require_columns(frame, [name for name in (by, id) if name is not None])
     measuring = {"costs": costs, "indel": indel, "missing": missing, "norm": norm}
     names = sequence_columns(frame) if sequences is None else column_names(frame, sequences)
-    script = begin(frame)
+    script = begin(frame, "Measure each domain, and analyse them together")
     data = script.frames["data"]
     if sample is None:  # The code leaves out a None, so it asks for as many as there are.
         sample = max(round(read_weights(data).people.sum()), 1)
+    if isinstance(sample, int) and is_small(sample):
+        raise SeqError(f"Under min_cell={min_cell()}, {sample} people are too few. Use more.")
     options: dict[str, Any] = {
         "k": k, "how": how, "domain_weights": domain_weights, "align": align, "method": method,
         "correlation": correlation, "permutations": permutations, "shared_states": shared_states,
@@ -113,16 +118,22 @@ def joint_report(
         )
         everyone = result.everyone or result
         sections = [_association(everyone), _fit(everyone), _clusters(everyone)]
-        sections.append(_inspection(everyone))
-        if everyone.reduced.height:
-            sections.append(_reduced(everyone))
-        if result.subgroups is not None:
+        findings = result.findings
+        if min_cell():
+            sections.append(_protected_inspection(everyone, names))
+        else:
+            sections.append(_inspection(everyone))
+            sections += [_reduced(everyone)] if everyone.reduced.height else []
+        if groups is not None and _has_small_subgroup(result, groups):
+            hidden = f"The subgroups are not shown, as one has under {min_cell()} people."
+            findings = [*everyone.findings, hidden]
+        elif result.subgroups is not None:
             sections.append(_subgroups(result, result.subgroups))
     named = None if sequences is None else names
     repeated = {"sequences": named, **measuring, **options, "by": by, "id": id}
     script.repeat(joint_report, folder, repeated)
 
-    about = "; ".join(f"{name}, {wording.about_sequences(data, name)}" for name in names)
+    about = "; ".join(f"{name}, {wording.about_sequences(data, name, names)}" for name in names)
     chosen = "as asked" if k is not None else "the number with the widest silhouette"
     if k is None and result.verdict == "joint":
         chosen += " among those that described every domain"
@@ -141,7 +152,7 @@ def joint_report(
     )
     report = Report(
         title="Joint sequence analysis of several life domains",
-        findings=result.findings,
+        findings=findings,
         sections=sections,
         methods=" ".join([*script.about_input, settings]),
         code=str(script),
@@ -259,6 +270,30 @@ def _inspection(result: JointAnalysis) -> Section:
         _table("dispersion", "The same, with the clusters' sizes.", result.dispersion),
     ]
     return Section("The clusters", parts)
+
+
+def _protected_inspection(result: JointAnalysis, sequences: list[str]) -> Section:
+    """Show the distributions of one partition: two could be set against each other."""
+    analysed = result.frame.filter(result.frame[result.joint].is_not_null())
+    protected = Protected.of(analysed, sequences, result.cluster)
+    section = Section("The clusters", [])
+    protected.add_distributions(section, "clusters")
+    shown = set(protected.sizes()["group"].cast(pl.String)) - {MERGED}
+    ratios = result.dispersion.filter(pl.col("cluster").cast(pl.String).is_in(shown))
+    # A sample may hold few of a cluster's people.
+    ratios = ratios.filter(pl.col("n") >= min_cell()).select("cluster", "distance", "ratio")
+    caption = "Each cluster's dispersion as a ratio to that of all cases: near 0 is tight."
+    if ratios.height:
+        section.add("dispersion", caption, plots.dispersion(ratios))
+        section.add("dispersion", "The same, as a table.", ratios)
+    return section
+
+
+def _has_small_subgroup(result: JointAnalysis, by: str) -> bool:
+    analysed = result.frame.filter(result.frame[result.joint].is_not_null())
+    weights = read_weights(analysed)
+    people = np.bincount(group_numbers(analysed, [by]), weights.people * (weights.values > 0))
+    return bool(is_small(people).any())
 
 
 def _reduced(result: JointAnalysis) -> Section:

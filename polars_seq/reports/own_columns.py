@@ -9,6 +9,7 @@ from polars_seq.core.handles import handle_keys
 from polars_seq.core.lineage import derived_from
 from polars_seq.core.typing import AnyFrame
 from polars_seq.reports.script import Script
+from polars_seq.reports.source import Call, Statement
 
 _FORMULA_NAME = re.compile(r"`([^`]+)`|([\w.]+)")
 
@@ -34,7 +35,7 @@ def set_aside(script: Script, variable: str, names: Iterable[str]) -> dict[str, 
                 public=True,
             )
     if renamed:
-        script.lines.append(f"{variable} = {variable}.rename({renamed!r})")
+        script.lines.append(Statement(variable, variable, [Call(".rename", [repr(renamed)])]))
         script.frames[variable] = frame.rename(renamed)
     return renamed
 

@@ -1,7 +1,7 @@
 """Sentences and tables that both reports need."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import metadata
 from typing import Any
 
@@ -9,6 +9,8 @@ import polars as pl
 
 from polars_seq.core.errors import Heard, counted
 from polars_seq.core.frames import id_column, read_columns
+from polars_seq.disclosure.cells import HIDDEN, MERGED, min_cell
+from polars_seq.disclosure.masking import people_shown
 from polars_seq.matrices.handles import Entry
 from polars_seq.sequences.columns import alphabet, time_axis
 from polars_seq.sequences.encoding import has_data
@@ -51,15 +53,23 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def about_sequences(frame: pl.DataFrame, sequence: str) -> str:
-    """Describe a sequence column: people, periods and states."""
+def about_sequences(frame: pl.DataFrame, sequence: str, domains: Sequence[str] = ()) -> str:
+    """Describe a sequence column: people, periods and states.
+
+    Under ``min_cell`` it counts only the people who are shown, who have all the `domains`, since
+    two totals could differ by a few.
+    """
     column = frame.get_column(sequence)
     labels = time_axis(frame, sequence).labels
     span = f" ({labels[0]} to {labels[-1]})" if labels else ""
     n_absent = frame.height - int(has_data(column).sum())
     absent = f"; {counted(n_absent, 'further row')} had no data" if n_absent else ""
+    n: float = frame.height - n_absent
+    if min_cell():
+        n = read_weights(people_shown(frame, domains or [sequence], [])).people.sum()
+        absent = "; any rows without data or weight are left out"
     return (
-        f"{counted(frame.height - n_absent, 'sequence')} over {counted(len(labels), 'period')}"
+        f"{counted(n, 'sequence')} over {counted(len(labels), 'period')}"
         f"{span}, with {counted(len(alphabet(column.dtype)), 'state')}{absent}"
     )
 
@@ -103,19 +113,27 @@ def _for_domains(value: Any, parameter: str) -> str:
     return "as in the user's table, which the code below lists"
 
 
-def about_software(seed: int) -> str:
-    """Name the seed and the version."""
+def about_software(seed: int | None) -> str:
+    """Name any disclosure control, the seed and the version."""
     version = metadata.version("polars-sequence-analysis")
-    return f"Random draws used seed {seed}. The analysis was run with polars_seq {version}."
+    draws = f"Random draws used seed {seed}. " * (seed is not None)
+    control = (
+        f"No cell of under {min_cell()} people is shown. Small groups were merged, as {MERGED}; "
+        f"small cells were pooled with the next smallest, as {HIDDEN}; and totals were taken from "
+        "what remained. That does not protect against differences between periods or between "
+        "reports, nor where everyone in a group has the same value. "
+    )
+    return f"{control * bool(min_cell())}{draws}The analysis was run with polars_seq {version}."
 
 
 def public_notes(heard: Heard) -> list[str]:
     """Return what a page may say of the warnings: only what their authors marked as public."""
-    notes = [note for note in heard.values() if note is not None]
+    # Even a public warning may count a few people.
+    notes = [] if min_cell() else [note for note in heard.values() if note is not None]
     if n_others := len(heard) - len(notes):
         notes.append(
             f"The run gave {counted(n_others, 'further warning' if notes else 'warning')}, not "
-            "repeated here since a warning may quote the data. The code below gives them again."
+            "repeated here since a warning may quote the data. Run the code below to see it all."
         )
     return list(dict.fromkeys(notes))
 

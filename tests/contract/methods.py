@@ -345,4 +345,6 @@ summary("plot.dispersion", then("dispersion"))
 # Reports. Their words count rows and people without data, so the people's results are compared.
 _REPORT = {"k": 3, "overwrite": True, "invariant": lambda report: report.frame}
 adder("deviant_report", one, "report", subtypes=2, mean_threshold=1.2, **_REPORT)
+adder("cluster_report", one, "report", **_REPORT)
+adder("describe_report", one, "report", overwrite=True, invariant=lambda report: report.frame)
 adder("joint_report", three, "report", **FEW, **_REPORT)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import counted
+from polars_seq.disclosure.cells import counted_safely, min_cell
 from polars_seq.domains.conclusions.verdict import SIGNIFICANT, Evidence
 from polars_seq.domains.loading import Run
 from polars_seq.domains.mantel import alphas, principal_components
@@ -38,7 +39,8 @@ class Findings:
             text += f"; the largest eigenvalues are {_joined([*map(_two, eigenvalues[:3])])}"
         lines = [f"{text}."]
         if n_left_out:
-            lines.append(f"{counted(n_left_out, 'row')} without every domain had to be left out.")
+            rows = counted_safely(n_left_out, "row").capitalize()
+            lines.append(f"{rows} without every domain had to be left out.")
         if association.group.sampled:
             lines.append(
                 f"Those analysed are a random sample of the {n_people:,.0f} people, and the "
@@ -60,11 +62,13 @@ class Findings:
         if self.evidence.is_stratified:
             shared = ["unobserved periods"] * tested.shares_gaps
             shared += [f"the state {state!r}" for state in tested.shared_states]
+            comparable = (
+                f": {tested.n_permuted:,} of {len(tested.people):,} have someone to compare with"
+            )
             lines.append(
                 f"The domains share {_joined(shared)}, which would make even independent ones "
                 "correlate. So the tests and each R² here compare only people for whom those "
-                f"periods are the same: {tested.n_permuted:,} of {len(tested.people):,} have "
-                "someone to compare with."
+                f"periods are the same{comparable * (not min_cell())}."
             )
         return lines
 

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from polars_seq.core.errors import counted
+from polars_seq.disclosure.cells import min_cell
 from polars_seq.distances.remeasuring import CannotMeasureAgain
 from polars_seq.reports.deviants.draft import Draft
 from polars_seq.reports.document import Section
@@ -61,7 +62,8 @@ def compare_with_chance(draft: Draft, section: Section, options: dict[str, Any])
     )
     shown = table.select("flag", "n", *_SHARES, "p_value").rename(_SHARES)
     shown = shown.with_columns(pl.col("flag").str.replace_all("_", " "))
-    section.add("expected_deviance", caption, table, shown=shown)
+    if not min_cell():
+        section.add("expected_deviance", caption, table, shown=shown)
     draft.methods.append(
         f"The share expected with no deviant cases came from {how}. The shares that were deviant "
         f"and far out were each tested at {LEVEL:.1%}."
@@ -76,18 +78,22 @@ def _finding(table: pl.DataFrame) -> str:
     far_out = rows["far_out"]
     excess = in_excess(table)
     sample = f" in a random sample of {deviant['n_tested']:,.0f}" * deviant["sampled"]
+    # Under min_cell, an observed share would give away a count that is hidden.
+    observed = f", against {deviant['share']:.0%}{sample or ' here'}" * (not min_cell())
+    far_share = "some" if min_cell() else f"{far_out['share']:.1%}"
     expected = (
         "The criteria flag the edge of any cluster: with no deviant cases, "
         f"{deviant['expected']:.0%} would be expected by chance ({deviant['expected_low']:.0%} to "
-        f"{deviant['expected_high']:.0%} in {deviant['replicates']} simulations), against "
-        f"{deviant['share']:.0%}{sample or ' here'}."
+        f"{deviant['expected_high']:.0%} in {deviant['replicates']} simulations){observed}."
     )
     if not excess:
-        return f"{expected} So that share is no evidence of an excess."
+        return f"{expected} So the share flagged is no evidence of an excess."
     if "far_out" not in excess:
-        return f"{expected} That is more than chance would give."
-    opening = "That is more than chance would give, and" if "deviant" in excess else "Yet"
+        return f"{expected} The share flagged is more than chance would give."
+    opening = (
+        "The share flagged is more than chance would give, and" if "deviant" in excess else "Yet"
+    )
     return (
-        f"{expected} {opening} {far_out['share']:.1%} of the cases lie very far from their "
+        f"{expected} {opening} {far_share} of the cases lie very far from their "
         "medoid, which is more than chance explains."
     )

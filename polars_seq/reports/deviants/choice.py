@@ -15,6 +15,7 @@ from polars_seq.clustering.pam import clara, pam
 from polars_seq.clustering.partitions import METHODS
 from polars_seq.clustering.wording import method_in_words
 from polars_seq.core.errors import counted
+from polars_seq.disclosure.cells import min_cell
 from polars_seq.distances.remeasuring import CannotMeasureAgain
 from polars_seq.plots.typologies.quality_plots import USUAL_CRITERIA
 from polars_seq.reports import wording
@@ -61,7 +62,6 @@ def make_clusters(draft: Draft, k: int | None, method: str | None) -> Choice | N
         if method is None and choice.method != "clara":
             how += ". Of PAM and Ward, it did at least as well on the criteria of Studer (2013)"
         method = choice.method
-        draft.script.lines.append("# The report's section on types says how these were chosen.")
     _partition(draft, k, method)
     draft.methods.append(f"By {_cited(method)}, we formed {counted(k, 'cluster')}, {how}.")
     _say_if_arbitrary(draft, "pam" if method == "clara" else method)
@@ -192,4 +192,6 @@ def _say_if_arbitrary(draft: Draft, method: str) -> None:
         return
     found = arbitrariness(draft.lives, distance=draft.distance, method=method, seed=draft.seed)
     if found.is_arbitrary:
-        draft.findings.append(found.explanation)
+        # The explanation has the share of people who are tied, who may be few.
+        brief = "The partition is partly arbitrary: a clearly different one fits as well."
+        draft.findings.append(brief if min_cell() else found.explanation)

@@ -11,6 +11,7 @@ from polars_seq.regressions.design import categorical_columns
 from polars_seq.regressions.formula import Formula
 from polars_seq.reports.deviants.draft import Draft
 from polars_seq.reports.document import Section
+from polars_seq.reports.summaries import add_summary, side_by_side
 from polars_seq.sequences.cross_tables import crosstab
 
 _FEWEST_COMPARED = 10
@@ -29,12 +30,7 @@ def describe_covariates(draft: Draft, formula: Formula, with_bases: list[str]) -
     codes = [name for name in variables if name in categories] or None
     panels = [*variables, *_interactions(draft.lives, formula)]
     section = draft.section("Who is in each group?")
-    table = summary_table(draft.lives, variables, by="cluster", categorical=codes)
-    caption = (
-        "The variables of the model, by cluster: people (and the share of those with a value), or "
-        "the mean (and standard deviation)."
-    )
-    section.add("summary_table", caption, table, shown=_side_by_side(table))
+    add_summary(section, draft.lives, [draft.sequence], variables, "cluster", categories)
     groups = "subtype" if "subtype" in draft.lives.columns else "cluster"
     caption = "The variables in each group" + ", and their interactions" * (panels != variables)
     section.add("covariates", f"{caption}.", plots.covariates(draft.lives, panels, by=groups))
@@ -102,33 +98,4 @@ def _compare_across_clusters(
     table = summary_table(labelled(parts), variables, by="subtype", categorical=codes)
     in_figure = table.filter(pl.col("group").is_in(shown.select(label).to_series().to_list()))
     caption = "The same subtypes, as a table; the file has every divided one."
-    section.add("subtypes_across_clusters", caption, table, shown=_side_by_side(in_figure))
-
-
-def _side_by_side(table: pl.DataFrame) -> pl.DataFrame:
-    """Lay a `summary_table` out as a journal would, with a column of text for each group."""
-    table = table.with_columns(pl.col("group").fill_null("No group"))
-    groups = table["group"].unique(maintain_order=True).to_list()
-    values = {(name, level, group, kind): value for name, level, group, kind, value in table.rows()}
-    rows = []
-    for name, level, kind in (
-        table.select("variable", "level", "statistic").unique(maintain_order=True).rows()
-    ):
-        found = [values[name, level, group, kind] for group in groups]
-        if kind == "share":
-            people = [values[name, level, group, "n"] for group in groups]
-            pairs = zip(people, found, strict=True)
-            rows.append([name, level, *(f"{n:,.0f} ({_spelt(x, '.1%')})" for n, x in pairs)])
-        elif kind == "mean":
-            pairs = zip(found, [values[name, level, group, "sd"] for group in groups], strict=True)
-            texts = (f"{_spelt(mean, '.2f')} ({_spelt(sd, '.2f')})" for mean, sd in pairs)
-            rows.append([name, "mean (SD)", *texts])
-        elif kind == "missing" and any(found):
-            rows.append([name, "(missing)", *(f"{n:,.0f}" for n in found)])
-    # A space keeps a cluster called "level" apart from that column.
-    names = ["variable", "level", *(f"{group} " for group in groups)]
-    return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
-
-
-def _spelt(value: float | None, style: str) -> str:
-    return "–" if value is None else format(value, style)
+    section.add("subtypes_across_clusters", caption, table, shown=side_by_side(in_figure))

@@ -20,6 +20,12 @@ from polars_seq.sequences.cross_tables import crosstab
 from polars_seq.sequences.weights import read_weights
 from polars_seq.stats.cases import load_cases
 
+DEFINITION = (
+    "A cluster is read as one type, yet holds cases unlike that type. A case is deviant if it "
+    "is (a) far from the other members on average, (b) far from the medoid, or (c) noise: in "
+    "no dense part of its cluster. The criteria overlap."
+)
+
 
 def name_typology(draft: Draft, *, is_summary: bool) -> None:
     """Name the clusters, unless they have names, and show them."""
@@ -31,6 +37,20 @@ def name_typology(draft: Draft, *, is_summary: bool) -> None:
     people = np.bincount(clusters.codes, cases.people)
     columns = {"n": people, "weight": weight, "share": weight / weight.sum()}
     sizes = pl.DataFrame({"cluster": clusters.levels, **columns})
+    naming = (
+        "Unless it had a name, a cluster is named by the main states of its medoid, its most "
+        "central case."
+    )
+    section = announce_clusters(draft, sizes, naming, is_summary=is_summary)
+    caption = "Each line is a person. Similar sequences are drawn side by side."
+    section.add("clusters", caption, plots.index(draft.lives, by="cluster", **draft.drawing))
+    section.add("clusters", "Sizes of the clusters.", sizes, decimals=1)
+
+
+def announce_clusters(
+    draft: Draft, sizes: pl.DataFrame, naming: str, *, is_summary: bool
+) -> Section:
+    """List the clusters in the findings, and begin their section."""
     shares = (f"“{name}” ({share:.0%})" for name, *_, share in sizes.iter_rows())
     subject = f"The {counted(sizes.height, 'cluster')}{', only a summary' * is_summary}"
     draft.findings.append(f"{subject}: {listing(shares, 15, quote=False)}.")
@@ -38,33 +58,22 @@ def name_typology(draft: Draft, *, is_summary: bool) -> None:
         "These clusters divide up the sequences for description. There is no evidence that they "
         "are distinct types, and other divisions may be as good."
     )
-    naming = (
-        "Unless it had a name, a cluster is named by the main states of its medoid, its most "
-        "central case."
-    )
-    section = draft.section(
+    return draft.section(
         "The typology" + ", as a summary" * is_summary, summary * is_summary, naming
     )
-    caption = "Each line is a person. Similar sequences are drawn side by side."
-    section.add("clusters", caption, plots.index(draft.lives, by="cluster", **draft.drawing))
-    section.add("clusters", "Sizes of the clusters.", sizes, decimals=1)
 
 
 def flag(draft: Draft, options: dict[str, Any]) -> None:
     """Flag and explain the deviant cases, with the settings of `flag_deviant`."""
+    draft.script.comment("Flag the cases that are unlike their cluster, and say how they differ")
     draft.script.apply("lives", flag_deviant, distance=draft.distance, **options, overwrite=True)
     explaining = {**draft.drawing, "neighbors": options["neighbors"]}
     draft.script.apply("lives", explain_deviant, **explaining, overwrite=True)
     judged = draft.lives.drop_nulls("deviant")
     fewer_copies = _about_copies(judged) if options["baseline"] == "auto" else ""
     draft.findings.extend(filter(None, [_about_flags(judged), fewer_copies]))
-    draft.methods.extend(filter(None, [_about_criteria(options), fewer_copies]))
-    definition = (
-        "A cluster is read as one type, yet holds cases unlike that type. A case is deviant if it "
-        "is (a) far from the other members on average, (b) far from the medoid, or (c) noise: in "
-        "no dense part of its cluster. The criteria overlap."
-    )
-    section = draft.section("Deviant cases", definition, fewer_copies)
+    draft.methods.extend(filter(None, [about_criteria(options), fewer_copies]))
+    section = draft.section("Deviant cases", DEFINITION, fewer_copies)
     caption = "Regular cases on top, and the deviant ones below, by criterion."
     section.add("flagged", caption, plots.flagged_index(draft.lives, **draft.drawing))
     caption = "The flags, and the overlaps of criteria (a), (b) and (c)."
@@ -130,7 +139,7 @@ def _about_copies(judged: pl.DataFrame) -> str:
     )
 
 
-def _about_criteria(options: dict[str, Any]) -> str:
+def about_criteria(options: dict[str, Any]) -> str:
     whose = "its cluster" if options["baseline"] == "cluster" else "all cases"
 
     def cutoff(threshold: float | str) -> str:

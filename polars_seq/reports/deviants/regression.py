@@ -11,6 +11,7 @@ from polars_seq.core.errors import SeqError, counted, listing
 from polars_seq.core.frames import require_columns, schema_of
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame
+from polars_seq.disclosure.cells import min_cell
 from polars_seq.regressions.formula import parse_formula
 from polars_seq.regressions.regression import regression_sensitivity
 from polars_seq.regressions.sensitivity import coefficient_changes, coefficient_shifts
@@ -47,6 +48,21 @@ def checked_formula(frame: AnyFrame, formula: str | None, reference: object) -> 
 
 def regress(draft: Draft, formula: str, reference: Mapping[str, Any], numbers: pl.Series) -> None:
     """Fit the model on each sample. `numbers` is the cluster column before it was named."""
+    formula, bases = in_new_names(draft, formula, reference, numbers)
+    draft.script.comment("The model, with and without the deviant cases")
+    table = draft.script.apply(
+        "estimates = lives", regression_sensitivity, formula, reference=bases
+    )
+    shifts = shifts_of(draft, formula, bases, table)
+    describe_covariates(draft, parse_formula(formula), list(bases))
+    _present(draft, table, shifts)
+    draft.methods.append(about_model(draft.lives, formula, bases, table, shifts["draws"][0]))
+
+
+def in_new_names(
+    draft: Draft, formula: str, reference: Mapping[str, Any], numbers: pl.Series
+) -> tuple[str, dict[str, Any]]:
+    """Return the formula and the base levels, with the columns and clusters as they are named."""
     # In a formula, "cluster" is always the typology; any other name is the user's column.
     renamed = {old: new for old, new in draft.renamed.items() if old != "cluster"}
     formula = with_new_names(formula, renamed)
@@ -56,19 +72,21 @@ def regress(draft: Draft, formula: str, reference: Mapping[str, Any], numbers: p
         renamed.get(name, name): names.get(str(level), level) if name == "cluster" else level
         for name, level in reference.items()
     }
-    table = draft.script.apply(
-        "estimates = lives", regression_sensitivity, formula, reference=bases
-    )
+    return formula, bases
+
+
+def shifts_of(
+    draft: Draft, formula: str, bases: Mapping[str, Any], table: pl.DataFrame
+) -> pl.DataFrame:
+    """Test how far the estimates in `table` move without the deviant cases."""
     everyone = table.filter(sample="all")
     options = {"reference": bases, "samples": SAMPLE, "seed": draft.seed}
     test = partial(draft.script.apply, "shifts = lives", coefficient_shifts, formula, **options)
-    shifts = test(draws=0)
+    shifts: pl.DataFrame = test(draws=0)
     # The approximation is quick, but too bold where few people have a category.
     if moved_slopes(shifts).height and everyone["n"][0] * everyone.height <= _MOST_TO_REFIT:
         shifts = test(draws=DRAWS)
-    describe_covariates(draft, parse_formula(formula), list(bases))
-    _present(draft, table, shifts)
-    draft.methods.append(_about_model(draft.lives, formula, bases, table, shifts["draws"][0]))
+    return shifts
 
 
 def moved_slopes(shifts: pl.DataFrame) -> pl.DataFrame:
@@ -80,7 +98,7 @@ def moved_slopes(shifts: pl.DataFrame) -> pl.DataFrame:
 def _present(draft: Draft, table: pl.DataFrame, shifts: pl.DataFrame) -> None:
     changes = coefficient_changes(table)
     slopes = changes.filter(_IS_SLOPE, sample=SAMPLE)
-    findings = list(filter(None, [_conclusion(shifts, slopes), _about_changes(slopes)]))
+    findings = list(filter(None, [conclusion(shifts, table), _about_changes(slopes)]))
     if not draft.lives["deviant"].any():
         findings = ["With no deviant cases, the regression is the same in every sample."]
     draft.findings.extend(findings)
@@ -108,7 +126,9 @@ def _present(draft: Draft, table: pl.DataFrame, shifts: pl.DataFrame) -> None:
     )
 
 
-def _conclusion(shifts: pl.DataFrame, slopes: pl.DataFrame) -> str:
+def conclusion(shifts: pl.DataFrame, table: pl.DataFrame, *, with_estimates: bool = True) -> str:
+    """Say whether the estimates in `table` rest on the deviant cases."""
+    slopes = coefficient_changes(table).filter(_IS_SLOPE, sample=SAMPLE)
     n_tested = shifts["p_adjusted"].count()
     if not n_tested:
         return "No coefficient can be estimated both with and without the deviant cases."
@@ -122,7 +142,8 @@ def _conclusion(shifts: pl.DataFrame, slopes: pl.DataFrame) -> str:
         )
     several = slopes["outcome"].n_unique() > 1
     named = (
-        f"{term}{f' for “{outcome}”' * several} (from {before:.3g} to {after:.3g})"
+        f"{term}{f' for “{outcome}”' * several}"
+        + f" (from {before:.3g} to {after:.3g})" * with_estimates
         for outcome, term, before, after in moved["outcome", "term", *_CHANGES[:2]].rows()
     )
     one = moved.height == 1
@@ -155,19 +176,20 @@ def _change(n: int) -> str:
     return f"{n:,} coefficients change" if n > 1 else f"{'one' if n else 'no'} coefficient changes"
 
 
-def _about_model(
+def about_model(
     frame: pl.DataFrame, formula: str, bases: Mapping[str, Any], table: pl.DataFrame, draws: int
 ) -> str:
     chosen = "".join(f"{name} = {level}; " for name, level in bases.items())
     errors = "sandwich (HC3)" if "seq_weight" in frame.columns else "model-based"
     kind = "linear" if "odds_ratio" not in table.columns else "logistic"
     kind = f"multinomial {kind}" if table["outcome"].n_unique() > 1 else kind
+    n_missing = "any cases" if min_cell() else counted(table["n_missing"][0], "case")
     random = f"{draws} samples" if draws else "the normal approximation to samples"
     return (
         f"The {kind} model {formula} was fitted on all cases and without the dissimilar (a or "
         f"b), the noise and all deviant cases, with {errors} standard errors and 95% intervals "
         f"(reference levels: {chosen}{'otherwise ' if chosen else ''}the first of each "
-        f"variable; {counted(table['n_missing'][0], 'case')} left out for missing covariates). "
+        f"variable; {n_missing} left out for missing covariates). "
         f"The shifts without all deviant cases were tested at 5% against {random} that left out "
         "as many of each cluster at random, adjusted for the number of coefficients by "
         f"{'max-T' if draws else 'the Bonferroni rule'}."

@@ -1,18 +1,24 @@
 """The whole study of deviant cases, step by step from sequences to a report."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from polars_seq.core.errors import check_choice, noting_warnings, whole_number
+import polars as pl
+
+from polars_seq.clustering.choosing import Choice
+from polars_seq.core.errors import Heard, check_choice, noting_warnings, whole_number
 from polars_seq.core.frames import col, require_columns
 from polars_seq.core.typing import AnyFrame
 from polars_seq.deviance.baselines import Baseline
 from polars_seq.deviance.flags import Rule
+from polars_seq.disclosure.cells import min_cell
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
 from polars_seq.reports import wording
+from polars_seq.reports.deviants import protected
 from polars_seq.reports.deviants.choice import judge_own_clusters, make_clusters
-from polars_seq.reports.deviants.draft import RESULTS
+from polars_seq.reports.deviants.draft import RESULTS, Draft
 from polars_seq.reports.deviants.flags import flag, name_typology
 from polars_seq.reports.deviants.regression import checked_formula, regress
 from polars_seq.reports.deviants.sequences import measure
@@ -22,7 +28,6 @@ from polars_seq.reports.files import output_folder, write_report
 from polars_seq.sequences.encoding import Missing
 
 _FLAGGING = ("mean_threshold", "medoid_threshold", "neighbors", "quantile", "baseline")
-_NOT_REPEATED = ("frame", "out", "overwrite")
 
 
 def deviant_report(
@@ -54,7 +59,8 @@ def deviant_report(
     The folder gets ``report.html``, which works offline; ``cases.csv``, with each person's
     results; ``analysis.py``, which repeats the run; and ``figures`` and ``tables``. A column of
     yours with the name of a result, such as ``noise``, is kept as ``own_noise``. In `formula`
-    the old name still means your column, except ``cluster``, which is the typology.
+    the old name still means your column, except ``cluster``, which is the typology. Under
+    ``Config(min_cell=)`` the folder shows no person and no small cell, and has no ``cases.csv``.
 
     Parameters
     ----------
@@ -84,13 +90,11 @@ def deviant_report(
     >>> report.cases.columns[:3]
     ['id', 'cluster', 'cluster_name']
     """
-    options = {name: value for name, value in locals().items() if name not in _NOT_REPEATED}
+    options = dict(locals())
     folder = output_folder(out, overwrite=overwrite)
-    check_choice("method", method, (None, *wording.CLUSTERINGS))
-    k = None if k is None else whole_number("k", k)
+    k = checked_clustering(frame, k, method, id)
     subtypes = None if subtypes is None else whole_number("subtypes", subtypes)
     formula = checked_formula(frame, formula, reference)
-    require_columns(frame, [] if id is None else [id])
     measuring = {"costs": costs, "indel": indel, "missing": missing, "norm": norm}
     flagging = {name: options[name] for name in _FLAGGING}
     Rule.of(*flagging.values())  # Refuses a mistake before any long work.
@@ -98,24 +102,53 @@ def deviant_report(
     with noting_warnings() as notes:
         asks_for_clusters = k is not None or method is not None
         draft = measure(frame, sequence, distance, measuring, seed, cluster=asks_for_clusters)
-        choice = (
-            judge_own_clusters(draft) if draft.keeps_clusters else make_clusters(draft, k, method)
-        )
-        numbers = draft.lives.get_column("cluster")
-        name_typology(draft, is_summary=choice is not None and choice.beats_null is False)
-        flag(draft, flagging)
-        add_subtypes(draft, subtypes)
+        choice, numbers = typology(draft, k, method)
+        (protected.flag if min_cell() else flag)(draft, flagging)
+        (protected.add_subtypes if min_cell() else add_subtypes)(draft, subtypes)
         if formula is not None:
-            regress(draft, formula, reference or {}, numbers)
+            (protected.regress if min_cell() else regress)(draft, formula, reference or {}, numbers)
     draft.script.repeat(deviant_report, folder, {**options, "formula": formula})
-    added = [name for name in RESULTS if name in draft.lives.columns]
-    person = None if id is None else draft.renamed.get(id, id)
+    title = "Clusters of sequences and their deviant cases"
+    return finish(draft, title, folder, choice, numbers, id, notes, RESULTS)
+
+
+def checked_clustering(
+    frame: AnyFrame, k: int | None, method: str | None, person: str | None
+) -> int | None:
+    """Refuse a mistake in these options before any long work, and return k."""
+    check_choice("method", method, (None, *wording.CLUSTERINGS))
+    require_columns(frame, [] if person is None else [person])
+    return None if k is None else whole_number("k", k)
+
+
+def typology(draft: Draft, k: int | None, method: str | None) -> tuple[Choice | None, pl.Series]:
+    """Make or keep the clusters, and show them. Returns their column as it was before naming."""
+    choice = judge_own_clusters(draft) if draft.keeps_clusters else make_clusters(draft, k, method)
+    numbers = draft.lives.get_column("cluster")
+    is_summary = choice is not None and choice.beats_null is False
+    (protected.name_typology if min_cell() else name_typology)(draft, is_summary=is_summary)
+    return choice, numbers
+
+
+def finish(
+    draft: Draft,
+    title: str,
+    folder: Path,
+    choice: Choice | None,
+    numbers: pl.Series,
+    person: str | None,
+    notes: Heard,
+    results: Sequence[str] = (),
+) -> Report:
+    """Write the report, with the clusters and those of `results` that were made in its cases."""
+    added = [name for name in results if name in draft.lives.columns]
+    person = None if person is None else draft.renamed.get(person, person)
     lives = draft.lives.with_columns(numbers, cluster_name=col("cluster"))
     report = Report(
-        title="Clusters of sequences and their deviant cases",
+        title=title,
         findings=draft.findings,
         sections=draft.sections,
-        methods=" ".join([*draft.methods, wording.about_software(seed)]),
+        methods=" ".join([*draft.methods, wording.about_software(draft.seed)]),
         code=str(draft.script),
         frame=draft.lives,
         cases=wording.cases_table(lives, person, ["cluster", "cluster_name", *added]),

@@ -7,6 +7,7 @@ from polars_seq.core.errors import SeqError, counted
 from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
 from polars_seq.describe.distributions import mean_time
+from polars_seq.disclosure.cells import min_cell
 from polars_seq.distances.distance import om
 from polars_seq.matrices.handles import resolve_distance, sequence_behind
 from polars_seq.reports import wording
@@ -27,7 +28,7 @@ def measure(
     cluster: bool,
 ) -> Draft:
     """Begin a draft. Without `cluster`, distances that come with their clusters keep them."""
-    script = begin(frame)
+    script = begin(frame, "Measure the distances, and cluster; the report says how k was chosen")
     data = script.frames["data"]
     given = wording.given(options)
     if distance is not None and given:
@@ -63,7 +64,7 @@ def _describe(draft: Draft, whence: str) -> None:
         )
         draft.findings.append(
             "Shares are weighted, and counts are people. In the tables, n is people and "
-            "other counts are weighted." + weightless * bool(n_weightless)
+            "other counts are weighted." + weightless * bool(n_weightless and not min_cell())
         )
     draft.methods.extend(
         [
@@ -73,6 +74,8 @@ def _describe(draft: Draft, whence: str) -> None:
             f"Distances{whence} were {wording.about_distance(draft.entry)}.",
         ]
     )
+    if min_cell():
+        return  # The distributions are shown once, by cluster.
     section = draft.section("The sequences")
     shares = plots.distribution(draft.lives, draft.sequence)
     section.add("distribution", "The share of each state over time.", shares)

@@ -26,6 +26,7 @@ def add_subtypes(draft: Draft, k: int | None) -> None:
     if not deviance_summary(draft.lives)["deviant"].sum():
         return
     k, how = _number_of_subtypes(draft, k)
+    draft.script.comment("Cluster the deviant cases among themselves")
     draft.script.apply("lives", refine, k, distance=draft.distance, seed=draft.seed, overwrite=True)
     draft.methods.append(
         f"The deviant cases were clustered again by PAM into {counted(k, 'subtype')}, {how}."

@@ -1,0 +1,1 @@
+"""Disclosure control: what may be shown under ``Config(min_cell=)``."""

@@ -1,0 +1,145 @@
+"""Frames in which no small cell is left, because its people's values are recoded.
+
+Whatever is then counted by these groups, or over several of them, is a sum of cells that may be
+shown. So a chart, its table and their totals cannot be set against each other.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from polars_seq.core.errors import SeqError
+from polars_seq.core.frames import read_columns
+from polars_seq.core.groups import distinct_tuples, groups_of
+from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
+from polars_seq.disclosure.cells import HIDDEN, MERGED, hidden_cells, min_cell
+from polars_seq.sequences.columns import alphabet, time_axis, with_time_axis
+from polars_seq.sequences.encoding import cells_of, code_type, has_data
+from polars_seq.sequences.weights import read_weights, weight_columns
+
+_ROWS_AT_ONCE = 100_000
+
+
+def people_shown(
+    frame: AnyFrame, sequences: Sequence[str], by: Sequence[str], also: Sequence[str] = ()
+) -> pl.DataFrame:
+    """Return the rows that have weight and every sequence, with the small groups merged."""
+    axes = [name for sequence in sequences for name in with_time_axis(frame, sequence)]
+    table = read_columns(frame, [*axes, *by, *also, *weight_columns(frame)])
+    counts = [read_weights(table).values > 0, *(has_data(table[name]) for name in sequences)]
+    table = table.filter(np.logical_and.reduce(counts))
+    people = read_weights(table).people
+    if people.sum() < min_cell():
+        raise SeqError(
+            f"Fewer than min_cell={min_cell()} people have data, so nothing can be shown. Use "
+            "more of them."
+        )
+    group = group_numbers(table, by)
+    is_merged = hidden_cells(np.bincount(group, people))[group]
+    return table.with_columns(recoded(table[name], is_merged, MERGED) for name in by)
+
+
+def group_numbers(table: pl.DataFrame, by: Sequence[str]) -> Integers:
+    """Number the combinations of some columns' values from 0. A null is a value."""
+    keys = [groups_of(table.get_column(name)).nulls_last() for name in by]
+    return distinct_tuples(keys)[0] if keys else np.zeros(table.height, dtype=np.int64)
+
+
+def recoded(column: pl.Series, rows: Array, label: str) -> pl.Series:
+    """Give some rows a label, in an Enum that does not list the values that only they had."""
+    if not rows.any():
+        return column
+    kept = groups_of(column.filter(~rows)).levels.cast(pl.String)
+    text = column.cast(pl.String).set(pl.Series(rows), label)
+    return text.cast(pl.Enum([*dict.fromkeys([*kept, label])]))
+
+
+def hide_small_values(table: pl.DataFrame, name: str, by: Sequence[str]) -> pl.Series:
+    """Return a column of categories with each group's small cells hidden, nulls among them."""
+    group = group_numbers(table, by)
+    value = group_numbers(table, [name])
+    cell, examples = distinct_tuples([group, value])
+    people = np.bincount(cell, read_weights(table).people)
+    # The cells are in the order of their groups. Only those that occur are made, as ids are many.
+    lines = np.split(people, np.flatnonzero(np.diff(group[examples])) + 1)
+    is_hidden = np.concatenate([hidden_cells(line) for line in lines])[cell]
+    return recoded(table.get_column(name), is_hidden, HIDDEN)
+
+
+def hide_small_states(
+    table: pl.DataFrame, sequences: Sequence[str], by: Sequence[str]
+) -> pl.DataFrame:
+    """Hide the states that few people of a group have in a period, given `people_shown`.
+
+    Having no state is a cell like any other, so every row comes back over the whole time axis.
+    """
+    group = group_numbers(table, by)
+    people = read_weights(table).people
+    grids = {name: _by_period(table, name) for name in sequences}
+    labels = {name: (*alphabet(table.schema[name]), None) for name in sequences}
+    counts = {name: _counts(grids[name], len(labels[name]), group, people) for name in sequences}
+    for name in sequences:
+        hidden = hidden_cells(counts[name], last=_shown_elsewhere(name, counts, labels))
+        masked = _masked(grids[name], group, labels[name], counts[name], hidden)
+        table = table.with_columns(masked.alias(name))
+        for start in with_time_axis(table, name)[1:]:
+            first = pl.lit(time_axis(table.clear(), name).labels[0], table.schema[start])
+            table = table.with_columns(first.alias(start))
+    return table
+
+
+def _by_period(table: pl.DataFrame, sequence: str) -> Array:
+    """Return codes as periods by rows. Outside its sequence, a row has the missing state."""
+    axis = time_axis(table, sequence)
+    n_states = len(alphabet(table.schema[sequence]))
+    periods = np.arange(len(axis.labels))
+    grid = np.full((len(periods), table.height), n_states, dtype=code_type(n_states))
+    for first in range(0, table.height, _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        cells = cells_of(table.get_column(sequence)[rows])
+        starts = axis.starts[rows, None]
+        is_inside = (periods >= starts) & (periods < starts + cells.lengths[:, None])
+        grid.T[rows][is_inside] = cells.codes
+    return grid
+
+
+def _counts(grid: Array, n_codes: int, group: Integers, people: Floats) -> Floats:
+    """Count people as periods by groups by codes."""
+    n_groups = int(group.max()) + 1
+    offset = group * n_codes
+    lines = [np.bincount(offset + codes, people, n_groups * n_codes) for codes in grid]
+    return np.reshape(lines, (len(grid), n_groups, n_codes)).astype(np.float64)
+
+
+def _shown_elsewhere(
+    name: str, counts: dict[str, Floats], labels: dict[str, tuple[str | None, ...]]
+) -> Array:
+    """Mark the cells that another domain has too, such as the dead. Hiding them hides nothing."""
+    own = counts[name]
+    is_repeated = np.zeros(own.shape, dtype=np.bool_)
+    for other in counts.keys() - {name}:
+        for label in set(labels[name]) & set(labels[other]):
+            code = labels[name].index(label)
+            theirs = counts[other][..., labels[other].index(label)]
+            for group in range(own.shape[1]):  # In any period, as the axes may differ.
+                is_repeated[:, group, code] |= np.isin(own[:, group, code], theirs[:, group])
+    return is_repeated
+
+
+def _masked(
+    grid: Array, group: Integers, labels: tuple[str | None, ...], counts: Floats, hidden: Array
+) -> pl.Series:
+    """Rebuild the sequence column. A state that is never shown leaves its alphabet too."""
+    is_shown = ((counts > 0) & ~hidden).any(axis=(0, 1))
+    kept = [label for label, shown in zip(labels[:-1], is_shown, strict=False) if shown]
+    states = pl.Enum([*dict.fromkeys([*kept, HIDDEN])] if hidden.any() else kept)
+    values = pl.Series([*labels, HIDDEN], dtype=pl.String).cast(states, strict=False)
+    new_code = np.where(hidden, len(labels), np.arange(len(labels))).astype(np.uint32)
+    periods = np.arange(len(grid))
+    parts = []
+    for first in range(0, len(group), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        codes = new_code[periods, group[rows, None], grid.T[rows]]
+        parts.append(values.gather(codes.ravel()).reshape(codes.shape).arr.to_list())
+    return pl.concat(parts)
