@@ -188,9 +188,14 @@ def maximise(data: Observed, expectation: Expectation) -> Parameters:
     if len(data.terms) == 1:
         log_sizes = np.log(np.maximum(expectation.counts[0].sum(axis=1, keepdims=True), FLOOR))
         return replace(parameters, coefficients=log_sizes[1:] - log_sizes[0])
-    sizes = [np.bincount(data.pattern, data.weight * each) for each in expectation.memberships.T]
-    shares = np.maximum(np.array(sizes) / data.weight.sum(), FLOOR)
+    shares = np.maximum(cluster_shares(data, expectation), FLOOR)
     return replace(parameters, coefficients=_logit_step(data, shares, parameters.coefficients))
+
+
+def cluster_shares(data: Observed, expectation: Expectation) -> Floats:
+    """Return the expected share of all the weight, as clusters by patterns of covariates."""
+    sizes = [np.bincount(data.pattern, data.weight * each) for each in expectation.memberships.T]
+    return np.asarray(np.array(sizes) / data.weight.sum())
 
 
 def _logit_step(data: Observed, shares: Floats, coefficients: Floats) -> Floats:

@@ -16,6 +16,7 @@ from polars_seq.core.ties import first_least, sort_key
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.domains.alignment import Align, name_people
 from polars_seq.markov.em import Expectation, Run, expect, run_em
+from polars_seq.markov.errors import with_errors
 from polars_seq.markov.given import Start, given_parameters
 from polars_seq.markov.kernels import LANES
 from polars_seq.markov.model import MarkovModel, parameter_tables
@@ -106,6 +107,9 @@ def fit_model(
         kind="clusters" if names.cluster else "together",
     )
     tables = parameter_tables(data, fit.parameters)
+    tables["coefficients"] = with_errors(
+        tables["coefficients"], data, cases, fit, at_maximum=runs[chosen].converged
+    )
     model = MarkovModel(
         frame=result,
         log_likelihood=runs[chosen].log_likelihood,

@@ -37,7 +37,8 @@ class MarkovModel:
     emissions: pl.DataFrame
     """``cluster, hidden, domain, state, probability``. It has no rows for chains."""
     coefficients: pl.DataFrame
-    """``cluster, term, estimate``: the log odds of each later cluster against the first."""
+    """``cluster, term, estimate``: the log odds of each later cluster against the first. With
+    covariates, ``std_error, p_value, conf_low, conf_high`` allow for the uncertain clusters."""
     clusters: pl.DataFrame
     """``cluster``; the ``n`` and ``weight`` of those for whom it is the most probable, and their
     ``mean_membership``; and its ``share`` of all the memberships."""

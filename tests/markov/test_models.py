@@ -206,3 +206,19 @@ def test_charts_draw_the_model(mixture, hidden):
     assert drawn(hidden.sizes.seq.plot.model_sizes(), "bic")[0] == pytest.approx(hidden.bic)
     with pytest.raises(ps.SeqError, match="Only a model from hmm"):
         mixture.emissions.seq.plot.emissions()
+
+
+def test_errors_are_those_of_a_plain_logit_only_where_the_clusters_are_certain():
+    def ratio(periods):
+        model = two_chains(600, periods).seq.markov_mixture(2, covariates="x", starts=1)
+        plain_logit = model.frame.seq.multinomial("cluster ~ x")
+        return (model.coefficients["std_error"] / plain_logit["std_error"]).to_numpy()
+
+    np.testing.assert_allclose(ratio(200), 1, atol=0.08)
+    assert ratio(10)[0] > 1.3
+
+
+def test_a_category_that_is_all_in_one_cluster_gets_no_narrow_interval():
+    frame = two_chains(200, 100).with_columns(g=(pl.col("truth") == 2) & (pl.col("id") < 100))
+    slope = frame.seq.markov_mixture(2, covariates="g", starts=1).coefficients.row(1, named=True)
+    assert slope["std_error"] is None or slope["std_error"] > 10

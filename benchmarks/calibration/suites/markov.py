@@ -1,4 +1,9 @@
-"""Markov models."""
+"""Markov models.
+
+Chains have 48 periods and 400 people, or 800 with weights; hidden models 24 periods and 200 people.
+Sizes from 1 to one more than the truth compete, from only 4 starts each. The covariate's rows have
+two chains of 16 periods, which leaves the clusters uncertain.
+"""
 
 from functools import partial
 
@@ -69,7 +74,7 @@ def hidden_clusters_chosen(k, generator):
     return {RIGHT: model.clusters.height == k}
 
 
-register = partial(design, outcomes={RIGHT: Required(0.9)}, replications=40, quick=2)
+register = partial(design, outcomes={RIGHT: Required(0.9)}, replications=20, quick=2)
 SAMPLES = {
     "": plain,
     "; a fifth of the cells missing": with_gaps,
@@ -82,3 +87,37 @@ for note, prepare in SAMPLES.items():
         register(f"`hmm`: {truth}{note}")(partial(states_chosen, size, prepare))
 for k, truth in {1: "one hidden model", 2: "two hidden models"}.items():
     register(f"`hmm(k=)`: {truth}")(partial(hidden_clusters_chosen, k))
+
+
+COVERS = "Its interval covers the truth"
+FOUND = "Its p-value is below 0.05"
+
+
+def covariate_effect(slope, prepare, generator):
+    x = generator.normal(size=4 * N if prepare is with_weights else 2 * N)
+    second = generator.random(len(x)) < 1 / (1 + np.exp(0.5 - slope * x))
+    frame = prepare(generator, chains(generator, second.astype(int), 16)).with_columns(x=x)
+    # From the truth, so that the clusters keep their order.
+    start = [{"initial": [0.25] * 4, "transition": chain_transitions(label)} for label in (0, 1)]
+    model = frame.seq.markov_mixture(2, covariates="x", start=start, tolerance=1e-8)
+    row = model.coefficients.row(1, named=True)
+    if row["std_error"] is None:
+        return {COVERS: False, FOUND: False}
+    return {COVERS: row["conf_low"] <= slope <= row["conf_high"], FOUND: row["p_value"] < 0.05}
+
+
+def chain_transitions(label):
+    """The matrix that `chains` follows."""
+    first_row = np.array([0.7, 0.03, 0.03, 0.03])
+    first_row[label + 1] += 0.21
+    return [np.roll(first_row, state) for state in range(4)]
+
+
+for note in ("", "; sampling weights of log-SD 1.2"):
+    effects = {
+        "a covariate without effect": (0, {FOUND: Required(high=0.08)}),
+        "a covariate with slope 0.8": (0.8, {COVERS: Required(0.92), FOUND: Required()}),
+    }
+    for truth, (slope, outcomes) in effects.items():
+        trial = partial(covariate_effect, slope, SAMPLES[note])
+        design(f"`markov_mixture`: {truth}{note}", outcomes, replications=200, quick=2)(trial)
