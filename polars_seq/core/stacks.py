@@ -13,7 +13,7 @@ IMPUTATION = "seq_imputation"
 # Any method that is not listed here refuses a stack. tests/imputation/test_stacks.py checks each.
 _ROW_BY_ROW = """
     impute per_person weighted rename recode window coarsen to_wide to_text to_long to_spells
-    from_wide from_text indicators write assign time_axis
+    from_wide from_text indicators write write_table preview assign time_axis
 """
 # `read_weights` makes each copy 1/m of a person.
 _WEIGHTED = """

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from polars_seq.core.display import Displayed
 from polars_seq.markov.observed import Observed
 from polars_seq.markov.parameters import Parameters
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MarkovModel:
+class MarkovModel(Displayed):
     """A fitted mixture of Markov chains, hidden Markov model, or mixture of those.
 
     A `Study` can keep it, and ``start=`` applies it to other people.

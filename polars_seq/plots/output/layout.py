@@ -182,7 +182,8 @@ def wrap_row_labels(spec: Spec, width: float) -> None:
             n_rows = len(names)
             label = encoding["axis"].get("labelExpr", "datum.label")
             pattern = f"regexp('(.{{1,{letters}}})(?: +|$)', 'g')"
-            lines = f"split(trim(replace({label}, {pattern}, '$1\\n')), '\\n')"
+            # A band's closing grid line has a tick without a label.
+            lines = f"split(trim(replace(({label}) || '', {pattern}, '$1\\n')), '\\n')"
             offset = {"expr": f"-5 * (length({lines}) - 1)"}
             encoding["axis"].update(labelExpr=lines, labelLineHeight=10, labelOffset=offset)
         for panel in own:
