@@ -22,9 +22,10 @@ _WEIGHTED = """
     pam clara ward linkage medoids name_clusters quality silhouettes compare_partitions
     mds mds_eigenvalues representatives relative_frequency seriate deviance_summary
     group_discrepancy center_distances
+    fanny fuzzy_clara medoid_memberships representativeness soft_quality deviance_memberships
     plots.distribution plots.entropy plots.modal_states plots.mean_time plots.transition_rates
     plots.frequent_sequences plots.index plots.joint_index plots.flagged_index plots.crosstab
-    plots.missing plots.covariates
+    plots.missing plots.covariates plots.memberships
     plots.silhouettes plots.mds plots.representatives plots.relative_frequency
 """
 _IN_EACH_IMPUTATION = """

@@ -161,7 +161,7 @@ def observe(
     fractions = None
     if soft:
         rows = cases.rows[distinct_tuples([part])[1]]
-        fractions = soft.read(table)[np.ix_(outcome.base_first, rows)]
+        fractions = soft.read(table)[:, rows][outcome.base_first]
         values = fractions.argmax(axis=0)
     elif family in _LOGITS:
         values = np.argsort(outcome.base_first)[codes[response]]

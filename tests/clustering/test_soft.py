@@ -223,6 +223,39 @@ def test_regressions_on_soft_clusters_equal_r():
             np.testing.assert_allclose(table[column], values, rtol=1e-6)
 
 
+@needs_shared
+def test_pooled_pseudo_classes_equal_r():
+    case = CASES["soft_regression_biofam500"]
+    frame = case_frame(case).select("sex", pl.col("birthyr").cast(pl.Float64))
+    stack = pl.concat(
+        frame.with_columns(cluster=pl.Series(draw), seq_imputation=number)
+        for number, draw in enumerate(case["settings"]["draws"], 1)
+    )
+    table = stack.seq.regression("birthyr ~ sex + cluster")
+    for column in ("estimate", "std_error", "df"):
+        np.testing.assert_allclose(
+            table[column], case["expected"]["pseudo_class"][column], rtol=1e-6
+        )
+
+
+def test_joint_clusters_keep_their_distance_in_a_study(tmp_path):
+    joint = ps.datasets.domains(1, n=80).seq.om(["d1", "d2"]).seq.joint()
+    soft = joint.seq.fanny(2, m=1.2, starts=30, distance="joint")
+    alone = pl.DataFrame({"id": range(80)}).seq.with_matrix(joint.seq.matrix("joint"))
+    np.testing.assert_allclose(
+        shares(soft), shares(alone.seq.fanny(2, m=1.2, starts=30)), atol=1e-6
+    )
+    ps.Study(tmp_path / "study").save("soft", soft)
+    loaded = ps.Study(tmp_path / "study").table("soft")
+    assert loaded.seq.soft_quality(m=1.2).equals(soft.seq.soft_quality(m=1.2, distance="joint"))
+
+
+def test_clusters_of_drop_outs_get_a_warning():
+    frame = lives(*["AAAAAAAA", "AAAAAAAB", "AA", "AB"] * 10).seq.distance("lcs")
+    with pytest.warns(ps.SeqWarning, match="follow missingness"):
+        frame.seq.fanny(2)
+
+
 def test_representativeness_by_hand():
     frame = on_a_line(0, 1, 2, 8, 9, 10, 5, cluster=["2 b"] * 3 + ["7 a"] * 3 + [None])
     found = frame.seq.representativeness()

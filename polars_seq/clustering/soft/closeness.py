@@ -105,7 +105,7 @@ def medoid_memberships(
     stem = stem_of(prefix)
     m = check_exponent(m)
     noise = check_noise(noise)
-    found = _medoids_of(frame, cluster, distance, sample, seed)
+    found: _Medoids = _medoids_of(frame, cluster, distance, sample, seed)
     names = [f"{stem}_{label}" for label in [*found.numbers, *([NOISE] if noise else [])]]
     columns = map(found.cases.per_unit, names, shares_from(with_noise(found.distances, noise), m))
     return add_columns(frame, columns, inputs=found.cases.inputs, overwrite=overwrite)

@@ -1,16 +1,18 @@
 """Membership columns, whichever method wrote them: finding, reading and adding them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from polars_seq.clustering.labels import numbered_by_size
+from polars_seq.clustering.missingness import warn_if_following_missingness
 from polars_seq.core.adding import add_columns
 from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.core.frames import schema_of
-from polars_seq.core.typing import AnyFrame, Floats, Frame
+from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
 from polars_seq.stats.cases import Cases
 
 NOISE = "noise"
@@ -111,10 +113,13 @@ def add_soft_clusters(
     codes = (real / highest).round(_TIED_DECIMALS).argmax(axis=0)
     # A weightless member for each cluster gives a number also to one that is nobody's main one.
     numbers = numbered_by_size(np.append(codes, np.arange(k)), np.append(cases.weight, np.zeros(k)))
-    order = np.argsort(numbers[-k:])
+    order: Integers = np.argsort(numbers[-k:])
     _warn_if_coinciding(real[order], cases.weight)
+    warn_if_following_missingness(cases, codes, "The clusters")
     clusters = cases.per_unit(name, numbers[:-k])
-    columns = map(cases.per_unit, names, shares[[*order, *range(k, len(shares))]])
+    columns: Iterator[pl.Series] = map(
+        cases.per_unit, names, shares[[*order, *range(k, len(shares))]]
+    )
     return add_columns(
         frame, [clusters, *columns], inputs=cases.inputs, overwrite=overwrite, kind="clusters"
     )
