@@ -353,7 +353,8 @@ def _spell_rules(options: Namespace, n_domains: int) -> list[dict[str, Any]]:
             if key in ("rule", "fill") or (key == "overlap" and text in OVERLAP_RULES):
                 own[key] = text
             elif key == "absorbing" and all("=" in item for item in items(text)):
-                own[key] = dict(map(str.strip, item.rsplit("=", 1)) for item in items(text))
+                pairs = (item.rsplit("=", 1) for item in items(text))
+                own[key] = {state.strip(): time.strip() for state, time in pairs}
             else:
                 own[key] = items(text)
     return rules

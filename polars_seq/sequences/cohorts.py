@@ -108,7 +108,7 @@ def _shared_axis(frames: list[pl.LazyFrame], sequence: str, align: str) -> list[
     starts = []
     for frame, axis in zip(frames, axes, strict=True):
         offset = periods.index(axis[0]) if axis and align == "periods" else 0
-        own = pl.when(col(sequence).is_not_null()).then(0)
+        own: pl.Expr = pl.when(col(sequence).is_not_null()).then(0)
         if len(with_time_axis(frame, sequence)) > 1:
             own = col(column).to_physical()
         starts.append((own.cast(pl.UInt32) + offset).cat.to(pl.Enum(periods)).alias(column))

@@ -3,7 +3,6 @@
 from typing import Literal, Protocol
 
 import numpy as np
-import polars as pl
 
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.sequences.reshape.grids import Runs
@@ -78,20 +77,38 @@ def _fill(flat: Array, missing: int, begin: Integers, end: Integers, code: Array
         flat[begin[0] : end[-1]] = np.repeat(values, np.diff(np.column_stack([begin, end]).ravel()))
 
 
-def vote(flat: Array, ties: Ties, ranks: Integers | None, **pieces: Array) -> None:
-    """Give each shared period the state that lasts longest in it, and of equals by `ties`.
-
-    `pieces` are the arrays ``cell``, ``code``, ``start`` and ``length``.
-    """
-    rank = 0 if ranks is None else ranks[pieces["code"]]
+def vote(
+    flat: Array,
+    ties: Ties,
+    ranks: Integers | None,
+    *,
+    cell: Integers,
+    code: Array,
+    start: Array,
+    length: Array,
+) -> None:
+    """Give each cell the state whose pieces last longest in it, and of equals by `ties`."""
+    if not len(cell):
+        return
+    key = cell * (int(code.max()) + 1) + code
+    order = np.argsort(key, kind="stable")
+    firsts = _firsts(key[order])
+    cell = cell[order[firsts]]
+    code = code[order[firsts]]
     # Rounding to the microsecond keeps equal durations equal, however they were summed.
-    length = pl.col("length").round(6).sum().round(6)
-    winners = (
-        pl.DataFrame(pieces)
-        .with_columns(rank=pl.lit(rank))
-        .group_by("cell", "code")
-        .agg(-length, pl.col("start", "rank").min())
-        .sort("cell", "rank", "length", *(["start"] if ties == "earliest" else []), "code")
-        .filter(pl.col("cell").is_first_distinct())
-    )
-    flat[winners["cell"].to_numpy()] = winners["code"].to_numpy()
+    totals = np.add.reduceat(length[order].round(6), firsts).round(6)
+    criteria = [-totals] if ranks is None else [ranks[code], -totals]
+    if ties == "earliest":
+        criteria.append(np.minimum.reduceat(start[order], firsts))
+    rivals = _firsts(cell)
+    n_rivals = np.diff(rivals, append=len(cell))
+    is_best = np.ones(len(cell), dtype=np.bool_)
+    for criterion in (*criteria, code):  # The least wins, and the next criterion breaks its ties.
+        values = np.where(is_best, criterion, np.inf)
+        is_best = values == np.repeat(np.minimum.reduceat(values, rivals), n_rivals)
+    flat[cell[is_best]] = code[is_best]
+
+
+def _firsts(keys: Integers) -> Integers:
+    """Return where each stretch of equal keys begins."""
+    return np.flatnonzero(np.diff(keys, prepend=-1))
