@@ -13,7 +13,12 @@ def charts(people):
     flagged = careers.seq.flag_deviant()
     soft = careers.seq.fanny(4, overwrite=True).seq.flag_deviant()
     components = ps.datasets.domains(6, n=people // 2).seq.om(["d1", "d2", "d3", "d4", "d5"])
+    aged = careers.seq.time_axis(start=18, per_unit=12, title="Age")
     return {
+        "grey": aged.seq.plot.distribution(by="cluster", entropy=True, colors="grey", per_row=2),
+        "domains": components.seq.plot.distribution(
+            ["d1", "d2"], colors={"d1": "blues", "d2": "oranges"}
+        ).properties(width=300, height=110),
         "flagged": flagged.seq.plot.flagged_index(),
         "index": careers.seq.plot.index(by="cluster"),
         "memberships": soft.seq.plot.memberships(by="deviant"),
@@ -38,7 +43,7 @@ def main():
     options.folder.mkdir(parents=True, exist_ok=True)
     for name, chart in charts(options.people).items():
         path = options.folder / f"{name}.png"
-        chart.save(path, ppi=108)
+        chart.save(path, dpi=90)
         with Image.open(path) as image:  # A palette makes the file a fraction of the size.
             small = image.convert("RGB").quantize(250, Image.Quantize.FASTOCTREE)
         small.save(path, optimize=True)

@@ -58,6 +58,11 @@ def title_column(sequence: str) -> str:
     return f"{sequence}_time_title"
 
 
+def title_columns(sequence: str, title: str | None) -> list[pl.Expr]:
+    """Return the column that holds a title, in its type, or none without a title."""
+    return [] if title is None else [pl.lit(title, pl.Enum([title])).alias(title_column(sequence))]
+
+
 def time_title(frame: AnyFrame, sequence: str | None = None) -> str | None:
     """Return the title of a time axis. A result table has at most one, and names no sequence."""
     for name, dtype in schema_of(frame).items():
@@ -69,9 +74,7 @@ def time_title(frame: AnyFrame, sequence: str | None = None) -> str | None:
 
 def with_time_title(result: pl.DataFrame, frame: AnyFrame, sequence: str) -> pl.DataFrame:
     """Pass the title of a time axis on to a table by period, for the chart of that table."""
-    if (title := time_title(frame, sequence)) is None:
-        return result
-    return result.with_columns(pl.lit(title, pl.Enum([title])).alias(title_column(sequence)))
+    return result.with_columns(title_columns(sequence, time_title(frame, sequence)))
 
 
 def with_time_axis(frame: AnyFrame, sequence: str) -> list[str]:

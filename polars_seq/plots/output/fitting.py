@@ -14,6 +14,7 @@ from polars_seq.plots.output.specs import (
     copied,
     encodings,
     hint,
+    layers,
     merged,
     nodes,
     panels,
@@ -108,6 +109,15 @@ class _Plan:
     def panel_width(self) -> float:
         return self.wider * max(map(layout.span, panels(self.spec)))
 
+    def merit(self) -> tuple[bool, float]:
+        """Return whether every layer has the width that it needs, and then the panels' width."""
+        is_whole = all(
+            hint(layer, "needs_width") <= self.wider * layout.span(panel)
+            for panel in panels(self.spec)
+            for layer in layers(panel)
+        )
+        return is_whole, self.panel_width()
+
 
 def draw_fitted(spec: Spec, width: float | None, height: float | None, text_size: float) -> Drawing:
     """Draw a chart at a size in pixels, with fewer panels in a row if they would be too narrow."""
@@ -132,14 +142,14 @@ def _fit_width(spec: Spec, width: float, text_size: float) -> tuple[_Plan, Drawi
         tried.append(shape)
         if fit := _stretched(arranged, width, text_size):
             found.append(fit)
-            if fit[0].panel_width() >= good:
+            if fit[0].merit() >= (True, good):
                 break
     if not found:
         raise SeqError(
             "The chart's panels and labels do not fit that width. Give a larger width or a "
             "smaller font_size, or draw fewer panels in a row."
         )
-    return max(found, key=lambda fit: fit[0].panel_width())
+    return max(found, key=lambda fit: fit[0].merit())
 
 
 def _stretched(spec: Spec, width: float, text_size: float) -> tuple[_Plan, Drawing] | None:

@@ -13,6 +13,7 @@ from polars_seq.sequences.columns import (
     period_labels,
     resolve_sequence,
     start_column,
+    title_columns,
     with_time_axis,
 )
 from polars_seq.sequences.reshape.grids import Ends, Layout, ready_for_rows, unnested
@@ -104,7 +105,8 @@ def from_long(
         _write_first_or_last(grid.ravel(), cells, repeats)
     if every is None and not origin:
         _report_absent_periods(axis, times, time)
-    return table.with_sequences(frame, layout.from_grid(grid), overwrite=overwrite)
+    sequences = layout.from_grid(grid).with_columns(title_columns(name, axis.title(origin)))
+    return table.with_sequences(frame, sequences, overwrite=overwrite)
 
 
 def _cells(table: LongTable, axis: Axis, person: Integers, batch: pl.DataFrame) -> _Cells:

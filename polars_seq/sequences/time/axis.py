@@ -17,6 +17,10 @@ Origins: TypeAlias = Floats | float
 
 _SECONDS = {"s": 1.0, "m": 60.0, "h": 3600.0, "d": DAY, "w": 7 * DAY, "tw": 7 * DAY}
 _MONTHS = {"mo": 1, "q": 3, "y": 12}
+_UNIT_NAMES = {
+    "s": "Seconds", "m": "Minutes", "h": "Hours", "d": "Days", "w": "Weeks", "tw": "Weeks",
+    "mo": "Months", "q": "Quarters", "y": "Years",
+}  # fmt: skip
 _STEP = re.compile(r"\s*([1-9]\d{0,5})\s*(mo|[smhdwqy])\s*", re.ASCII)
 _FIRST_MONDAY = 4 * DAY
 _SERIAL_DATES = (10_000, 80_000)  # 1927 to 2119, in a spreadsheet's count of days.
@@ -219,6 +223,12 @@ class Axis:
     def edge(self, periods: Integers, person: Integers) -> Floats:
         """Return the instant at which each period begins."""
         return self.step.edge(periods + self.offset, self._origins(person))
+
+    def title(self, origin: str | None) -> str | None:
+        """Name the unit and the column of origins, if dated periods include the origin itself."""
+        if origin is None or self.offset > 0 or not self.step.unit:
+            return None
+        return f"{_UNIT_NAMES[self.step.unit]} since {origin.replace('_', ' ')}"
 
     def _origins(self, person: Integers) -> Origins:
         return self.origins[person] if isinstance(self.origins, np.ndarray) else self.origins

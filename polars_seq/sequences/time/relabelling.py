@@ -13,7 +13,7 @@ from polars_seq.sequences.columns import (
     resolve_sequence,
     sequence_columns,
     start_column,
-    title_column,
+    title_columns,
 )
 
 _LARGEST = 1e8
@@ -70,8 +70,7 @@ def time_axis(
             )
         axis = pl.Enum(_labels(periods[names[0]], start, per_unit))
         columns += [_starts(frame, name, periods[name], axis) for name in names]
-    if title is not None:
-        columns += [pl.lit(title, pl.Enum([title])).alias(title_column(name)) for name in names]
+    columns += [column for name in names for column in title_columns(name, title)]
     schema = schema_of(frame)
     for name in (column.meta.output_name() for column in columns):
         if name in schema and not isinstance(schema[name], pl.Enum):

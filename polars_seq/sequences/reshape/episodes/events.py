@@ -11,6 +11,7 @@ from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
 from polars_seq.core.frames import col, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Frame, Integers
+from polars_seq.sequences.columns import title_columns
 from polars_seq.sequences.encoding import code_type
 from polars_seq.sequences.reshape.episodes.follow_up import Absorbing, FollowUp, alphabet_with
 from polars_seq.sequences.reshape.episodes.overlaps import Overlap
@@ -167,6 +168,7 @@ def from_events(
         grid = lay_out(spells, follow_up, layout, axis, rules)
     sequences = layout.from_grid(grid)
     follow_up.report_unseen(sequences.get_column(name), axis, "event")
+    sequences = sequences.with_columns(title_columns(name, axis.title(origin)))
     return table.with_sequences(frame, sequences, overwrite=overwrite)
 
 

@@ -9,7 +9,13 @@ import polars as pl
 from polars_seq.core.errors import check_choice
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame, Frame
-from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
+from polars_seq.sequences.columns import (
+    alphabet,
+    period_labels,
+    resolve_sequence,
+    title_columns,
+    with_time_axis,
+)
 from polars_seq.sequences.reshape.episodes.follow_up import Absorbing, FollowUp, alphabet_with
 from polars_seq.sequences.reshape.episodes.overlaps import Overlap
 from polars_seq.sequences.reshape.episodes.periods import PeriodRule, Rules, lay_out
@@ -135,6 +141,7 @@ def from_spells(
     layout = Layout(name, dtype, axis.labels, leading, trailing)
     sequences = layout.from_grid(lay_out(spells, follow_up, layout, axis, rules))
     follow_up.report_unseen(sequences.get_column(name), axis, "spell")
+    sequences = sequences.with_columns(title_columns(name, axis.title(origin)))
     return table.with_sequences(frame, sequences, overwrite=overwrite)
 
 
