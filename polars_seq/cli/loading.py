@@ -17,7 +17,12 @@ from polars_seq.io.sources import FORMATS_OF_OPTION, LABELLED, format_of
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
 from polars_seq.reports.source import Call, Statement, quoted
-from polars_seq.sequences.columns import resolve_sequence, sequence_columns, start_column
+from polars_seq.sequences.columns import (
+    resolve_sequence,
+    sequence_columns,
+    start_column,
+    title_column,
+)
 from polars_seq.sequences.reshape.episodes.overlaps import OVERLAP_RULES
 from polars_seq.sequences.states import shown_code, spelling
 from polars_seq.sequences.time.period_names import find_name, period_range
@@ -386,7 +391,8 @@ def _join(script: Script, options: Namespace, name: str) -> None:
     own = column(domain, options.id or "id")
     typed = given(options, "weights", "by").values()
     asked = filter(None, (find_name(domain.columns, each) for each in typed))
-    kept = list(dict.fromkeys([own, name, start_column(name), *asked]))
+    title = [title_column(name)] if title_column(name) in domain.columns else []
+    kept = list(dict.fromkeys([own, name, start_column(name), *title, *asked]))
     script.lines.append(Statement("domain", "domain", [Call(".select", [*map(quoted, kept)])]))
     _rename_id(script, "domain", own, person)
     script.frames["domain"] = domain[kept].rename({own: person})

@@ -38,7 +38,8 @@ def reorder_clusters(
     cluster = one_column(frame, "cluster", cluster)
     table = read_columns(frame, [cluster, *weight_columns(frame)])
     groups = groups_of(table[cluster])
-    labels = groups.levels.cast(pl.String).to_list()
+    labels: list[str] = groups.levels.cast(pl.String).to_list()
+    first: list[str]
     if isinstance(order, str) and order == "size":
         known = groups.codes >= 0
         sizes = group_sums(groups.codes[known], read_weights(table, known).values, len(groups))

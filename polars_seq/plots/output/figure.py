@@ -198,10 +198,10 @@ def _channel_changes(channel: Any) -> Spec | None:
         return None
     if any(channel[key] is not alt.Undefined for key in ("shorthand", "field")):
         return None
-    changes: Spec = channel.to_dict(validate=False)
+    changes: Any = channel.to_dict(validate=False)
     if "title" in changes and (axis := changes.setdefault("axis", {})) is not None:
         axis["title"] = changes.pop("title")
-    return changes
+    return dict(changes)
 
 
 def _parts(*charts: Any) -> tuple[list[Any], Spec]:
@@ -211,7 +211,7 @@ def _parts(*charts: Any) -> tuple[list[Any], Spec]:
     for chart in charts:
         if not isinstance(chart, alt.TopLevelMixin):
             raise SeqError(f"A chart can be combined with another chart, not with {chart!r}.")
-        part: Any = chart.copy(deep=False)  # type: ignore[attr-defined]
+        part: Any = chart.copy(deep=False)
         for key in _OUTERMOST:
             if (value := part[key]) is not alt.Undefined:
                 plain = value.to_dict() if isinstance(value, alt.SchemaBase) else value
