@@ -13,10 +13,12 @@ from polars_seq.plots.parts.chart import (
     INK,
     SHADES,
     Figure,
+    Tone,
     chart_of,
     figure,
     inline,
     levels_of,
+    toned,
     white_on_dark,
 )
 from polars_seq.plots.parts.colors import Colors, by_state, palette_for
@@ -25,7 +27,7 @@ _MOST_STATES_WITH_FIGURES = 14
 _PANELS_IN_A_ROW = 3
 
 
-def model_transitions(frame: AnyFrame, *, title: str | None = None) -> Figure:
+def model_transitions(frame: AnyFrame, *, colors: Tone = None, title: str | None = None) -> Figure:
     """Draw a model's `transitions`, in percent, as a shaded table for each cluster.
 
     Staying is usually so likely that it would drown the rest, so the diagonal is grey.
@@ -72,7 +74,7 @@ def model_transitions(frame: AnyFrame, *, title: str | None = None) -> Figure:
         panel = alt.layer(*layers, data=inline(own), width=side, height=side)
         heading = alt.Title(f"Cluster {own['cluster'][0]}", fontSize=12, anchor="middle")
         panels.append(panel.properties(title=heading) if len(clusters) > 1 else panel)
-    return figure(alt.concat(*panels, columns=_PANELS_IN_A_ROW), title=title)
+    return toned(figure(alt.concat(*panels, columns=_PANELS_IN_A_ROW), title=title), colors)
 
 
 def emissions(frame: AnyFrame, *, colors: Colors = None, title: str | None = None) -> Figure:
@@ -110,7 +112,7 @@ def emissions(frame: AnyFrame, *, colors: Colors = None, title: str | None = Non
     return figure(*panels, title=title, resolve={"scale": {"color": "independent"}})
 
 
-def model_sizes(frame: AnyFrame, *, title: str | None = None) -> Figure:
+def model_sizes(frame: AnyFrame, *, colors: Colors = None, title: str | None = None) -> Figure:
     """Draw a model's `sizes`: the BIC of each size that was tried, with a ring around the choice.
 
     Examples
@@ -130,7 +132,7 @@ def model_sizes(frame: AnyFrame, *, title: str | None = None) -> Figure:
         .scale(zero=False, padding=12)
         .title(f"{criterion} (lower is better)"),
     )
-    palette = palette_for(levels_of(table["k"]), offset=1)
+    palette = palette_for(levels_of(table["k"]), colors, offset=1)
     color: Any = alt.value(palette.colors[0])
     if by_states and len(palette.labels) > 1:
         base = base.transform_calculate(clusters="'' + datum.k")
