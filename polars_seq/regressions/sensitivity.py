@@ -18,6 +18,8 @@ from polars_seq.regressions.fitting import Fit, fit, fit_samples, standard_error
 from polars_seq.regressions.observations import SAMPLES, Family, Reference, observe
 from polars_seq.regressions.regression import estimate_keys, warn_of_unestimable
 from polars_seq.sequences.weights import Weights
+from polars_seq.stats.f_ratios import quotient
+from polars_seq.stats.permutations import PermutationTest
 
 _KEYS = ["sample", "outcome", "term"]
 _DRAWS = 199
@@ -223,21 +225,11 @@ def _refitted(
     p_value = (1 + reached.sum(axis=0)) / (1 + draws)
     tested = is_slope & full.estimable & reduced.estimable
     adjusted = np.full(len(p_value), np.nan)
-    adjusted[tested] = _max_t(np.vstack([_shift(full, reduced), shifts])[:, tested])
+    together = np.vstack([_shift(full, reduced), shifts])[:, tested]
+    sizes = np.abs(together - np.nanmean(together, axis=0))
+    sizes = quotient(sizes, np.nanmax(sizes, axis=0))  # A covariate's unit must not matter.
+    adjusted[tested] = PermutationTest(sizes[0], sizes[1:]).adjusted_p_value
     return [mean, low, high, p_value, np.maximum(adjusted, p_value), error]
-
-
-def _max_t(shifts: Floats) -> Floats:
-    """Return Westfall and Young's single-step p-values for the first row, among all the rows.
-
-    The observed shifts are standardised together with the random ones, which keeps the rows
-    exchangeable. A term that a draw cannot estimate has no say in that draw's maximum.
-    """
-    centred = np.abs(shifts - np.nanmean(shifts, axis=0))
-    spread = np.sqrt(np.nanmean(centred**2, axis=0))
-    scores = np.nan_to_num(centred / np.where(spread > 0, spread, np.inf))
-    largest = scores.max(axis=1, initial=0)
-    return np.asarray((largest[:, None] >= scores[0] - _SOLVER_TOLERANCE).mean(axis=0))
 
 
 def _approximated(full: Fit, reduced: Fit, cluster: Integers, is_slope: Array) -> list[Floats]:
