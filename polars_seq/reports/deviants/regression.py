@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from polars_seq import plots
-from polars_seq.core.errors import SeqError, counted, listing
+from polars_seq.core.errors import SeqError, counted, listing, noting_warnings
 from polars_seq.core.frames import require_columns, schema_of
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame
@@ -80,12 +80,17 @@ def shifts_of(
 ) -> pl.DataFrame:
     """Test how far the estimates in `table` move without the deviant cases."""
     everyone = table.filter(sample="all")
+    is_small = everyone["n"][0] * everyone.height <= _MOST_TO_REFIT
     options = {"reference": bases, "samples": SAMPLE, "seed": draft.seed}
     test = partial(draft.script.apply, "shifts = lives", coefficient_shifts, formula, **options)
-    shifts: pl.DataFrame = test(draws=0)
-    # The approximation is quick, but too bold where few people have a category.
-    if moved_slopes(shifts).height and everyone["n"][0] * everyone.height <= _MOST_TO_REFIT:
-        shifts = test(draws=DRAWS)
+    with noting_warnings() as notes:
+        earlier = set(notes)
+        shifts: pl.DataFrame = test(draws=0)
+        # The approximation is quick, but too bold where few people have a category.
+        if moved_slopes(shifts).height and is_small:
+            shifts = test(draws=DRAWS)
+        for repeated in set(notes) - earlier:  # The table's fits have given these warnings.
+            del notes[repeated]
     return shifts
 
 
