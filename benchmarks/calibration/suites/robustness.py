@@ -114,16 +114,17 @@ for weights, words in {
 }.items():
     design(
         f"`remaining_association`: x acts only on the type{words}",
-        {"Rejects": SIZE},
+        {"Rejects": RARELY if weights == "by sequence" else SIZE},
         replications=400,
         quick=5,
     )(partial(remaining, weights, 0))
-design(
-    "`remaining_association`: x also delays a change by 2 periods",
-    {"Rejects": REPORTED},
-    replications=100,
-    quick=2,
-)(partial(remaining, None, 2))
+for weights, words in {None: "", "by sequence": "; weight 3 for an early change"}.items():
+    design(
+        f"`remaining_association`: x also delays a change by 2 periods{words}",
+        {"Rejects": REPORTED},
+        replications=100,
+        quick=2,
+    )(partial(remaining, weights, 2))
 
 
 def rarcat_on_types(weights, generator):
