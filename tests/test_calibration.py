@@ -7,7 +7,7 @@ from scipy.stats import binom
 from benchmarks.calibration import generators
 from benchmarks.calibration.harness import Required, load_suites, measure
 
-DESIGNS = [design for _, designs in load_suites().values() for design in designs]
+DESIGNS = [design for _, designs in load_suites().values() for design in designs if design.quick]
 
 
 @pytest.mark.parametrize("design", DESIGNS, ids=lambda design: design.description)

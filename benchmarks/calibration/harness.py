@@ -39,7 +39,7 @@ class Design:
     outcomes: dict[str, Required]
     replications: int
     quick: int
-    """The replications of the small version, which the tests run."""
+    """The replications of the small version, which the tests run; 0 leaves the design out."""
 
 
 @dataclass(frozen=True)

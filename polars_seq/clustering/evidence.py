@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -102,6 +103,19 @@ class Evidence:
     def beats_null(self) -> bool:
         return bool(self.chosen["beats"])
 
+    def at_nearest_peak(self, widths: Mapping[int, float]) -> Evidence:
+        """Move the choice uphill on other silhouettes by k, while the null is still beaten."""
+        beating = self.partitions.filter("beats", method=self.chosen["method"])
+        rows = {row["k"]: row for row in beating.iter_rows(named=True) if row["k"] in widths}
+        k = self.chosen["k"]
+        if k not in rows:
+            return self
+        while wider := [
+            each for each in (k - 1, k + 1) if each in rows and widths[each] > widths[k] + SUM_TIE
+        ]:
+            k = max(wider, key=lambda each: round(widths[each], 9))
+        return replace(self, chosen=rows[k])
+
     def ranking(self) -> pl.DataFrame:
         """Return ``method, k, score``: the choice, then those that beat the null, then the rest."""
         is_other = (pl.col("method") != self.chosen["method"]) | (pl.col("k") != self.chosen["k"])
@@ -130,10 +144,14 @@ class Evidence:
                 "identical sequences count as slightly different."
             )
         several = self.table["null"].n_unique() > 1
+        row = self.chosen
         sentence = (
             "There is no evidence of types: no partition has a clearly wider silhouette than "
             f"simulated data without types{', under all the models at once' if several else ''} "
-            f"(the smallest p is {self.partitions['p_value'].to_numpy().min():.2g})."
+            f"(the smallest p is {self.partitions['p_value'].to_numpy().min():.2g}; "
+            f"{partition_in_words(row['method'], row['k'])} has {row['silhouette']:.2f}, against "
+            f"{row['null_mean']:.2f}). That does not make the sequences random or alike: they may "
+            "differ by degrees, or form types that overlap too much to show."
         )
         if "replicates" in self.table and (self.table["replicates"] + 1 < 1 / LEVEL).any():
             sentence += f" With so few replicates, no p-value could reach {LEVEL}."
@@ -149,7 +167,7 @@ class Evidence:
             widest = self.partitions.sort("silhouette", descending=True)["k"][0]
             ties = "" if widest == top else ", once identical sequences count as slightly different"
             return (
-                f"The {k} clusters are a summary, not types. No other number has a clearly wider "
+                f"The {k} clusters are a summary. In the test, no other number has a clearly wider "
                 f"silhouette{ties}."
             )
         sentence = (

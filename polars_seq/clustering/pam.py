@@ -14,6 +14,7 @@ from polars_seq.clustering.medoids import find_medoids
 from polars_seq.clustering.missingness import warn_if_following_missingness
 from polars_seq.clustering.overlap import adjusted_rand
 from polars_seq.clustering.swap_table import SwapTable
+from polars_seq.clustering.tie_order import Ties, in_tie_order
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.config import settings
@@ -56,6 +57,7 @@ def pam(
     name: str = "cluster",
     init: Init = "build",
     starts: int | None = None,
+    ties: Ties = "alphabet",
     seed: int = 0,
     overwrite: bool = False,
 ) -> Frame:
@@ -76,6 +78,8 @@ def pam(
     starts
         How many starts to take the best of; all but the first are random. By default 6 up to
         2,000 distinct sequences, 2 up to 20,000 (4 from k = 8), and else 1; from Ward, 1.
+    ties
+        As in `ward`. The random starts follow that order too.
 
     Examples
     --------
@@ -84,7 +88,7 @@ def pam(
     [1, 2, 3]
     """
     check_free(frame, [name], overwrite=overwrite)
-    cases = load_cases(frame, distance)
+    cases = in_tie_order(load_cases(frame, distance), ties)
     (optima,) = local_optima(cases.view, cases.weight, [k], init=init, starts=starts, seed=seed)
     best = _best(optima)
     codes = _nearest(cases.view, best.medoids)

@@ -156,6 +156,9 @@ def score_partitions(
 ) -> pl.DataFrame:
     """Cluster on the cases' first distance, and return the table of `compare_partitions`."""
     view, position, _ = cases.view.distinct()
+    if len(view) == len(cases):  # Keep the order of the units, which settles ties.
+        view = cases.view
+        position = np.arange(len(cases))
     weight = np.bincount(position, cases.weight).astype(np.float64)
     for on in distances:  # Refuse now, not after the clustering.
         cases.views[on].require_passes(1.5, "Scoring the clusters")

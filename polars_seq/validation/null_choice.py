@@ -7,6 +7,7 @@ import polars as pl
 from polars_seq.clustering.choosing import Choice, choose_k, choose_method
 from polars_seq.clustering.evidence import Evidence
 from polars_seq.clustering.quality import score_partitions
+from polars_seq.clustering.tie_order import Ties, follows_labels, in_tie_order
 from polars_seq.clustering.wording import method_in_words
 from polars_seq.core.errors import counted
 from polars_seq.core.typing import AnyFrame
@@ -22,9 +23,9 @@ _MOST_PEOPLE_SCORED = 1_000_000
 _MOST_TESTED = 1000
 _FEWEST_TESTED = 300
 _QUICK_MEASURES = {"om", "lcs", "ham", "dhd", "lcp", "rlcp", "euclid", "chi2"}
-# Distinct sequences times periods, up to which 99 and 39 replicates take a second or two.
-_CELLS_FOR_99 = 50_000
-_CELLS_FOR_39 = 130_000
+# Distinct sequences times periods, up to which 99 and 39 replicates take under a second.
+_CELLS_FOR_99 = 20_000
+_CELLS_FOR_39 = 80_000
 _MOST_CELLS_SIMULATED = 1_000_000
 _PEOPLE_AS_DEAR_AS_A_SEQUENCE = 8
 
@@ -45,6 +46,8 @@ class DefaultChoice:
     """It goes with the chart of `criteria`."""
     tested: str
     """Exactly what the null test did; empty without one."""
+    ties: Ties
+    """With these, `pam` and `ward` give the very partitions that `criteria` scored, unsampled."""
 
 
 def default_choice(
@@ -58,21 +61,22 @@ def default_choice(
 ) -> DefaultChoice | None:
     """Choose among 2 to `most` clusters, and between PAM and Ward, in a time that is bounded.
 
-    k comes from Ward's partitions against the Markov null, since one tree serves every k. The
-    criteria then choose the method at that k. A given `k` or `method` is kept. Returns None if
-    there are fewer than three distinct sequences, and so nothing to choose.
+    Ward's partitions are tested against the Markov null, since one tree serves every k. Where
+    types overlap, Ward misplaces people and its silhouette peaks a little off, so k then moves to
+    PAM's nearest peak. The criteria choose the method at that k. A given `k` or `method` is kept.
+    Returns None if there are fewer than three distinct sequences, and so nothing to choose.
     """
     cases = load_cases(frame, distance).counted()
     if len(cases) < 3:
         return None
-    (name,) = cases.entries
+    ((name, entry),) = cases.entries.items()
     scored = cases
     if len(cases) > _MOST_SCORED:
         scored = varied_sample(_whole_people(cases), _MOST_SCORED, _MOST_PEOPLE_SCORED, seed)
     ks = {*_numbers_to_try(scored, most), *([] if k is None else [k])}
     methods = list(dict.fromkeys([method or "pam", "pam", "ward"]))
     possible = sorted(each for each in ks if 2 <= each <= len(scored))
-    criteria = score_partitions(scored, [name], methods, possible, seed)
+    criteria = score_partitions(in_tie_order(scored, "labels"), [name], methods, possible, seed)
     allowed = criteria if method is None else criteria.filter(method=method)
     try:
         table, stopped = default_null_table(cases, most, seed)
@@ -85,9 +89,16 @@ def default_choice(
     else:
         null = table
         evidence = Evidence.of(table)
-        own = choose_k(table)
-        verdict = evidence.verdict()
         about_k = evidence.reason()
+        widths = criteria.filter(method=methods[0]).select("k", "silhouette").drop_nulls()
+        moved = evidence.at_nearest_peak(dict(widths.iter_rows()))
+        own = replace(choose_k(table), k=moved.chosen["k"], ranking=moved.ranking())
+        verdict = moved.verdict()
+        if own.k != evidence.chosen["k"]:
+            about_k = (
+                f"The test favours {evidence.chosen['k']}. The nearest peak in the silhouette of "
+                f"{method_in_words(methods[0])} is at {own.k}, which beats the simulations too."
+            )
         tested = evidence.tested() + " It stopped early, as the answer was clear." * stopped
     if k is not None and k != own.k:
         about_k = f"You asked for {counted(k, 'cluster')}; the data alone would give {own.k}."
@@ -97,7 +108,8 @@ def default_choice(
         about_method = f"You asked for {method_in_words(method)}. {about_method}".strip()
     explanation = " ".join(filter(None, [verdict, about_k, about_method, tested]))
     choice = replace(own, k=k, method=method or better, explanation=explanation)
-    return DefaultChoice(choice, criteria, null, verdict, about_k, about_method, tested)
+    ties: Ties = "alphabet" if scored.sampled or follows_labels(entry) else "labels"
+    return DefaultChoice(choice, criteria, null, verdict, about_k, about_method, tested, ties)
 
 
 def _numbers_to_try(cases: Cases, most: int) -> range:
@@ -134,7 +146,7 @@ def default_null_table(cases: Cases, most: int, seed: int) -> tuple[pl.DataFrame
 def default_sample(entry: Entry, n_distinct: int) -> int:
     """Return how many sequences a report can afford to simulate, many times over."""
     # Larger data take longer in every other step too, and so can afford a larger sample.
-    affordable = max(_CELLS_FOR_39 // periods_of(entry), n_distinct // 4) if _is_quick(entry) else 0
+    affordable = max(_CELLS_FOR_39 // periods_of(entry), n_distinct // 8) if _is_quick(entry) else 0
     return min(max(affordable, _FEWEST_TESTED), _MOST_TESTED)
 
 

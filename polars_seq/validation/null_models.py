@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from polars_seq.clustering.tie_order import label_ranks
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.distances.remeasuring import Padded
@@ -198,12 +199,6 @@ NULL_MODELS: dict[str, Callable[[_Data], Draw]] = {
     "duration": _duration,
     "stateindep": _state_independent,
 }
-
-
-def label_ranks(states: States) -> Integers:
-    """Return each state's place in the order of the labels, with the missing state last."""
-    order = sorted(range(len(states)), key=lambda code: (states[code] is None, states[code] or ""))
-    return np.argsort(order)
 
 
 class Simulator:

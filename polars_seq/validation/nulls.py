@@ -10,10 +10,11 @@ import polars as pl
 from polars_seq.clustering.evidence import TIES_MATTER
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS, partition_codes
+from polars_seq.clustering.tie_order import label_order
 from polars_seq.core.arguments import listed
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, whole_number
-from polars_seq.core.groups import distinct_tuples, group_sums
+from polars_seq.core.groups import group_sums
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.distances.remeasuring import Padded, measure_again, sequences_of
@@ -22,11 +23,10 @@ from polars_seq.matrices.matrix import Stored
 from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.tiles import fill_square
 from polars_seq.matrices.view import View, map_rows
-from polars_seq.sequences.encoding import distinct_rows
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
 from polars_seq.stats.f_ratios import quotient
-from polars_seq.validation.null_models import NULL_MODELS, Simulator, label_ranks
+from polars_seq.validation.null_models import NULL_MODELS, Simulator
 from polars_seq.validation.null_samples import people_within, varied_sample
 from polars_seq.validation.replicates import replicates as replicate_loop
 
@@ -248,12 +248,8 @@ class NullTest:
         weight = self._weight[: len(people)]
         order = np.arange(len(view))
         if domains is not None:
-            numbers = []
-            for source, (codes, lengths) in zip(self._entry.sources, domains, strict=True):
-                inside = np.arange(codes.shape[1]) < lengths[example, None]
-                ranked = label_ranks(source.states).astype(np.uint16)[codes[example][inside]]
-                numbers.append(distinct_rows(ranked, lengths[example])[0])
-            _, order = distinct_tuples(numbers)
+            distinct = [(codes[example], lengths[example]) for codes, lengths in domains]
+            order = label_order(self._entry, distinct)
         totals = group_sums(unit, weight, len(view))[order]
         return _Units(view.subset(order), totals, group_sums(unit, weight**2, len(view))[order])
 

@@ -93,3 +93,14 @@ def test_a_lost_estimate_is_no_change_of_sign():
     words = _about_changes(table.seq.coefficient_changes())
     assert "One coefficient changes sign." in words
     assert "2 coefficients cannot be estimated" in words
+
+
+def test_the_order_of_the_states_changes_no_cluster_and_separation_is_noted_once():
+    codes, labels = generators.types(np.random.default_rng(0), 90, 3, periods=12, sd=1.5)
+    frame = generators.frame_of(work=codes, x=labels == 0)
+    backwards = pl.col("work").cast(pl.List(pl.String)).cast(pl.List(pl.Enum(list("DCBA"))))
+    one = frame.seq.deviant_report("out", formula="x")
+    other = frame.with_columns(backwards).seq.deviant_report("out")
+    assert one.frame["cluster"].equals(other.frame["cluster"])
+    assert "ties='labels'" in other.code
+    assert sum("separation" in note for note in one.notes) == 1

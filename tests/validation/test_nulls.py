@@ -7,6 +7,7 @@ import pytest
 import polars_seq as ps
 from benchmarks.calibration import generators
 from benchmarks.calibration.generators import frame_of
+from polars_seq.clustering.evidence import Evidence
 from polars_seq.core.registry import registry
 from polars_seq.stats.cases import load_cases
 from polars_seq.validation import null_choice
@@ -116,6 +117,37 @@ def test_the_order_of_the_states_changes_neither_the_sample_nor_the_test(monkeyp
         one, other = (call(f.seq.om()) for f in (frame, with_states_reversed(frame)))
         numbers = pl.selectors.numeric()
         np.testing.assert_allclose(one.select(numbers), other.select(numbers), rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["pam", "ward"])
+@pytest.mark.filterwarnings("ignore:These 5 clusters are arbitrary")
+def test_the_partition_tested_is_that_scored_and_made_in_any_order_of_the_states(method):
+    codes = generators.chain(np.random.default_rng(0), 80, periods=8, stay=0.7)
+    frames = [
+        f.seq.om(costs=2)
+        for f in (frame_of(work=codes), with_states_reversed(frame_of(work=codes)))
+    ]
+    by_alphabet = [getattr(frame.seq, method)(5)["cluster"] for frame in frames]
+    assert not by_alphabet[0].equals(by_alphabet[1])  # These data are full of ties.
+    for frame in frames:
+        found = default_choice(frame, most=5)
+        made = getattr(frame.seq, method)(5, ties=found.ties)
+        assert made["cluster"].equals(by_alphabet[0])
+        scored = found.criteria.filter(method=method, k=5)["silhouette"].item()
+        assert made.seq.quality()["silhouette"].item() == pytest.approx(scored)
+        wards = found.criteria.filter(method="ward")["silhouette"]
+        np.testing.assert_allclose(found.null["silhouette"], wards)
+
+
+def test_k_moves_to_the_nearest_peak_that_beats_the_null():
+    table = table_of([0.4, 0.5, 0.45, 0.44, 0.4, 0.4], 0.3, [0.01] * 4 + [0.5, 0.01])
+    evidence = Evidence.of(table)
+    assert evidence.chosen["k"] == 3
+    rising = {k: k / 10 for k in range(2, 8)}
+    assert evidence.at_nearest_peak(rising).chosen["k"] == 5
+    assert evidence.at_nearest_peak(rising | {4: 0.3}).chosen["k"] == 3
+    summary = Evidence.of(table.with_columns(p_value=0.5))
+    assert summary.at_nearest_peak(rising).chosen == summary.chosen
 
 
 def test_the_default_choice_says_what_its_tables_show():

@@ -81,11 +81,12 @@ def one_type(generator):
 
 def several_types(generator):
     k = generator.integers(2, 9)
-    return generators.types(generator, N, k, sd=generator.uniform(2, 5))[0], k
+    n = generator.choice([N, 400])
+    return generators.types(generator, n, k, sd=generator.uniform(2, 5))[0], k
 
 
-def two_timings(shift, generator):
-    sd = generator.uniform(2, 3)
+def two_timings(shift, most_sd, generator):
+    sd = generator.uniform(2, most_sd)
     changes = [(8, 18), (8 + shift, 18 + shift)]
     halves = [generators.spells(generator, N // 2, [0, 1, 2], each, sd) for each in changes]
     return np.vstack(halves), 2
@@ -96,45 +97,41 @@ def beside_a_dominant_sequence(generator):
     return np.vstack([codes, np.full((2 * N, codes.shape[1]), 4)]), 4
 
 
-def rejects(method, generator):
-    frame = plain(generator, generators.chain(generator, 100))
-    table = frame.seq.null_test(range(2, 7), method=method, replicates=19)
-    return {"Some p is 0.05 or less": table["p_value"].min() <= 0.05}
+WITHOUT_TYPES = {
+    "Independent random states": noise,
+    "A chain, staying with probability 0.97": chain,
+    "One change, at a normal time of SD 2 to 5": normal_change,
+    "One change, at a uniform time within 12 to 36 periods": uniform_change,
+}
+SEVERAL_TYPES = "2 to 8 types, SD 2 to 5"
+TIMING = "Two types that differ only in timing, by {} periods, SD 2 to {}"
 
+for description, simulate in WITHOUT_TYPES.items():
+    design(description, NO_TYPES, replications=60, quick=2)(partial(no_types, simulate, plain))
 
 for description, simulate, measure in [
-    ("Independent random states", noise, plain),
-    ("A chain, staying with probability 0.97", chain, plain),
-    ("One change, at a normal time of SD 2 to 5", normal_change, plain),
-    ("One change, at a uniform time within 12 to 36 periods", uniform_change, plain),
     ("One type", one_type, plain),
     ("A chain, with sampling weights", chain, weighted),
     ("A chain, with gaps as a state", chain, with_gaps),
     ("A chain, with unequal lengths", chain, of_unequal_length),
     ("A chain over two associated domains, joint distance", chain, in_two_domains),
 ]:
-    design(description, NO_TYPES, replications=60, quick=2)(partial(no_types, simulate, measure))
+    design(description, NO_TYPES, replications=20, quick=2)(partial(no_types, simulate, measure))
 
-for description, simulate in [
-    ("2 to 8 types, SD 2 to 5", several_types),
-    ("Two types that differ only in timing, by 12 periods, SD 2 to 3", partial(two_timings, 12)),
+for description, simulate, replications in [
+    (SEVERAL_TYPES, several_types, 120),
+    (TIMING.format(12, 3), partial(two_timings, 12, 3), 30),
 ]:
-    design(description, TYPES, replications=60, quick=2)(partial(some_types, simulate, plain))
+    trial = partial(some_types, simulate, plain)
+    design(description, TYPES, replications=replications, quick=2)(trial)
 
 for description, simulate, measure in [
-    ("Two types that differ only in timing, by 10 periods", partial(two_timings, 10), plain),
+    (TIMING.format(10, 3), partial(two_timings, 10, 3), plain),
+    (TIMING.format(12, 5), partial(two_timings, 12, 5), plain),
     ("80% share one sequence, the rest are three types", beside_a_dominant_sequence, plain),
     ("2 to 8 types, with sampling weights", several_types, weighted),
     ("2 to 8 types, with gaps as a state", several_types, with_gaps),
     ("2 to 8 types, with unequal lengths", several_types, of_unequal_length),
     ("2 to 8 types over two domains, joint distance", several_types, in_two_domains),
 ]:
-    design(description, POWER, replications=25, quick=1)(partial(some_types, simulate, measure))
-
-for method, replications in (("ward", 300), ("pam", 60)):
-    design(
-        f"`null_test(method={method!r}, replicates=19)` on a chain of 100",
-        {"Some p is 0.05 or less": Required(high=0.1)},
-        replications=replications,
-        quick=2,
-    )(partial(rejects, method))
+    design(description, POWER, replications=20, quick=1)(partial(some_types, simulate, measure))

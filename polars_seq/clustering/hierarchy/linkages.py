@@ -9,6 +9,7 @@ from polars_seq.clustering.hierarchy.dendrogram import LINKAGES, dendrogram_of
 from polars_seq.clustering.labels import numbered_by_size
 from polars_seq.clustering.missingness import warn_if_following_missingness
 from polars_seq.clustering.partitions import partition_codes
+from polars_seq.clustering.tie_order import Ties, in_tie_order
 from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice
 from polars_seq.core.typing import AnyFrame, Frame
@@ -22,6 +23,7 @@ def ward(
     k: int,
     *,
     squared: bool = True,
+    ties: Ties = "alphabet",
     distance: str | None = None,
     name: str = "cluster",
     overwrite: bool = False,
@@ -38,6 +40,9 @@ def ward(
     squared
         True works on squared distances, as R's ``ward.D2`` and SciPy do, and minimises the sum of
         squares behind ``pseudo_r2_sq``. False is R's ``ward.D``, which goes with ``pseudo_r2``.
+    ties
+        Ties go to the sequence that sorts first, with the states in the order of the
+        ``"alphabet"`` or of their ``"labels"``. By labels, reordering the states changes nothing.
 
     Examples
     --------
@@ -46,7 +51,9 @@ def ward(
     [2, 1, 1]
     """
     method = _ward_method(squared)
-    return linkage(frame, k, method=method, distance=distance, name=name, overwrite=overwrite)
+    return linkage(
+        frame, k, method=method, ties=ties, distance=distance, name=name, overwrite=overwrite
+    )
 
 
 def linkage(
@@ -54,13 +61,14 @@ def linkage(
     k: int,
     *,
     method: Linkage = "average",
+    ties: Ties = "alphabet",
     distance: str | None = None,
     name: str = "cluster",
     overwrite: bool = False,
 ) -> Frame:
     """Add k hierarchical clusters, numbered from 1 by decreasing weighted size.
 
-    Weights and ties are treated as in `ward`. A matrix that is not stored is computed once, into
+    Weights and `ties` are treated as in `ward`. A matrix that is not stored is computed once, into
     a working file if it does not fit the memory limit.
 
     Parameters
@@ -78,7 +86,7 @@ def linkage(
     """
     check_choice("method", method, LINKAGES)
     check_free(frame, [name], overwrite=overwrite)
-    cases = load_cases(frame, distance)
+    cases = in_tie_order(load_cases(frame, distance), ties)
     (codes,) = partition_codes(cases.view, cases.weight, method, [k])
     warn_if_following_missingness(cases, codes, "The clusters")
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))

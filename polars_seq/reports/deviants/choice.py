@@ -13,6 +13,7 @@ from polars_seq.clustering.hierarchy.linkages import linkage, ward
 from polars_seq.clustering.overlap import adjusted_rand
 from polars_seq.clustering.pam import clara, pam
 from polars_seq.clustering.partitions import METHODS
+from polars_seq.clustering.tie_order import Ties
 from polars_seq.clustering.wording import method_in_words
 from polars_seq.core.errors import counted
 from polars_seq.disclosure.cells import min_cell
@@ -54,7 +55,7 @@ def make_clusters(draft: Draft, k: int | None, method: str | None) -> Choice | N
         _present(draft, found, is_k_chosen=k is None)
         if k is None:
             basis = (
-                "the quality criteria" if found.null is None else "their silhouettes in that test"
+                "the quality criteria" if found.null is None else "their silhouettes and that test"
             )
             how = f"chosen among 2 to {found.criteria['k'].sort()[-1]} by {basis}"
         choice = found.choice
@@ -62,7 +63,7 @@ def make_clusters(draft: Draft, k: int | None, method: str | None) -> Choice | N
         if method is None and choice.method != "clara":
             how += ". Of PAM and Ward, it did at least as well on the criteria of Studer (2013)"
         method = choice.method
-    _partition(draft, k, method)
+    _partition(draft, k, method, "alphabet" if found is None else found.ties)
     draft.methods.append(f"By {_cited(method)}, we formed {counted(k, 'cluster')}, {how}.")
     _say_if_arbitrary(draft, "pam" if method == "clara" else method)
     return choice
@@ -127,8 +128,8 @@ def _present(draft: Draft, found: DefaultChoice, *, is_k_chosen: bool) -> None:
         _add_null_test(draft, section, found.null, found.tested)
     if found.null is not None and _silhouettes_differ(found.null, found.criteria):
         section.parts.append(
-            "Ward's silhouettes in the test differ from those below. Its clusters depend on who "
-            "is sampled and on how ties are settled, and the test does both in its own way."
+            "Ward's silhouettes in the test differ from those below, since the test clustered a "
+            "smaller sample."
         )
     unlike_criteria = (
         "The usual criteria below compare partitions only with each other, so their best number of "
@@ -168,8 +169,10 @@ def _add_null_test(draft: Draft, section: Section, null: pl.DataFrame, tested: s
     )
 
 
-def _partition(draft: Draft, k: int, method: str) -> None:
+def _partition(draft: Draft, k: int, method: str, ties: Ties) -> None:
     options: dict[str, Any] = {"distance": draft.distance, "overwrite": True}
+    if ties != "alphabet" and method != "clara":
+        options["ties"] = ties
     if method in ("pam", "clara"):
         partition = pam if method == "pam" else clara
         draft.script.apply("lives", partition, k, **options, seed=draft.seed)
