@@ -1,7 +1,5 @@
 """The chart of frequent and of discriminant patterns."""
 
-import textwrap
-
 import altair as alt
 import polars as pl
 
@@ -12,8 +10,7 @@ from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.plots.parts.panels import panel_names
 
 _WIDTH = 300
-_LINE_HEIGHT = 12
-_LINE_LENGTH = 48
+_ROW_HEIGHT = 20
 _STAR = "* The groups differ at the 5% level, allowing for all the patterns searched."
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 
@@ -43,13 +40,12 @@ def patterns(
     table = supports.filter(pl.col("label").is_in(labels)).with_columns(
         row=pl.col("label").replace_strict(labels, range(len(labels)))
     )
-    lines = [textwrap.wrap(label, _LINE_LENGTH, break_on_hyphens=False) for label in labels]
-    height = len(labels) * (max(map(len, lines)) * _LINE_HEIGHT + 6)
+    height = len(labels) * _ROW_HEIGHT
     palette = palette_for(groups, colors, offset=1)
     base = chart_of(table.select("row", "group", "support"), width=_WIDTH, height=height).encode(
         x=alt.X("support:Q", title="Share with the pattern").axis(format="%", tickCount=5),
-        y=alt.Y("row:O", title=None).axis(
-            labelExpr=text_at(lines), labelLimit=0, ticks=False, domain=False, grid=len(groups) > 1
+        y=alt.Y("row:O", title=None, scale=alt.Scale(domain=list(range(len(labels))))).axis(
+            labelExpr=text_at(labels), labelLimit=0, ticks=False, domain=False, grid=len(groups) > 1
         ),
     )
     if len(groups) == 1:
