@@ -54,6 +54,26 @@ def hidden_cells(people: Floats, last: Array | bool = False) -> Array:
     return np.asarray(hidden & is_small(people).any(axis=-1, keepdims=True))
 
 
+def topped_up(people: Floats, last: Array | bool = False) -> tuple[Array, Floats]:
+    """Like `hidden_cells`, but mask the small cells with a few people of the largest, if it can.
+
+    One rare state would otherwise hide a common one altogether. The hidden people come to the
+    next multiple of ``min_cell``, which tells nothing of how many were in small cells. Returns the
+    cells to hide whole, and how many people to hide of each other cell.
+    """
+    least = min_cell()
+    hidden = hidden_cells(people, last)
+    is_under = people < least
+    n_small = np.where(is_under, people, 0).sum(axis=-1, keepdims=True)
+    candidates = np.where(last | is_under, 0, people)
+    is_largest = np.arange(people.shape[-1]) == candidates.argmax(axis=-1, keepdims=True)
+    n_taken = least - n_small % least
+    # The test is of what is shown, so the way that was chosen tells the reader nothing more.
+    can_give = candidates.max(axis=-1, keepdims=True) - n_taken >= 2 * least
+    is_topped_up = can_give & (hidden & ~is_under).any(axis=-1, keepdims=True)
+    return np.where(is_topped_up, is_under, hidden), n_taken * (is_topped_up & is_largest)
+
+
 def _before(values: Array) -> Array:
     """Sum what precedes each place along the last axis."""
     return np.asarray(np.cumsum(values, axis=-1) - values)

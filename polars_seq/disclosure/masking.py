@@ -13,10 +13,10 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import read_columns
 from polars_seq.core.groups import distinct_tuples, groups_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
-from polars_seq.disclosure.cells import HIDDEN, MERGED, hidden_cells, min_cell
+from polars_seq.disclosure.cells import HIDDEN, MERGED, hidden_cells, min_cell, topped_up
 from polars_seq.sequences.columns import alphabet, time_axis, with_time_axis
 from polars_seq.sequences.encoding import cells_of, code_type, has_data
-from polars_seq.sequences.weights import read_weights, weight_columns
+from polars_seq.sequences.weights import WEIGHT_COLUMNS, read_weights, weight_columns
 
 _ROWS_AT_ONCE = 100_000
 
@@ -73,20 +73,56 @@ def hide_small_states(
     """Hide the states that few people of a group have in a period, given `people_shown`.
 
     Having no state is a cell like any other, so every row comes back over the whole time axis.
+    Rows come back in another order, and those with frequency weights in several parts.
     """
+    weights = read_weights(table)
+    are_whole_people = weights.copies == 1 and not (weights.people % 1).any()
+    if are_whole_people:
+        table = _in_order_of_hiding(table, sequences, by)
     group = group_numbers(table, by)
     people = read_weights(table).people
     grids = {name: _by_period(table, name) for name in sequences}
     labels = {name: (*alphabet(table.schema[name]), None) for name in sequences}
     counts = {name: _counts(grids[name], len(labels[name]), group, people) for name in sequences}
     for name in sequences:
-        hidden = hidden_cells(counts[name], last=_shown_elsewhere(name, counts, labels))
+        last = _shown_elsewhere(name, counts, labels)
+        hidden = hidden_cells(counts[name], last)
+        if are_whole_people:
+            hidden, taken = topped_up(counts[name], last)
+            _hide_first(grids[name], group, taken)
         masked = _masked(grids[name], group, labels[name], counts[name], hidden)
         table = table.with_columns(masked.alias(name))
         for start in with_time_axis(table, name)[1:]:
-            first = pl.lit(time_axis(table.clear(), name).labels[0], table.schema[start])
+            first = pl.lit(table[start].dtype.categories[0], table.schema[start])  # type: ignore[attr-defined]
             table = table.with_columns(first.alias(start))
     return table
+
+
+def _in_order_of_hiding(
+    table: pl.DataFrame, sequences: Sequence[str], by: Sequence[str]
+) -> pl.DataFrame:
+    """Sort by group and weight, with enough single people split off from frequency weights."""
+    count = WEIGHT_COLUMNS["frequency"]
+    if count in table.columns:
+        n_single = np.minimum(table[count].to_numpy(), min_cell()).astype(np.int64)
+        singles = table[np.repeat(np.arange(table.height), n_single)]
+        others = table.with_columns((table[count] - n_single).cast(table.schema[count]))
+        one = pl.lit(1, table.schema[count]).alias(count)
+        table = pl.concat([singles.with_columns(one), others.filter(pl.col(count) > 0)])
+    # Among equal weights the sequences decide, never the order of the rows.
+    hashes = [table[name].to_physical().hash().to_numpy() for name in sequences]
+    return table[np.lexsort((*hashes, read_weights(table).values, group_numbers(table, by)))]
+
+
+def _hide_first(grid: Array, group: Integers, taken: Floats) -> None:
+    """Give the first so many rows of each cell the code after the missing state's."""
+    n_codes = taken.shape[2]
+    for period in np.flatnonzero(taken.any(axis=(1, 2))):
+        n_taken = taken[period][group, grid[period]]
+        rows = np.flatnonzero(n_taken)
+        firsts = np.searchsorted(group[rows], np.arange(taken.shape[1]))
+        rank = np.arange(len(rows)) - firsts[group[rows]]
+        grid[period, rows[rank < n_taken[rows]]] = n_codes
 
 
 def _by_period(table: pl.DataFrame, sequence: str) -> Array:
@@ -135,7 +171,8 @@ def _masked(
     kept = [label for label, shown in zip(labels[:-1], is_shown, strict=False) if shown]
     states = pl.Enum([*dict.fromkeys([*kept, HIDDEN])] if hidden.any() else kept)
     values = pl.Series([*labels, HIDDEN], dtype=pl.String).cast(states, strict=False)
-    new_code = np.where(hidden, len(labels), np.arange(len(labels))).astype(np.uint32)
+    hidden = np.pad(hidden, [(0, 0), (0, 0), (0, 1)], constant_values=True)
+    new_code = np.where(hidden, len(labels), np.arange(len(labels) + 1)).astype(np.uint32)
     periods = np.arange(len(grid))
     parts = []
     for first in range(0, len(group), _ROWS_AT_ONCE):

@@ -81,7 +81,8 @@ class Protected:
             section.add(name, "Sizes of the groups." + merged * has_merged, sizes)
         by = self.by or None
         hidden = (
-            f"{HIDDEN} is the states that few people have then, and enough others to mask them."
+            f"{HIDDEN} is the states that few people have then and, to mask them, either up "
+            f"to {min_cell()} people of the commonest state, or the next rarest states."
         )
         is_weighted = read_weights(self.table).kind == "sampling"
         for number, sequence in enumerate(self.sequences, start=1):

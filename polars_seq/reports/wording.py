@@ -119,7 +119,8 @@ def about_software(seed: int | None) -> str:
     draws = f"Random draws used seed {seed}. " * (seed is not None)
     control = (
         f"No cell of under {min_cell()} people is shown. Small groups were merged, as {MERGED}; "
-        f"small cells were pooled with the next smallest, as {HIDDEN}; and totals were taken from "
+        f"small cells were pooled with the next smallest or, among states, with a few people of "
+        f"the largest, as {HIDDEN}; and totals were taken from "
         "what remained. That does not protect against differences between periods or between "
         "reports, nor where everyone in a group has the same value. "
     )

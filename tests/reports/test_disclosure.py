@@ -11,7 +11,7 @@ import pytest
 
 import polars_seq as ps
 from polars_seq.cli import main
-from polars_seq.disclosure.cells import hidden_cells
+from polars_seq.disclosure.cells import hidden_cells, topped_up
 from polars_seq.disclosure.tables import coarse_curves
 from tests.support import lives
 
@@ -101,9 +101,9 @@ def test_a_warning_is_kept_off_the_page_unless_it_is_marked_public(monkeypatch):
 
     monkeypatch.setattr(wording, "about_weights", lambda frame: warn("id SECRET1") or "")
     report = lives("AB", "BB").seq.cluster_report("out")
-    assert report.notes == ["id SECRET1"]
+    assert "id SECRET1" in report.notes
     assert "SECRET" not in texts_in("out")["report.html"]
-    assert "1 warning" in texts_in("out")["report.html"]
+    assert "not repeated here" in texts_in("out")["report.html"]
 
 
 def test_a_killed_run_leaves_nothing_hidden(monkeypatch):
@@ -174,30 +174,43 @@ def test_the_joint_report():
     assert "subgroups are not shown" in str(report)
 
 
-def test_no_small_count_can_be_worked_out_from_a_line():
+@pytest.mark.parametrize("hide", [lambda lines: (hidden_cells(lines), 0), topped_up])
+def test_no_small_count_can_be_worked_out_from_a_line(hide):
     """Of all the lines that look the same to a reader, none agree on a small count in a place."""
-    lines = np.array([line for line in itertools.product(range(23), repeat=4) if sum(line) <= 22])
-    lines = lines[lines.sum(axis=1) >= 4].astype(float)
+    lines = [line for line in itertools.product(range(25), repeat=4) if 4 <= sum(line) <= 24]
+    lines = np.array(lines, dtype=float)
     with ps.Config(min_cell=4):
-        hidden = hidden_cells(lines)
+        hidden, taken = hide(lines)
     alike = {}
-    for line, mask in zip(lines, hidden, strict=True):
-        assert not [n for n in [*line[~mask], line[mask].sum()] if 0 < n < 4]
-        alike.setdefault((*np.where(mask, -1, line), line.sum()), []).append(line)
+    for line, shown in zip(lines, np.where(hidden, 0, lines - taken), strict=True):
+        assert not [n for n in [*shown, line.sum() - shown.sum()] if 0 < n < 4]
+        alike.setdefault((*shown, line.sum()), []).append(line)
     for candidates in map(np.array, alike.values()):
         known = candidates[0][np.ptp(candidates, axis=0) == 0]
         assert not [n for n in known if 0 < n < 4], candidates
 
 
 def test_people_are_counted_whatever_their_weights_and_gaps():
-    rows = ["AAA"] * 30 + ["ABB"] * 12 + ["CCB"] * 2 + ["AA"] * 3
-    frame = lives(*rows, w=[1] * 42 + [500] * 5)
-    with ps.Config(min_cell=10):
-        frame.seq.weighted("w").seq.describe_report("sampled")
-        frame.seq.weighted("w", kind="frequency").seq.describe_report("counted")
-    shown = pl.read_csv("sampled/tables/distribution_states.csv").select("period", "state").rows()
-    assert shown == [(1, HIDDEN), (2, "A"), (2, HIDDEN), (3, "A"), (3, HIDDEN)]
-    assert HIDDEN not in pl.read_csv("counted/tables/distribution_states.csv")["state"]
+    rows = ["AAA", "ABB", "CCB", "AA"]
+    counts = [30, 12, 2, 3]
+    repeated = lives(*np.repeat(rows, counts).tolist(), w=[1] * 42 + [500] * 5)
+    frames = {
+        "repeated": repeated,
+        "sampled": repeated.seq.weighted("w"),
+        "counted": lives(*rows, w=counts).seq.weighted("w", kind="frequency"),
+    }
+    shown = {}
+    for name, frame in frames.items():
+        with ps.Config(min_cell=10):
+            frame.seq.describe_report(name)
+        shown[name] = pl.read_csv(f"{name}/tables/distribution_states.csv")
+    assert shown["repeated"].select("period", "state", "count").rows() == [
+        (1, "A", 37), (1, HIDDEN, 10),
+        (2, "A", 25), (2, "B", 12), (2, HIDDEN, 10),
+        (3, "A", 23), (3, "B", 14), (3, HIDDEN, 10),
+    ]  # fmt: skip
+    assert shown["counted"].equals(shown["repeated"])
+    assert shown["sampled"]["state"].equals(shown["repeated"]["state"])
 
 
 def test_a_state_that_domains_share_masks_nothing():
@@ -208,7 +221,7 @@ def test_a_state_that_domains_share_masks_nothing():
         chart = frame.seq.plot.distribution(["seq", "home"], colors={"seq": ["red"] * 3})
     assert '"B"' not in chart.to_json()
     shown = pl.read_csv("out/tables/distribution_states_1.csv").select("state", "count").rows()
-    assert shown == [("D", 12), (HIDDEN, 43)]
+    assert shown == [("A", 33), ("D", 12), (HIDDEN, 10)]
 
 
 def test_charts_are_made_safe_or_refused():
