@@ -3,9 +3,23 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 from PIL import Image
 
 import polars_seq as ps
+
+
+def with_gaps(careers):
+    """Let some people enter late, miss a year, or drop out."""
+    generator = np.random.default_rng(0)
+    cells = careers["work"].explode()
+    periods = np.arange(len(cells) // careers.height)
+    start = generator.integers(-12, 2 * len(periods), (careers.height, 1))
+    length = generator.choice([12, len(periods)], start.shape, p=(0.6, 0.4))
+    gone = (periods >= start) & (periods < start + np.where(start < 6, 12, length))
+    kept = pl.select(pl.when(~pl.Series(gone.ravel())).then(cells)).to_series()
+    return careers.with_columns(work=kept.reshape(gone.shape).arr.to_list())
 
 
 def charts(people):
@@ -20,6 +34,7 @@ def charts(people):
             ["d1", "d2"], colors={"d1": "blues", "d2": "oranges"}
         ).properties(width=300, height=110),
         "flagged": flagged.seq.plot.flagged_index(),
+        "missing": with_gaps(ps.datasets.careers(people)).seq.plot.missing(),
         "index": careers.seq.plot.index(by="cluster"),
         "memberships": soft.seq.plot.memberships(by="deviant"),
         "soft_index": soft.seq.plot.index(membership="membership"),

@@ -211,8 +211,9 @@ def _add_input(parser: argparse.ArgumentParser, about_files: str, *, measures: b
         return
     add(
         "--missing",
-        choices=("error", "state", "drop"),
-        help="what the remaining missing states mean",
+        choices=("error", "impute", "observed", "state", "drop"),
+        help="impute the remaining missing states, compare over the periods observed in both "
+        "people, make missing a state, or delete it",
     )
     add(
         "--costs",

@@ -17,29 +17,36 @@ _FEWEST_UNLIKE = 5
 
 
 def warn_if_following_missingness(cases: Cases, codes: Integers, subject: str) -> None:
-    """Warn if some groups of the units differ in their observed periods more than by chance.
+    """Warn if `about_missingness` has anything to say."""
+    if sentence := about_missingness(cases, codes, subject):
+        warn(sentence)
+
+
+def about_missingness(cases: Cases, codes: Integers, subject: str) -> str | None:
+    """Say so if some groups of the units differ in their observed periods more than by chance.
 
     Under random allocation, n - 1 times the share of the variance that lies between k groups is
     nearly χ² on k - 1 degrees of freedom.
     """
     observed = _observed_periods(cases)
     if observed is None or not np.ptp(observed):
-        return
+        return None
     people = cases.people * (cases.weight > 0)
     n = people.sum()
     if n < _FEWEST_PEOPLE or n - np.bincount(observed, people).max() < _FEWEST_UNLIKE:
-        return
+        return None
     sizes = np.bincount(codes, people)
     means: Floats = np.bincount(codes, people * observed)[sizes > 0] / sizes[sizes > 0]
     mean = people @ observed / n
     share = sizes[sizes > 0] @ (means - mean) ** 2 / (people @ (observed - mean) ** 2)
     if share >= _LEAST_SHARE and special.chdtrc(len(means) - 1, (n - 1) * share) < _LEVEL:
-        warn(
+        return (
             f"{subject} follow missingness or length: they account for {share:.0%} of the variance "
             f"in the number of observed periods, whose mean runs from {means.min():,.1f} in one "
             f"group to {means.max():,.1f} in another (p < {_LEVEL}). Unless that is what you "
             "study, call impute() before measuring; plot.missing() shows who is missing when."
         )
+    return None
 
 
 def _observed_periods(cases: Cases) -> Integers | None:

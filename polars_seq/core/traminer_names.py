@@ -15,6 +15,8 @@ _FUNCTIONS = {
     "df.seq.recode()": "seqrecode",
     "df.seq.coarsen(ties='alphabet')": "seqgranularity",
     "df.seq.missing_summary()": "seqhasmiss",
+    "df.seq.impute()": "seqimpute",
+    "df.seq.plot.missing()": "seqmissIplot",
     "df.seq.state_distribution()": "seqstatd",
     "df.seq.modal_states()": "seqmodst",
     "df.seq.mean_time()": "seqmeant seqstatf",

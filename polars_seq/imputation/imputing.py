@@ -9,7 +9,7 @@ import polars as pl
 from polars_seq.core.adding import make_room
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError, check_choice, counted, warn, whole_number
-from polars_seq.core.frames import column_names, id_column, schema_of
+from polars_seq.core.frames import column_names, id_column, optional_columns, schema_of
 from polars_seq.core.groups import groups_of
 from polars_seq.core.limits import check_grid
 from polars_seq.core.stacks import IMPUTATION
@@ -35,7 +35,7 @@ def impute(
     frame: Frame,
     m: int = 5,
     *,
-    covariates: Columns = (),
+    covariates: Columns | None = (),
     sequence: Columns | None = None,
     forbidden: Rules = (),
     absorbing: Rules = (),
@@ -82,14 +82,15 @@ def impute(
         raise SeqError(f"m={m:,} is above the limit of {MOST_IMPUTATIONS:,}. 20 is often enough.")
     seed = whole_number("seed", seed, minimum=0)
     check_choice("extend", extend, (True, False))
-    if IMPUTATION in schema_of(frame):
+    schema = schema_of(frame)
+    if IMPUTATION in schema:
         raise SeqError(f"The frame has {IMPUTATION!r}. Impute the frame that it was made from.")
     every = sequence_columns(frame) or [resolve_sequence(frame, None)]
     given = every if sequence is None else column_names(frame, sequence)
     names = [resolve_sequence(frame, name) for name in given]
-    has_none = isinstance(covariates, list | tuple | None) and not covariates
-    predictors = [] if has_none else column_names(frame, covariates)
-    alphabets = {name: alphabet(schema_of(frame)[name]) for name in names}
+    has_none = isinstance(covariates, list | tuple) and not covariates
+    predictors = [] if has_none else optional_columns(frame, covariates)
+    alphabets = {name: alphabet(schema[name]) for name in names}
     allowed = allowed_moves(alphabets, forbidden, absorbing)
 
     table = _with_ids(frame.lazy().collect())
@@ -133,7 +134,7 @@ class _Domain:
 
     @classmethod
     def of(cls, table: pl.DataFrame, name: str, *, extend: bool) -> "_Domain":
-        layout = Layout(name, pl.Enum(alphabet(table.schema[name])), period_labels(table, name))
+        layout = Layout(name, pl.Enum(alphabet(table[name].dtype)), period_labels(table, name))
         grid, first, stop = grid_of(table, name, len(layout.periods))
         if extend:
             first = np.zeros_like(first)

@@ -17,13 +17,23 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.imputation.history import N_OWN, observed_moves, own_sizes, rows_of_moves
+from polars_seq.imputation.history import (
+    N_BY_PERIOD,
+    N_OWN,
+    observed_moves,
+    own_sizes,
+    rows_of_moves,
+)
 
 # The shapes to choose from. At the last, a factor shows no more than chance, and is left out.
 _SHAPES = np.array([0.1, 0.25, 0.6, 1.5, 4.0, 12.0, 50.0])
 # Shrinking a covariate's effect would bias the regression that follows, so its prior stays weak.
 _COVARIATE_SHAPE = 1.0
-_LEAST_SHAPE_OF_STAYING = 4.0
+_LEAST_SHAPE_OF_STAYING = 2.0
+# The spells before, and the rough time in this one, say too little of any one move to be chosen by
+# its counts, yet together they predict better. So they stay in, with at most this shape.
+_ALWAYS_KEPT = range(N_BY_PERIOD, N_OWN - 1)
+_SHAPE_IF_KEPT = 3.0
 # The count that a move gets which nobody made, so that any allowed gap can be bridged.
 _UNSEEN = 0.02
 _SMALLEST = 1e-9
@@ -118,6 +128,8 @@ class TransitionModel:
                     expected = np.zeros(size)
                     _add_expected(rows, self._origin, totals, self._fitted, expected)
                     shape = _likeliest_shape(observed[own][:, ~stays], expected[own][:, ~stays])
+                if factor in _ALWAYS_KEPT:
+                    shape = min(shape, _SHAPE_IF_KEPT)
                 if shape == _SHAPES[-1]:
                     continue
                 self._shape[own] = np.where(stays, max(shape, _LEAST_SHAPE_OF_STAYING), shape)

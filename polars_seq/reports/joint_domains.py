@@ -24,12 +24,14 @@ from polars_seq.measures.recipes.joint import How
 from polars_seq.reports import wording
 from polars_seq.reports.document import Exhibit, Report, Section
 from polars_seq.reports.files import output_folder, write_report
+from polars_seq.reports.imputing import impute_gaps, missingness_findings, take_first_imputation
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.protected import Protected
 from polars_seq.reports.script import begin
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.encoding import Missing
 from polars_seq.sequences.weights import read_weights
+from polars_seq.stats.cases import load_cases
 
 _JOINT = {
     "costs": "multichannel optimal matching, with the domains' costs summed",
@@ -45,7 +47,7 @@ def joint_report(
     sequences: Columns | None = None,
     costs: Any = None,
     indel: Any = None,
-    missing: Missing | None = None,
+    missing: Missing | Literal["observed", "impute"] | None = None,
     norm: str | None = None,
     k: int | None = None,
     how: How = "costs",
@@ -110,6 +112,12 @@ def joint_report(
                     "join_domains()."
                 )
             om_options = wording.OM_DEFAULTS | wording.given(measuring)
+            if missing == "impute":
+                script.about_input.append(
+                    impute_gaps(script, names, [groups] if groups else [], 1, seed)
+                )
+                take_first_imputation(script)
+                om_options["missing"] = "error"
             script.apply("lives", om, names, **om_options, store=storing(data), overwrite=True)
             domains = [f"{name}_om" for name in names]
             distances = wording.about_om(om_options)
@@ -152,7 +160,7 @@ def joint_report(
     )
     report = Report(
         title="Joint sequence analysis of several life domains",
-        findings=findings,
+        findings=[*findings, *_about_gaps(result, is_imputed=missing == "impute")],
         sections=sections,
         methods=" ".join([*script.about_input, settings]),
         code=str(script),
@@ -165,6 +173,13 @@ def joint_report(
     )
     write_report(report, folder)
     return report
+
+
+def _about_gaps(result: JointAnalysis, *, is_imputed: bool) -> list[str]:
+    if is_imputed:
+        return ["Gaps were imputed once. Run again with another seed, to see what depends on that."]
+    cases = load_cases(result.frame, result.joint, groups=[result.cluster])
+    return missingness_findings(cases, result.cluster, "The clusters")
 
 
 def _about_tests(result: JointAnalysis, permutations: int) -> str:

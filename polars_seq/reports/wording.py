@@ -27,6 +27,7 @@ _MISSING = {
     "error": "no missing states",
     "state": "missing as a state of its own",
     "drop": "missing states deleted",
+    "observed": "compared over the periods observed in both",
 }
 _REVIEWED = "lcs ham omspell omslen omstran twed chi2 euclid nms nmsmst svrspell"
 _SOURCES = {

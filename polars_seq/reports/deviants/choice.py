@@ -175,13 +175,13 @@ def _partition(draft: Draft, k: int, method: str, ties: Ties) -> None:
         options["ties"] = ties
     if method in ("pam", "clara"):
         partition = pam if method == "pam" else clara
-        draft.script.apply("lives", partition, k, **options, seed=draft.seed)
+        draft.add(partition, k, **options, seed=draft.seed)
     elif method == "pam_ward":
-        draft.script.apply("lives", pam, k, init="ward", **options)
+        draft.add(pam, k, init="ward", **options)
     elif method in ("ward", "ward_d"):
-        draft.script.apply("lives", ward, k, squared=method == "ward", **options)
+        draft.add(ward, k, squared=method == "ward", **options)
     else:
-        draft.script.apply("lives", linkage, k, method=method, **options)
+        draft.add(linkage, k, method=method, **options)
 
 
 def _cited(method: str) -> str:

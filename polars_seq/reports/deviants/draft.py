@@ -1,5 +1,6 @@
 """A report while it is written: the frame so far, and what the steps have said about it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,7 @@ import polars as pl
 
 from polars_seq.matrices.handles import Entry
 from polars_seq.reports.document import Section
+from polars_seq.reports.imputing import take_first_imputation
 from polars_seq.reports.script import Script
 from polars_seq.stats.cases import load_cases
 
@@ -39,6 +41,17 @@ class Draft:
     def lives(self) -> pl.DataFrame:
         frame: pl.DataFrame = self.script.frames["lives"]
         return frame
+
+    @property
+    def analysed(self) -> str:
+        """The variable to cluster and to model: with imputations, `lives` is only the first."""
+        return "stack" if "stack" in self.script.frames else "lives"
+
+    def add(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> None:
+        """Add a method's columns, from all the imputations if there are any."""
+        self.script.apply(self.analysed, method, *arguments, **options)
+        if self.analysed == "stack":
+            take_first_imputation(self.script)
 
     @property
     def drawing(self) -> dict[str, Any]:

@@ -30,7 +30,7 @@ DEFINITION = (
 def name_typology(draft: Draft, *, is_summary: bool) -> None:
     """Name the clusters, unless they have names, and show them."""
     if draft.lives["cluster"].dtype.is_numeric():
-        draft.script.apply("lives", name_clusters, **draft.drawing)
+        draft.add(name_clusters, **draft.drawing)
     cases = load_cases(draft.lives, draft.distance, groups=["cluster"])
     clusters = cases.groups["cluster"]
     weight = np.bincount(clusters.codes, cases.weight)
@@ -66,9 +66,9 @@ def announce_clusters(
 def flag(draft: Draft, options: dict[str, Any]) -> None:
     """Flag and explain the deviant cases, with the settings of `flag_deviant`."""
     draft.script.comment("Flag the cases that are unlike their cluster, and say how they differ")
-    draft.script.apply("lives", flag_deviant, distance=draft.distance, **options, overwrite=True)
+    draft.add(flag_deviant, distance=draft.distance, **options, overwrite=True)
     explaining = {**draft.drawing, "neighbors": options["neighbors"]}
-    draft.script.apply("lives", explain_deviant, **explaining, overwrite=True)
+    draft.add(explain_deviant, **explaining, overwrite=True)
     judged = draft.lives.drop_nulls("deviant")
     fewer_copies = _about_copies(judged) if options["baseline"] == "auto" else ""
     draft.findings.extend(filter(None, [_about_flags(judged), fewer_copies]))

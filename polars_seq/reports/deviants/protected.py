@@ -44,7 +44,7 @@ def name_typology(draft: Draft, *, is_summary: bool) -> None:
     keep_statistics(draft.sections, ["null_test", "quality"])
     protected = Protected.of(draft.lives, [draft.sequence], "cluster")
     names = protected.names(draft.lives)
-    draft.script.apply("lives", name_clusters, list(names.values()))
+    draft.add(name_clusters, list(names.values()))
     protected = protected.renamed(names)
     naming = "Unless it had a name, a cluster is named by its commonest states."
     section = announce_clusters(draft, protected.sizes(), naming, is_summary=is_summary)
@@ -54,7 +54,7 @@ def name_typology(draft: Draft, *, is_summary: bool) -> None:
 def flag(draft: Draft, options: dict[str, Any]) -> None:
     """Flag the deviant cases, and count them in each cluster."""
     draft.script.comment("Flag the cases that are unlike their cluster")
-    draft.script.apply("lives", flag_deviant, distance=draft.distance, **options, overwrite=True)
+    draft.add(flag_deviant, distance=draft.distance, **options, overwrite=True)
     draft.methods.append(about_criteria(options))
     if options["baseline"] == "auto":
         draft.methods.append(
@@ -126,7 +126,7 @@ def regress(draft: Draft, formula: str, reference: Mapping[str, Any], numbers: p
         return
     draft.script.comment("The model, with and without the deviant cases")
     table = draft.script.apply(
-        "estimates = lives", regression_sensitivity, formula, reference=bases
+        f"estimates = {draft.analysed}", regression_sensitivity, formula, reference=bases
     )
     shifts = shifts_of(draft, formula, bases, table)
     draft.methods.append(about_model(draft.lives, formula, bases, table, shifts["draws"][0]))

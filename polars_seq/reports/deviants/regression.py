@@ -51,7 +51,7 @@ def regress(draft: Draft, formula: str, reference: Mapping[str, Any], numbers: p
     formula, bases = in_new_names(draft, formula, reference, numbers)
     draft.script.comment("The model, with and without the deviant cases")
     table = draft.script.apply(
-        "estimates = lives", regression_sensitivity, formula, reference=bases
+        f"estimates = {draft.analysed}", regression_sensitivity, formula, reference=bases
     )
     shifts = shifts_of(draft, formula, bases, table)
     describe_covariates(draft, parse_formula(formula), list(bases))

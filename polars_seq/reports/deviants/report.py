@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -15,11 +15,13 @@ from polars_seq.deviance.baselines import Baseline
 from polars_seq.deviance.flags import Rule
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
+from polars_seq.regressions.formula import parse_formula
 from polars_seq.reports import wording
 from polars_seq.reports.deviants import protected
 from polars_seq.reports.deviants.choice import judge_own_clusters, make_clusters
 from polars_seq.reports.deviants.draft import RESULTS, Draft
 from polars_seq.reports.deviants.flags import flag, name_typology
+from polars_seq.reports.deviants.gaps import judge_gaps
 from polars_seq.reports.deviants.regression import checked_formula, regress
 from polars_seq.reports.deviants.sequences import measure
 from polars_seq.reports.deviants.subtypes import add_subtypes
@@ -38,7 +40,7 @@ def deviant_report(
     distance: str | None = None,
     costs: CostsArgument | None = None,
     indel: IndelArgument | None = None,
-    missing: Missing | None = None,
+    missing: Missing | Literal["observed", "impute"] | None = None,
     norm: str | None = None,
     k: int | None = None,
     method: str | None = None,
@@ -66,6 +68,7 @@ def deviant_report(
     ----------
     sequence, distance, costs, indel, missing, norm
         The frame's own distance is used if it has one and no option of `om` is given.
+        ``missing="impute"`` calls `impute` with the formula's variables, and pools the model.
     k, method
         The number of clusters, by default chosen by `null_test` and `choose_k`; and ``"pam"``,
         ``"clara"``, ``"pam_ward"``, ``"ward"``, ``"ward_d"``, ``"average"`` or ``"complete"``. The
@@ -101,9 +104,18 @@ def deviant_report(
 
     with noting_warnings() as notes:
         asks_for_clusters = k is not None or method is not None
-        draft = measure(frame, sequence, distance, measuring, seed, cluster=asks_for_clusters)
+        draft = measure(
+            frame,
+            sequence,
+            distance,
+            measuring,
+            seed,
+            cluster=asks_for_clusters,
+            covariates=_variables(formula),
+        )
         choice, numbers = typology(draft, k, method)
         (protected.flag if min_cell() else flag)(draft, flagging)
+        judge_gaps(draft)
         (protected.add_subtypes if min_cell() else add_subtypes)(draft, subtypes)
         if formula is not None:
             (protected.regress if min_cell() else regress)(draft, formula, reference or {}, numbers)
@@ -158,3 +170,12 @@ def finish(
     )
     write_report(report, folder)
     return report
+
+
+def _variables(formula: str | None) -> list[str]:
+    """Return the formula's columns other than the typology, which imputations must know of."""
+    if formula is None:
+        return []
+    parsed = parse_formula(formula)
+    names = [*parsed.covariates, *([parsed.outcome.column] if parsed.outcome else [])]
+    return [name for name in names if name != "cluster"]

@@ -1,5 +1,6 @@
 """The first step: measure the distances, and describe the sequences."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from polars_seq import plots
@@ -12,6 +13,7 @@ from polars_seq.distances.distance import om
 from polars_seq.matrices.handles import resolve_distance, sequence_behind
 from polars_seq.reports import wording
 from polars_seq.reports.deviants.draft import RESULTS, Draft
+from polars_seq.reports.imputing import N_IMPUTATIONS, impute_gaps, take_first_imputation
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import begin
 from polars_seq.sequences.weights import read_weights
@@ -26,6 +28,7 @@ def measure(
     seed: int,
     *,
     cluster: bool,
+    covariates: Sequence[str] = (),
 ) -> Draft:
     """Begin a draft. Without `cluster`, distances that come with their clusters keep them."""
     script = begin(frame, "Measure the distances, and cluster; the report says how k was chosen")
@@ -44,9 +47,15 @@ def measure(
     sequence = sequence_behind(data, sequence, distance)
     needed = [*RESULTS, "cluster_name", *["cluster"] * (not keeps_clusters)]
     renamed = set_aside(script, "lives", needed + [f"{sequence}_om"] * (not own))
-    if distance is None:
-        distance = f"{sequence}_om"
-        script.apply("lives", om, sequence, **(wording.OM_DEFAULTS | given), overwrite=True)
+    measuring = wording.OM_DEFAULTS | given
+    if measuring["missing"] == "impute":
+        predictors = [renamed.get(name, name) for name in covariates if name in data.columns]
+        script.about_input.append(impute_gaps(script, [sequence], predictors, N_IMPUTATIONS, seed))
+        script.apply("stack", om, sequence, **measuring | {"missing": "error"}, overwrite=True)
+        take_first_imputation(script)
+    elif distance is None:
+        script.apply("lives", om, sequence, **measuring, overwrite=True)
+    distance = f"{sequence}_om" if distance is None else distance
     (entry,) = load_cases(script.frames["lives"], distance).entries.values()
     draft = Draft(script, sequence, distance, entry, seed, renamed, keeps_clusters)
     _describe(draft, f", in the data's own column {distance!r}," if own else "")

@@ -1,0 +1,42 @@
+"""Gaps in the reports: imputing them, and saying whether results follow them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from polars_seq.clustering.missingness import about_missingness
+from polars_seq.core.stacks import IMPUTATION
+from polars_seq.disclosure.cells import min_cell
+from polars_seq.imputation.imputing import impute
+from polars_seq.reports.script import Script
+from polars_seq.stats.cases import Cases
+
+N_IMPUTATIONS = 10
+
+
+def impute_gaps(
+    script: Script, sequences: Sequence[str], covariates: Sequence[str], m: int, seed: int
+) -> str:
+    """Set ``stack`` from ``lives``, and return a sentence for the methods."""
+    options: dict[str, Any] = {"sequence": list(sequences), "covariates": list(covariates) or None}
+    script.apply("stack = lives", impute, m, **options, seed=seed)
+    also = f", and on {', '.join(covariates)}" if covariates else ""
+    return (
+        f"Missing states were imputed {'once' if m == 1 else f'{m} times'}, as missing at random, "
+        "from a model of transitions that depend on the period, the time in the spell, the earlier "
+        f"spells and any other domains{also}."
+    )
+
+
+def take_first_imputation(script: Script) -> None:
+    """Set ``lives`` to one completed frame, in which each person has a row."""
+    script.lines.append(f"lives = stack.filter({IMPUTATION}=1).drop({IMPUTATION!r})")
+    script.frames["lives"] = script.frames["stack"].filter(**{IMPUTATION: 1}).drop(IMPUTATION)
+
+
+def missingness_findings(cases: Cases, grouping: str, subject: str) -> list[str]:
+    """Return the finding that a grouping follows missingness, if it does."""
+    sentence = about_missingness(cases, cases.groups[grouping].codes, subject)
+    if sentence is None:
+        return []
+    # The figures include the groups' means, and a group may be small.
+    return [f"{subject} follow missingness or length." if min_cell() else sentence]
