@@ -149,7 +149,7 @@ def test_the_command_takes_each_route(missing, said, tmp_path, capsys):
     arguments = [
         "deviants",
         str(tmp_path / "panel.csv"),
-        "--columns",
+        "--periods",
         f"{first}:{last}",
         "--k",
         "3",

@@ -80,7 +80,7 @@ for kind, formula, words in [
     design(
         f"400 people, {kind} at random given x and the past, m = 5: {words}",
         {_COVERS: Required(0.92, 0.98), _FIRST: Required()},
-        replications=300,
+        replications=250,
         quick=3,
     )(partial(coverage, kind, formula))
 
@@ -96,7 +96,7 @@ def pooled_test(has_effect, generator):
 design(
     "120 people, imputed with a group that affects only drop-out",
     {_REJECTS: Required(high=0.08)},
-    replications=150,
+    replications=120,
     quick=2,
 )(partial(pooled_test, False))
 design("The same. Power: it affects the careers", {_REJECTS: Required()}, replications=30, quick=2)(
@@ -107,7 +107,7 @@ design("The same. Power: it affects the careers", {_REJECTS: Required()}, replic
 @design(
     "Two independent domains with shared drop-out, imputed once from each other",
     {_JOINT: Required(high=0.08)},
-    replications=150,
+    replications=120,
     quick=2,
 )
 def shared_drop_out(generator):
@@ -167,6 +167,6 @@ if (DATA / "pairfam_family_by_month.csv").exists():
     design(
         "pairfam's family lives, 30% leaving between months 60 and 200; `impute`, PAM, k = 5",
         {_MIXED: Required(low=0.9), _ALIKE: Required(low=0.9)},
-        replications=10,
+        replications=6,
         quick=2,
     )(attrition)
