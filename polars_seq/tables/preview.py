@@ -6,6 +6,7 @@ from itertools import groupby
 import jinja2
 import polars as pl
 
+from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.frames import column_names, id_column, optional_columns, read_columns
 from polars_seq.core.typing import AnyFrame, Columns
@@ -129,6 +130,11 @@ def preview(
     """
     if whole_number("n", n) > _MOST_ROWS:
         raise SeqError(f"A preview shows up to {_MOST_ROWS:,} people. For more, use plot.index().")
+    if settings().min_cell:
+        raise SeqError(
+            "preview() shows people, so it is refused under min_cell. For your own eyes only, use "
+            "ps.Config(min_cell=0)."
+        )
     given = sequence_columns(frame) if sequence is None else column_names(frame, sequence)
     names = [resolve_sequence(frame, name) for name in given] or [resolve_sequence(frame, None)]
     beside = optional_columns(frame, id_column(frame) if columns is None else columns)

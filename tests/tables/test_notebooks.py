@@ -1,6 +1,7 @@
 import re
 
 import polars as pl
+import pytest
 
 import polars_seq as ps
 from tests.support import lives
@@ -31,3 +32,8 @@ def test_a_result_does_not_show_its_people():
     assert "0.25" in page
     assert ".cases</code> 1 × 1" in page
     assert "person-17" not in page
+
+
+def test_disclosure_control_refuses_a_preview():
+    with ps.Config(min_cell=10), pytest.raises(ps.SeqError, match="shows people"):
+        lives("AB").seq.preview()
