@@ -12,7 +12,6 @@ import sys
 import tempfile
 import threading
 import time
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -183,6 +182,12 @@ def write_spells(n, folder):
     register = ps.datasets.register(n)
     register.people.write_parquet(folder / "people.parquet")
     register.spells.write_parquet(folder / "spells", partition_by="state")
+    # This leaves the compiled kernels in their cache.
+    ps.datasets.careers(200, periods=60).seq.deviant_report(folder / "warm-up", k=3)
+
+
+def clocks():
+    return np.array([time.perf_counter(), time.process_time()])
 
 
 def sum_rows(start, block):
@@ -204,10 +209,7 @@ def safe_report(step, fraction, folder):
     """2 million people over 60 months, from partitioned spells to a safe report; exact flags."""
     n = round(2_000_000 * fraction)
     in_another_process(write_spells, n, folder)
-    warnings.simplefilter("ignore", ps.SeqWarning)
-    # Imports and compiling are no part of either side.
-    ps.datasets.careers(200, periods=12).seq.deviant_report(folder / "warm-up", k=3)
-    start = time.perf_counter()
+    start = clocks()
     with step(f"scan and from_spells, {n:,} people"):
         lives = ps.scan(folder / "spells").seq.from_spells(
             "state",
@@ -223,12 +225,13 @@ def safe_report(step, fraction, folder):
         lives = lives.collect()
     with step("deviant_report, min_cell=10"), ps.Config(min_cell=10):
         report = lives.seq.deviant_report(folder / "report", k=6)
-    whole = time.perf_counter() - start
+    whole = clocks() - start
     with step(f"one pass within clusters, {lives['seq'].n_unique():,} distinct"):
-        start = time.perf_counter()
+        start = clocks()
         pass_within_clusters(report.frame)
-        one_pass = time.perf_counter() - start
-    print(f"\nFrom spells to the report: {whole / one_pass:.2f}× the one pass (target: 1.5×).")
+        one_pass = clocks() - start
+    print(f"\nFrom spells to the report: {whole[0] / one_pass[0]:.2f}× the pass (target: 1.5×).")
+    print(f"In CPU time: {whole[1]:.1f} s against {one_pass[1]:.1f} s.")
 
 
 @workload(cap=4e9)
