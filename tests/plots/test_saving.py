@@ -79,6 +79,13 @@ def test_a_pdf_has_its_width_and_embeds_its_fonts(careers):
     assert b"/FontFile" in pdf
 
 
+def test_a_table_of_panels_is_cut_into_blocks_that_name_their_rows(careers):
+    flags = dict.fromkeys(["far_from_cluster", "far_from_medoid", "noise"], pl.col("id") < 20)
+    svg = saved(careers.with_columns(**flags).seq.plot.flagged_index("five"), width="100mm")
+    assert len(images(svg)) == 20
+    assert texts(svg).count("(c) Noise") == 3
+
+
 def test_per_row_holds_on_any_page_or_is_refused(careers):
     chart = careers.seq.plot.index(by="five", per_row=5)
     assert float(images(saved(chart, width="85mm", font_size=6))[0].get("width")) < 401 / 5

@@ -22,6 +22,7 @@ from polars_seq.plots.output.ticks import TIME_STYLE, time_ticks
 
 DEFAULT_SIDE = 300
 _EMS_PER_LETTER = 0.52  # Of Helvetica, a little over the mean of English text.
+_LONGEST_WHOLE_WORD = 12
 _BOLD = 1.1
 _LEGEND_SYMBOL = 26
 _LEGEND_CHANNELS = ("color", "fill", "stroke", "shape", "strokeDash")
@@ -42,7 +43,8 @@ def wrapped(text: Any, width: float, size: float) -> Any:
         return [piece for line in text for piece in _as_lines(wrapped(line, width, size))]
     if not isinstance(text, str) or text_width(text, size) <= width:
         return text
-    return textwrap.wrap(text, max(int(len(text) * width / text_width(text, size)), 6))
+    longest_word = min(max(map(len, text.split()), default=1), _LONGEST_WHOLE_WORD)
+    return textwrap.wrap(text, max(int(len(text) * width / text_width(text, size)), longest_word))
 
 
 def _as_lines(text: Any) -> list[Any]:
@@ -80,10 +82,29 @@ def limit_columns(spec: Spec, most: int) -> None:
     for node in nodes(spec):
         if across(node) <= most or hint(node, "fixed"):
             continue
+        if hint(node, "table"):
+            _fold(node, most)
+            continue
         if "hconcat" in node:
             node["concat"] = node.pop("hconcat")
         n_parts = len(node.get("concat", [])) or across(node)
         node["columns"] = math.ceil(n_parts / math.ceil(n_parts / most))  # Rows of even length.
+
+
+def _fold(table: Spec, most: int) -> None:
+    """Cut a table of panels between columns into stacked blocks, which all name their rows."""
+    n_columns = table.pop("columns")
+    cells = table.pop("concat")
+    rows = [cells[first : first + n_columns] for first in range(0, len(cells), n_columns)]
+    size = math.ceil(n_columns / math.ceil(n_columns / most))
+    layout = {"spacing": table.pop("spacing"), "resolve": table["resolve"]}
+    table["vconcat"] = []
+    for first in range(0, n_columns, size):
+        for row in rows:
+            for named, own in zip(with_axes(row[0], "y"), with_axes(row[first], "y"), strict=True):
+                own["axis"]["title"] = named["axis"].get("title")
+        block = [panel for row in rows for panel in row[first : first + size]]
+        table["vconcat"].append({"concat": block, "columns": len(block) // len(rows), **layout})
 
 
 def resize(spec: Spec, wider: float, taller: float, *, size: float = 12) -> None:
@@ -153,7 +174,10 @@ def wrap_title(node: Spec, width: float, size: float) -> None:
             node["title"] = _rewrapped(title, width, size * _BOLD)
         return
     title.pop("limit", None)
-    title["text"] = _rewrapped(title["text"], width, size * _BOLD)
+    if isinstance(title["text"], str) and title["text"].startswith("n = "):
+        title["text"] = wrapped(_by_clause(title["text"], width), width, 10)
+    else:
+        title["text"] = _rewrapped(title["text"], width, size * _BOLD)
     if "subtitle" in title:
         lines = [_by_clause(line, width) for line in _as_lines(title["subtitle"])]
         title["subtitle"] = wrapped(lines, width, min(size, 11))

@@ -13,6 +13,7 @@ from polars_seq.core.frames import column_names, optional_columns, read_columns,
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.domains.loading import joint_columns
 from polars_seq.matrices.handles import lookup, sequence_behind, source_column
+from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import Figure, figure
 from polars_seq.plots.parts.colors import Colors
 from polars_seq.plots.parts.index_panels import IndexPainter, Stacker, own_distance
@@ -163,7 +164,8 @@ def flagged_index(
         for row, (label, band) in enumerate(bands)
         for column, (name, members) in enumerate(clusters)
     ]
-    return painter.figure(drawn, len(clusters), title, per_row=len(clusters))
+    table = grid(drawn, len(clusters), description=layout_hints(table=True))
+    return figure(table, painter.legend(), title=title, spacing=0)
 
 
 def joint_index(
@@ -232,7 +234,7 @@ def joint_index(
     groups = stacker.panels(groupings or clusters, order)
     columns = [(name, stacker.stack(members)) for name, members in groups]
     rows = []
-    for row, name in enumerate(names):
+    for name in names:
         painter = IndexPainter(stacker.table, name, colors, frame)
         panels = [
             painter.panel(
@@ -241,11 +243,10 @@ def joint_index(
                 height=height,
                 title=heading,
                 label=None if column else name,
-                show_n=row == 0,
             )
             for column, (heading, stack) in enumerate(columns)
         ]
-        across = grid(panels, len(columns), per_row=len(columns))
+        across = grid(panels, len(columns), description=layout_hints(table=True))
         rows.append(alt.vconcat(across, painter.legend(name, symbolSize=100), spacing=0))
     return figure(*rows, title=title, spacing=18, resolve={"scale": {"color": "independent"}})
 

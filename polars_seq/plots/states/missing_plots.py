@@ -1,13 +1,23 @@
 """Who is missing when."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
 from polars_seq.core.frames import optional_columns, read_columns
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.plots.parts.chart import Figure
+from polars_seq.plots.parts.colors import Colors
+from polars_seq.plots.parts.panels import Order
 from polars_seq.plots.states.index_plots import index
-from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
+from polars_seq.sequences.columns import (
+    alphabet,
+    period_labels,
+    resolve_sequence,
+    with_time_axis,
+    with_time_title,
+)
 from polars_seq.sequences.reshape.grids import Layout, grid_of
 from polars_seq.sequences.weights import weight_columns
 
@@ -25,8 +35,10 @@ def missing(
     sequence: str | None = None,
     *,
     by: Columns | None = None,
+    colors: Colors = None,
     title: str | None = None,
     per_row: int | None = None,
+    order: Order = None,
     width: int | None = None,
     height: int | None = None,
 ) -> Figure:
@@ -54,13 +66,14 @@ def missing(
     kinds = np.select([seen, after & ~before, after, before], list(codes[:-1]), codes[-1])
     layout = Layout(sequence, pl.Enum(list(_COLORS)), periods)
     return index(
-        table.with_columns(layout.from_grid(kinds)),
+        with_time_title(table.with_columns(layout.from_grid(kinds)), frame, sequence),
         sequence,
         by=by,
         sort="sequence",
-        colors=_COLORS,
+        colors={**_COLORS, **colors} if isinstance(colors, Mapping) else colors or _COLORS,
         title=title,
         per_row=per_row,
+        order=order,
         width=width,
         height=height,
     )

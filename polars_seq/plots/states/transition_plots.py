@@ -126,7 +126,7 @@ def _picture(labels: tuple[str, ...], later: str, shade: alt.Color) -> Any:
         y2="end:Q",
         url="image:N",
     )
-    legend = alt.Chart().mark_square(size=0).encode(color=shade)
+    legend = alt.Chart().mark_square(size=0, opacity=1).encode(color=shade)
     hints = layout_hints(same_scale=True)
     return alt.layer(image, legend, width=_SIDE, height=_SIDE, description=hints)
 
