@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polars_seq.core.typing import Floats
+from polars_seq.core.typing import Array, Floats
 from polars_seq.markov.kernels import expect_hidden, expect_moves
 from polars_seq.markov.observed import Observed
 from polars_seq.markov.parameters import FLOOR, Parameters
@@ -206,7 +206,7 @@ def _logit_step(data: Observed, shares: Floats, coefficients: Floats) -> Floats:
     logit = WeightedLogit(shares, data.design, data.whitening, coefficients, possible)
     origin = np.zeros(len(coefficients) * data.whitening.shape[1])
     before = logit.loglike(origin)
-    step = np.linalg.lstsq(-logit.hessian(origin), logit.score(origin), rcond=1e-12)[0]
+    step: Array = np.linalg.lstsq(-logit.hessian(origin), logit.score(origin), rcond=1e-12)[0]
     step /= max(np.abs(step).max() / _LARGEST_CHANGE_OF_LOG_ODDS, 1.0)
     for _ in range(10):
         if logit.loglike(step) >= before - 1e-14:

@@ -48,7 +48,7 @@ def list_moves(
     side = n_states + 1
     size = 0
     for person in range(len(codes)):
-        state = n_states
+        state = np.int64(n_states)
         seen_at = -1
         for period in range(codes.shape[2]):
             following = np.int64(codes[person, 0, period])

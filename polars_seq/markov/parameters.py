@@ -38,7 +38,7 @@ class Parameters:
 
     @property
     def is_hidden(self) -> bool:
-        return self.emission.shape[1] > 0
+        return bool(self.emission.shape[1])
 
     @property
     def n_states(self) -> Integers:

@@ -67,7 +67,7 @@ def read_contents(folder: Path) -> Record:
             f"version {FORMAT}. Upgrade polars_seq."
         )
     if not _fits(manifest, {"format": int, "sha256": _DIGEST, "contents": _CONTENTS}) or not (
-        version >= 1 and _refers_within(manifest["contents"])
+        manifest["format"] >= 1 and _refers_within(manifest["contents"])
     ):
         raise damaged(path, "it is not laid out as a study's")
     contents: Record = manifest["contents"]
