@@ -27,7 +27,7 @@ def counted_safely(n: float, singular: str, plural: str | None = None) -> str:
     return counted(n, singular, plural)
 
 
-def hidden_cells(people: Floats, last: Array | bool = False) -> Array:
+def hidden_cells(people: Array, last: Array | bool = False) -> Array:
     """Choose the cells to hide along the last axis, whose total is public.
 
     The hidden cells of a line are shown as one, since their sum follows from the total anyway. So

@@ -167,8 +167,8 @@ def _masked(
     grid: Array, group: Integers, labels: tuple[str | None, ...], counts: Floats, hidden: Array
 ) -> pl.Series:
     """Rebuild the sequence column. A state that is never shown leaves its alphabet too."""
-    is_shown = ((counts > 0) & ~hidden).any(axis=(0, 1))
-    kept = [label for label, shown in zip(labels[:-1], is_shown, strict=False) if shown]
+    codes_shown = np.flatnonzero(((counts > 0) & ~hidden).any(axis=(0, 1)))
+    kept = [label for code, label in enumerate(labels) if code in codes_shown and label is not None]
     states = pl.Enum([*dict.fromkeys([*kept, HIDDEN])] if hidden.any() else kept)
     values = pl.Series([*labels, HIDDEN], dtype=pl.String).cast(states, strict=False)
     hidden = np.pad(hidden, [(0, 0), (0, 0), (0, 1)], constant_values=True)

@@ -63,7 +63,8 @@ def describe_report(
     """
     folder = output_folder(out, overwrite=overwrite)
     named = None if sequences is None else column_names(frame, sequences)
-    names = [resolve_sequence(frame, name) for name in named or sequence_columns(frame) or [None]]
+    names = [resolve_sequence(frame, name) for name in named or sequence_columns(frame)]
+    names = names or [resolve_sequence(frame, None)]  # Which says how to make one.
     by = None if by is None else one_column(frame, "by", by)
     variables = optional_columns(frame, summarize)
     results = optional_columns(frame, cases)

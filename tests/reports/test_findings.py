@@ -102,5 +102,5 @@ def test_the_order_of_the_states_changes_no_cluster_and_separation_is_noted_once
     one = frame.seq.deviant_report("out", formula="x")
     other = frame.with_columns(backwards).seq.deviant_report("out")
     assert one.frame["cluster"].equals(other.frame["cluster"])
-    assert "ties='labels'" in other.code
+    assert 'ties="labels"' in other.code
     assert sum("separation" in note for note in one.notes) == 1

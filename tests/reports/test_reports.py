@@ -229,7 +229,7 @@ class TestResults:
     def test_tiny_data(self, rows):
         report = lives(*rows).seq.deviant_report("out")
         assert report.cases["cluster"].is_null().to_list() == [row is None for row in rows]
-        assert bool(report.notes) == (None in rows)
+        assert any("no data" in note for note in report.notes) == (None in rows)
 
     def test_earlier_output_is_replaced_only_on_request(self, careers):
         careers.seq.deviant_report("out", k=2, formula="cohort")
