@@ -59,7 +59,7 @@ def describe_report(
     --------
     >>> careers = ps.datasets.careers(120, periods=24)
     >>> careers.seq.describe_report("described", by="cohort", summarize="region").findings[0]
-    'The data are 120 sequences over 24 periods (1 to 24), with 6 states.'
+    'The data are 120 sequences over 24 periods (1 to 24), with 10 states.'
     """
     folder = output_folder(out, overwrite=overwrite)
     named = None if sequences is None else column_names(frame, sequences)
