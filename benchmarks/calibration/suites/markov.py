@@ -1,9 +1,4 @@
-"""Markov models.
-
-Chains have 48 periods and 400 people, or 800 with weights; hidden models 24 periods and 200 people.
-Sizes from 1 to one more than the truth compete, from only 4 starts each. The covariate's rows have
-two chains of 16 periods, which leaves the clusters uncertain.
-"""
+"""Markov models."""
 
 from functools import partial
 
