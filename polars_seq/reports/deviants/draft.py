@@ -47,7 +47,7 @@ class Draft:
         """The variable to cluster and to model: with imputations, `lives` is only the first."""
         return "stack" if "stack" in self.script.frames else "lives"
 
-    def add(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> None:
+    def add(self, method: Callable[..., Any], /, *arguments: Any, **options: Any) -> None:
         """Add a method's columns, from all the imputations if there are any."""
         self.script.apply(self.analysed, method, *arguments, **options)
         if self.analysed == "stack":
