@@ -14,6 +14,7 @@ IMPUTATION = "seq_imputation"
 _ROW_BY_ROW = """
     impute per_person weighted rename recode window coarsen to_wide to_text to_long to_spells
     from_wide from_text indicators write write_table preview assign time_axis
+    matrix with_matrix has_pattern merge_clusters reorder_clusters
 """
 # `read_weights` makes each copy 1/m of a person.
 _WEIGHTED = """
@@ -21,7 +22,7 @@ _WEIGHTED = """
     mean_time transition_rates frequent_sequences costs indels om distance joint
     pam clara ward linkage medoids name_clusters quality silhouettes compare_partitions
     mds mds_eigenvalues representatives relative_frequency seriate deviance_summary
-    group_discrepancy center_distances
+    group_discrepancy center_distances refine
     fanny fuzzy_clara medoid_memberships representativeness soft_quality deviance_memberships
     plots.distribution plots.entropy plots.modal_states plots.mean_time plots.transition_rates
     plots.frequent_sequences plots.index plots.joint_index plots.flagged_index plots.crosstab

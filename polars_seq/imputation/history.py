@@ -1,5 +1,7 @@
 """What a person's own past says of the next state, as rows of the model's table of odds."""
 
+from typing import Any
+
 import numpy as np
 
 from polars_seq.core.jit import kernel
@@ -42,7 +44,7 @@ def set_rows(
 
 
 @kernel
-def after(past: tuple[int, int, int, int], state: int) -> tuple[int, int, int, int]:
+def after(past: tuple[int, int, int, int], state: Any) -> tuple[int, int, int, int]:
     """Add a period to a past: the state, the time in it, the state before, and the spells.
 
     Before the first period, both states are the code of the missing state.
@@ -50,7 +52,7 @@ def after(past: tuple[int, int, int, int], state: int) -> tuple[int, int, int, i
     current, duration, previous, n_spells = past
     if state == current:
         return current, min(duration + 1, LONGEST_SPELL), previous, n_spells
-    return np.int64(state), 1, current, min(n_spells + 1, MOST_SPELLS)
+    return state, 1, current, min(n_spells + 1, MOST_SPELLS)
 
 
 @kernel

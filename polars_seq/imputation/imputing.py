@@ -9,7 +9,13 @@ import polars as pl
 from polars_seq.core.adding import make_room
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError, check_choice, counted, warn, whole_number
-from polars_seq.core.frames import column_names, id_column, optional_columns, schema_of
+from polars_seq.core.frames import (
+    column_names,
+    id_column,
+    optional_columns,
+    read_columns,
+    schema_of,
+)
 from polars_seq.core.groups import groups_of
 from polars_seq.core.limits import check_grid
 from polars_seq.core.stacks import IMPUTATION
@@ -23,10 +29,11 @@ from polars_seq.sequences.columns import (
     period_labels,
     resolve_sequence,
     sequence_columns,
+    time_axes,
 )
 from polars_seq.sequences.encoding import distinct_rows
 from polars_seq.sequences.reshape.grids import Layout, grid_of, within
-from polars_seq.sequences.weights import Weights, read_weights
+from polars_seq.sequences.weights import Weights, read_weights, weight_columns
 
 MOST_IMPUTATIONS = 1000
 
@@ -93,11 +100,13 @@ def impute(
     alphabets = {name: alphabet(schema[name]) for name in names}
     allowed = allowed_moves(alphabets, forbidden, absorbing)
 
-    table = _with_ids(frame.lazy().collect())
-    weights = read_weights(table)
-    domains = {name: _Domain.of(table, name, extend=extend) for name in every}
+    table: pl.DataFrame = _with_ids(frame.lazy().collect())
+    # A narrow table, since every look at a wide one's schema takes time.
+    narrow = read_columns(table, [*time_axes(table), *weight_columns(table), str(id_column(table))])
+    weights = read_weights(narrow)
+    domains = {name: _Domain.of(narrow, name, extend=extend) for name in every}
     levels = [covariate_levels(table[n], weights.people) for n in predictors if n not in every]
-    order = _canonical_order(table, list(domains.values()), levels, weights)
+    order = _canonical_order(narrow, list(domains.values()), levels, weights)
     covariate_codes = np.array(levels, dtype=np.int64).reshape(len(levels), table.height)
     imputer = _Imputer(domains, allowed, covariate_codes, weights, order)
     draws = run_tasks([partial(imputer.draw, seed, number) for number in range(m)], "Imputing")
@@ -162,7 +171,8 @@ def _canonical_order(
         widths = np.full(table.height, domain.grid.shape[1])
         keys += [domain.first, domain.stop, distinct_rows(domain.grid.ravel(), widths)[0]]
     order = np.lexsort(keys)
-    return order[np.logical_or.reduce([domain.has_data for domain in domains])[order]]
+    has_data = np.logical_or.reduce([domain.has_data for domain in domains])
+    return np.asarray(order[has_data[order]])
 
 
 class _Imputer:

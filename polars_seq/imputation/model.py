@@ -84,7 +84,8 @@ class TransitionModel:
         if len(panel.covariates):
             context.append(distinct_tuples(list(panel.covariates))[0][person])
         own = (origin * np.int64(n_states + 1) + previous) * 4 + n_spells
-        pattern, example = distinct_tuples([own, period, duration, *context])
+        keys: list[Array] = [own, period, duration, *context]
+        pattern, example = distinct_tuples(keys)
         self._check_size(panel.name, len(example), n_states)
         self._person = person.copy()
         self._cell = pattern * n_states + target

@@ -58,8 +58,8 @@ def allowed_moves(
     allowed = {name: np.ones((len(each),) * 2, dtype=np.bool_) for name, each in alphabets.items()}
     for name, (origin, target) in _located("forbidden", forbidden, alphabets, 2):
         if origin == target:
-            state = alphabets[name][origin]
-            raise SeqError(f"forbidden holds changes of state, but not staying in {state!r}.")
+            label = alphabets[name][origin]
+            raise SeqError(f"forbidden holds changes of state, but not staying in {label!r}.")
         allowed[name][origin, target] = False
     for name, (state,) in _located("absorbing", absorbing, alphabets, 1):
         allowed[name][state] = np.arange(len(alphabets[name])) == state

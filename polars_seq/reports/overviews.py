@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Literal
 
 from polars_seq import plots
 from polars_seq.core.errors import counted, listing, noting_warnings
@@ -18,6 +19,7 @@ from polars_seq.describe.transitions import transition_rates
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
 from polars_seq.reports import wording
+from polars_seq.reports.deviants.gaps import judge_gaps
 from polars_seq.reports.deviants.report import checked_clustering, finish, typology
 from polars_seq.reports.deviants.sequences import measure
 from polars_seq.reports.document import Report, Section
@@ -138,7 +140,7 @@ def cluster_report(
     distance: str | None = None,
     costs: CostsArgument | None = None,
     indel: IndelArgument | None = None,
-    missing: Missing | None = None,
+    missing: Missing | Literal["observed", "impute"] | None = None,
     norm: str | None = None,
     k: int | None = None,
     method: str | None = None,
@@ -168,6 +170,7 @@ def cluster_report(
         asks_for_clusters = k is not None or method is not None
         draft = measure(frame, sequence, distance, measuring, seed, cluster=asks_for_clusters)
         choice, numbers = typology(draft, k, method)
+        judge_gaps(draft, "cluster")
         if variables:
             section = draft.section("Who is in each cluster?")
             known = [draft.renamed.get(name, name) for name in variables]

@@ -66,7 +66,7 @@ def pooled_p_values(p_values: Floats) -> Floats:
     ones = np.ones(scores.shape[1])
     error, freedom = rubins_rules(ones, scores.var(axis=0, ddof=1), ones * np.inf, len(scores))
     pooled = special.stdtr(freedom, -scores.mean(axis=0) / error)
-    return np.where((p_values == p_values[0]).all(axis=0), p_values[0], pooled)
+    return np.asarray(np.where((p_values == p_values[0]).all(axis=0), p_values[0], pooled))
 
 
 def pooled_tests(tables: list[pl.DataFrame], _: Mapping[str, Any]) -> pl.DataFrame:

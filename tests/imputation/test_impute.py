@@ -170,3 +170,14 @@ def test_the_joint_report_imputes_every_domain(tmp_path):
     report = frame.seq.joint_report(tmp_path / "r", missing="impute", k=2, permutations=19)
     assert report.frame["b"].explode().null_count() == 0
     assert "imputed once" in report.findings[-1]
+
+
+@pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
+@pytest.mark.parametrize(("report", "least"), [(ps.cluster_report, None), (ps.deviant_report, 5)])
+def test_other_reports_cluster_the_stack(report, least, tmp_path):
+    codes, _ = generators.types(np.random.default_rng(4), 90, 2, periods=12)
+    codes[:30, 6:] = GAP
+    with ps.Config(**({"min_cell": least} if least else {})):
+        found = report(generators.frame_of(life=codes), tmp_path / "r", missing="impute", k=2)
+    assert "stack = stack.seq.pam" in found.code or "stack = stack.seq.ward" in found.code
+    assert ("of the people are in the same cluster" in str(found)) == (least is None)

@@ -17,7 +17,7 @@ METHODS = [name for name in ENTRIES if not name.startswith("expr.")]
 TAKING = [name for name in METHODS if name.replace("plot.", "plots.") in TAKE_A_STACK]
 # They write or draw each row, or rank the rows.
 BY_ROW = {"impute", "per_person", "write", "seriate", "plot.index", "plot.flagged_index"}
-BY_ROW |= {"plot.joint_index", "preview", "write_table"}
+BY_ROW |= {"matrix", "plot.joint_index", "preview", "write_table"}
 # Barnard and Rubin's degrees of freedom are a little below those of complete data.
 BY_FREEDOM = pl.selectors.matches("^(df|p_value|conf_.*)$")
 

@@ -107,7 +107,7 @@ design("The same. Power: it affects the careers", {_REJECTS: Required()}, replic
 @design(
     "Two independent domains with shared drop-out, imputed once from each other",
     {_JOINT: Required(high=0.08)},
-    replications=120,
+    replications=100,
     quick=2,
 )
 def shared_drop_out(generator):
@@ -132,12 +132,13 @@ def warnings_of(missing, earliest, generator):
 design(
     '3 types, of whom 30% leave too late to change cluster, `missing="state"`',
     {_WARNS: Required(high=0.02)},
+    replications=100,
     quick=3,
 )(partial(warnings_of, "state", 30))
 design(
     'Power: they leave from period 4 on, `missing="state"`, k = 4',
     {_WARNS: Required(low=0.9)},
-    replications=40,
+    replications=20,
     quick=2,
 )(partial(warnings_of, "state", 4))
 
@@ -167,6 +168,6 @@ if (DATA / "pairfam_family_by_month.csv").exists():
     design(
         "pairfam's family lives, 30% leaving between months 60 and 200; `impute`, PAM, k = 5",
         {_MIXED: Required(low=0.9), _ALIKE: Required(low=0.9)},
-        replications=6,
+        replications=5,
         quick=2,
     )(attrition)

@@ -8,31 +8,31 @@ from polars_seq.sequences.weights import read_weights
 from polars_seq.stats.cases import load_cases
 
 _SUBJECTS = {"cluster": "The clusters", "deviant": "The flags of deviant cases"}
+_SAME = {"cluster": "are in the same cluster", "deviant": "have the same flag"}
 
 
-def judge_gaps(draft: Draft) -> None:
-    """Add the findings on missingness, once the clusters and flags are there."""
-    for column, subject in _SUBJECTS.items():
+def judge_gaps(draft: Draft, *results: str) -> None:
+    """Add the findings on missingness for the columns ``cluster`` and ``deviant``, or the first."""
+    for column in results:
         cases = load_cases(draft.lives, draft.distance, groups=[column])
-        draft.findings.extend(missingness_findings(cases, column, subject))
+        draft.findings.extend(missingness_findings(cases, column, _SUBJECTS[column]))
     if draft.analysed == "stack":
-        _describe_certainty(draft)
+        _describe_certainty(draft, results)
 
 
-def _describe_certainty(draft: Draft) -> None:
-    people = draft.script.apply("people = stack", per_person).drop_nulls("deviant")
+def _describe_certainty(draft: Draft, results: tuple[str, ...]) -> None:
+    people = draft.script.apply("people = stack", per_person).drop_nulls("cluster")
     weight = read_weights(people).values
-    cluster, flag = (
-        weight @ (people[f"{name}_certainty"] == 1).to_numpy() / weight.sum() for name in _SUBJECTS
+    shares = (weight @ (people[f"{name}_certainty"] == 1).to_numpy() for name in results)
+    same = " and ".join(
+        f"{share / weight.sum():.0%} of the people {_SAME[name]}"
+        for name, share in zip(results, shares, strict=True)
     )
-    certain = (
-        f" In all of them, {cluster:.0%} of the people are in the same cluster, and {flag:.0%} "
-        "have the same flag."
-    )
+    certain = "" if min_cell() else f" In all of them, {same}."
     finding = (
-        f"Gaps were imputed {N_IMPUTATIONS} times.{'' if min_cell() else certain} The clusters "
-        "come from all the imputations, and any coefficients are pooled by Rubin's rules. The "
-        "counts, charts, tests against chance and the file of cases show the first imputation."
+        f"Gaps were imputed {N_IMPUTATIONS} times.{certain} The clusters come from all the "
+        "imputations, and any coefficients are pooled by Rubin's rules. The counts, charts, tests "
+        "against chance and the file of cases show the first imputation."
     )
     draft.findings.append(finding)
     draft.section("How much do the gaps matter?", finding)

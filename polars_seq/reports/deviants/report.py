@@ -115,7 +115,7 @@ def deviant_report(
         )
         choice, numbers = typology(draft, k, method)
         (protected.flag if min_cell() else flag)(draft, flagging)
-        judge_gaps(draft)
+        judge_gaps(draft, "cluster", "deviant")
         (protected.add_subtypes if min_cell() else add_subtypes)(draft, subtypes)
         if formula is not None:
             (protected.regress if min_cell() else regress)(draft, formula, reference or {}, numbers)
