@@ -44,7 +44,8 @@ def about_missingness(cases: Cases, codes: Integers, subject: str) -> str | None
             f"{subject} follow missingness or length: they account for {share:.0%} of the variance "
             f"in the number of observed periods, whose mean runs from {means.min():,.1f} in one "
             f"group to {means.max():,.1f} in another (p < {_LEVEL}). Unless that is what you "
-            "study, call impute() before measuring; plot.missing() shows who is missing when."
+            "study, call impute() before measuring, with extend=True if sequences end early. "
+            "plot.missing() shows who is missing when."
         )
     return None
 

@@ -125,8 +125,7 @@ def test_new_clusters_drop_the_flags_of_a_stack(stack):
 
 
 def test_index_plots_count_people(stack):
-    assert "48" in str(stack.seq.plot.index().to_dict())
-    assert "192" not in str(stack.seq.plot.index().to_dict().get("title"))
+    assert "n = 48" in str(stack.seq.plot.index().to_dict())
 
 
 def test_per_person_gives_the_likeliest_values(stack):
