@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -103,18 +102,10 @@ class Evidence:
     def beats_null(self) -> bool:
         return bool(self.chosen["beats"])
 
-    def at_nearest_peak(self, widths: Mapping[int, float]) -> Evidence:
-        """Move the choice uphill on other silhouettes by k, while the null is still beaten."""
-        beating = self.partitions.filter("beats", method=self.chosen["method"])
-        rows = {row["k"]: row for row in beating.iter_rows(named=True) if row["k"] in widths}
-        k = self.chosen["k"]
-        if k not in rows:
-            return self
-        while wider := [
-            each for each in (k - 1, k + 1) if each in rows and widths[each] > widths[k] + SUM_TIE
-        ]:
-            k = max(wider, key=lambda each: round(widths[each], 9))
-        return replace(self, chosen=rows[k])
+    def at(self, k: int) -> Evidence:
+        """Return the evidence for the same method with k clusters, if they beat the null."""
+        rows = self.partitions.filter("beats", method=self.chosen["method"], k=k)
+        return replace(self, chosen=rows.row(0, named=True)) if rows.height else self
 
     def ranking(self) -> pl.DataFrame:
         """Return ``method, k, score``: the choice, then those that beat the null, then the rest."""

@@ -7,11 +7,10 @@ import pytest
 import polars_seq as ps
 from benchmarks.calibration import generators
 from benchmarks.calibration.generators import frame_of
-from polars_seq.clustering.evidence import Evidence
 from polars_seq.core.registry import registry
 from polars_seq.stats.cases import load_cases
 from polars_seq.validation import null_choice
-from polars_seq.validation.null_choice import default_choice
+from polars_seq.validation.null_choice import default_choice, sharpest_nearby
 from polars_seq.validation.null_samples import varied_sample
 from polars_seq.validation.nulls import exceedances
 from tests.support import lives
@@ -139,15 +138,16 @@ def test_the_partition_tested_is_that_scored_and_made_in_any_order_of_the_states
         np.testing.assert_allclose(found.null["silhouette"], wards)
 
 
-def test_k_moves_to_the_nearest_peak_that_beats_the_null():
-    table = table_of([0.4, 0.5, 0.45, 0.44, 0.4, 0.4], 0.3, [0.01] * 4 + [0.5, 0.01])
-    evidence = Evidence.of(table)
-    assert evidence.chosen["k"] == 3
-    rising = {k: k / 10 for k in range(2, 8)}
-    assert evidence.at_nearest_peak(rising).chosen["k"] == 5
-    assert evidence.at_nearest_peak(rising | {4: 0.3}).chosen["k"] == 3
-    summary = Evidence.of(table.with_columns(p_value=0.5))
-    assert summary.at_nearest_peak(rising).chosen == summary.chosen
+def test_k_climbs_to_the_sharpest_partition_nearby():
+    def criteria(widths, gains):
+        r2 = 1 - np.exp(-np.cumsum(gains))
+        columns = {"silhouette": widths, "silhouette_weighted": widths, "pseudo_r2": r2}
+        return pl.DataFrame({"k": range(2, 9), **columns})
+
+    two_peaks = criteria([0.6, 0.3, 0.4, 0.35, 0.5, 0.4, 0.3], [0.1] * 7)
+    assert [sharpest_nearby(two_peaks, k) for k in range(2, 10)] == [2, 2, 6, 6, 6, 6, 6, 9]
+    elbow_at_five = criteria([0.3, 0.35, 0.4, 0.45, 0.46, 0.4, 0.4], [0.2] * 4 + [0.05] * 3)
+    assert sharpest_nearby(elbow_at_five, 6) == 5
 
 
 def test_the_default_choice_says_what_its_tables_show():

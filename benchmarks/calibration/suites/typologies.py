@@ -119,7 +119,7 @@ for description, simulate, measure in [
     design(description, NO_TYPES, replications=20, quick=2)(partial(no_types, simulate, measure))
 
 for description, simulate, replications in [
-    (SEVERAL_TYPES, several_types, 120),
+    (SEVERAL_TYPES, several_types, 200),
     (TIMING.format(12, 3), partial(two_timings, 12, 3), 30),
 ]:
     trial = partial(some_types, simulate, plain)
