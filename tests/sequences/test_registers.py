@@ -122,7 +122,11 @@ def test_spells_match_a_diary(drawn, people, setting, overlap, rule, priority, f
     running = [
         who for who, _, end, state in rows if not end and (state or fill) and state != "dead"
     ]
-    if setting["origin"] and any(seen[who]["censor"] is None for who in running):
+    only_last_tells = all(end != latest for _, _, end, _ in rows) and all(
+        months(person)[-1][0] > latest for person in seen
+    )
+    is_cut = any(seen[who]["censor"] is None for who in running) and not only_last_tells
+    if setting["origin"] and is_cut:
         seen = [
             person | {"censor": person["censor"] or latest, "cut": not person["censor"]}
             for person in seen

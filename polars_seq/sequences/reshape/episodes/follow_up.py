@@ -143,7 +143,7 @@ class FollowUp:
             times = replace(times, distinct=times.distinct[times.distinct <= real[-1]])
         return make_axis(times, step, window, (earliest, latest), self.origins)
 
-    def end_open_spells(self, spells: Runs, axis: Axis) -> None:
+    def end_open_spells(self, spells: Runs, axis: Axis, is_last_time_an_end: bool) -> None:
         """End observation at the table's latest time, if open spells would run on past it.
 
         On a calendar axis they run to a last period that all share. Counted from an origin, that
@@ -155,6 +155,16 @@ class FollowUp:
         _, stop = recorded
         uncensored = ~np.isfinite(self.exit)
         if not uncensored[spells.person[spells.stop > stop]].any():
+            return
+        last_periods = axis.edge(np.array([len(axis) - 1]), self._everyone)
+        if (last_periods >= stop).all() and not is_last_time_an_end:
+            # The table's latest time is a start, and stopping there would leave the last
+            # period empty for everyone: only last= says how long people were observed.
+            warn(
+                "Open spells run on to last=, which for everyone lies after all the times in the "
+                "table. If observation ended sooner, pass censor= with its last time.",
+                public="Open spells were taken to last until the end of the window.",
+            )
             return
         self.exit = np.where(uncensored, stop, self.exit)
         closes = np.minimum(axis.edge(np.array([len(axis)]), self._everyone), self.absorbed_at)

@@ -32,7 +32,7 @@ from polars_seq.sequences.reshape.grids import (
 )
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.states import States, find_states
-from polars_seq.sequences.time.axis import Window, just_before, step_of
+from polars_seq.sequences.time.axis import Window, just_before, real_times, step_of
 from polars_seq.sequences.time.midnight import past_midnight
 from polars_seq.sequences.time.times import read_times
 
@@ -135,9 +135,11 @@ def from_spells(
     columns = {"start": begins, "end": ends, "state": coding.states_of(state)}
     spells = follow_up.absorb(read_spells(table, follow_up, columns, closed, open_end))
     earliest, latest, last_opened = (table.people[each].to_numpy() for each in summaries)
+    # A placeholder such as 9999-12-31 is no end.
+    is_last_time_an_end = np.isin(real_times(times)[-1:], latest).any()
     latest = np.fmax(just_before(stops_of(latest, times, closed)), last_opened)
     axis = follow_up.axis(step, Window(first, last, day_first), earliest, latest)
-    follow_up.end_open_spells(spells, axis)
+    follow_up.end_open_spells(spells, axis, bool(is_last_time_an_end))
     layout = Layout(name, dtype, axis.labels, leading, trailing)
     sequences = layout.from_grid(lay_out(spells, follow_up, layout, axis, rules))
     follow_up.report_unseen(sequences.get_column(name), axis, "spell")
