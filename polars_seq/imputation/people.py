@@ -54,7 +54,9 @@ def per_person(frame: Frame) -> Frame:
         work = work.with_columns(share=pl.len().over("person", "code") / m)
         best = work.sort("place", -pl.col("share"), "code").unique("place", keep="first")
         best = best.sort("place")
-        likeliest += [stack[name].gather(best["index"]), best["share"].alias(f"{name}_certainty")]
+        values = stack[name].gather(best["index"])
+        certainty = best["share"].set(values.is_null(), None)
+        likeliest += [values, certainty.alias(f"{name}_certainty")]
         agrees = pl.col("code") == pl.col("place").replace_strict(best["place"], best["code"])
         # Each column outweighs all the later ones together, and the clusters come first.
         work = work.with_columns(pl.col("agreement") + agrees * 0.5**rank)

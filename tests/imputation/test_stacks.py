@@ -143,3 +143,10 @@ def test_per_person_gives_the_likeliest_values(stack):
     assert found.seq.quality().height == 1
     with pytest.raises(ps.SeqError, match="before filtering"):
         stack.slice(1).seq.per_person()
+
+
+def test_a_person_without_data_has_no_certainty():
+    stack = pl.DataFrame(
+        {"id": [1, 2] * 2, "seq_imputation": [1, 1, 2, 2], "cluster": [1, None] * 2}
+    )
+    assert stack.seq.per_person()["cluster_certainty"].to_list() == [1, None]
