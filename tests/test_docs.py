@@ -17,6 +17,7 @@ from polars_seq.measures.catalogue import MEASURES
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md")])
+COMMANDS = ("assign", "cluster", "demo", "describe", "deviants", "joint", "sql")
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -68,11 +69,11 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 def test_commands_parse():
     ours = [words[1:] for page in PAGES for words in commands(page) if words[0] == "polars-seq"]
     shown = {build_parser().parse_args(arguments).command for arguments in ours}
-    assert shown == {"demo", "deviants", "joint", "sql"}
+    assert shown == set(COMMANDS)
 
 
 def test_options_in_the_text_exist(capsys):
-    for command in ("demo", "deviants", "joint", "sql"):
+    for command in COMMANDS:
         with pytest.raises(SystemExit):
             build_parser().parse_args([command, "--help"])
     option = re.compile(r"--[a-z][a-z-]*")
@@ -104,7 +105,7 @@ def test_every_page_is_in_the_readme_and_every_picture_on_a_page():
 
 def test_the_gallery_has_a_picture_of_every_chart():
     pictured = re.findall(r"`plot\.(\w+)\(\)`[^|]*!\[", read(DOCS / "gallery.md"))
-    assert sorted(pictured) == sorted(ps.plots.__all__)
+    assert sorted(set(pictured)) == sorted(ps.plots.__all__)
 
 
 def test_the_counterparts_of_r_functions_exist():

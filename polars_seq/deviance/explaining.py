@@ -131,13 +131,18 @@ def _medoid_rows(
     # Rows at distance 0 can still differ, as by their missing states; row order must not choose.
     keys = [pl.Series(cases.unit[rows]), *(table.get_column(name)[rows] for name in shown)]
     rows = rows[pl.DataFrame(keys).to_struct().arg_sort().to_numpy()]
-    medoid_rows = np.full(len(clusters), -1)
-    medoid_rows[code[rows[::-1]]] = rows[::-1]
-
-    # The column may have passed through a file that rounded it.
-    found = cases.view.pairs(cases.unit[medoid_rows][clusters.codes], np.arange(len(cases)))
-    agrees = (medoid_rows[code] >= 0) & np.isclose(found[cases.unit], to_medoid, rtol=1e-5, atol=0)
-    stale = np.unique(code[~agrees & ~np.isnan(to_medoid)])
+    while True:
+        medoid_rows = np.full(len(clusters), -1)
+        medoid_rows[code[rows[::-1]]] = rows[::-1]
+        medoids = np.where(medoid_rows >= 0, cases.unit[medoid_rows], -1)
+        found = cases.view.pairs(medoids[clusters.codes], np.arange(len(cases)))[cases.unit]
+        # The column may have passed through a file that rounded it.
+        agrees = (medoids[code] >= 0) & np.isclose(found, to_medoid, rtol=1e-5, atol=0)
+        stale = np.unique(code[~agrees & ~np.isnan(to_medoid)])
+        if (medoids[stale] < 0).all():
+            break
+        # Over the observed periods, a drop-out can be at 0 from the medoid without being it.
+        rows = rows[~np.isin(cases.unit[rows], medoids[stale])]
     if len(stale):
         raise SeqError(
             f"The flags do not fit {cluster!r} {listing(clusters.levels.gather(stale))}: its "

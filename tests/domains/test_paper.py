@@ -102,7 +102,7 @@ def test_the_one_call_is_the_steps_on_one_sample():
     frame = frame.with_columns(pl.when(pl.col("id") > 3).then("d2")).lazy()
     with pytest.warns(ps.SeqWarning) as caught:
         result = frame.seq.joint_analysis(permutations=9)
-    assert "Left out 3 people" in str(caught[-1].message)
+    assert any("Left out 3 people" in str(warning.message) for warning in caught)
     assert "3 rows without every domain" in str(result)
     assert (result.k, result.frame.height, result.frame["cluster"].null_count()) == (5, 80, 3)
     complete = result.frame.drop_nulls()

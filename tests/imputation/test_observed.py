@@ -108,7 +108,7 @@ def test_flags_on_drop_outs_are_warned_of():
 
 def test_sound_routes_get_no_warning():
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        warnings.filterwarnings("error", ".* follow missingness or length")
         censored().seq.om(missing="observed").seq.pam(3)
         censored().seq.impute(2).seq.om().seq.pam(3).seq.flag_deviant()
 

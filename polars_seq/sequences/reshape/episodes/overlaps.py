@@ -23,8 +23,9 @@ def ranks_of(parameter: str, listed: Any, states: list[str]) -> Integers:
     """Return each code's place in a list of states. The others, and missing, share the last."""
     labels = [spelling(state) for state in as_list(listed)]
     if not labels or isinstance(listed, set) or not set(labels) <= set(states):
+        rules = f"be one of {listing(OVERLAP_RULES)}, or " if parameter == "overlap" else ""
         raise SeqError(
-            f"{parameter} must list states among {listing(states, 20)}, in order. It has "
+            f"{parameter} must {rules}list states among {listing(states, 20)}, in order. It has "
             f"{listing(labels) or 'nothing'}. A state that nobody has must be in states= too."
         )
     places = [labels.index(state) if state in labels else len(labels) for state in states]
