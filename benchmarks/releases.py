@@ -31,7 +31,7 @@ def calls():
 
     measured = careers(8000, 72).seq.om()
     flagged = measured.seq.pam(5).seq.flag_deviant()
-    small = flagged.head(3000)
+    small = flagged.head(3000).seq.flag_deviant(overwrite=True)
     formula = "cluster ~ education + region"
     yield "pam", lambda seed: measured.seq.pam(8)
     yield "ward", lambda seed: measured.slice(seed).seq.ward(8)
