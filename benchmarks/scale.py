@@ -309,7 +309,10 @@ def main():
     parser.add_argument("--fraction", type=float, default=1.0, help="of the full number of people")
     arguments = parser.parse_args()
     run, cap = WORKLOADS[arguments.name]
-    resource.setrlimit(resource.RLIMIT_DATA, (int(cap), int(cap)))
+    if resource.getrlimit(resource.RLIMIT_DATA)[0] != cap:
+        # A job's cap is in force from its start, when libraries choose how much to reserve.
+        resource.setrlimit(resource.RLIMIT_DATA, (int(cap), int(cap)))
+        os.execv(sys.executable, sys.orig_argv)
     print(f"Heap capped at {cap / 1e9:g} GB, on {len(os.sched_getaffinity(0))} cores.\n")
     print("| Step | Seconds | Peak heap in use, GB | Reserved, GB |\n|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as folder, ps.Config(memory_limit=cap / 2):

@@ -7,6 +7,7 @@ Importing the package adds ``.seq`` to frames and expressions. The public names 
 import importlib
 
 from polars_seq.core.exports import lazy_exports
+from polars_seq.core.machine import spare_capped_memory
 from polars_seq.namespace import register
 
 _load, __dir__, __all__ = lazy_exports(__name__, __file__)
@@ -20,4 +21,5 @@ def __getattr__(name: str) -> object:
     return _load(name)
 
 
+spare_capped_memory()
 register()

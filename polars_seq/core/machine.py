@@ -61,3 +61,17 @@ def _control_groups(controller: str) -> Iterator[Path]:
                 tree = _CGROUPS / controller if controllers else _CGROUPS
                 group = Path(path.lstrip("/"))
                 yield from (tree / level for level in (group, *group.parents))
+
+
+def spare_capped_memory() -> None:
+    """Under a cap on reserved memory, keep Arrow's own allocator from reserving 1 GB of it.
+
+    Arrow reads this variable when it is imported.
+    """
+    if sys.platform == "win32":
+        return
+    import resource
+
+    caps = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS)]
+    if any(cap != resource.RLIM_INFINITY for cap in caps):
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -105,3 +105,18 @@ def test_a_cached_kernel_follows_what_it_takes_from_other_files(tmp_path):
     assert result() == ["10", "0"]
     (tmp_path / "lab" / "inner.py").write_text(sources["inner"].replace("+", "-"))
     assert result() == ["-10", "0"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts reserved memory")
+def test_measuring_reserves_little_of_a_capped_heap():
+    code = """
+import resource
+resource.setrlimit(resource.RLIMIT_DATA, (2**36, 2**36))
+import psutil, polars_seq as ps
+careers = ps.datasets.careers(100, periods=12)
+before = psutil.Process().memory_info().data
+careers.seq.om()
+print(psutil.Process().memory_info().data - before)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert int(done.stdout) < 800_000_000
