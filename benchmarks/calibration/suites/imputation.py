@@ -104,6 +104,43 @@ design("The same. Power: it affects the careers", {_REJECTS: Required()}, replic
 )
 
 
+_OTHER_TESTS = ("homogeneity", "compare_groups", "fit_statistics", "survival")
+
+
+def other_pooled_tests(has_effect, generator):
+    codes, x, _ = _panel(generator, 120)
+    group = x if has_effect else generator.permutation(x)
+    time = generator.exponential(np.exp(has_effect * ((codes == 1).sum(axis=1) >= PERIODS / 2)))
+    life = _with_gaps(generator, codes, group, "drop-out")
+    frame = generators.frame_of(life=life, group=group, time=time, log_time=np.log(time))
+    stack = frame.seq.impute(5, covariates=["group", "log_time"], seed=generator.integers(2**31))
+    stack = _described(stack).with_columns(event=True).seq.om()
+    tables = [
+        stack.seq.homogeneity("group", permutations=99),
+        stack.seq.compare_groups("group", permutations=99),
+        stack.seq.fit_statistics("work ~ group"),
+        stack.seq.survival("time", event="event", landmark=0).tests,
+    ]
+    return {
+        f"`{name}` rejects": table["p_value"].drop_nulls()[0] <= 0.05
+        for name, table in zip(_OTHER_TESTS, tables, strict=True)
+    }
+
+
+design(
+    "120 people, other pooled tests, no effect",
+    {f"`{name}` rejects": Required(high=0.08) for name in _OTHER_TESTS},
+    replications=200,
+    quick=2,
+)(partial(other_pooled_tests, False))
+design(
+    "120 people, other pooled tests. Power: the group and the type have effects",
+    {f"`{name}` rejects": Required() for name in _OTHER_TESTS},
+    replications=30,
+    quick=2,
+)(partial(other_pooled_tests, True))
+
+
 @design(
     "Two independent domains with shared drop-out, imputed once from each other",
     {_JOINT: Required(high=0.08)},
