@@ -18,6 +18,7 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.io.writing.spreadsheets import as_csv
 from polars_seq.matrices.tasks import run_tasks
+from polars_seq.plots.output.fonts import check_letters
 from polars_seq.reports.document import Report
 
 _MANIFEST = ".report-files"
@@ -91,6 +92,7 @@ def _contents(report: Report) -> dict[str, bytes]:
         contents[f"figures/{name}.png"] = vl_convert.svg_to_png(drawings[name], ppi=144)
 
     run_tasks([partial(draw, name) for name in specifications], "Figures")
+    check_letters("".join(drawings.values()))
     contents["analysis.py"] = report.code.encode()
     contents["report.html"] = _render_page(report, drawings).encode()
     if report.cases.width > 1 and not min_cell():
