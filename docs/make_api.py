@@ -1,4 +1,4 @@
-"""Write docs/api.md, and the methods in core/chains.pyi: ``python docs/make_api.py``."""
+"""Write docs/api.md, and the methods in core/interface/chains.pyi: ``python docs/make_api.py``."""
 
 import ast
 import dataclasses
@@ -12,7 +12,7 @@ import polars as pl
 import polars_seq as ps
 
 PAGE = Path(__file__).with_name("api.md")
-STUB = Path(__file__).parents[1] / "polars_seq" / "core" / "chains.pyi"
+STUB = Path(__file__).parents[1] / "polars_seq" / "core" / "interface" / "chains.pyi"
 STUB_MARK = "# docs/make_api.py writes the rest, from the public functions.\n"
 DESCRIPTORS = {"Frame": "_Step", "DataFrame": "_Table"}
 INTRODUCTION = """\
@@ -161,7 +161,7 @@ def prose(text: str) -> str:
 
 
 def stub() -> str:
-    """Return core/chains.pyi, with a line for each method of a frame and each chart."""
+    """Return core/interface/chains.pyi, with a line for each method of a frame and each chart."""
     namespace = pl.DataFrame().seq
     lines = ["", "class FrameNamespace(Generic[_Frame]):", "    plot: PlotNamespace"]
     for name in dir(namespace):

@@ -6,7 +6,7 @@ Importing the package adds ``.seq`` to frames and expressions. The public names 
 
 import importlib
 
-from polars_seq.core.exports import lazy_exports
+from polars_seq.core.interface.exports import lazy_exports
 from polars_seq.core.machine import spare_capped_memory
 from polars_seq.namespace import register
 

@@ -1,6 +1,6 @@
 """The ``.seq`` namespace: each public function, as a method of its frame or expression.
 
-Type checkers and editors read the same classes from ``core/chains.pyi``.
+Type checkers and editors read the same classes from ``core/interface/chains.pyi``.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_seq.core.traminer_names import no_attribute, refusing_r_arguments
+from polars_seq.core.interface.traminer_names import no_attribute, refusing_r_arguments
 
 _MODULES = ("datasets", "expressions", "plots")
 _NOT_METHODS = (*_MODULES, "clear", "read", "register_measure", "scan", "sql")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.medoids import medoids
+from polars_seq.clustering.around_medoids.medoids import medoids
+from polars_seq.core.columns.lineage import certain_origins, remember
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, column_names, one_column, read_columns
 from polars_seq.core.groups import group_sums, groups_of
-from polars_seq.core.lineage import certain_origins, remember
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Frame
 from polars_seq.matrices.handles import lookup, resolve_distance, sequence_behind, source_column
 from polars_seq.sequences.columns import alphabet, resolve_sequence, sequence_columns

@@ -6,12 +6,12 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import check_free
 from polars_seq.core.arguments import as_list, is_several
+from polars_seq.core.columns.adding import check_free
+from polars_seq.core.columns.lineage import Origin, certain_origins, derived_from, remember
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, one_column, read_columns
 from polars_seq.core.groups import group_sums, groups_of
-from polars_seq.core.lineage import Origin, certain_origins, derived_from, remember
 from polars_seq.core.typing import Frame
 from polars_seq.sequences.weights import read_weights, weight_columns
 

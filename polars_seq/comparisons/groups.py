@@ -19,7 +19,7 @@ from polars_seq.discrepancies.permuting import (
     row_sums,
     tested_people,
 )
-from polars_seq.regressions.design import variable_of
+from polars_seq.regressions.formulas.design import variable_of
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.f_ratios import quotient

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from polars_seq.comparisons.polyads import Polyads, load_polyads
-from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import random_generator
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, real_number, whole_number
 from polars_seq.core.ties import DISTANCE_TIE, SUM_TIE
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Frame, Integers

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.arguments import random_generator
-from polars_seq.core.chains import SeqDataFrame
 from polars_seq.core.errors import SeqError, whole_number
+from polars_seq.core.interface.chains import SeqDataFrame
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Array, Integers
 from polars_seq.sequences.reshape.grids import Layout

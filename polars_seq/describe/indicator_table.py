@@ -6,11 +6,11 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import make_room
 from polars_seq.core.arguments import as_list
+from polars_seq.core.columns.adding import make_room
+from polars_seq.core.columns.lineage import Origin, Step
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import read_columns, schema_of
-from polars_seq.core.lineage import Origin, Step
 from polars_seq.core.typing import Array, Floats, Frame
 from polars_seq.describe.profile import Profile, State, States
 from polars_seq.describe.timelines import MISSING_CHOICES, Missing

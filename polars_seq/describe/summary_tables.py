@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.lineage import cluster_columns
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import column_names, one_column, optional_columns, read_columns
 from polars_seq.core.groups import Groups, group_sums, groups_of
-from polars_seq.core.lineage import cluster_columns
 from polars_seq.core.typing import AnyFrame, Columns, Floats
 from polars_seq.sequences.weights import Weights, read_weights, weight_columns
 from polars_seq.stats.f_ratios import quotient

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from polars_seq.clustering.medoids import find_medoids
+from polars_seq.clustering.around_medoids.medoids import find_medoids
 from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.ties import exceeds

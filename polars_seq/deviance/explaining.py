@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.jit import kernel

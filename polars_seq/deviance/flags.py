@@ -10,8 +10,8 @@ from typing import get_args
 
 import polars as pl
 
-from polars_seq.clustering.missingness import warn_if_following_missingness
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.clustering.judging.missingness import warn_if_following_missingness
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
 from polars_seq.core.frames import one_column, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Frame

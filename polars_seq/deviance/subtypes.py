@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.around_medoids.pam import pam_codes
 from polars_seq.clustering.labels import numbered_by_size
-from polars_seq.clustering.pam import pam_codes
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, counted, whole_number
 from polars_seq.core.frames import one_column
 from polars_seq.core.groups import group_sums

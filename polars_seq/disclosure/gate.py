@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import column_names, id_column, optional_columns, schema_of
-from polars_seq.core.handles import handle_keys
 from polars_seq.disclosure.cells import HIDDEN, is_small, min_cell
 from polars_seq.disclosure.masking import hide_small_states, people_shown
 from polars_seq.disclosure.tables import coarse_curves

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
 from polars_seq.core.frames import column_names, one_column, require_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Columns, Frame
@@ -14,8 +14,8 @@ from polars_seq.discrepancies.permuting import between_p_values
 from polars_seq.discrepancies.several_factors import LinearModel
 from polars_seq.discrepancies.spread import spread_p_values
 from polars_seq.matrices.handles import resolve_distances
-from polars_seq.regressions.design import Design, categorical_columns, variable_of
-from polars_seq.regressions.formula import Factor, Formula, parse_formula
+from polars_seq.regressions.formulas.design import Design, categorical_columns, variable_of
+from polars_seq.regressions.formulas.parsing import Factor, Formula, parse_formula
 from polars_seq.stats.cases import Cases, load_aligned
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.f_ratios import dispersion_statistics, finite, quotient

@@ -16,8 +16,8 @@ from polars_seq.discrepancies.permuting import (
     tested_people,
 )
 from polars_seq.matrices.view import View
-from polars_seq.regressions.design import Design, span_of
-from polars_seq.regressions.formula import Term
+from polars_seq.regressions.formulas.design import Design, span_of
+from polars_seq.regressions.formulas.parsing import Term
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.design_effects import (
     are_unequal,

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, warn, whole_number
 from polars_seq.core.frames import column_names, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Frame, Integers
@@ -13,8 +13,8 @@ from polars_seq.discrepancies.discrepancy import load_covariates
 from polars_seq.discrepancies.split_significance import covariate_p_values
 from polars_seq.discrepancies.splits import MOST_LEVELS_TO_ENUMERATE, Split, best_split
 from polars_seq.matrices.handles import resolve_distance, resolve_distances
-from polars_seq.regressions.design import categorical_columns, labels_of, variable_of
-from polars_seq.regressions.formula import Factor, Formula
+from polars_seq.regressions.formulas.design import categorical_columns, labels_of, variable_of
+from polars_seq.regressions.formulas.parsing import Factor, Formula
 from polars_seq.stats.cases import Cases, load_aligned
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.f_ratios import finite, quotient

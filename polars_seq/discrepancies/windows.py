@@ -13,7 +13,7 @@ from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import progress_bar
 from polars_seq.matrices.view import View
 from polars_seq.measures.catalogue import find_measure
-from polars_seq.regressions.design import variable_of
+from polars_seq.regressions.formulas.design import variable_of
 from polars_seq.sequences.columns import (
     resolve_sequence,
     time_axis,

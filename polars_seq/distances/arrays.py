@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import AnyFrame, Floats, Frame

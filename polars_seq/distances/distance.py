@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn
 from polars_seq.core.frames import col, column_names, read_columns
 from polars_seq.core.typing import AnyFrame, Columns, Frame

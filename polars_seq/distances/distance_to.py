@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import is_several
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import read_columns
 from polars_seq.core.ties import first_greatest

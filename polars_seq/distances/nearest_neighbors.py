@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, counted, whole_number
 from polars_seq.core.frames import id_column

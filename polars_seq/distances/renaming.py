@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from polars_seq.core.adding import check_free, with_results
+from polars_seq.core.columns.adding import check_free, with_results
+from polars_seq.core.columns.handles import handle_keys
+from polars_seq.core.columns.lineage import certain_origins, remember
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import read_columns, require_columns, schema_of
-from polars_seq.core.handles import handle_keys
-from polars_seq.core.lineage import certain_origins, remember
 from polars_seq.core.registry import registry
 from polars_seq.core.typing import Frame
 from polars_seq.matrices.handles import lookup

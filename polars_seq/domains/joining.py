@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import is_several
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number
 from polars_seq.core.frames import read_columns
 from polars_seq.core.typing import Columns, Frame

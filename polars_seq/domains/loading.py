@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.arguments import as_list
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError, counted, listing, warn, whole_number
 from polars_seq.core.frames import column_names, id_column, only_column, optional_columns
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
 from polars_seq.domains.alignment import name_people
 from polars_seq.domains.chance.shared import Tested

@@ -9,9 +9,9 @@ import polars as pl
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.arguments import listed
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import check_choice, whole_number
 from polars_seq.core.groups import Groups
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.domains.chance.permuting import least_significant, rebuilding_test
 from polars_seq.domains.chance.shared import (

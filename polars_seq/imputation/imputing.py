@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import make_room
 from polars_seq.core.arguments import random_generator
+from polars_seq.core.columns.adding import make_room
+from polars_seq.core.columns.stacks import IMPUTATION
 from polars_seq.core.errors import SeqError, check_choice, counted, warn, whole_number
 from polars_seq.core.frames import (
     column_names,
@@ -18,7 +19,6 @@ from polars_seq.core.frames import (
 )
 from polars_seq.core.groups import groups_of
 from polars_seq.core.limits import check_grid
-from polars_seq.core.stacks import IMPUTATION
 from polars_seq.core.typing import Array, Columns, Frame, Integers
 from polars_seq.imputation.drawing import completed
 from polars_seq.imputation.model import Panel, TransitionModel

@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from polars_seq.core.columns.handles import handle_keys
+from polars_seq.core.columns.lineage import cluster_columns
+from polars_seq.core.columns.stacks import IMPUTATION
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, id_column, schema_of
 from polars_seq.core.groups import groups_of
-from polars_seq.core.handles import handle_keys
-from polars_seq.core.lineage import cluster_columns
-from polars_seq.core.stacks import IMPUTATION
 from polars_seq.core.typing import Frame
 from polars_seq.deviance.flags import FLAGS
 

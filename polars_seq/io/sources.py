@@ -10,8 +10,8 @@ from typing import Any, cast
 import polars as pl
 
 from polars_seq.core.arguments import as_list
-from polars_seq.core.chains import SeqDataFrame, SeqLazyFrame
 from polars_seq.core.errors import SeqError
+from polars_seq.core.interface.chains import SeqDataFrame, SeqLazyFrame
 from polars_seq.io.delimited import scan_delimited
 from polars_seq.io.libraries import scan_database, scan_object
 from polars_seq.io.null_values import without_values

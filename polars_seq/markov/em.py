@@ -11,7 +11,7 @@ from polars_seq.markov.kernels import expect_hidden, expect_moves
 from polars_seq.markov.observed import Observed
 from polars_seq.markov.parameters import FLOOR, Parameters
 from polars_seq.matrices.tasks import stop_if_abandoned, stream_tasks
-from polars_seq.regressions.design import log_probabilities
+from polars_seq.regressions.formulas.design import log_probabilities
 
 UNITS_PER_TASK = 4096
 _LARGEST_CHANGE_OF_LOG_ODDS = 5.0
@@ -200,7 +200,7 @@ def cluster_shares(data: Observed, expectation: Expectation) -> Floats:
 
 def _logit_step(data: Observed, shares: Floats, coefficients: Floats) -> Floats:
     """Take one Newton step uphill in the logit of the memberships, which is all that EM needs."""
-    from polars_seq.regressions.logit import WeightedLogit  # statsmodels is slow to import.
+    from polars_seq.regressions.models.logit import WeightedLogit  # statsmodels is slow to import.
 
     possible = np.ones(shares.shape, dtype=np.bool_)
     logit = WeightedLogit(shares, data.design, data.whitening, coefficients, possible)

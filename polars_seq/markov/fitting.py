@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.clustering.labels import check_k
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, counted, listing, real_number, warn, whole_number
 from polars_seq.core.frames import read_columns
@@ -24,7 +24,7 @@ from polars_seq.markov.observed import Observed, covariate_formula, observe
 from polars_seq.markov.parameters import Parameters
 from polars_seq.markov.people import Names, cluster_table, most_probable, path_axis, result_columns
 from polars_seq.markov.search import best_run, pooled_chain, uniform_hidden
-from polars_seq.regressions.design import MAX_COEFFICIENTS
+from polars_seq.regressions.formulas.design import MAX_COEFFICIENTS
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_seq.core.display import Displayed
+from polars_seq.core.interface.display import Displayed
 from polars_seq.markov.observed import Observed
 from polars_seq.markov.parameters import Parameters
 

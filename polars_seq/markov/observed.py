@@ -16,8 +16,8 @@ from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
 from polars_seq.domains.alignment import Align, check_aligned
 from polars_seq.markov.kernels import list_moves
-from polars_seq.regressions.design import Design, categorical_columns, span_of, variable_of
-from polars_seq.regressions.formula import Factor, Formula, parse_formula
+from polars_seq.regressions.formulas.design import Design, categorical_columns, span_of, variable_of
+from polars_seq.regressions.formulas.parsing import Factor, Formula, parse_formula
 from polars_seq.sequences.columns import alphabet
 from polars_seq.sequences.encoding import cells_of, distinct_rows
 from polars_seq.stats.cases import Cases, load_aligned

@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.handles import format_handles, handle_keys, parse_handles
+from polars_seq.core.columns.lineage import Step, origins
 from polars_seq.core.errors import SeqError, counted
 from polars_seq.core.frames import column_names, only_column, read_columns
-from polars_seq.core.handles import format_handles, handle_keys, parse_handles
 from polars_seq.core.jit import kernel
-from polars_seq.core.lineage import Step, origins
 from polars_seq.core.registry import Shelf, registry, tied
 from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
 from polars_seq.matrices.matrix import Matrix

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.lineage import derived_from
 from polars_seq.core.errors import SeqError, counted, warn, whole_number
 from polars_seq.core.frames import one_column
-from polars_seq.core.lineage import derived_from
 from polars_seq.core.typing import AnyFrame, Array, Floats
 from polars_seq.patterns.chi_squared import (
     bonferroni_p_values,

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import optional_columns
 from polars_seq.core.ties import sort_key

@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import read_columns, schema_of
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Integers
 from polars_seq.matrices.handles import Entry, checked_lookup, keeping_handles_valid, lookup
 from polars_seq.matrices.scratch import scratch_path

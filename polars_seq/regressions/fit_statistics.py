@@ -10,8 +10,8 @@ from scipy import special, stats
 from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.core.typing import AnyFrame, Array, Columns
 from polars_seq.regressions.errors.survey import Errors, ReplicateScale
-from polars_seq.regressions.fitting import Fit, fit
-from polars_seq.regressions.formula import Term
+from polars_seq.regressions.formulas.parsing import Term
+from polars_seq.regressions.models.fitting import Fit, fit
 from polars_seq.regressions.observations import Family, Reference, observe
 from polars_seq.stats.pooling import pooled_by, pooled_tests
 

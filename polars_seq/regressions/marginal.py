@@ -9,7 +9,7 @@ from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
 from polars_seq.regressions.errors.survey import Errors, ReplicateScale
 from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.estimates import check_key_names, confidence_level
-from polars_seq.regressions.fitting import Fit, fit_samples
+from polars_seq.regressions.models.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Family, Reference, observe
 from polars_seq.regressions.pooling import pooled_estimates
 from polars_seq.regressions.predictions import ZERO_PROBABILITY, Population, populations_of

@@ -13,16 +13,16 @@ from polars_seq.core.frames import one_column, read_columns, require_columns, sc
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
 from polars_seq.deviance.flags import flag_columns
-from polars_seq.regressions.design import (
+from polars_seq.regressions.errors.survey import Errors, ReplicateScale, Survey, SurveyColumns
+from polars_seq.regressions.formulas.design import (
     MAX_COEFFICIENTS,
     Design,
     Variable,
     categorical_columns,
     variable_of,
 )
-from polars_seq.regressions.errors.survey import Errors, ReplicateScale, Survey, SurveyColumns
-from polars_seq.regressions.formula import Factor, Formula, parse_formula, parse_offset
-from polars_seq.regressions.memberships import soft_outcome, with_soft_predictors
+from polars_seq.regressions.formulas.memberships import soft_outcome, with_soft_predictors
+from polars_seq.regressions.formulas.parsing import Factor, Formula, parse_formula, parse_offset
 from polars_seq.sequences.weights import Kind, read_weights, weight_columns
 from polars_seq.stats.cases import Cases, load_aligned
 

@@ -17,11 +17,11 @@ from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.core.frames import optional_columns
 from polars_seq.core.groups import members_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
-from polars_seq.regressions.design import chunks, log_probabilities, place_of
 from polars_seq.regressions.errors.survey import Errors, ReplicateScale
 from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.estimates import check_key_names, confidence_level
-from polars_seq.regressions.fitting import Fit, fit_samples
+from polars_seq.regressions.formulas.design import chunks, log_probabilities, place_of
+from polars_seq.regressions.models.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Observations, observe
 from polars_seq.regressions.pooling import pooled_probabilities
 from polars_seq.regressions.regression import estimates_of, warn_of_unestimable

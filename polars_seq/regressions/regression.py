@@ -10,7 +10,7 @@ from polars_seq.core.errors import counted, listing, warn
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
 from polars_seq.regressions.errors.survey import Errors, ReplicateScale
 from polars_seq.regressions.estimates import Estimates, confidence_level
-from polars_seq.regressions.fitting import Fit, fit_samples
+from polars_seq.regressions.models.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Family, Observations, Reference, observe
 from polars_seq.regressions.pooling import pooled_estimates, ratios
 from polars_seq.stats.pooling import pooled_by

@@ -14,7 +14,7 @@ from polars_seq.core.groups import members_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.tasks import progress_bar
 from polars_seq.regressions.estimates import numbers
-from polars_seq.regressions.fitting import Fit, fit, fit_samples, standard_errors
+from polars_seq.regressions.models.fitting import Fit, fit, fit_samples, standard_errors
 from polars_seq.regressions.observations import SAMPLES, Family, Reference, observe
 from polars_seq.regressions.regression import estimate_keys, warn_of_unestimable
 from polars_seq.sequences.weights import Weights

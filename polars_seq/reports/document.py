@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from polars_seq.clustering.choosing import Choice
-from polars_seq.core.display import Displayed
+from polars_seq.clustering.judging.choosing import Choice
+from polars_seq.core.interface.display import Displayed
 from polars_seq.plots.parts.chart import Figure
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from polars_seq.clustering.missingness import about_missingness
-from polars_seq.core.stacks import IMPUTATION
+from polars_seq.clustering.judging.missingness import about_missingness
+from polars_seq.core.columns.stacks import IMPUTATION
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.imputation.imputing import impute
 from polars_seq.reports.script import Script

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from polars_seq import plots
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError, counted, noting_warnings
 from polars_seq.core.frames import column_names, require_columns
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.disclosure.cells import MERGED, is_small, min_cell
 from polars_seq.disclosure.masking import group_numbers

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from polars_seq.core.columns.handles import handle_keys
+from polars_seq.core.columns.lineage import derived_from
 from polars_seq.core.errors import warn
 from polars_seq.core.frames import schema_of
-from polars_seq.core.handles import handle_keys
-from polars_seq.core.lineage import derived_from
 from polars_seq.core.typing import AnyFrame
 from polars_seq.reports.script import Script
 from polars_seq.reports.source import Call, Statement

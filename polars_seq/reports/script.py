@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import schema_of
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.distances.distance import om

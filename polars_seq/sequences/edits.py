@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import check_free
 from polars_seq.core.arguments import as_list
+from polars_seq.core.columns.adding import check_free
+from polars_seq.core.columns.lineage import derived_from
 from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn, whole_number
 from polars_seq.core.frames import col, schema_of
-from polars_seq.core.lineage import derived_from
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
 from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
 from polars_seq.sequences.encoding import code_type

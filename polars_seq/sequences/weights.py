@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.lineage import derived_from
+from polars_seq.core.columns.stacks import IMPUTATION, n_imputations, stack_refusal
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import col, name_rows, read_columns, schema_of
-from polars_seq.core.lineage import derived_from
-from polars_seq.core.stacks import IMPUTATION, n_imputations, stack_refusal
 from polars_seq.core.typing import AnyFrame, Array, Floats, Frame
 
 Kind = Literal["sampling", "frequency"]

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.arguments import random_generator
+from polars_seq.core.columns.stacks import IMPUTATION
 from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.frames import read_columns
 from polars_seq.core.groups import Groups, distinct_tuples, group_sums, groups_of, members_of
-from polars_seq.core.stacks import IMPUTATION
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.handles import Entry, checked_lookup, resolve_distance
 from polars_seq.matrices.view import View

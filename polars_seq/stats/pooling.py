@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from polars_seq.core.columns.stacks import each_imputation, n_imputations
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import schema_of
-from polars_seq.core.stacks import each_imputation, n_imputations
 from polars_seq.core.typing import Floats
 
 Arguments = ParamSpec("Arguments")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.handles import format_handles, parse_handles
 from polars_seq.core.errors import SeqError
-from polars_seq.core.handles import format_handles, parse_handles
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.matrices.handles import Entry, Source
 from polars_seq.matrices.matrix import Matrix, matrix_for

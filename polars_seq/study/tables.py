@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.handles import handle_keys
+from polars_seq.core.columns.lineage import Origin, certain_origins, remember
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, read_columns, schema_of
-from polars_seq.core.handles import handle_keys
-from polars_seq.core.lineage import Origin, certain_origins, remember
 from polars_seq.core.typing import AnyFrame, Array
 from polars_seq.matrices.handles import Entry, keeping_handles_valid, lookup
 from polars_seq.matrices.store import load_later

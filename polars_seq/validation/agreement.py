@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.overlap import adjusted_rand, jaccard, shared_weight
+from polars_seq.clustering.judging.overlap import adjusted_rand, jaccard, shared_weight
 from polars_seq.clustering.partitions import METHODS
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import column_names, read_columns

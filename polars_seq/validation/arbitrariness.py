@@ -4,14 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polars_seq.clustering.around_medoids.medoids import find_medoids
+from polars_seq.clustering.around_medoids.pam import (
+    Optimum,
+    local_optima,
+    rival_partitions,
+    tied_share,
+)
 from polars_seq.clustering.hierarchy.dendrogram import LINKAGES
-from polars_seq.clustering.medoids import find_medoids
-from polars_seq.clustering.overlap import adjusted_rand
-from polars_seq.clustering.pam import Optimum, local_optima, rival_partitions, tied_share
+from polars_seq.clustering.judging.overlap import adjusted_rand
 from polars_seq.clustering.partitions import partition_codes
 from polars_seq.core.arguments import random_generator
-from polars_seq.core.display import Displayed
 from polars_seq.core.frames import one_column
+from polars_seq.core.interface.display import Displayed
 from polars_seq.core.typing import AnyFrame, Integers
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.validation.agreement import method_behind

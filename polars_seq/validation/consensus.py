@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from polars_seq.clustering.judging.overlap import adjusted_rand
 from polars_seq.clustering.labels import check_k, numbered_by_size
-from polars_seq.clustering.overlap import adjusted_rand
 from polars_seq.clustering.partitions import METHODS
-from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import listed
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice, warn, whole_number
 from polars_seq.core.ties import SUM_TIE, first_greatest
 from polars_seq.core.typing import Array, Floats, Frame

@@ -11,8 +11,8 @@ from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.matrices.handles import resolve_distance
-from polars_seq.regressions.design import Design, categorical_columns, span_of, variable_of
-from polars_seq.regressions.formula import Factor, Formula, parse_formula
+from polars_seq.regressions.formulas.design import Design, categorical_columns, span_of, variable_of
+from polars_seq.regressions.formulas.parsing import Factor, Formula, parse_formula
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_cases

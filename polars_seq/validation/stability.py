@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.overlap import DISSOLVED, RECOVERED, jaccard, shared_weight
+from polars_seq.clustering.judging.overlap import DISSOLVED, RECOVERED, jaccard, shared_weight
 from polars_seq.clustering.partitions import METHODS
-from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.display import Displayed
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.frames import one_column, schema_of
+from polars_seq.core.interface.display import Displayed
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.baselines import Baseline

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.clustering import pam as pam_module
+from polars_seq.clustering.around_medoids import pam as pam_module
 from polars_seq.stats.cases import load_cases
 from tests.support import FIXTURES, case_with_om, lives, reference_cases
 

@@ -305,5 +305,5 @@ def test_pairs_of_sequences_rank_as_pairs_of_people_do(monkeypatch):
         w=pl.Series(rng.integers(4, size=400)) * (pl.col("id") > 3)
     ).seq.weighted("w")
     found = frame.seq.quality(["a", "b", "one"])
-    monkeypatch.setattr("polars_seq.clustering.criteria._UNITS_PER_SEQUENCE", 10**6)
+    monkeypatch.setattr("polars_seq.clustering.judging.criteria._UNITS_PER_SEQUENCE", 10**6)
     assert_frame_equal(found, frame.seq.quality(["a", "b", "one"]), rel_tol=1e-9, abs_tol=1e-12)

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import polars as pl
 
-from polars_seq.core.handles import handle_keys
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.plots.parts.chart import Figure
 from tests.contract.people import N
 

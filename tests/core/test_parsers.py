@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import polars_seq as ps
 from polars_seq.core import config
-from polars_seq.core.handles import format_handles, parse_handles
+from polars_seq.core.columns.handles import format_handles, parse_handles
 
 KEY = "om-0123456789abcdef"
 UNITS = {"": 1, "b": 1, "kB": 10**3, "MB": 10**6, "g": 10**9, "GiB": 2**30, "tib": 2**40}

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import polars_seq as ps
-from polars_seq.core.stacks import TAKE_A_STACK
+from polars_seq.core.columns.stacks import TAKE_A_STACK
 from polars_seq.stats.pooling import pooled_p_values
 from tests.contract import people
 from tests.contract.methods import ENTRIES, gappy, public

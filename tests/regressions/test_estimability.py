@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 
 import polars_seq as ps
 from polars_seq.regressions import marginal
-from polars_seq.regressions.fitting import fit_samples
+from polars_seq.regressions.models.fitting import fit_samples
 from polars_seq.regressions.observations import observe
 from tests.regressions.test_regression import PEOPLE
 

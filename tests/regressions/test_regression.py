@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import polars_seq as ps
-from polars_seq.regressions import design
+from polars_seq.regressions.formulas import design
 from tests.support import FIXTURES, case_frame, reference_cases
 
 R = json.loads((FIXTURES / "regression.json").read_text(encoding="utf-8"))

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import polars_seq as ps
-from polars_seq.core.handles import parse_handles
+from polars_seq.core.columns.handles import parse_handles
 from polars_seq.matrices import tiles
 from polars_seq.study import files
 from tests.study.processes import forget_everything, matrix_of, start

@@ -9,10 +9,10 @@ from benchmarks.calibration import generators
 from benchmarks.calibration.generators import frame_of
 from polars_seq.core.registry import registry
 from polars_seq.stats.cases import load_cases
-from polars_seq.validation import null_choice
-from polars_seq.validation.null_choice import default_choice, sharpest_nearby
-from polars_seq.validation.null_samples import varied_sample
-from polars_seq.validation.nulls import exceedances
+from polars_seq.validation.nulls import choice as null_choice
+from polars_seq.validation.nulls.choice import default_choice, sharpest_nearby
+from polars_seq.validation.nulls.samples import varied_sample
+from polars_seq.validation.nulls.testing import exceedances
 from tests.support import lives
 
 QUICK = {"method": "ward", "replicates": 19}

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.calibration import generators
 from benchmarks.calibration.generators import MISSING, frame_of
 from benchmarks.calibration.harness import Required, design
-from polars_seq.validation.null_choice import default_choice
+from polars_seq.validation.nulls.choice import default_choice
 
 N = 300
 NO_TYPES = {"No evidence of types": Required(low=0.9)}

@@ -5,12 +5,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.around_medoids.tie_order import Ties, in_tie_order
 from polars_seq.clustering.hierarchy.dendrogram import LINKAGES, dendrogram_of
+from polars_seq.clustering.judging.missingness import warn_if_following_missingness
 from polars_seq.clustering.labels import numbered_by_size
-from polars_seq.clustering.missingness import warn_if_following_missingness
 from polars_seq.clustering.partitions import partition_codes
-from polars_seq.clustering.tie_order import Ties, in_tie_order
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.stats.cases import load_cases

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.medoids import find_medoids
+from polars_seq.clustering.around_medoids.medoids import find_medoids
 from polars_seq.clustering.soft.columns import NOISE, stem_of
 from polars_seq.clustering.soft.shares import (
     MOST_EXACT,
@@ -15,7 +15,7 @@ from polars_seq.clustering.soft.shares import (
     shares_from,
     with_noise,
 )
-from polars_seq.core.adding import add_columns
+from polars_seq.core.columns.adding import add_columns
 from polars_seq.core.errors import SeqError, real_number, warn
 from polars_seq.core.frames import one_column
 from polars_seq.core.ties import exceeds

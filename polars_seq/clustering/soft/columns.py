@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.judging.missingness import warn_if_following_missingness
 from polars_seq.clustering.labels import numbered_by_size
-from polars_seq.clustering.missingness import warn_if_following_missingness
-from polars_seq.core.adding import add_columns
+from polars_seq.core.columns.adding import add_columns
 from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers

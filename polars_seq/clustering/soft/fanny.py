@@ -12,8 +12,8 @@ from functools import partial
 
 import numpy as np
 
+from polars_seq.clustering.around_medoids.pam import local_optima, spread_medoids
 from polars_seq.clustering.labels import check_k
-from polars_seq.clustering.pam import local_optima, spread_medoids
 from polars_seq.clustering.soft.columns import add_soft_clusters, numbered_names, stem_of
 from polars_seq.clustering.soft.shares import (
     MOST_EXACT,
@@ -22,8 +22,8 @@ from polars_seq.clustering.soft.shares import (
     shares_from,
     with_noise,
 )
-from polars_seq.core.adding import check_free
 from polars_seq.core.arguments import random_generator
+from polars_seq.core.columns.adding import check_free
 from polars_seq.core.errors import SeqError, warn, whole_number
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.ties import first_least

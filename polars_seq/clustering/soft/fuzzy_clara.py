@@ -7,12 +7,12 @@ Medoids that no swap improves are also a fixed point of FCMdd's two alternating 
 
 import numpy as np
 
+from polars_seq.clustering.around_medoids.pam import Optimum, local_optima
 from polars_seq.clustering.labels import check_k
-from polars_seq.clustering.pam import Optimum, local_optima
 from polars_seq.clustering.soft.columns import add_soft_clusters, numbered_names, stem_of
 from polars_seq.clustering.soft.shares import check_exponent, check_noise, shares_from, with_noise
-from polars_seq.core.adding import check_free
 from polars_seq.core.arguments import random_generator
+from polars_seq.core.columns.adding import check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.ties import SUM_TIE, first_least

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import random_generator
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.typing import AnyFrame, Floats, Frame
 from polars_seq.matrices.tasks import run_tasks

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.medoids import find_medoids
+from polars_seq.clustering.around_medoids.medoids import find_medoids
 from polars_seq.core.errors import SeqError, check_choice, counted, whole_number
 from polars_seq.core.frames import one_column, optional_columns
 from polars_seq.core.groups import Groups

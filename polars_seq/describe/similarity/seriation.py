@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import random_generator
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice
 from polars_seq.core.frames import optional_columns
 from polars_seq.core.groups import members_of

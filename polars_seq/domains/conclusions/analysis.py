@@ -11,12 +11,12 @@ import polars as pl
 
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS
-from polars_seq.core.adding import add_columns, check_free
-from polars_seq.core.display import Displayed
+from polars_seq.core.columns.adding import add_columns, check_free
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
 from polars_seq.core.frames import column_names, optional_columns
 from polars_seq.core.groups import groups_of
-from polars_seq.core.handles import handle_keys
+from polars_seq.core.interface.display import Displayed
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.distances.distance import om
 from polars_seq.domains.alignment import Align

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.around_medoids.medoids import find_medoids
 from polars_seq.clustering.labels import numbered_by_size
-from polars_seq.clustering.medoids import find_medoids
 from polars_seq.clustering.partitions import partition_codes
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import Integers

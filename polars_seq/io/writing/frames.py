@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
 from polars_seq.io.paths import PARQUET
 from polars_seq.io.writing.spreadsheets import as_csv, as_workbook

@@ -17,10 +17,10 @@ from PIL import Image, ImageColor
 
 from polars_seq.clustering.soft.columns import membership_columns
 from polars_seq.clustering.soft.spreading import spread_over_clusters
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import id_column, read_columns, schema_of
 from polars_seq.core.groups import group_sums, groups_of
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.describe.similarity.seriation import SERIATIONS, ordering
 from polars_seq.matrices.handles import lookup, resolve_distance, resolve_distances, source_column

@@ -8,9 +8,9 @@ import polars as pl
 
 from polars_seq.clustering.hierarchy.linkages import Linkage, linkage, linkage_tree
 from polars_seq.clustering.wording import METHOD_LABELS
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError, counted, whole_number
 from polars_seq.core.frames import id_column, read_columns, schema_of
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
 from polars_seq.matrices.handles import resolve_distance
 from polars_seq.plots.output.specs import layout_hints

@@ -7,10 +7,10 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.choosing import is_best, is_sampled, long_criteria
-from polars_seq.clustering.criteria import CRITERIA
-from polars_seq.clustering.evidence import LEVEL, NULL_COLUMNS, TIES_MATTER, null_table
-from polars_seq.clustering.quality import unit_silhouettes
+from polars_seq.clustering.judging.choosing import is_best, is_sampled, long_criteria
+from polars_seq.clustering.judging.criteria import CRITERIA
+from polars_seq.clustering.judging.evidence import LEVEL, NULL_COLUMNS, TIES_MATTER, null_table
+from polars_seq.clustering.judging.quality import unit_silhouettes
 from polars_seq.clustering.wording import METHOD_LABELS, NULL_LABELS
 from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, check_choice, counted

@@ -15,9 +15,9 @@ from statsmodels.base.model import LikelihoodModel
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.regressions.design import span_of
-from polars_seq.regressions.fitting import Fit
-from polars_seq.regressions.logit import NO_INFORMATION, NOT_CONVERGED, QUIET
+from polars_seq.regressions.formulas.design import span_of
+from polars_seq.regressions.models.fitting import Fit
+from polars_seq.regressions.models.logit import NO_INFORMATION, NOT_CONVERGED, QUIET
 from polars_seq.regressions.observations import Observations
 
 MAX_EVENTS = 50_000_000

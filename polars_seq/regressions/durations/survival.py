@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.core.display import Displayed
 from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.core.frames import col, one_column, read_columns, schema_of
 from polars_seq.core.groups import members_of
+from polars_seq.core.interface.display import Displayed
 from polars_seq.core.typing import AnyFrame, Array, Columns
-from polars_seq.regressions.design import INTERCEPT
 from polars_seq.regressions.durations.kaplan_meier import Curve, log_rank_test
 from polars_seq.regressions.errors.survey import Errors, ReplicateScale
 from polars_seq.regressions.estimates import check_key_names, confidence_level
 from polars_seq.regressions.fit_statistics import columns_holding, table_of, wald_test
-from polars_seq.regressions.formula import Factor, Formula, parse_formula
+from polars_seq.regressions.formulas.design import INTERCEPT
+from polars_seq.regressions.formulas.parsing import Factor, Formula, parse_formula
 from polars_seq.regressions.observations import Observations, Reference, observe
 from polars_seq.regressions.pooling import pooled_curves, pooled_estimates, ratios
 from polars_seq.regressions.regression import coefficient_table, warn_of_unestimable

@@ -10,7 +10,7 @@ from polars_seq.distances.remeasuring import CannotMeasureAgain
 from polars_seq.reports.deviants.draft import Draft
 from polars_seq.reports.document import Section
 from polars_seq.validation.expected_deviance import LEVEL, expected_deviance
-from polars_seq.validation.null_choice import default_sample
+from polars_seq.validation.nulls.choice import default_sample
 
 # The fewest with which a p-value can reach the level.
 REPLICATES = 39

@@ -6,14 +6,14 @@ from typing import Any
 import polars as pl
 
 from polars_seq import plots
-from polars_seq.clustering.choosing import Choice, choose_k, is_sampled
-from polars_seq.clustering.evidence import Evidence
+from polars_seq.clustering.around_medoids.pam import clara, pam
+from polars_seq.clustering.around_medoids.tie_order import Ties
 from polars_seq.clustering.hierarchy.dendrogram import LINKAGES
 from polars_seq.clustering.hierarchy.linkages import linkage, ward
-from polars_seq.clustering.overlap import adjusted_rand
-from polars_seq.clustering.pam import clara, pam
+from polars_seq.clustering.judging.choosing import Choice, choose_k, is_sampled
+from polars_seq.clustering.judging.evidence import Evidence
+from polars_seq.clustering.judging.overlap import adjusted_rand
 from polars_seq.clustering.partitions import METHODS
-from polars_seq.clustering.tie_order import Ties
 from polars_seq.clustering.wording import method_in_words
 from polars_seq.core.errors import counted
 from polars_seq.disclosure.cells import min_cell
@@ -24,7 +24,7 @@ from polars_seq.reports.deviants.draft import Draft
 from polars_seq.reports.document import Section
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.validation.arbitrariness import arbitrariness
-from polars_seq.validation.null_choice import DefaultChoice, default_choice, default_null_table
+from polars_seq.validation.nulls.choice import DefaultChoice, default_choice, default_null_table
 from polars_seq.validation.replicates import partitions_of
 
 _MOST_K = 15

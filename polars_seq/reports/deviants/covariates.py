@@ -7,8 +7,8 @@ import polars as pl
 from polars_seq import plots
 from polars_seq.core.frames import col
 from polars_seq.describe.summary_tables import summary_table
-from polars_seq.regressions.design import categorical_columns
-from polars_seq.regressions.formula import Formula
+from polars_seq.regressions.formulas.design import categorical_columns
+from polars_seq.regressions.formulas.parsing import Formula
 from polars_seq.reports.deviants.draft import Draft
 from polars_seq.reports.document import Section
 from polars_seq.reports.summaries import add_summary, side_by_side

@@ -19,8 +19,8 @@ from polars_seq.deviance.subtypes import refine
 from polars_seq.disclosure.cells import HIDDEN, is_small, min_cell
 from polars_seq.disclosure.masking import group_numbers, hide_small_values, people_shown
 from polars_seq.disclosure.tables import is_category, safe_summary
-from polars_seq.regressions.design import categorical_columns
-from polars_seq.regressions.formula import Formula, parse_formula
+from polars_seq.regressions.formulas.design import categorical_columns
+from polars_seq.regressions.formulas.parsing import Formula, parse_formula
 from polars_seq.regressions.regression import regression_sensitivity
 from polars_seq.reports.deviants.chance import compare_with_chance
 from polars_seq.reports.deviants.draft import Draft

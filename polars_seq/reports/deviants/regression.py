@@ -12,7 +12,7 @@ from polars_seq.core.frames import require_columns, schema_of
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.disclosure.cells import min_cell
-from polars_seq.regressions.formula import parse_formula
+from polars_seq.regressions.formulas.parsing import parse_formula
 from polars_seq.regressions.regression import regression_sensitivity
 from polars_seq.regressions.sensitivity import coefficient_changes, coefficient_shifts
 from polars_seq.reports.deviants.covariates import describe_covariates

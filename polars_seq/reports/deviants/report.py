@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from polars_seq.clustering.choosing import Choice
+from polars_seq.clustering.judging.choosing import Choice
 from polars_seq.core.errors import Heard, check_choice, noting_warnings, whole_number
 from polars_seq.core.frames import col, require_columns
 from polars_seq.core.typing import AnyFrame
@@ -15,7 +15,7 @@ from polars_seq.deviance.baselines import Baseline
 from polars_seq.deviance.flags import Rule
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
-from polars_seq.regressions.formula import parse_formula
+from polars_seq.regressions.formulas.parsing import parse_formula
 from polars_seq.reports import wording
 from polars_seq.reports.deviants import protected
 from polars_seq.reports.deviants.choice import judge_own_clusters, make_clusters

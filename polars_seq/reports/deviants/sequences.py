@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from polars_seq import plots
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError, counted
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.typing import AnyFrame
 from polars_seq.describe.distributions import mean_time
 from polars_seq.disclosure.cells import min_cell

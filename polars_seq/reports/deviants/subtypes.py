@@ -3,9 +3,9 @@
 import polars as pl
 
 from polars_seq import plots
-from polars_seq.clustering.choosing import choose_k
-from polars_seq.clustering.pam import clara
-from polars_seq.clustering.quality import compare_partitions
+from polars_seq.clustering.around_medoids.pam import clara
+from polars_seq.clustering.judging.choosing import choose_k
+from polars_seq.clustering.judging.quality import compare_partitions
 from polars_seq.core.errors import SeqError, counted
 from polars_seq.core.groups import groups_of
 from polars_seq.deviance.counts import deviance_summary

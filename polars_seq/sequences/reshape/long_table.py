@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import check_free
+from polars_seq.core.columns.adding import check_free
 from polars_seq.core.errors import SeqError, counted, listing, warn
 from polars_seq.core.frames import col, read_columns, require_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers

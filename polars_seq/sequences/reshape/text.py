@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import check_free, make_room
+from polars_seq.core.columns.adding import check_free, make_room
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import col, read_columns, schema_of
 from polars_seq.core.limits import check_grid

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_seq.core.adding import make_room
+from polars_seq.core.columns.adding import make_room
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import column_names, schema_of
 from polars_seq.core.limits import check_grid

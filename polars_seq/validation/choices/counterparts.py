@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from polars_seq.clustering.overlap import RECOVERED, jaccard, shared_weight
+from polars_seq.clustering.judging.overlap import RECOVERED, jaccard, shared_weight
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Floats, Integers
 

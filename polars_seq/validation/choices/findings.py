@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.overlap import DISSOLVED
+from polars_seq.clustering.judging.overlap import DISSOLVED
 from polars_seq.core.errors import SeqError, SeqWarning
 from polars_seq.core.groups import Groups
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Array, Floats
 from polars_seq.deviance.flags import FLAGS, flag_deviant, prefixed
-from polars_seq.regressions.design import labels_of, variable_of
-from polars_seq.regressions.formula import parse_formula
+from polars_seq.regressions.formulas.design import labels_of, variable_of
+from polars_seq.regressions.formulas.parsing import parse_formula
 from polars_seq.regressions.marginal import marginal_effects
 from polars_seq.regressions.observations import Reference
 from polars_seq.validation.choices.counterparts import Counterparts

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.overlap import adjusted_rand
+from polars_seq.clustering.judging.overlap import adjusted_rand
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number

@@ -13,7 +13,7 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
-from polars_seq.regressions.fitting import fit
+from polars_seq.regressions.models.fitting import fit
 from polars_seq.regressions.observations import Observations
 
 _IMAGINARY_STEP = 1e-100

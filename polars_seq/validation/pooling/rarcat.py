@@ -7,19 +7,19 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from polars_seq.clustering.criteria import criteria_table
+from polars_seq.clustering.judging.criteria import criteria_table
 from polars_seq.core.arguments import listed, random_generator
+from polars_seq.core.columns.lineage import cluster_columns
 from polars_seq.core.errors import SeqError, listing, warn, whole_number
 from polars_seq.core.frames import read_columns, require_columns
 from polars_seq.core.groups import distinct_tuples
-from polars_seq.core.lineage import cluster_columns
 from polars_seq.core.ties import first_least
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.criteria import split_by_weight
 from polars_seq.matrices.handles import resolve_distance
-from polars_seq.regressions.design import categorical_columns
 from polars_seq.regressions.estimates import confidence_level
-from polars_seq.regressions.formula import Formula, parse_formula
+from polars_seq.regressions.formulas.design import categorical_columns
+from polars_seq.regressions.formulas.parsing import Formula, parse_formula
 from polars_seq.regressions.observations import MAX_CATEGORIES, Observations, Reference, observe
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_cases

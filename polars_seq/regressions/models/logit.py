@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Array, Floats
-from polars_seq.regressions.design import chunks, log_probabilities
+from polars_seq.regressions.formulas.design import chunks, log_probabilities
 
 # The probability below which an empty cell may have vanished, in each round. A finite maximum is
 # reached in the first rounds; after them, rounding keeps separated cells from falling further.

@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.regressions.design import Span, chunks, log_probabilities, span_of
 from polars_seq.regressions.errors.sandwich import Sandwich
 from polars_seq.regressions.errors.survey import Replicates
 from polars_seq.regressions.errors.variance import (
@@ -18,6 +17,7 @@ from polars_seq.regressions.errors.variance import (
     square_root,
     with_freedom,
 )
+from polars_seq.regressions.formulas.design import Span, chunks, log_probabilities, span_of
 from polars_seq.regressions.observations import Observations
 
 
@@ -213,8 +213,8 @@ def fit(data: Observations, people: Floats, wider: Fit | None = None) -> Fit:
         return Fit(data, people, span, coefficients, np.eye(rank) / total, np.zeros((rank, 0)))
 
     # statsmodels is slow to import.
-    from polars_seq.regressions.logit import WeightedLogit
-    from polars_seq.regressions.poisson import WeightedPoisson
+    from polars_seq.regressions.models.logit import WeightedLogit
+    from polars_seq.regressions.models.poisson import WeightedPoisson
 
     if data.fractions is not None:
         cell_shares = np.array(

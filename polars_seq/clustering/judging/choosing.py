@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_seq.clustering.criteria import CRITERIA
-from polars_seq.clustering.evidence import Evidence, is_null_table
+from polars_seq.clustering.judging.criteria import CRITERIA
+from polars_seq.clustering.judging.evidence import Evidence, is_null_table
 from polars_seq.clustering.wording import in_words, method_in_words, partition_in_words
-from polars_seq.core.display import Displayed
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import read_columns, schema_of
+from polars_seq.core.interface.display import Displayed
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame
 

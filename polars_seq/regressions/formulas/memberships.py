@@ -12,8 +12,8 @@ from polars_seq.clustering.soft.columns import (
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.regressions.design import place_of
-from polars_seq.regressions.formula import Factor, Formula
+from polars_seq.regressions.formulas.design import place_of
+from polars_seq.regressions.formulas.parsing import Factor, Formula
 
 
 def with_soft_predictors(

@@ -8,7 +8,7 @@ from typing import Any
 
 import lazy_loader
 
-from polars_seq.core.traminer_names import no_attribute, refusing_r_arguments
+from polars_seq.core.interface.traminer_names import no_attribute, refusing_r_arguments
 
 
 def lazy_exports(

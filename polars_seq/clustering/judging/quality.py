@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.criteria import criteria_table
+from polars_seq.clustering.judging.criteria import criteria_table
 from polars_seq.clustering.partitions import METHODS, partition_codes
-from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import listed
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.frames import (
     column_names,

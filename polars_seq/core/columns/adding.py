@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from polars_seq.core.columns.handles import handle_keys
+from polars_seq.core.columns.lineage import Kind, Origin, Step, derived_from
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
-from polars_seq.core.handles import handle_keys
-from polars_seq.core.lineage import Kind, Origin, Step, derived_from
 from polars_seq.core.typing import AnyFrame, Frame
 
 

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from polars_seq.clustering.tie_order import label_ranks
+from polars_seq.clustering.around_medoids.tie_order import label_ranks
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.distances.remeasuring import Padded

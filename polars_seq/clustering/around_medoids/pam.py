@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.around_medoids.medoids import find_medoids
+from polars_seq.clustering.around_medoids.swap_table import SwapTable
+from polars_seq.clustering.around_medoids.tie_order import Ties, in_tie_order
 from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
+from polars_seq.clustering.judging.missingness import warn_if_following_missingness
+from polars_seq.clustering.judging.overlap import adjusted_rand
 from polars_seq.clustering.labels import check_k, numbered_by_size
-from polars_seq.clustering.medoids import find_medoids
-from polars_seq.clustering.missingness import warn_if_following_missingness
-from polars_seq.clustering.overlap import adjusted_rand
-from polars_seq.clustering.swap_table import SwapTable
-from polars_seq.clustering.tie_order import Ties, in_tie_order
-from polars_seq.core.adding import add_columns, check_free
 from polars_seq.core.arguments import random_generator
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, warn, whole_number
 from polars_seq.core.groups import groups_of

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.lineage import cluster_columns
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
-from polars_seq.core.lineage import cluster_columns
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
-from polars_seq.regressions.formula import Formula, Term
+from polars_seq.regressions.formulas.parsing import Formula, Term
 
 MAX_COEFFICIENTS = 2_000
 INTERCEPT = "Intercept"

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.choosing import Choice, choose_k, choose_method
-from polars_seq.clustering.evidence import Evidence
-from polars_seq.clustering.quality import score_partitions
-from polars_seq.clustering.tie_order import Ties, follows_labels, in_tie_order
+from polars_seq.clustering.around_medoids.tie_order import Ties, follows_labels, in_tie_order
+from polars_seq.clustering.judging.choosing import Choice, choose_k, choose_method
+from polars_seq.clustering.judging.evidence import Evidence
+from polars_seq.clustering.judging.quality import score_partitions
 from polars_seq.clustering.wording import method_in_words
 from polars_seq.core.errors import counted
 from polars_seq.core.ties import SUM_TIE
@@ -17,8 +17,8 @@ from polars_seq.distances.remeasuring import CannotMeasureAgain
 from polars_seq.matrices.handles import Entry
 from polars_seq.measures.recipes.procedure import Procedure
 from polars_seq.stats.cases import Cases, load_cases
-from polars_seq.validation.null_samples import varied_sample
-from polars_seq.validation.nulls import NullTest, periods_of
+from polars_seq.validation.nulls.samples import varied_sample
+from polars_seq.validation.nulls.testing import NullTest, periods_of
 
 _MOST_SCORED = 3000
 _MOST_PEOPLE_SCORED = 1_000_000

@@ -5,8 +5,8 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
+from polars_seq.core.columns.stacks import check_takes_a_stack
 from polars_seq.core.errors import SeqError
-from polars_seq.core.stacks import check_takes_a_stack
 
 # Each call here, with the R functions that it stands for.
 _FUNCTIONS = {

@@ -7,8 +7,8 @@ events. statsmodels' own GLM would return an arbitrary number for a category wit
 import numpy as np
 
 from polars_seq.core.typing import Array, Floats
-from polars_seq.regressions.design import chunks
-from polars_seq.regressions.logit import WeightedLogit
+from polars_seq.regressions.formulas.design import chunks
+from polars_seq.regressions.models.logit import WeightedLogit
 
 
 class WeightedPoisson(WeightedLogit):

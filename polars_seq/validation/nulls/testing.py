@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.evidence import TIES_MATTER
+from polars_seq.clustering.around_medoids.tie_order import label_order
+from polars_seq.clustering.judging.evidence import TIES_MATTER
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS, partition_codes
-from polars_seq.clustering.tie_order import label_order
 from polars_seq.core.arguments import listed
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, whole_number
@@ -26,8 +26,8 @@ from polars_seq.matrices.view import View, map_rows
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
 from polars_seq.stats.f_ratios import quotient
-from polars_seq.validation.null_models import NULL_MODELS, Simulator
-from polars_seq.validation.null_samples import people_within, varied_sample
+from polars_seq.validation.nulls.models import NULL_MODELS, Simulator
+from polars_seq.validation.nulls.samples import people_within, varied_sample
 from polars_seq.validation.replicates import replicates as replicate_loop
 
 USUAL_KS = range(2, 16)

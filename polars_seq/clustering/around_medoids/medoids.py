@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from polars_seq.core.adding import add_columns, check_free
+from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import column_names, id_column, one_column, read_columns
 from polars_seq.core.groups import Groups

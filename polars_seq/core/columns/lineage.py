@@ -16,8 +16,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.frames import read_columns, schema_of
-from polars_seq.core.handles import handle_keys
 from polars_seq.core.registry import MOST_BYTES, registry, share_memory, tied
 from polars_seq.core.typing import AnyFrame, Array, Frame
 

@@ -1,0 +1,1 @@
+"""Clusters around their most central cases: PAM, CLARA and the medoids themselves."""

@@ -1,0 +1,1 @@
+"""Judging partitions, and choosing one of them."""

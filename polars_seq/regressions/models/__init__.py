@@ -1,0 +1,1 @@
+"""Fitting each family of model to a design matrix."""

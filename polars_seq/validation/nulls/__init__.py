@@ -1,0 +1,1 @@
+"""Typologies against simulated data that have no types."""
