@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and it covers all that is public."""
 
+import inspect
 import re
 import runpy
 import shlex
@@ -7,6 +8,7 @@ import tomllib
 from pathlib import Path
 from unittest import mock
 
+import polars as pl
 import pytest
 
 import polars_seq as ps
@@ -16,7 +18,7 @@ from polars_seq.measures.catalogue import MEASURES
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *DOCS.rglob("*.md")])
 COMMANDS = ("assign", "cluster", "demo", "describe", "deviants", "joint", "sql")
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -53,7 +55,9 @@ def commands(page):
 
 
 def pages(keep=lambda page: True):
-    return pytest.mark.parametrize("page", [*filter(keep, PAGES)], ids=lambda page: page.name)
+    return pytest.mark.parametrize(
+        "page", [*filter(keep, PAGES)], ids=lambda page: page.relative_to(ROOT).as_posix()
+    )
 
 
 @pages(lambda page: blocks(page, "python"))
@@ -98,7 +102,8 @@ def test_links_and_pictures_resolve(page):
 
 
 def test_every_page_is_in_the_readme_and_every_picture_on_a_page():
-    assert {f"docs/{page.name}" for page in DOCS.glob("*.md")} <= set(links(ROOT / "README.md"))
+    written = [page for page in DOCS.glob("*.md") if "{include}" not in read(page)]
+    assert {f"docs/{page.name}" for page in written} <= set(links(ROOT / "README.md"))
     shown = {Path(link).name for page in PAGES for link in links(page)}
     assert {picture.name for picture in DOCS.glob("images/*.png")} <= shown
 
@@ -117,14 +122,25 @@ def test_the_counterparts_of_r_functions_exist():
     assert [name for kind, name in named if name not in modules[kind].__all__] == []
 
 
-def test_the_api_reference_is_up_to_date():
-    current = runpy.run_path(str(DOCS / "make_api.py"))["page"]()
-    assert read(DOCS / "api.md").splitlines() == current.splitlines(), "Run docs/make_api.py."
+def public_calls():
+    """Return each public function and class under the name by which users call it."""
+    methods = dir(pl.DataFrame().seq)
+    modules = {"df.seq.plot": ps.plots, "expr.seq": ps.expressions, "ps.datasets": ps.datasets}
+    calls = {f"{owner}.{n}": getattr(m, n) for owner, m in modules.items() for n in m.__all__}
+    for name in ps.__all__:
+        if not inspect.ismodule(item := getattr(ps, name)):
+            calls[f"{'df.seq' if name in methods else 'ps'}.{name}"] = item
+    return calls
+
+
+def test_every_public_name_has_one_api_entry():
+    text = "".join(map(read, DOCS.glob("api/*.md")))
+    assert sorted(re.findall(r"^\.\. auto\w+:: (.*)", text, re.MULTILINE)) == sorted(public_calls())
 
 
 def test_the_typed_namespace_is_up_to_date():
-    script = runpy.run_path(str(DOCS / "make_api.py"))
-    assert read(script["STUB"]) == script["stub"](), "Run docs/make_api.py."
+    script = runpy.run_path(str(ROOT / "scripts" / "write_chains_stub.py"))
+    assert read(script["STUB"]) == script["stub"](), "Run scripts/write_chains_stub.py."
 
 
 def test_the_citation_and_the_changelog_have_this_version():

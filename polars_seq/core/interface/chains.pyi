@@ -65,7 +65,7 @@ class SeqLazyFrame(pl.LazyFrame):
     with_columns = _Verb(pl.LazyFrame.with_columns)
     def collect(self, **options: Any) -> SeqDataFrame: ...
 
-# docs/make_api.py writes the rest, from the public functions.
+# scripts/write_chains_stub.py writes the rest, from the public functions.
 
 class FrameNamespace(Generic[_Frame]):
     plot: PlotNamespace
