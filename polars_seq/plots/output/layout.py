@@ -144,7 +144,8 @@ def _suit_panel(panel: Spec, wider: float, size: float) -> None:
             axis.update(labelAngle=-90 if is_tight else -45, labelOverlap=is_tight)
             axis.pop("labelAlign", None)
         elif isinstance(axis.get("tickCount"), int):
-            axis["tickCount"] = max(min(axis["tickCount"], int(width / 40)), 2)
+            # Vega takes the count as a hint, and asked for 2 it often draws only the 0.
+            axis["tickCount"] = min(axis["tickCount"], max(int(width / 40), 3))
         _wrap_axis_title(encoding, width + 10)
     if isinstance(height := panel.get("height"), int | float):
         for encoding in with_axes(panel, "y"):
