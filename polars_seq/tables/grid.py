@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-NO_VALUE = "(no value)"
 UNDEFINED = "–"
 _MOST_DECIMALS = 10
 # XML cannot hold control characters, and a blank line would end a cell in LaTeX.
@@ -40,25 +39,6 @@ class Grid:
     title: str = ""
 
 
-@dataclass(frozen=True)
-class Labels:
-    """The user's words for names and values, which remembers those that were asked for."""
-
-    words: Mapping[str, str]
-    asked: set[str] = field(default_factory=set)
-
-    def of(self, name: object) -> str:
-        text = NO_VALUE if name is None else str(name)
-        self.asked.add(text)
-        return self.words.get(text, text)
-
-    def of_level(self, variable: str, level: object) -> str:
-        """Name a value by the entry ``variable=level``, or else by the entry ``level``."""
-        qualified = f"{variable}={level}"
-        self.asked.add(qualified)
-        return self.words.get(qualified, self.of(level))
-
-
 def one_line(text: str) -> str:
     return _BREAKS.sub(" ", text)
 
@@ -71,8 +51,8 @@ def number(value: float | None, decimals: int, *, thousands: bool = False) -> st
 
 
 def people(value: float | None) -> str:
-    """Print a number of people, which frequency weights can make a fraction."""
-    return number(value, 1 if value and value % 1 else 0, thousands=True)
+    """Print a number of people, which frequency weights or imputations can make a fraction."""
+    return number(value, 1 if value and round(value, 6) % 1 else 0, thousands=True)
 
 
 def decimals_for(values: Iterable[float | None], usual: int, significant: int = 1) -> int:

@@ -9,10 +9,10 @@ import polars as pl
 from scipy import special
 
 from polars_seq.core.errors import SeqError, listing
+from polars_seq.plots.parts.labels import Labels
 from polars_seq.tables.grid import (
     UNDEFINED,
     Grid,
-    Labels,
     Row,
     decimals_for,
     nested_headings,
@@ -153,20 +153,11 @@ def _term_rows(term: _Term, columns: list[_Column], labels: Labels, style: Style
         spreads.append(spread)
     name, base = term
     if base is None:
-        label = " × ".join(_factor_label(factor, labels) for factor in name.split(" × "))
-        labels.asked.add(name)
-        label = labels.words.get(name, label)
+        label = labels.of_term(name)
     else:
         variable, _, level = name.partition("=")
         label = labels.of_level(variable, level)
     return [Row([label, *estimates], indented=base is not None), Row(["", *spreads])]
-
-
-def _factor_label(factor: str, labels: Labels) -> str:
-    variable, is_level, level = factor.partition("=")
-    if not is_level:
-        return labels.of(factor)
-    return f"{labels.of(variable)}: {labels.of_level(variable, level)}"
 
 
 def _cells(row: dict[str, Any], column: _Column, decimals: int, style: Style) -> tuple[str, str]:

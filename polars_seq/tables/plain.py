@@ -6,12 +6,12 @@ from itertools import groupby
 import polars as pl
 
 from polars_seq.patterns.spelling import label_of
+from polars_seq.plots.parts.labels import Labels
 from polars_seq.sequences.columns import is_sequence
 from polars_seq.tables.grid import (
     UNDEFINED,
     Grid,
     Heading,
-    Labels,
     Row,
     decimals_for,
     number,

@@ -5,11 +5,11 @@ import math
 import polars as pl
 
 from polars_seq.core.errors import SeqError
+from polars_seq.plots.parts.labels import Labels
 from polars_seq.tables.grid import (
     UNDEFINED,
     Grid,
     Heading,
-    Labels,
     Row,
     decimals_for,
     number,

@@ -9,11 +9,12 @@ from typing import Any, Literal
 import polars as pl
 
 from polars_seq.core.arguments import as_list
-from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
+from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.io.writing.targets import checked_target, written_whole
-from polars_seq.tables.grid import Grid, Labels
+from polars_seq.plots.parts.labels import Labels
+from polars_seq.tables.grid import Grid
 from polars_seq.tables.models import MODEL_COLUMNS, Style, models_grid
 from polars_seq.tables.plain import plain_grid
 from polars_seq.tables.summaries import SUMMARY_COLUMNS, summary_grid
@@ -79,16 +80,10 @@ def write_table(
         check_choice(name, value, (True, False))
     if digits is not None:
         digits = whole_number("digits", digits, minimum=0)
-    if not isinstance(labels, Mapping | None):
-        raise SeqError(f"labels must be a dict, such as {{'sex': 'Gender'}}, not {labels!r}.")
-    words = Labels({str(name): str(label) for name, label in (labels or {}).items()})
+    words = Labels(labels)
     style = Style(digits, ratios, intervals or ratios, stars)
     grid = _arranged(_by_name(frame), {} if fit is None else _by_name(fit), layout, words, style)
-    if words.words and words.asked.isdisjoint(words.words):
-        raise SeqError(
-            f"The table has none of the names in labels: {listing(words.words)}. It has "
-            f"{listing(sorted(words.asked), 20)}."
-        )
+    words.check_used()
     own_notes = [str(note) for note in as_list(notes or ())]
     grid = replace(grid, title=str(title or ""), notes=[*grid.notes, *own_notes])
     content = _rendered(grid, target)

@@ -19,10 +19,37 @@ def test_terms_are_named_with_their_base_levels(tmp_path):
     table = PEOPLE.seq.multinomial("cluster ~ sex * area + age", reference={"area": "c"})
     labels = {"sex": 'Sex"', "area=b": "Towns", "age": "Age in years"}
     text = picture(table.seq.plot.coefficients(labels=labels), tmp_path)
-    for label in ('Sex": m (vs f)', "area: a (vs c)", "Towns", "Age in years", 'Sex": m × area: a'):
+    for label in (
+        'Sex": m (vs f)',
+        "area: a (vs c)",
+        "Towns (vs c)",
+        "Age in years",
+        'Sex": m × area: a',
+    ):
         assert f">{label}<" in text
-    with pytest.raises(ps.SeqError, match="labels names 'sx'"):
+    with pytest.raises(ps.SeqError, match="none of the names in labels: 'sx'"):
         table.seq.plot.coefficients(labels={"sx": "Sex"})
+
+
+def test_the_labels_of_a_table_serve_its_charts(tmp_path):
+    outcome = PEOPLE["cluster"].max()
+    labels = {"sex": "Sex", "m": "Men", "f": "Women", f"outcome={outcome}": "Last", "other": "x"}
+    effects = PEOPLE.seq.marginal_effects("cluster ~ sex").seq.plot.coefficients(labels=labels)
+    assert ">Sex: Men (vs Women)<" in picture(effects, tmp_path)
+    assert ">Last<" in picture(effects, tmp_path)
+    predicted = PEOPLE.seq.predicted_probabilities("cluster ~ sex", by="sex")
+    text = picture(predicted.seq.plot.predicted_probabilities(labels=labels), tmp_path)
+    assert [word for word in ("Sex", "Men", "Women", "Last") if f">{word}<" not in text] == []
+
+
+def test_a_narrow_panel_keeps_a_scale(tmp_path):
+    table = pl.DataFrame({"outcome": list("abcd"), "estimate": [-0.14, 0.2, 0.25, -0.1]})
+    estimate = pl.col("estimate")
+    table = table.with_columns(
+        sample=pl.lit("all"), term=pl.lit("x"), conf_low=estimate - 0.08, conf_high=estimate + 0.06
+    )
+    table.seq.plot.coefficients(per_row=4).save(tmp_path / "a.svg", width="120mm", font_size=8)
+    assert ">0.2<" in (tmp_path / "a.svg").read_text(encoding="utf-8")
 
 
 def test_a_level_with_its_own_intercept_has_no_base():

@@ -151,3 +151,11 @@ def test_a_filtered_summary_gives_no_wrong_total(tmp_path):
     table = PEOPLE.seq.summary_table("sex").filter(pl.col("level").ne_missing("m"))
     rows = cells_of(table.seq.write_table(tmp_path / "t.html"))
     assert rows[2:] == [["f", "2 (40.0)"], ["Missing, n", "1"]]
+
+
+def test_the_people_of_a_stack_are_whole_where_every_imputation_agrees(tmp_path):
+    people = pl.DataFrame({"sex": ["m"] * 429 + ["f"] * 471})
+    stack = pl.concat(people.with_columns(seq_imputation=copy + 1) for copy in range(10))
+    text = stack.seq.summary_table("sex").seq.write_table(tmp_path / "t.tex").read_text("utf-8")
+    assert "429 (47.7)" in text
+    assert "900.0" not in text

@@ -7,12 +7,13 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.plots.effects.prediction_plots import series_names
+from polars_seq.plots.effects.prediction_plots import labelled, series_names
 from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, levels_of, text_at
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
+from polars_seq.plots.parts.labels import Labels
 from polars_seq.plots.parts.panels import name_lines, people_note, row_length
 from polars_seq.regressions.sensitivity import read_estimates
 
@@ -33,7 +34,7 @@ def coefficients(
     *,
     odds_ratios: bool = False,
     intercept: bool = False,
-    labels: Mapping[str, str] | None = None,
+    labels: Mapping[Any, str] | None = None,
     per_row: int | None = None,
     colors: Colors = None,
     title: str | None = None,
@@ -54,7 +55,7 @@ def coefficients(
     intercept
         Whether to draw the intercept.
     labels
-        Text to show for a column's name or for a whole term, such as ``{"edu": "Education"}``.
+        Words for variables, values, outcomes and whole terms, as in `write_table`.
     per_row
         Panels in a row.
     colors
@@ -80,7 +81,11 @@ def coefficients(
     table = table if intercept or others.is_empty() else others
     table = table.with_columns(pl.col("sample", "term").cast(pl.String))
     samples = levels_of(table["sample"])
-    terms = _readable_terms(table, {} if labels is None else labels)
+    words = Labels(labels)
+    terms = _readable_terms(table, words)
+    compared = ["outcome", "reference"] if is_logit else ["outcome"]
+    table = table.with_columns(labelled(table[name], words, "outcome") for name in compared)
+    words.check_used()
 
     neutral = 1 if odds_ratios else 0
     values = pl.col("estimate", "conf_low", "conf_high")
@@ -134,25 +139,16 @@ def _groups_as_samples(frame: AnyFrame) -> tuple[AnyFrame, bool]:
     return table.with_columns(sample=series_names(table, keys)), True
 
 
-def _readable_terms(table: pl.DataFrame, labels: Mapping[str, str]) -> dict[str, str]:
+def _readable_terms(table: pl.DataFrame, labels: Labels) -> dict[str, str]:
     """Spell ``sex=m`` as ``sex: m (vs f)``, under the user's labels."""
-    if not isinstance(labels, Mapping):
-        raise SeqError("labels maps columns or terms to text, as in {'edu': 'Education'}.")
     table = table if "base" in table.columns else table.with_columns(base=None)
     bases = table.group_by("term", maintain_order=True).agg(pl.col("base").unique())
     readable = {}
-    known = set()
     for term, found in bases.iter_rows():
-        factors = [factor.partition("=") for factor in term.split(" × ")]
-        known |= {term, *(name for name, _, _ in factors)}
-        parts = (f"{labels.get(name, name)}{sign and ': '}{level}" for name, sign, level in factors)
+        readable[term] = labels.of_term(term)
         # Models that are drawn together may have different bases.
-        note = f" (vs {found[0]})" if len(found) == 1 and found[0] is not None else ""
-        readable[term] = str(labels.get(term, " × ".join(parts) + note))
-    if unknown := [name for name in labels if name not in known]:
-        raise SeqError(
-            f"labels names {listing(unknown)}, but the terms are {listing(readable, 20)}."
-        )
+        if len(found) == 1 and found[0] is not None:
+            readable[term] += f" (vs {labels.of_level(term.partition('=')[0], found[0])})"
     return readable
 
 

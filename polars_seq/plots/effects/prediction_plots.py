@@ -1,5 +1,6 @@
 """What a model predicts: probabilities by covariate, and survival by cluster."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import altair as alt
@@ -19,6 +20,7 @@ from polars_seq.plots.parts.chart import (
     text_at,
 )
 from polars_seq.plots.parts.colors import Colors, palette_for
+from polars_seq.plots.parts.labels import Labels
 from polars_seq.plots.parts.panels import name_lines, panel_name, row_length
 
 _INTERVAL = ["estimate", "conf_low", "conf_high"]
@@ -30,7 +32,12 @@ _MOST_STEPS = 600
 
 
 def predicted_probabilities(
-    frame: AnyFrame, *, per_row: int | None = None, colors: Colors = None, title: str | None = None
+    frame: AnyFrame,
+    *,
+    labels: Mapping[Any, str] | None = None,
+    per_row: int | None = None,
+    colors: Colors = None,
+    title: str | None = None,
 ) -> Figure:
     """Draw a table of `predicted_probabilities`, with a panel for each outcome.
 
@@ -39,6 +46,8 @@ def predicted_probabilities(
 
     Parameters
     ----------
+    labels
+        Words for variables, values and outcomes, as in `write_table`.
     per_row
         Panels in a row.
 
@@ -52,7 +61,11 @@ def predicted_probabilities(
     keys = table.columns[table.columns.index("outcome") + 1 : table.columns.index("estimate")]
     if "term" in keys:
         raise SeqError("This is a table of effects. Draw it with plot.coefficients().")
+    words = Labels(labels)
+    table = table.with_columns(labelled(table[key], words, key) for key in ["outcome", *keys])
     first = table[keys[0]] if keys else pl.Series("", ["everyone"] * table.height)
+    first = first.alias(words.of(first.name))
+    words.check_used()
     is_line = first.dtype.is_numeric() and not first.has_nulls()
     is_line &= first.n_unique() > (2 if first.dtype.is_float() else _MOST_CATEGORIES)
     outcomes = table["outcome"].unique(maintain_order=True)
@@ -102,6 +115,13 @@ def predicted_probabilities(
     )
     note = "Those that cannot be estimated are left out." if table["estimate"].has_nulls() else None
     return figure(panels, title=title or "Predicted probabilities", subtitle=note)
+
+
+def labelled(column: pl.Series, labels: Labels, variable: str) -> pl.Series:
+    """Return a column under the user's words for its values or, without any, as it is."""
+    texts = column.cast(pl.String)
+    words = {text: labels.of_level(variable, text) for text in texts.drop_nulls().unique()}
+    return column if list(words) == list(words.values()) else texts.replace(words)
 
 
 def series_names(table: pl.DataFrame, keys: list[str]) -> pl.Series:

@@ -18,13 +18,13 @@ from polars_seq.describe.timelines import Missing, Timelines, load_timelines
 from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline
 from polars_seq.plots.parts.colors import Colors, Palette, palette_for
+from polars_seq.plots.parts.labels import NO_VALUE
 from polars_seq.plots.parts.time_scale import time_encoding
 from polars_seq.sequences.columns import time_title
 
 Order: TypeAlias = str | Sequence[Any] | None
 MAX_PANELS = 100
 MOST_NAMED = 60
-NO_VALUE = "(no value)"
 _PIXELS_PER_CHARACTER = 7
 _PIXELS_PER_SMALL_CHARACTER = 4.6
 MAX_MARKS = 2_000_000

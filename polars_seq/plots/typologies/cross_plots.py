@@ -25,7 +25,8 @@ from polars_seq.plots.parts.chart import (
     white_on_dark,
 )
 from polars_seq.plots.parts.colors import Colors, Palette, by_state, free_label, palette_for
-from polars_seq.plots.parts.panels import NO_VALUE, grid
+from polars_seq.plots.parts.labels import NO_VALUE
+from polars_seq.plots.parts.panels import grid
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.cross_tables import CrossTable, Nulls, cross_table, read_cross_table
 from polars_seq.sequences.encoding import has_data
