@@ -36,7 +36,9 @@ study = ps.Study(given + "/study")
 study.save("careers", careers)
 study.sql("select avg(work_om), now() from careers_pairs")
 careers.seq.export_distances(given + "/pairs.parquet")
-network += [str(each) for each in psutil.Process().net_connections("inet")]
+process = psutil.Process()
+connections = getattr(process, "net_connections", None) or process.connections  # Before psutil 6.
+network += [str(each) for each in connections("inet")]
 print(json.dumps([sorted(written), network]))
 """
 
