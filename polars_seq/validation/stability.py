@@ -1,6 +1,6 @@
 """Bootstrap stability of clusters and of flags."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -40,7 +40,8 @@ class Stability(Displayed):
     """``flag``, the people ``n`` whom it marks and their ``weight``, the middle 95% of each over
     the resamples as ``n_low``, ``n_high``, ``weight_low`` and ``weight_high``, and the mean
     ``jaccard`` similarity of the marked sets."""
-    cases: pl.DataFrame
+    # A notebook saves the repr beside the HTML, so neither may list people.
+    cases: pl.DataFrame = field(repr=False)
     """The frame, with the share of resamples that keep a case with its cluster, ``cluster_rate``,
     and that raise each flag, as ``noise_rate`` or ``deviant_rate``. A case is ``borderline`` if
     the last is between 0.1 and 0.9."""

@@ -28,10 +28,11 @@ def test_a_result_shows_its_words_and_tables_as_text():
 
 def test_a_result_does_not_show_its_people():
     table = pl.DataFrame({"jaccard": [0.25]})
-    page = ps.Stability(table, table, pl.DataFrame({"id": ["person-17"]}))._repr_html_()
+    result = ps.Stability(table, table, pl.DataFrame({"id": ["person-17"]}))
+    page = result._repr_html_()
     assert "0.25" in page
     assert ".cases</code> 1 × 1" in page
-    assert "person-17" not in page
+    assert "person-17" not in page + repr(result)
 
 
 def test_disclosure_control_refuses_a_preview():
