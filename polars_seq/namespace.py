@@ -24,6 +24,7 @@ class Namespace:
     """Holds the frame or expression that its methods apply to."""
 
     _module: str
+    _call: str
 
     def __init__(self, subject: object) -> None:
         self._subject = subject
@@ -34,6 +35,8 @@ class Namespace:
         return [name for name in dir(type(self)) if not name.startswith("_")]
 
     def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and (calls := _calls_named(name)):
+            raise AttributeError(f"{name}() is called as {' or '.join(calls)}.", name=name)
         raise no_attribute(self, "The seq namespace", name)
 
 
@@ -44,6 +47,7 @@ class FrameNamespace(Namespace):
     """
 
     _module = "polars_seq"
+    _call = "df.seq.{}()"
 
     @property
     def plot(self) -> PlotNamespace:
@@ -58,6 +62,7 @@ class PlotNamespace(Namespace):
     """
 
     _module = "polars_seq.plots"
+    _call = "df.seq.plot.{}()"
 
 
 class ExpressionNamespace(Namespace):
@@ -67,6 +72,7 @@ class ExpressionNamespace(Namespace):
     """
 
     _module = "polars_seq.describe.expressions"
+    _call = "df.with_columns(pl.col('seq').seq.{}())"
 
 
 class _UnloadedMethod:
@@ -90,6 +96,12 @@ def _add_methods(owner: type[Namespace]) -> None:
     for name in module.__all__:
         if name.islower() and name not in _NOT_METHODS:
             setattr(owner, name, _UnloadedMethod(module, name))
+
+
+def _calls_named(name: str) -> list[str]:
+    """Spell out how a name is called in each namespace that has it."""
+    owners = Namespace.__subclasses__()
+    return [owner._call.format(name) for owner in owners if name in dir(owner(None))]
 
 
 def _as_method(function: Callable[..., Any]) -> Any:

@@ -43,10 +43,28 @@ def test_a_pandas_frame(call):
         (lambda c: c.drop("cluster").seq.flag_deviant(), r"call pam\(\)"),
         (lambda c: c.seq.flag_deviant().seq.flag_deviant(), "another prefix="),
         (lambda c: c.seq.plot.index("cluster"), "by='cluster'"),
+        (lambda c: c.seq.from_wide(range(1, 3), name="x"), "by name, never by position"),
+        (lambda c: c.seq.weighted(c["siblings"]), r"not a Series.*with_columns\(\)"),
+        (lambda c: c.seq.from_wide(["region"], name="x", states=["N", "S"]), "a mapping"),
     ],
 )
 def test_the_error_names_the_remedy(careers, slip, remedy):
     with pytest.raises(ps.SeqError, match=remedy):
+        slip(careers)
+
+
+@pytest.mark.parametrize(
+    ("slip", "remedy"),
+    [
+        (lambda c: c.seq.turbulence, r"as df.with_columns\(pl.col\('seq'\).seq.turbulence"),
+        (lambda c: c.seq.entropy, r"as df.seq.plot.entropy\(\) or df.with_columns"),
+        (lambda c: c.seq.plot.pam, r"as df.seq.pam\(\)"),
+        (lambda c: pl.col("work").seq.om, r"as df.seq.om\(\)"),
+        (lambda c: c.seq.alphabet, "inner.categories"),
+    ],
+)
+def test_a_name_in_the_wrong_namespace(careers, slip, remedy):
+    with pytest.raises(AttributeError, match=remedy):
         slip(careers)
 
 

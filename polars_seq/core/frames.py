@@ -26,7 +26,11 @@ def require_columns(frame: AnyFrame, names: Iterable[str]) -> None:
     schema = schema_of(frame)
     for name in names:
         if not isinstance(name, str):
-            raise SeqError(f"Expected the name of a column, not {name!r}.")
+            given = "a Series" if isinstance(name, pl.Series) else repr(name)
+            raise SeqError(
+                f"Expected the name of a column, not {given}. Columns go by name, never by "
+                "position. To use values of your own, add them with with_columns() first."
+            )
         if name not in schema:
             nearest = difflib.get_close_matches(name, schema.names(), n=1)
             hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It has {listing(schema, 20)}."
@@ -89,8 +93,9 @@ def col(name: str) -> pl.Expr:
 
 def read_columns(frame: AnyFrame, names: Iterable[str]) -> pl.DataFrame:
     """Collect just these columns, each once, in one pass so that their rows line up."""
+    names = list(names)
+    require_columns(frame, names)
     distinct = list(dict.fromkeys(names))
-    require_columns(frame, distinct)
     if isinstance(frame, pl.DataFrame):
         return pl.DataFrame([frame.get_column(name) for name in distinct])
     return frame.select(pl.selectors.by_name(distinct)).collect()

@@ -259,6 +259,7 @@ def _match(
     if unknown := sorted(seen.difference(matched), key=natural_key):
         raise SeqError(
             f"The values {listing(unknown)} in {source} are not among states= "
-            f"({listing(label_of, 12)}). Add them there, or to null_values= if they mean missing."
+            f"({listing(label_of, 12)}). Add them there, or to null_values= if they mean missing. "
+            "To rename them, give states= a mapping from each value to its label."
         )
     return matched

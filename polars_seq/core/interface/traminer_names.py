@@ -12,6 +12,7 @@ from polars_seq.core.errors import SeqError
 _FUNCTIONS = {
     "df.seq.from_wide(), or from_long(), from_spells() or from_text()": "seqdef seqdecomp",
     "df.seq.to_wide(), or to_long(), to_spells() or to_text()": "seqformat seqconc",
+    "df.schema['seq'].inner.categories": "alphabet seqstatl",
     "df.seq.recode()": "seqrecode",
     "df.seq.coarsen(ties='alphabet')": "seqgranularity",
     "df.seq.missing_summary()": "seqhasmiss",
