@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -13,19 +12,14 @@ from polars_seq.clustering.around_medoids.medoids import find_medoids
 from polars_seq.core.errors import SeqError, real_number
 from polars_seq.core.groups import Groups, distinct_tuples
 from polars_seq.core.ties import exceeds
-from polars_seq.core.typing import Array, Block, Floats, Integers
+from polars_seq.core.typing import Array, Floats
 from polars_seq.deviance.baselines import Baseline, Baselines
-from polars_seq.matrices.scratch import working_array
-from polars_seq.matrices.tasks import run_tasks
-from polars_seq.matrices.view import View, map_panels
 from polars_seq.stats.cases import Cases
-from polars_seq.stats.neighbors import nearest_columns
-from polars_seq.stats.pair_sums import panel_products
+from polars_seq.stats.within_groups import within_groups
 
 _PERCENTILE = re.compile(r"\s*p(\d+(?:\.\d+)?)\s*", re.IGNORECASE | re.ASCII)
 DENSITIES = ("core", "border", "noise")
 CORE, BORDER, NOISE = range(3)
-_SMALL_CLUSTER = 2000
 
 
 def counted_quantile(values: Floats, people: Floats, quantile: float) -> float:
@@ -129,7 +123,10 @@ class Criteria:
         clusters = Groups(cases.groups[cluster].codes[example], cases.groups[cluster].levels)
         self._point_people = np.bincount(self._point, self._people)
         weight = np.bincount(self._point, self._weight).astype(np.float64)
-        sums = self._scan(view, clusters.members(), weight, depth)
+        within = within_groups(view, clusters, weight, depth, eligible=self._point_people > 0)
+        sums = within.totals
+        self._nearest = within.nearest.T
+        self._distances = within.distances.T
 
         totals = np.bincount(clusters.codes, weight)[clusters.codes]
         others = totals[self._point] - self._copies * per_person
@@ -140,31 +137,6 @@ class Criteria:
         self.medoid_distance: Floats = np.where(weight[medoid] > 0, to_medoid, np.nan)[self._point]
         is_copy = self.medoid_distance == 0
         self.baselines = Baselines(cases.groups[cluster], self._weight, self._people, is_copy)
-
-    def _scan(self, view: View, parts: list[Integers], weight: Floats, depth: int) -> Floats:
-        """Fill the lists of nearest points, and return each one's total distance to its cluster."""
-        view.require_passes(sum((len(part) / len(view)) ** 2 for part in parts), "Flagging")
-        depth = min(depth, max(map(len, parts)))
-        sums = np.empty(len(view))
-        self._nearest = working_array((depth, len(view)), np.int32)
-        self._distances = working_array((depth, len(view)), np.float32)
-
-        def scan(part: Integers) -> None:
-            reducer = partial(_scan_panel, weight[part], self._point_people[part] > 0, depth)
-            panels = map_panels(reducer, view.subset(part), description="Flagging")
-            for start, totals, nearest, distances in panels:
-                rows = part[start : start + len(totals)]
-                sums[rows] = totals
-                self._nearest[:, rows] = part[nearest.T]
-                self._distances[:, rows] = distances.T
-
-        # A small stored cluster has too few panels for the threads, so several go at once.
-        small = _SMALL_CLUSTER if view.is_stored else 0
-        run_tasks([partial(scan, part) for part in parts if len(part) <= small], "Flagging")
-        for part in parts:
-            if len(part) > small:
-                scan(part)
-        return sums
 
     def cutoffs(self, deviations: Floats, threshold: Threshold, baseline: Baseline) -> Floats:
         """Return the distance that a threshold stands for, for each unit."""
@@ -205,10 +177,3 @@ class Criteria:
             reached |= holds_core[nearest] & ~exceeds(distances, point_radius)
         codes = np.where(core, CORE, np.where(reached[self._point], BORDER, NOISE))
         return Density(distance, codes.astype(np.uint8), radius)
-
-
-def _scan_panel(
-    weight: Floats, has_people: Array, depth: int, start: int, block: Block
-) -> tuple[int, Floats, Integers, Block]:
-    nearest = nearest_columns(block, depth, start, eligible=has_people)
-    return start, panel_products(weight[None], False, start, block)[:, 0], *nearest

@@ -3,35 +3,28 @@
 import numpy as np
 
 from polars_seq.core.jit import kernel, kernel_reordering
-from polars_seq.core.typing import Array, Block, Floats, Integers
+from polars_seq.core.typing import Block, Floats, Integers
 
 _STRETCH = 64
 
 
 def nearest_columns(
-    block: Block, k: int, diagonal: int, *, with_own: bool = False, eligible: Array | None = None
+    block: Block, k: int, diagonal: int, *, with_own: bool = False
 ) -> tuple[Integers, Block]:
     """Return each row's k nearest columns, and their distances. Ties go to the first column.
 
     `diagonal` is the column of the first row's own case, which is a neighbour only `with_own`.
-    `eligible` marks the columns that may be one. Places left unfilled are infinitely far.
+    Places left unfilled are infinitely far.
     """
     nearest = np.zeros((len(block), k), dtype=np.int64)
     distances = np.full((len(block), k), np.inf, dtype=np.float32)
-    if eligible is None:
-        eligible = np.ones(block.shape[1], dtype=np.bool_)
-    _keep_nearest(block, diagonal, with_own, eligible, nearest, distances)
+    _keep_nearest(block, diagonal, with_own, nearest, distances)
     return nearest, distances
 
 
 @kernel
 def _keep_nearest(
-    block: Block,
-    diagonal: int,
-    with_own: bool,
-    eligible: Array,
-    nearest: Integers,
-    distances: Block,
+    block: Block, diagonal: int, with_own: bool, nearest: Integers, distances: Block
 ) -> None:
     last = nearest.shape[1] - 1
     for i in range(len(block)):
@@ -47,7 +40,7 @@ def _keep_nearest(
                     any_near |= stretch[j] <= worst
                 for j in range(len(stretch) if any_near else 0):
                     found = (stretch[j], left + j)
-                    if stretch[j] <= worst and left + j != own and eligible[left + j]:
+                    if stretch[j] <= worst and left + j != own:
                         place = last + 1
                         while place and found < (distances[i, place - 1], nearest[i, place - 1]):
                             place -= 1

@@ -87,11 +87,10 @@ def test_the_nearest_columns_are_those_of_a_stable_sort(n, k, skips_own, seed):
     rng = np.random.default_rng(seed)
     start = int(rng.integers(n))
     block = rng.integers(6, size=(n - start, n)).astype(np.float32)
-    eligible = rng.random(n) < 0.8
     block.flags.writeable = False
-    nearest, distances = nearest_columns(block, k, start, with_own=not skips_own, eligible=eligible)
+    nearest, distances = nearest_columns(block, k, start, with_own=not skips_own)
     for i, row in enumerate(block):
-        allowed = [j for j in range(n) if eligible[j] and not (skips_own and j == start + i)]
+        allowed = [j for j in range(n) if not (skips_own and j == start + i)]
         expected = sorted(allowed, key=lambda j: row[j])[:k]
         assert nearest[i, : len(expected)].tolist() == expected
         assert distances[i].tolist() == [*row[expected], *[np.inf] * (k - len(expected))]

@@ -26,7 +26,7 @@ from polars_seq.sequences.columns import (
     with_time_axis,
 )
 from polars_seq.stats.cases import Cases, load_cases
-from polars_seq.stats.pair_sums import total_sums
+from polars_seq.stats.within_groups import within_groups
 
 
 def medoids(
@@ -69,13 +69,9 @@ def find_medoids(
 
     Pass `sums` if each unit's weighted total distance to its own group is already known.
     """
-    found = []
-    for units in groups.members():
-        if len(units) == 1:
-            found.append(units[0])
-            continue
-        own = total_sums(view.subset(units), weight[units]) if sums is None else sums[units]
-        found.append(units[first_least(np.where(weight[units] > 0, own, np.inf), DISTANCE_TIE)])
+    sums = within_groups(view, groups, weight).totals if sums is None else sums
+    sums = np.where(weight > 0, sums, np.inf)
+    found = [units[first_least(sums[units], DISTANCE_TIE)] for units in groups.members()]
     return np.array(found, dtype=np.int64)
 
 
