@@ -19,6 +19,13 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
+def _drawing_in_this_process(request, monkeypatch):
+    """Spare each report the start of two processes, and let tests stand in for vl-convert."""
+    if request.path.name != "test_drawing.py":
+        monkeypatch.setattr("polars_seq.reports.converter.CAN_RUN", False)
+
+
+@pytest.fixture(autouse=True)
 def _examples(request, doctest_namespace, tmp_path_factory, monkeypatch):
     if isinstance(request.node, pytest.DoctestItem):
         doctest_namespace.update(pl=pl, ps=ps, cs=pl.selectors)

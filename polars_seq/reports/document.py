@@ -8,6 +8,7 @@ import polars as pl
 from polars_seq.clustering.judging.choosing import Choice
 from polars_seq.core.interface.display import Displayed
 from polars_seq.plots.parts.chart import Figure
+from polars_seq.reports.drawing import draw_ahead
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,8 @@ class Section:
     def add(self, name: str, caption: str, content: pl.DataFrame | Figure, **display: Any) -> None:
         """Append an `Exhibit`."""
         self.parts.append(Exhibit(name, caption, content, **display))
+        if isinstance(content, Figure):
+            draw_ahead(content)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,24 +2,20 @@
 
 import os
 import re
-import threading
 from collections.abc import Mapping
-from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import polars as pl
-import vl_convert
 from markupsafe import Markup
 
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.io.writing.spreadsheets import as_csv
-from polars_seq.matrices.tasks import run_tasks
-from polars_seq.plots.output.fonts import check_letters
 from polars_seq.reports.document import Report
+from polars_seq.reports.drawing import pictures_of
 
 _MANIFEST = ".report-files"
 _UNFINISHED = ".unfinished"
@@ -76,23 +72,17 @@ def write_report(report: Report, folder: Path) -> None:
 def _contents(report: Report) -> dict[str, bytes]:
     """Make the files in memory, so that a run that is killed meanwhile leaves nothing."""
     contents = {}
-    specifications = {}
+    figures = {}
     for exhibit in report.exhibits:
         if isinstance(exhibit.content, pl.DataFrame):
             contents[f"tables/{exhibit.name}.csv"] = _csv(exhibit.content)
         else:
-            specifications[exhibit.name] = exhibit.content.to_dict(validate=False)
+            figures[exhibit.name] = exhibit.content
     drawings = {}
-    one_layout_at_a_time = threading.Lock()  # Meanwhile, other threads paint earlier figures.
-
-    def draw(name: str) -> None:
-        with one_layout_at_a_time:
-            drawings[name] = vl_convert.vegalite_to_svg(specifications[name])
-        contents[f"figures/{name}.svg"] = drawings[name].encode()
-        contents[f"figures/{name}.png"] = vl_convert.svg_to_png(drawings[name], ppi=144)
-
-    run_tasks([partial(draw, name) for name in specifications], "Figures")
-    check_letters("".join(drawings.values()))
+    for name, pictures in zip(figures, pictures_of(list(figures.values())), strict=True):
+        drawings[name] = pictures.svg
+        contents[f"figures/{name}.svg"] = pictures.svg.encode()
+        contents[f"figures/{name}.png"] = pictures.png
     contents["analysis.py"] = report.code.encode()
     contents["report.html"] = _render_page(report, drawings).encode()
     if report.cases.width > 1 and not min_cell():

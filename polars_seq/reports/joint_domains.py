@@ -23,6 +23,7 @@ from polars_seq.domains.moments import Method
 from polars_seq.measures.recipes.joint import How
 from polars_seq.reports import wording
 from polars_seq.reports.document import Exhibit, Report, Section
+from polars_seq.reports.drawing import draws_ahead
 from polars_seq.reports.files import output_folder, write_report
 from polars_seq.reports.imputing import impute_gaps, missingness_findings, take_first_imputation
 from polars_seq.reports.own_columns import set_aside
@@ -40,6 +41,7 @@ _JOINT = {
 }
 
 
+@draws_ahead
 def joint_report(
     frame: AnyFrame,
     out: str | os.PathLike[str],

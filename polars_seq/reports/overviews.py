@@ -23,6 +23,7 @@ from polars_seq.reports.deviants.gaps import judge_gaps
 from polars_seq.reports.deviants.report import checked_clustering, finish, typology
 from polars_seq.reports.deviants.sequences import measure
 from polars_seq.reports.document import Report, Section
+from polars_seq.reports.drawing import draws_ahead
 from polars_seq.reports.files import output_folder, write_report
 from polars_seq.reports.protected import Protected, has_medoids_names
 from polars_seq.reports.script import begin
@@ -31,6 +32,7 @@ from polars_seq.sequences.columns import resolve_sequence, sequence_columns
 from polars_seq.sequences.encoding import Missing
 
 
+@draws_ahead
 def describe_report(
     frame: AnyFrame,
     out: str | os.PathLike[str],
@@ -132,6 +134,7 @@ def _describe(section: Section, lives: AnyFrame, names: Sequence[str], by: str |
         section.add(f"transition_rates{suffix}", "Transitions between periods.", rates)
 
 
+@draws_ahead
 def cluster_report(
     frame: AnyFrame,
     out: str | os.PathLike[str],

@@ -11,7 +11,7 @@ from polars_seq.plots.output.look import FONTS, font_settings
 from polars_seq.plots.output.specs import Spec
 
 _TAG = re.compile(r"<[^>]*>")
-_IN_EVERY_FONT = re.compile(r"[\x00-\u017f–—…−≤≥\s]")  # Liberation Sans has these.
+_UNUSUAL = re.compile(r"[^\x00-\u017f–—…−≤≥“”‘’\s]")  # Liberation Sans has the others.
 _IN_NO_FONT = "\U0003fffd"  # Unassigned in Unicode.
 _MOST_TRIED = 200
 
@@ -32,10 +32,15 @@ def _is_last_resort(font: str) -> bool:
     return _painted("Ag", f"{font}, Liberation Sans") != _painted("Ag", "Liberation Sans")
 
 
+def unusual_letters(svg: str) -> list[str]:
+    """Return the letters and signs in a drawing that the font of vl-convert may lack."""
+    letters = sorted(set(_UNUSUAL.findall(html.unescape(_TAG.sub("", svg)))))
+    return [letter for letter in letters if unicodedata.category(letter)[0] in "LNPS"]
+
+
 def check_letters(svg: str) -> None:
     """Warn of letters in a drawing that no installed font has. Any font that has one is used."""
-    letters = sorted(set(_IN_EVERY_FONT.sub("", html.unescape(_TAG.sub("", svg)))))
-    visible = [letter for letter in letters if unicodedata.category(letter)[0] in "LNPS"]
+    visible = unusual_letters(svg)
     if not visible:
         return
     box = _painted(_IN_NO_FONT, FONTS)
