@@ -1,5 +1,7 @@
 """The command ``polars-seq``."""
 
+import atexit
+import gc
 import io
 import re
 import sys
@@ -20,6 +22,8 @@ _RENAMED = {"kind": "weight_kind", "how='inner'": "join", "form": "text_form"}
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if arguments is None:
+        _spare_full_collections()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Windows would write a file or pipe in its legacy code page, which lacks most letters.
@@ -48,6 +52,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say("error", "Interrupted.")
         return 130
     return 0
+
+
+def _spare_full_collections() -> None:
+    """In our own process, seldom search all of the libraries' objects for cycles."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 1000)
+    atexit.register(gc.freeze)
 
 
 def _in_options(message: str, known: Collection[str]) -> str:
