@@ -61,13 +61,15 @@ def pages(keep=lambda page: True):
 
 
 @pages(lambda page: blocks(page, "python"))
-def test_python_examples_run(page, tmp_path, monkeypatch):
+def test_python_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     namespace = {}
     with mock.patch.dict(MEASURES):  # A page may register a measure.
         for block in blocks(page, "python"):
             exec(compile(block, str(page), "exec"), namespace)
     assert namespace["ps"] is ps
+    printed = capsys.readouterr().out
+    assert [shown for shown in map(str.strip, blocks(page, "text")) if shown not in printed] == []
 
 
 def test_commands_parse():

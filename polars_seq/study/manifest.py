@@ -1,6 +1,6 @@
 """``study.json``: what a study holds. Replacing this one file is what commits a save.
 
-docs/large-data.md describes the format. Whatever a release wrote must open in every later one.
+docs/studies.md describes the format. Whatever a release wrote must open in every later one.
 """
 
 import hashlib
