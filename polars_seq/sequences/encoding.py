@@ -88,8 +88,8 @@ def padded(codes: Array, lengths: Integers, fill: int = 0) -> Array:
 
 def has_data(column: pl.Series) -> Array:
     """Mark the rows that are neither null nor made of missing states alone."""
-    observed = (column.list.drop_nulls().list.len() > 0) | (column.list.len() == 0)
-    return observed.fill_null(False).to_numpy()
+    n_observed = column.list.eval(pl.element().count()).list.first()
+    return ((n_observed > 0) | (column.list.len() == 0)).fill_null(False).to_numpy()
 
 
 def encode(table: pl.DataFrame, sequence: str, missing: str) -> Sequences:

@@ -12,6 +12,7 @@ from polars_seq.sequences.encoding import Cells
 
 _CHUNK = 64
 _NO_CODE = -1
+_MANY_CELLS = 2**24
 
 
 class Spells(NamedTuple):
@@ -53,9 +54,13 @@ def spells_of_rows(codes: Array, lengths: Integers) -> Spells:
 def _spells(
     codes: Array, lengths: Integers, missing: int, close_gaps: bool, state: type, position: type
 ) -> Spells:
-    # Room for a spell in each cell; the pages that are never written take no memory.
-    states: Array = np.empty(len(codes), dtype=state)
-    starts: Array = np.empty(len(codes), dtype=position)
+    # Room for a spell in each cell. Pages that are never written take no memory, but they do count
+    # towards a cap on the heap.
+    most = len(codes)
+    if most > _MANY_CELLS:
+        most = int(np.count_nonzero(codes[1:] != codes[:-1])) + len(lengths)
+    states: Array = np.empty(most, dtype=state)
+    starts: Array = np.empty(most, dtype=position)
     durations = np.empty_like(starts)
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
     room = Spells(states, starts, durations, offsets, lengths, observed=lengths.copy())
