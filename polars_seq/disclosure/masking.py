@@ -15,7 +15,7 @@ from polars_seq.core.groups import distinct_tuples, groups_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.disclosure.cells import HIDDEN, MERGED, hidden_cells, min_cell, topped_up
 from polars_seq.sequences.columns import alphabet, time_axis, with_time_axis
-from polars_seq.sequences.encoding import cells_of, code_type, has_data
+from polars_seq.sequences.encoding import cells_of, code_type, distinct_rows, has_data
 from polars_seq.sequences.weights import WEIGHT_COLUMNS, read_weights, weight_columns
 
 _ROWS_AT_ONCE = 100_000
@@ -110,8 +110,9 @@ def _in_order_of_hiding(
         one = pl.lit(1, table.schema[count]).alias(count)
         table = pl.concat([singles.with_columns(one), others.filter(pl.col(count) > 0)])
     # Among equal weights the sequences decide, never the order of the rows.
-    hashes = [table[name].to_physical().hash().to_numpy() for name in sequences]
-    return table[np.lexsort((*hashes, read_weights(table).values, group_numbers(table, by)))]
+    cells = (cells_of(table.get_column(name)) for name in sequences)
+    ranks = [distinct_rows(each.codes, each.lengths)[0] for each in cells]
+    return table[np.lexsort((*ranks, read_weights(table).values, group_numbers(table, by)))]
 
 
 def _hide_first(grid: Array, group: Integers, taken: Floats) -> None:
