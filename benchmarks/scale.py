@@ -5,13 +5,16 @@ The cap is RLIMIT_DATA, which counts allocations but not mapped files, so this n
 
 import argparse
 import contextlib
+import math
 import multiprocessing
 import os
+import random
 import resource
 import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +23,9 @@ import polars as pl
 import polars_seq as ps
 from benchmarks.harness import forget
 from benchmarks.suites.joint import three_domains
-from polars_seq.matrices.view import map_rows
+from polars_seq.matrices.tasks import run_tasks
 from polars_seq.stats.cases import load_cases
+from polars_seq.stats.within_groups import tiles_of
 
 WORKLOADS = {}
 
@@ -190,18 +194,23 @@ def clocks():
     return np.array([time.perf_counter(), time.process_time()])
 
 
-def sum_rows(start, block):
-    return block.sum(axis=1)
+def one_pass_within_clusters(lives):
+    """Time the distances alone, each pair of distinct sequences within a cluster once.
 
-
-def pass_within_clusters(lives):
-    """Compute each pair of distinct sequences within a cluster, both ways, and only add them up."""
+    A random twentieth of the flags' tiles is computed, and the time is scaled by the pairs.
+    """
     cases = load_cases(lives, None, groups=["cluster"])
-    clusters = cases.groups["cluster"].codes
-    view, _, example = cases.view.distinct(clusters)
-    for cluster in np.unique(clusters):
-        members = view.subset(np.flatnonzero(clusters[example] == cluster))
-        map_rows(sum_rows, members, description="One pass")
+    members = cases.groups["cluster"].members()
+    n_pairs = sum(math.comb(len(units), 2) for units in members)
+    tiles = [tile for units in members for tile in tiles_of(units)]
+    drawn = random.Random(0).sample(tiles, math.ceil(len(tiles) / 20))
+
+    def compute(rows, columns):
+        return sum(cases.view.block(band, columns).size for band in np.array_split(rows, 4))
+
+    start = clocks()
+    n_computed = sum(run_tasks([partial(compute, *tile) for tile in drawn], "One pass"))
+    return n_pairs, (clocks() - start) * n_pairs / n_computed
 
 
 @workload(cap=4e9)
@@ -226,12 +235,12 @@ def safe_report(step, fraction, folder):
     with step("deviant_report, min_cell=10"), ps.Config(min_cell=10):
         report = lives.seq.deviant_report(folder / "report", k=6)
     whole = clocks() - start
-    with step(f"one pass within clusters, {lives['seq'].n_unique():,} distinct"):
-        start = clocks()
-        pass_within_clusters(report.frame)
-        one_pass = clocks() - start
-    print(f"\nFrom spells to the report: {whole[0] / one_pass[0]:.2f}× the pass (target: 1.5×).")
-    print(f"In CPU time: {whole[1]:.1f} s against {one_pass[1]:.1f} s.")
+    n_pairs, one_pass = one_pass_within_clusters(report.frame)
+    n_distinct = report.frame["seq_om"].n_unique()
+    print(f"\n{n_distinct:,} distinct sequences have {n_pairs:,} pairs within clusters.")
+    print(f"From spells to the report takes {whole[0]:.1f} s, and one pass {one_pass[0]:.1f} s:")
+    print(f"{whole[0] / one_pass[0]:.2f}× (target: 1.5×).", end=" ")
+    print(f"In CPU time, {whole[1]:.1f} s against {one_pass[1]:.1f} s.")
 
 
 @workload(cap=4e9)
