@@ -54,7 +54,7 @@ def method_behind(cases: Cases, cluster: str, method: str) -> str:
     old = cases.groups[cluster]
     scores = np.zeros(len(METHODS))
     for number, candidate in enumerate(METHODS):
-        (new,) = partitions_of(cases, candidate, [len(old)])
+        (new,) = partitions_of(cases, candidate, [len(old)], keep=True)
         shared = shared_weight(old.codes, new, cases.weight, (len(old), len(old)))
         scores[number] = np.nanmean(jaccard(shared).max(axis=1))
         if scores[number] >= 1 - SUM_TIE:

@@ -1,32 +1,25 @@
 """The partition on which many clusterings of reweighted data agree."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from polars_seq.clustering.judging.overlap import adjusted_rand
 from polars_seq.clustering.labels import check_k, numbered_by_size
-from polars_seq.clustering.partitions import METHODS
+from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.arguments import listed
 from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice, warn, whole_number
 from polars_seq.core.ties import SUM_TIE, first_greatest
 from polars_seq.core.typing import Array, Floats, Frame
 from polars_seq.deviance.criteria import split_by_weight
-from polars_seq.matrices.view import View
 from polars_seq.stats.cases import load_cases
-from polars_seq.validation.replicates import replicates as run_replicates
+from polars_seq.validation.replicates import run_replicates
 
 _STARTS = 5
 _PASSES_PER_RUN = 2
-
-
-@dataclass(frozen=True, eq=False)
-class _Reweighted:
-    view: View
-    weight: Floats
 
 
 def consensus(
@@ -73,25 +66,19 @@ def consensus(
     alike = split_by_weight(cases).counted()
     unit = np.searchsorted(cases.view.index, alike.view.index)
 
-    def reweight(generator: np.random.Generator) -> _Reweighted:
+    def cluster_again(method: str, generator: np.random.Generator) -> Array:
         # The sum of m people's exponential weights is gamma with shape m.
-        weight = generator.standard_gamma(alike.people) * alike.weight / alike.people
-        return _Reweighted(cases.view, np.bincount(unit, weight, len(cases)).astype(np.float64))
+        drawn = generator.standard_gamma(alike.people) * alike.weight / alike.people
+        weight = np.bincount(unit, drawn, len(cases)).astype(np.float64)
+        (codes,) = partition_codes(cases.view, weight, method, [k], keep=False)
+        return codes.astype(np.min_scalar_type(k))
 
-    runs = [
-        run
-        for method in sorted(chosen)
-        for run in run_replicates(
-            reweight,
-            lambda data, partitions, generator: partitions[0].astype(np.min_scalar_type(k)),
-            method=method,
-            ks=[k],
-            n_replicates=replicates,
-            n_units=len(cases),
-            seed=seed,
-            description="Consensus",
+    runs: list[Array] = []
+    for method in sorted(chosen):
+        run = partial(cluster_again, method)
+        runs += run_replicates(
+            run, replicates, n_units=len(cases), seed=seed, description="Consensus"
         )
-    ]
     ends = [_memberships(runs, start, cases.weight, k) for start in runs[:_STARTS]]
     # The mean squared difference from the runs' indicators is 1 - Σ membership².
     best = ends[first_greatest(np.array([(end**2).sum(axis=0) @ cases.weight for end in ends]))]

@@ -21,7 +21,7 @@ from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.validation.nulls.models import Frequencies
 from polars_seq.validation.nulls.testing import require_room
-from polars_seq.validation.replicates import replicates as replicate_loop
+from polars_seq.validation.replicates import run_replicates
 
 # Tukey's outer fence, Q3 + 3 IQR, is at ln 4 + 3 ln 3 means of an exponential distribution, whose
 # tail beyond it holds 1 / (4 × 27) of the cases. So many are no sign of deviance.
@@ -94,16 +94,15 @@ def expected_deviance(
     )
     cost_weight = people.weight if entry.weighted else np.ones(len(people))
 
-    def simulate(generator: np.random.Generator) -> Cases:
-        return _with_view(people, measure_again(entry, chains.draw(generator), cost_weight))
-
     shares_of = partial(np.average, axis=1, weights=people.weight)
-    outcomes = replicate_loop(
-        simulate,
-        lambda simulated, *_: shares_of(_marks(cluster, rule, simulated)),
-        method=None,
-        ks=(),
-        n_replicates=n_replicates,
+
+    def replicate(generator: np.random.Generator) -> Floats:
+        simulated = _with_view(people, measure_again(entry, chains.draw(generator), cost_weight))
+        return np.asarray(shares_of(_marks(cluster, rule, simulated)))
+
+    outcomes = run_replicates(
+        replicate,
+        n_replicates,
         n_units=len(people),
         seed=seed,
         description="Clusters without deviant cases",

@@ -13,14 +13,14 @@ from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.frames import one_column, schema_of
 from polars_seq.core.interface.display import Displayed
 from polars_seq.core.ties import SUM_TIE
-from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
+from polars_seq.core.typing import AnyFrame, Array, Floats
 from polars_seq.deviance.baselines import Baseline
 from polars_seq.deviance.criteria import Criteria, split_by_weight
 from polars_seq.deviance.flags import FLAGS, Rule, prefixed
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.f_ratios import quotient
 from polars_seq.validation.agreement import method_behind
-from polars_seq.validation.replicates import replicates
+from polars_seq.validation.replicates import partitions_of, run_replicates
 
 _RATES = ("cluster_rate", *(f"{flag}_rate" for flag in FLAGS))
 _BORDERLINE = (0.1, 0.9)
@@ -110,12 +110,9 @@ def stability(
                 "these rows. Pass the thresholds that flag_deviant() had, or flag the rows again."
             )
     method = None if method is None else method_behind(cases, cluster, method)
-    outcomes = replicates(
-        drawn.resample,
-        partial(_judge, cases, cluster, rule),
-        method=method,
-        ks=[len(cases.groups[cluster])],
-        n_replicates=resamples,
+    outcomes = run_replicates(
+        partial(_judge, cases, drawn, cluster, rule, method),
+        resamples,
         n_units=len(distinct),
         seed=seed,
         description="Bootstrap",
@@ -147,16 +144,17 @@ def stability(
 
 def _judge(
     cases: Cases,
+    drawn: Cases,
     cluster: str,
     rule: Rule,
-    resample: Cases,
-    partitions: list[Integers],
+    method: str | None,
     generator: np.random.Generator,
 ) -> tuple[Array, Floats, Floats]:
     """Return a resample's flags, each cluster's similarity to its match, and which units stay.
 
     NaN marks a cluster or a unit that was not clustered in it.
     """
+    resample = drawn.resample(generator)
     units = np.searchsorted(cases.origin, resample.origin)
     # People of weight 0 are never drawn, and stay the neighbours that they are in the data.
     people = np.where(cases.weight > 0, 0, cases.people)
@@ -168,8 +166,9 @@ def _judge(
     old = cases.groups[cluster].codes[units]
     similarity = np.full((len(cases.groups[cluster]), 1), np.nan)
     stays = np.full(len(cases), np.nan)
-    for new in partitions:
+    if method is not None:
         k = len(similarity)
+        (new,) = partitions_of(resample, method, [k])
         similarity = jaccard(shared_weight(old, new, resample.weight, (k, k)))
         stays[units] = new == similarity.argmax(axis=1)[old]
     return np.array(flags), similarity.max(axis=1), stays

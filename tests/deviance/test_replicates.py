@@ -13,7 +13,7 @@ from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import load_cases
 from polars_seq.stats.neighbors import nearest_columns
-from polars_seq.validation.replicates import replicates
+from polars_seq.validation.replicates import partitions_of, run_replicates
 
 
 @pytest.fixture(scope="module")
@@ -22,16 +22,12 @@ def cases():
 
 
 def run(make, n_replicates, seed=0, method="ward"):
-    return replicates(
-        make,
-        lambda data, partitions, generator: ([p.tolist() for p in partitions], generator.random()),
-        method=method,
-        ks=[2, 3],
-        n_replicates=n_replicates,
-        n_units=80,
-        seed=seed,
-        description="Test",
-    )
+    def replicate(generator):
+        data = make(generator)
+        partitions = partitions_of(data, method, [2, 3]) if method else []
+        return [codes.tolist() for codes in partitions], generator.random()
+
+    return run_replicates(replicate, n_replicates, n_units=80, seed=seed, description="Test")
 
 
 def test_a_replicate_depends_on_the_seed_and_its_number_alone(cases):

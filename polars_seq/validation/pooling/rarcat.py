@@ -27,7 +27,7 @@ from polars_seq.stats.f_ratios import finite
 from polars_seq.validation.agreement import method_behind
 from polars_seq.validation.pooling.crossed_effects import pool
 from polars_seq.validation.pooling.membership_effects import MembershipEffects
-from polars_seq.validation.replicates import replicates as run_replicates
+from polars_seq.validation.replicates import partitions_of, run_replicates
 
 _MOST_FOLLOWED = 2000
 _FOLLOWING_STREAM = 3
@@ -140,9 +140,9 @@ def rarcat(
         used = np.flatnonzero((pattern >= 0) & (people > 0))
         return model.of(codes[used], n_clusters, pattern[used], people[used], person_weight[used])
 
-    def score(
-        resample: Cases, partitions: list[Integers], generator: np.random.Generator
-    ) -> _Replicate:
+    def replicate(generator: np.random.Generator) -> _Replicate:
+        resample = replace(cases, groups={}).resample(generator)
+        partitions = partitions_of(resample, method, ks)
         best = 0
         if len(ks) > 1:
             hubert_c = criteria_table(resample, distance, partitions)["hubert_c"]
@@ -158,14 +158,7 @@ def rarcat(
 
     runs = list(
         run_replicates(
-            replace(cases, groups={}).resample,
-            score,
-            method=method,
-            ks=ks,
-            n_replicates=replicates,
-            n_units=len(distinct),
-            seed=seed,
-            description="RARCAT",
+            replicate, replicates, n_units=len(distinct), seed=seed, description="RARCAT"
         )
     )
     pooled = _pooled(runs, clusters.codes[followed], person_weight[followed], len(clusters))
