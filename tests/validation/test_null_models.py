@@ -7,8 +7,8 @@ import pytest
 
 from polars_seq.distances.remeasuring import sequences_of
 from polars_seq.matrices.handles import lookup
+from polars_seq.validation.nulls.max_t import compared
 from polars_seq.validation.nulls.models import NULL_MODELS, Simulator
-from polars_seq.validation.nulls.testing import compared
 from tests.support import SHARED, case_frame, lives
 
 PATH = SHARED / "further" / "null_models.json"

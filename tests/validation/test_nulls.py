@@ -3,16 +3,20 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.spatial.distance import cdist
 
 import polars_seq as ps
 from benchmarks.calibration import generators
 from benchmarks.calibration.generators import frame_of
+from benchmarks.calibration.suites import typologies
+from polars_seq.clustering.judging.evidence import sharpest_nearby
 from polars_seq.core.registry import registry
 from polars_seq.stats.cases import load_cases
 from polars_seq.validation.nulls import choice as null_choice
-from polars_seq.validation.nulls.choice import default_choice, sharpest_nearby
-from polars_seq.validation.nulls.samples import varied_sample
-from polars_seq.validation.nulls.testing import exceedances
+from polars_seq.validation.nulls.choice import default_choice
+from polars_seq.validation.nulls.max_t import exceedances
+from polars_seq.validation.nulls.samples import Units, varied_sample
+from polars_seq.validation.nulls.valley import valley_depth
 from tests.support import lives
 
 QUICK = {"method": "ward", "replicates": 19}
@@ -40,6 +44,8 @@ def test_the_table_has_the_silhouettes_of_the_real_partitions_and_leaves_nothing
     expected = frame.seq.compare_partitions([2, 3])["silhouette"].to_list() * 2
     np.testing.assert_allclose(table["silhouette"], expected)
     np.testing.assert_allclose(table["z"] * table["null_sd"] + table["null_mean"], expected)
+    r2 = frame.seq.compare_partitions([2, 3])["pseudo_r2"].to_list() * 2
+    np.testing.assert_allclose(table["pseudo_r2"], r2)
     choice = table.seq.choose_k()
     assert (choice.k, choice.beats_null) == (3, True)
     assert "all 120 people by PAM and Ward into 2 and 3 clusters" in choice.explanation
@@ -62,6 +68,69 @@ def test_one_change_is_no_types_though_identical_sequences_cluster_perfectly():
     assert choice.k <= 3
     assert "no evidence of types" in choice.explanation
     assert "a summary" in choice.explanation
+
+
+def two_timings():
+    generator = np.random.default_rng(0)
+    halves = [generators.spells(generator, 150, [0, 1, 2], at, 4) for at in [(8, 18), (20, 30)]]
+    return frame_of(work=np.vstack(halves)).seq.om()
+
+
+def test_two_types_that_overlap_are_found_by_the_valley_between_them():
+    table = two_timings().seq.null_test(range(2, 5), **QUICK)
+    assert table["p_value"].min() > 0.05
+    assert table["valley"].is_null().to_list() == [False, True, True]
+    choice = table.seq.choose_k()
+    assert (choice.k, choice.beats_null) == (2, True)
+    assert "thin out between the 2 clusters of Ward" in choice.explanation
+    assert "thin out" in str(table.seq.plot.null_test().to_dict()["title"])
+    harder = table.with_columns(null=pl.lit("duration"), valley_needed=20.0)
+    assert pl.concat([table, harder]).seq.choose_k().beats_null is False
+
+
+@pytest.mark.parametrize("simulate", [typologies.sliding_spell, typologies.uniform_change])
+def test_a_continuum_has_no_valley(simulate):
+    frame = frame_of(work=simulate(np.random.default_rng(0))).seq.om()
+    assert frame.seq.null_test(2, **QUICK)["valley"].item() < 1
+
+
+def test_the_valley_of_a_chain_is_that_of_its_simulations():
+    frame = frame_of(work=generators.chain(np.random.default_rng(0), 300, n_states=2)).seq.om()
+    depth, needed = frame.seq.null_test(2, **QUICK).select("valley", "valley_needed").row(0)
+    assert 1.645 < depth < needed
+
+
+def test_the_valley_agrees_with_a_count_of_points_in_the_plane():
+    generator = np.random.default_rng(0)
+    codes = np.arange(120) % 2
+    points = generator.normal(size=(120, 2)) + np.outer(codes, [4, 0])
+    copies = generator.integers(1, 4, 120).astype(float)
+    frame = pl.DataFrame({"id": range(120)}).seq.with_matrix(cdist(points, points))
+    cases = load_cases(frame, None)
+    units = Units(cases.view.subset(cases.unit), copies, copies)
+    depth = valley_depth(units, codes, step=0)
+    assert valley_depth(units, codes, step=2) == 0
+
+    points, codes = (np.repeat(each, copies.astype(int), axis=0) for each in (points, codes))
+    first, second = (points[codes == code].mean(axis=0) for code in (0, 1))
+    span = np.linalg.norm(second - first)
+    place = (points - first) @ (second - first) / span**2
+    close = np.maximum(1 - (4 * cdist(points, points) / span) ** 2, 0) - np.eye(len(points))
+    near = {at: np.maximum(1 - (4 * (place - at)) ** 2, 0) for at in (0, 0.5, 1)}
+
+    def fewer_neighbours(at, weight):
+        centre, border = (np.average(close @ weight, weights=near[x] * weight) for x in (at, 0.5))
+        return centre - border
+
+    falls = []
+    for at in (0, 1):
+        fewer = near[at] - near[0.5]
+        falls.append(fewer.sum() / np.linalg.norm(fewer))
+        fall = fewer_neighbours(at, np.ones(len(points)))
+        slopes = [(fewer_neighbours(at, 1 + 1e-6 * e) - fall) / 1e-6 for e in np.eye(len(points))]
+        falls.append(fall / np.linalg.norm(slopes))
+    assert np.argmin(falls) % 2 == 1  # The harder of the two formulas decides.
+    assert depth == pytest.approx(min(falls), rel=1e-3)
 
 
 def test_types_without_any_variation_are_types():
@@ -191,6 +260,17 @@ def test_the_choice_is_the_peak_with_the_widest_lead_under_every_null():
     assert pl.concat([table, better]).seq.choose_k().method == "pam"
     harder = table.with_columns(null=pl.lit("duration"), p_value=0.3)
     assert pl.concat([table, harder]).seq.choose_k().beats_null is False
+
+
+def test_two_close_types_beside_a_distant_one_are_found_by_the_elbow():
+    table = table_of([0.63, 0.6, 0.54, 0.44], [0.34, 0.38, 0.39, 0.37], [0.01] * 4)
+    assert table.seq.choose_k().k == 2
+    table = table.with_columns(pseudo_r2=1 - np.exp(-np.cumsum([0.59, 0.33, 0.12, 0.11])))
+    choice = table.seq.choose_k()
+    assert (choice.k, choice.ranking["k"][0]) == (3, 3)
+    assert "width of 0.60, against 0.38" in choice.explanation
+    assert "favours about 2 clusters" in choice.explanation
+    assert table.filter(pl.col("k") != 3).seq.choose_k().k == 2
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ for description, simulate in typologies.WITHOUT_TYPES.items():
 
 for description, simulate, replications in [
     (SEVERAL_TYPES, typologies.several_types, 30),
-    (TIMING.format(12, 3), partial(typologies.two_timings, 12, 3), 10),
+    (TIMING.format(12), partial(typologies.two_timings, 12), 10),
 ]:
     design(description, TYPES, replications=replications, quick=0)(partial(some_types, simulate))
 

@@ -85,8 +85,14 @@ def several_types(generator):
     return generators.types(generator, n, k, sd=generator.uniform(2, 5))[0], k
 
 
-def two_timings(shift, most_sd, generator):
-    sd = generator.uniform(2, most_sd)
+def sliding_spell(generator):
+    """A continuum that curves: a spell of about 10 periods, at any time."""
+    ends = generator.uniform(3, 23, (N, 1)) + generator.normal([0, 10], 1, (N, 2))
+    return generators.one_change(ends[:, 0]) ^ generators.one_change(ends[:, 1])
+
+
+def two_timings(shift, generator):
+    sd = generator.uniform(2, 5)
     changes = [(8, 18), (8 + shift, 18 + shift)]
     halves = [generators.spells(generator, N // 2, [0, 1, 2], each, sd) for each in changes]
     return np.vstack(halves), 2
@@ -104,13 +110,14 @@ WITHOUT_TYPES = {
     "One change, at a uniform time within 12 to 36 periods": uniform_change,
 }
 SEVERAL_TYPES = "2 to 8 types, SD 2 to 5"
-TIMING = "Two types that differ only in timing, by {} periods, SD 2 to {}"
+TIMING = "Two types that differ only in timing, by {} periods, SD 2 to 5"
 
 for description, simulate in WITHOUT_TYPES.items():
-    design(description, NO_TYPES, replications=60, quick=2)(partial(no_types, simulate, plain))
+    design(description, NO_TYPES, replications=100, quick=2)(partial(no_types, simulate, plain))
 
 for description, simulate, measure in [
     ("One type", one_type, plain),
+    ("One spell of about 10 periods, at a uniform time", sliding_spell, plain),
     ("A chain, with sampling weights", chain, weighted),
     ("A chain, with gaps as a state", chain, with_gaps),
     ("A chain, with unequal lengths", chain, of_unequal_length),
@@ -120,14 +127,13 @@ for description, simulate, measure in [
 
 for description, simulate, replications in [
     (SEVERAL_TYPES, several_types, 200),
-    (TIMING.format(12, 3), partial(two_timings, 12, 3), 30),
+    (TIMING.format(12), partial(two_timings, 12), 100),
 ]:
     trial = partial(some_types, simulate, plain)
     design(description, TYPES, replications=replications, quick=2)(trial)
 
 for description, simulate, measure in [
-    (TIMING.format(10, 3), partial(two_timings, 10, 3), plain),
-    (TIMING.format(12, 5), partial(two_timings, 12, 5), plain),
+    (TIMING.format(10), partial(two_timings, 10), plain),
     ("80% share one sequence, the rest are three types", beside_a_dominant_sequence, plain),
     ("2 to 8 types, with sampling weights", several_types, weighted),
     ("2 to 8 types, with gaps as a state", several_types, with_gaps),

@@ -48,9 +48,11 @@ def choose_k(frame: AnyFrame, distance: str | None = None) -> Choice:
     """Suggest a method and a number of clusters from `null_test` or `compare_partitions`.
 
     In a table of `null_test`, a partition is evidence of types if its ``p_value`` is at most 0.05
-    under every null. Of those at which the silhouette peaks, the choice has the smallest k whose
+    under every null. Of those at which the silhouette peaks, the test favours the smallest k whose
     lead over the null is within 0.3 ``null_sd`` of the widest, and at that k the method with the
-    wider silhouette. If there are none, ``beats_null`` is False and the choice is only a summary.
+    wider silhouette. From there k climbs to that method's best silhouette and elbow in pseudo R².
+    A deep enough ``valley`` is evidence of two types. If there is no evidence, ``beats_null`` is
+    False and the choice is only a summary.
 
     In a table of criteria, each is rescaled from 0, for the worst partition in the table, to 1,
     for the best. The score is the mean of four views: the silhouette, the point-biserial
@@ -73,12 +75,7 @@ def choose_k(frame: AnyFrame, distance: str | None = None) -> Choice:
     if is_null_table(frame):
         if distance is not None:
             raise SeqError("The table of null_test() has one distance. Leave distance= out.")
-        evidence = Evidence.of(frame)
-        explanation = " ".join([evidence.verdict(), evidence.reason(), evidence.tested()])
-        ranking = evidence.ranking()
-        return Choice(
-            ranking["k"][0], ranking["method"][0], explanation, ranking, evidence.beats_null
-        )
+        return choice_by(Evidence.of(frame))
     values = long_criteria(frame).filter(pl.col("k") > 1)
     if distance is not None:
         check_choice("distance", distance, values["distance"].unique(maintain_order=True).to_list())
@@ -86,6 +83,12 @@ def choose_k(frame: AnyFrame, distance: str | None = None) -> Choice:
     values, ranking = _scored(values)
     method, k, _ = ranking.row(0)
     return Choice(k, method, _explanation(values, ranking, sampled=is_sampled(frame)), ranking)
+
+
+def choice_by(evidence: Evidence) -> Choice:
+    explanation = " ".join([evidence.verdict(), evidence.reason(), evidence.tested()])
+    method = evidence.favoured["method"]
+    return Choice(evidence.k, method, explanation, evidence.ranking(), evidence.beats_null)
 
 
 def choose_method(frame: AnyFrame, k: int) -> tuple[str, str]:

@@ -9,7 +9,13 @@ import polars as pl
 
 from polars_seq.clustering.judging.choosing import is_best, is_sampled, long_criteria
 from polars_seq.clustering.judging.criteria import CRITERIA
-from polars_seq.clustering.judging.evidence import LEVEL, NULL_COLUMNS, TIES_MATTER, null_table
+from polars_seq.clustering.judging.evidence import (
+    LEVEL,
+    NULL_COLUMNS,
+    TIES_MATTER,
+    Evidence,
+    null_table,
+)
 from polars_seq.clustering.judging.quality import unit_silhouettes
 from polars_seq.clustering.wording import METHOD_LABELS, NULL_LABELS
 from polars_seq.core.arguments import listed
@@ -220,6 +226,8 @@ def null_test(
     ]
     if has_ties:
         subtitle.append("It must also do so when identical sequences count as different (dotted).")
+    if Evidence.of(frame).favoured["has_valley"]:
+        subtitle.append("There is other evidence of types: the people thin out between 2 clusters.")
     if is_sampled(frame):
         subtitle[0] += " Estimated from a sample."
     return figure(grid, title=title, subtitle=subtitle)

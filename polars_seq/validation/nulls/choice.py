@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from polars_seq.clustering.around_medoids.tie_order import Ties, follows_labels, in_tie_order
-from polars_seq.clustering.judging.choosing import Choice, choose_k, choose_method
+from polars_seq.clustering.judging.choosing import Choice, choice_by, choose_k, choose_method
 from polars_seq.clustering.judging.evidence import Evidence
 from polars_seq.clustering.judging.quality import score_partitions
 from polars_seq.clustering.wording import method_in_words
 from polars_seq.core.errors import counted
-from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame
 from polars_seq.distances.remeasuring import CannotMeasureAgain
 from polars_seq.matrices.handles import Entry
@@ -30,9 +28,6 @@ _CELLS_FOR_99 = 20_000
 _CELLS_FOR_39 = 80_000
 _MOST_CELLS_SIMULATED = 1_000_000
 _PEOPLE_AS_DEAR_AS_A_SEQUENCE = 8
-# An elbow at which the gain falls to a third is worth about 0.1 of silhouette.
-_ELBOW_WEIGHT = 0.1
-_LEAST_GAIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +88,10 @@ def default_choice(
         tested = ""
     else:
         null = table
-        evidence = Evidence.of(table)
-        own, about_k = _refined(evidence, criteria.filter(method=methods[0]))
-        verdict = evidence.at(own.k).verdict()
+        evidence = Evidence.of(table, criteria.filter(method=methods[0]))
+        own = choice_by(evidence)
+        about_k = evidence.reason()
+        verdict = evidence.verdict()
         tested = evidence.tested() + " It stopped early, as the answer was clear." * stopped
     if k is not None and k != own.k:
         about_k = f"You asked for {counted(k, 'cluster')}; the data alone would give {own.k}."
@@ -107,47 +103,6 @@ def default_choice(
     choice = replace(own, k=k, method=method or better, explanation=explanation)
     ties: Ties = "alphabet" if scored.sampled or follows_labels(entry) else "labels"
     return DefaultChoice(choice, criteria, null, verdict, about_k, about_method, tested, ties)
-
-
-def _refined(evidence: Evidence, criteria: pl.DataFrame) -> tuple[Choice, str]:
-    """Return the test's choice with the k that one method's criteria favour near it, and why."""
-    tested = choose_k(evidence.table)
-    tried = criteria.filter(pl.col("k") <= evidence.table["k"].max())
-    k = sharpest_nearby(tried, tested.k) if evidence.beats_null else tested.k
-    if k == tested.k:
-        return tested, evidence.reason()
-    reason = (
-        f"The test favours about {tested.k}. Near that, the clusters of "
-        f"{method_in_words(criteria['method'][0])} are sharpest at {k}, by their silhouette and "
-        "the elbow in pseudo R²."
-    )
-    if evidence.at(k).chosen["k"] != k:
-        reason += f" Ward's own {k} clusters do not beat the simulations."
-    ranking = tested.ranking.sort(pl.col("k") != k, maintain_order=True)
-    return replace(tested, k=k, ranking=ranking), reason
-
-
-def sharpest_nearby(criteria: pl.DataFrame, k: int) -> int:
-    """Climb from k to the best silhouette and elbow, in one method's criteria for 2, 3, ... k.
-
-    A cluster's gain is the fall in the log of the unexplained discrepancy. The elbow is the log of
-    that gain over the next cluster's. A step goes one down or up to two up: a split into a few
-    broad groups is a peak in most data, and would hide the types within them.
-    """
-    unexplained = np.append(1, 1 - criteria["pseudo_r2"].to_numpy())
-    gains = np.maximum(-np.diff(np.log(np.maximum(unexplained, SUM_TIE))), _LEAST_GAIN)
-    elbows = np.append(np.log(gains[:-1] / gains[1:]), 0)
-    widths = criteria.select(pl.coalesce("silhouette", "silhouette_weighted")).to_series()
-    scores = np.nan_to_num(widths.to_numpy() + _ELBOW_WEIGHT * elbows).round(9)
-    score = dict(zip(criteria["k"], scores, strict=True))
-    while k in score:
-        best = max(
-            (each for each in (k, k - 1, k + 1, k + 2) if each in score), key=score.__getitem__
-        )
-        if best == k:
-            break
-        k = best
-    return k
 
 
 def _numbers_to_try(cases: Cases, most: int) -> range:

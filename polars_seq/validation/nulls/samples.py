@@ -1,16 +1,26 @@
 """Samples for choosing a typology, which no one sequence fills and no order of states changes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.groups import distinct_tuples
-from polars_seq.core.typing import Integers
+from polars_seq.core.typing import Floats, Integers
+from polars_seq.matrices.view import View
 from polars_seq.sequences.weights import Weights
 from polars_seq.stats.cases import Cases
 
 _STREAM = (0, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """A data set's distinct sequences, in the order that settles ties between them."""
+
+    view: View
+    weight: Floats
+    self_weight: Floats
 
 
 def varied_sample(cases: Cases, n_distinct: int | None, most_people: int, seed: int) -> Cases:

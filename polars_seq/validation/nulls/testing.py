@@ -1,21 +1,18 @@
 """Testing a typology against simulated data that have no types."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from polars_seq.clustering.around_medoids.tie_order import label_order
-from polars_seq.clustering.judging.evidence import TIES_MATTER
+from polars_seq.clustering.judging.evidence import Evidence
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.partitions import METHODS, partition_codes
 from polars_seq.core.arguments import listed
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, whole_number
 from polars_seq.core.groups import group_sums
-from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.distances.remeasuring import Padded, measure_again, sequences_of
 from polars_seq.matrices.handles import Entry
@@ -25,21 +22,21 @@ from polars_seq.matrices.tiles import fill_square
 from polars_seq.matrices.view import View, map_rows
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
-from polars_seq.stats.f_ratios import quotient
+from polars_seq.validation.nulls.max_t import compared, is_hopeless, widths_of
 from polars_seq.validation.nulls.models import NULL_MODELS, Simulator
-from polars_seq.validation.nulls.samples import people_within, varied_sample
-from polars_seq.validation.replicates import replicates as replicate_loop
+from polars_seq.validation.nulls.samples import Units, people_within, varied_sample
+from polars_seq.validation.nulls.valley import VALLEY_REPLICATES, depth_needed, valley_depth
+from polars_seq.validation.replicates import Score, run_replicates
 
 USUAL_KS = range(2, 16)
 # Simulating a person takes far less than measuring a sequence, but not nothing.
 _PEOPLE_PER_SEQUENCE = 20
 _BYTES_PER_CELL = 50
 _LEAST_ROOM = 10**8
-_FEWEST_BEFORE_STOPPING = 19
-_HOPELESS = 0.1
 # People whose timing differs by up to this many periods count as no closer than that.
 _STEPS_APART = 2
 _TWINS = 50
+_VALLEY_SCHEMA = {"null": str, "method": str, "k": int, "valley": float, "valley_needed": float}
 
 
 def null_test(
@@ -90,9 +87,13 @@ def null_test(
         makes. Where that is 0.01 or more lower, it is tested too, and ``p_value`` is the larger of
         the two; ``p_plain`` is that of the silhouette alone.
 
-        Last come the ``replicates`` run, the people ``n``, whether they were ``sampled``, and
-        whether the ``costs`` were ``"estimated"`` again, ``"fixed"``, or kept as ``"saved"`` by a
-        study that did not record their method.
+        Then come the data's ``pseudo_r2``, the ``replicates`` run, the people ``n``, whether they
+        were ``sampled``, and whether the ``costs`` were ``"estimated"`` again, ``"fixed"``, or kept
+        as ``"saved"`` by a study that did not record their method.
+
+        If no silhouette beats the null, the rows with k = 2 have a ``valley``: by how many standard
+        errors the border of the two clusters is less crowded than their centres. It is evidence of
+        types too if it exceeds ``valley_needed``, which is set by up to 99 replicates of its own.
 
     Examples
     --------
@@ -119,15 +120,6 @@ def null_test(
     if k is USUAL_KS:
         ks = [each for each in ks if each <= len(test.people)]
     return test.table(ks, methods, models, n_replicates, stop_early=stop_early)
-
-
-@dataclass(frozen=True, eq=False)
-class _Units:
-    """A data set's distinct sequences, in the order that settles ties between them."""
-
-    view: View
-    weight: Floats
-    self_weight: Floats
 
 
 class NullTest:
@@ -174,34 +166,65 @@ class NullTest:
         data = self._units(self._everyone, self._domains if self._by_labels else None)
         ks = [check_k(k, data.weight) for k in ks]
         data.view.require_passes(n_replicates / 2, "The null test")
-        score = partial(_silhouettes, ks, methods, _STEPS_APART * self._step(data))
-        observed = score(data)
+        step = self._step(data)
+        partitions = _partitions(data, ks, methods)
+        observed = widths_of(partitions, _STEPS_APART * step)
+        r2 = pl.Series([sums.r2(squared=False) for sums in partitions]).fill_nan(None)
         labels = pl.DataFrame([(m, k) for m in methods for k in ks], ["method", "k"], orient="row")
-        alphabets = [source.states for source in self._entry.sources]
+
+        def score(units: Units) -> Floats:
+            return widths_of(_partitions(units, ks, methods), _STEPS_APART * step)
+
         tables = []
         for model in models:
-            simulator = Simulator(model, self._domains, alphabets, self._weight)
             scores = []
-            for found in replicate_loop(
-                partial(self._simulated, simulator, n_replicates),
-                lambda units, *_: score(units),
-                method=None,
-                ks=(),
-                n_replicates=n_replicates,
-                n_units=min(len(self._weight), 2 * (self._sample or len(self._weight))),
-                seed=self._seed,
-                description=f"Null model {model!r}",
-            ):
+            for found in self._replicates(model, score, n_replicates):
                 scores.append(found)
-                if stop_early and _is_hopeless(observed[0], np.array(scores)[:, 0], n_replicates):
+                if stop_early and is_hopeless(observed[0], np.array(scores)[:, 0], n_replicates):
                     break
             named = labels.select(pl.lit(model).alias("null"), pl.all())
-            tables.append(named.hstack(compared(observed, np.array(scores))))
-        return pl.concat(tables).with_columns(
+            table = named.hstack(compared(observed, np.array(scores)))
+            tables.append(table.with_columns(pseudo_r2=r2, replicates=pl.lit(len(scores), int)))
+        table = pl.concat(tables).with_columns(
             n=pl.lit(self.people.n), sampled=self.people.sampled, costs=pl.lit(self._costs())
         )
+        is_open = 2 in ks and not Evidence.of(table).beats_null
+        rows = [
+            row
+            for method in (methods if is_open else [])
+            for row in self._valleys(data, method, models, step)
+        ]
+        valleys = pl.DataFrame(rows, _VALLEY_SCHEMA, orient="row")
+        return table.join(valleys, on=["null", "method", "k"], how="left", maintain_order="left")
 
-    def _step(self, data: _Units) -> float:
+    def _valleys(
+        self, data: Units, method: str, models: Sequence[str], step: float
+    ) -> Iterator[tuple[str, str, int, float, float]]:
+        """Yield, for each model, the valley between two clusters and the depth that it needs."""
+
+        def depth(units: Units) -> float:
+            (codes,) = _codes(units, [2], [method])
+            return valley_depth(units, codes, step)
+
+        observed = depth(data)
+        for model in models:
+            simulated = self._replicates(model, depth, VALLEY_REPLICATES)
+            yield model, method, 2, observed, depth_needed(observed, simulated)
+
+    def _replicates(
+        self, model: str, score: Callable[[Units], Score], n_replicates: int
+    ) -> Iterator[Score]:
+        alphabets = [source.states for source in self._entry.sources]
+        simulator = Simulator(model, self._domains, alphabets, self._weight)
+        return run_replicates(
+            lambda generator: score(self._simulated(simulator, n_replicates, generator)),
+            n_replicates,
+            n_units=min(len(self._weight), 2 * (self._sample or len(self._weight))),
+            seed=self._seed,
+            description=f"Null model {model!r}",
+        )
+
+    def _step(self, data: Units) -> float:
         """Return the smallest distance that one period's difference makes.
 
         Noisy or invariable data have no such pair, so some people get a twin who changes later.
@@ -225,7 +248,7 @@ class NullTest:
 
     def _simulated(
         self, simulator: Simulator, n_replicates: int, generator: np.random.Generator
-    ) -> _Units:
+    ) -> Units:
         domains = simulator(generator)
         weight = self._weight if self._entry.weighted else np.ones(len(self._weight))
         people = measure_again(self._entry, domains, weight)
@@ -242,7 +265,7 @@ class NullTest:
         people.matrix.stored = Stored(square)
         return self._units(people, domains)
 
-    def _units(self, people: View, domains: Sequence[Padded] | None) -> _Units:
+    def _units(self, people: View, domains: Sequence[Padded] | None) -> Units:
         """Collapse people: in the order of the states' labels if their sequences are given."""
         view, unit, example = people.distinct()
         weight = self._weight[: len(people)]
@@ -251,7 +274,7 @@ class NullTest:
             distinct = [(codes[example], lengths[example]) for codes, lengths in domains]
             order = label_order(self._entry, distinct)
         totals = group_sums(unit, weight, len(view))[order]
-        return _Units(view.subset(order), totals, group_sums(unit, weight**2, len(view))[order])
+        return Units(view.subset(order), totals, group_sums(unit, weight**2, len(view))[order])
 
 
 def periods_of(entry: Entry) -> int:
@@ -283,79 +306,14 @@ def _least_positive(start: int, block: Floats) -> Floats:
     return np.asarray(np.where(block > 0, block, np.inf).min(axis=1))
 
 
-def _silhouettes(ks: Sequence[int], methods: Sequence[str], floor: float, units: _Units) -> Floats:
-    """Return the average silhouette width of each partition, and below it the untied width."""
+def _codes(units: Units, ks: Sequence[int], methods: Sequence[str]) -> list[Integers]:
     ks = [min(k, len(units.view)) for k in ks]
-    partitions = [
+    return [
         codes
         for method in methods
         for codes in partition_codes(units.view, units.weight, method, ks, keep=False)
     ]
-    scored = cluster_sums(units.view, units.weight, partitions, units.self_weight)
-    return np.array([[_width(sums), _width(_untied(sums, floor))] for sums in scored]).T
 
 
-def _untied(sums: ClusterSums, floor: float) -> ClusterSums:
-    """Raise each person's mean distance to the others in their cluster to at least `floor`."""
-    others = sums.sizes[sums.codes, None] - 1
-    return replace(sums, own=np.maximum(sums.own, floor * others))
-
-
-def _width(sums: ClusterSums) -> float:
-    """Average the silhouettes. Like a lone member's, one that is undefined counts as 0."""
-    widths = sums.silhouettes()
-    return float(np.where(np.isnan(widths), 0, widths) @ sums.weight / sums.weight.sum())
-
-
-def compared(observed: Floats, simulated: Floats) -> pl.DataFrame:
-    """Set the data beside the replicates. Both have the plain widths, and then the untied."""
-    plain = simulated[:, 0]
-    mean = plain.mean(axis=0)
-    sd = plain.std(axis=0, ddof=1)
-    sd[sd <= SUM_TIE] = 0
-    low, high = np.quantile(plain, [0.025, 0.975], axis=0)
-    maxima = np.nan_to_num(quotient(plain - mean, sd)).max(axis=1)
-    max_t_low, max_t_high = np.quantile(maxima, [0.025, 0.975])
-    n = len(plain)
-    p_plain = (1 + exceedances(observed[0], plain)) / (n + 1)
-    p_untied = (1 + exceedances(observed[1], simulated[:, 1])) / (n + 1)
-    has_ties = observed[0] - observed[1] >= TIES_MATTER
-    columns = {
-        "silhouette": observed[0],
-        "null_mean": mean,
-        "null_sd": sd,
-        "z": quotient(observed[0] - mean, sd),
-        "p_value": np.where(has_ties, np.maximum(p_plain, p_untied), p_plain),
-        "null_low": low,
-        "null_high": high,
-        "max_t_low": np.full(len(mean), max_t_low),
-        "max_t_high": np.full(len(mean), max_t_high),
-        "silhouette_untied": observed[1],
-        "p_plain": p_plain,
-        "replicates": np.full(len(mean), n),
-    }
-    return pl.DataFrame(columns, nan_to_null=True)
-
-
-def exceedances(observed: Floats, simulated: Floats) -> Integers:
-    """Count the replicates whose largest standardised width reaches each of the data's (max-T).
-
-    The mean and SD include the data. Under the null the data are then one more replicate, and the
-    test is exact. Left out, they alone would lie outside their own mean and SD, and win too often.
-    """
-    widths = np.vstack([observed, simulated])
-    sd = widths.std(axis=0)
-    standardised = (widths - widths.mean(axis=0)) / np.where(sd > SUM_TIE, sd, np.inf)
-    maxima = standardised[1:].max(axis=1)
-    return np.asarray((maxima[:, None] >= standardised[0] - SUM_TIE).sum(axis=0))
-
-
-def _is_hopeless(observed: Floats, simulated: Floats, n_replicates: int) -> bool:
-    """Tell whether so many replicates reach the data that all of them would give p above 0.1.
-
-    This is the rule of Besag and Clifford (1991). A p-value of 0.1 or less always rests on all the
-    replicates, so stopping cannot add a false rejection.
-    """
-    if len(simulated) < _FEWEST_BEFORE_STOPPING:
-        return False
-    return bool(exceedances(observed, simulated).min() >= _HOPELESS * (n_replicates + 1))
+def _partitions(units: Units, ks: Sequence[int], methods: Sequence[str]) -> list[ClusterSums]:
+    return cluster_sums(units.view, units.weight, _codes(units, ks, methods), units.self_weight)
