@@ -140,6 +140,14 @@ def test_every_public_name_has_one_api_entry():
     assert sorted(re.findall(r"^\.\. auto\w+:: (.*)", text, re.MULTILINE)) == sorted(public_calls())
 
 
+def test_a_returns_section_begins_with_a_type():
+    """Or else the site takes its first words for one."""
+    docstrings = "".join(inspect.getdoc(item) for item in public_calls().values())
+    first_lines = re.findall(r"^Returns\n-+\n(.*)", docstrings, re.MULTILINE)
+    assert first_lines
+    assert [line for line in first_lines if not re.fullmatch(r"[\w.]+", line)] == []
+
+
 def test_the_typed_namespace_is_up_to_date():
     script = runpy.run_path(str(ROOT / "scripts" / "write_chains_stub.py"))
     assert read(script["STUB"]) == script["stub"](), "Run scripts/write_chains_stub.py."

@@ -36,8 +36,9 @@ def state_distribution(
 
     Returns
     -------
-    ``period, state, count, share``. The count is weighted. The share is of the people who have a
-    state in that period, and null if nobody has.
+    polars.DataFrame
+        ``period, state, count, share``. The count is weighted. The share is of the people who have
+        a state in that period, and null if nobody has.
 
     Examples
     --------
@@ -64,8 +65,9 @@ def entropy_over_time(
 
     Returns
     -------
-    ``period, count, entropy``: the weighted count of people who have a state, and Shannon's
-    entropy of their states over its maximum for the alphabet.
+    polars.DataFrame
+        ``period, count, entropy``: the weighted count of people who have a state, and Shannon's
+        entropy of their states over its maximum for the alphabet.
 
     Examples
     --------
@@ -93,7 +95,8 @@ def modal_states(
 
     Returns
     -------
-    ``period, state, share``. Both are null in a period in which nobody has a state.
+    polars.DataFrame
+        ``period, state, share``. Both are null in a period in which nobody has a state.
 
     Examples
     --------
@@ -194,9 +197,10 @@ def mean_time(
 
     Returns
     -------
-    ``state, mean, sd, std_error, share, n, weight``. `share` is the mean share of a person's own
-    time, `n` counts people and `weight` is their total weight. With sampling weights, `std_error`
-    is a sandwich error. It and `sd` are null for a single person.
+    polars.DataFrame
+        ``state, mean, sd, std_error, share, n, weight``. `share` is the mean share of a person's
+        own time, `n` counts people and `weight` is their total weight. With sampling weights,
+        `std_error` is a sandwich error. It and `sd` are null for a single person.
 
     Examples
     --------

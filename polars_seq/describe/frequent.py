@@ -35,7 +35,8 @@ def frequent_sequences(
 
     Returns
     -------
-    ``rank``, the sequence column and its time axis, ``count, share``.
+    polars.DataFrame
+        ``rank``, the sequence column and its time axis, ``count, share``.
 
     Examples
     --------

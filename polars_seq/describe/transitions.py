@@ -38,8 +38,9 @@ def transition_rates(
 
     Returns
     -------
-    ``from_state, to_state, count, rate``. The count is weighted. The rates out of a state sum to
-    1, or are all 0 if it has no transition.
+    polars.DataFrame
+        ``from_state, to_state, count, rate``. The count is weighted. The rates out of a state sum
+        to 1, or are all 0 if it has no transition.
 
     Examples
     --------
