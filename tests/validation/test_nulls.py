@@ -95,7 +95,7 @@ def test_a_continuum_has_no_valley(simulate):
 
 
 def test_the_valley_of_a_chain_is_that_of_its_simulations():
-    frame = frame_of(work=generators.chain(np.random.default_rng(0), 300, n_states=2)).seq.om()
+    frame = frame_of(work=generators.chain(np.random.default_rng(1), 300)).seq.om()
     depth, needed = frame.seq.null_test(2, **QUICK).select("valley", "valley_needed").row(0)
     assert 1.645 < depth < needed
 
