@@ -40,12 +40,17 @@ def total_memory() -> int:
 
 def heap_limit() -> int:
     """Return the most that the process can allocate, which mapped files do not count towards."""
+    return min([total_memory(), *_process_caps("RLIMIT_DATA")])
+
+
+def _process_caps(*kinds: str) -> list[int]:
+    """Return those of the process's own limits, as ``ulimit`` sets them, that are in force."""
     if sys.platform == "win32":
-        return total_memory()
+        return []
     import resource
 
-    cap = resource.getrlimit(resource.RLIMIT_DATA)[0]
-    return total_memory() if cap == resource.RLIM_INFINITY else min(cap, total_memory())
+    caps = (resource.getrlimit(getattr(resource, kind))[0] for kind in kinds)
+    return [cap for cap in caps if cap != resource.RLIM_INFINITY]
 
 
 def _control_groups(controller: str) -> Iterator[Path]:
@@ -68,10 +73,5 @@ def spare_capped_memory() -> None:
 
     Arrow reads this variable when it is imported.
     """
-    if sys.platform == "win32":
-        return
-    import resource
-
-    caps = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS)]
-    if any(cap != resource.RLIM_INFINITY for cap in caps):
+    if _process_caps("RLIMIT_DATA", "RLIMIT_AS"):
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
