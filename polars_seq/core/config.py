@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import tempfile
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -85,19 +86,30 @@ class Config:
             ("min_cell", min_cell, _cell_size),
         ]
         self._changes = {key: read(key, value) for key, value, read in given if value is not None}
+        _forget_overridden()
         self.__enter__()
 
     def __enter__(self) -> Self:
-        _layers[self] = self._changes
+        _layers[weakref.ref(self)] = self._changes
         return self
 
     def __exit__(self, *exception: object) -> None:
         # Removing one layer, not restoring a snapshot, is right when threads' blocks interleave.
-        _layers.pop(self, None)
+        _layers.pop(weakref.ref(self), None)
 
 
 # Each use is one atomic operation on the dict, so threads need no lock.
-_layers: dict[Config, dict[str, Any]] = {}
+_layers: dict[weakref.ref[Config], dict[str, Any]] = {}
+
+
+def _forget_overridden() -> None:
+    """Drop the layers that can never count again. That of a `Config` which is gone is for good."""
+    settled: set[str] = set()
+    for config, changes in reversed(_layers.copy().items()):
+        if config() is None:
+            if settled.issuperset(changes):
+                _layers.pop(config, None)
+            settled.update(changes)
 
 
 def settings() -> Settings:
