@@ -7,6 +7,8 @@ which `tied` arranges. Beyond that, only the most recently used stay, bounded in
 import threading
 import weakref
 from collections.abc import Hashable
+from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, Generic, TypeVar
 
 import polars as pl
@@ -19,8 +21,6 @@ Item = TypeVar("Item")
 MOST_BYTES = 256_000_000
 # However large they are, since a frame may be on its way back from pandas or DuckDB.
 _ALWAYS_KEPT = 4
-# Colab has pyarrow 18, which cannot build polars's layout of text from buffers.
-_LACKS_VIEWS = int(pa.__version__.split(".")[0]) < 19
 
 
 def bytes_allowed() -> int:
@@ -70,6 +70,14 @@ class Shelf(Generic[Item]):
             self.n_bytes = 0
 
 
+@dataclass(frozen=True)
+class _Tie:
+    """A column's buffer, and what stays alive as long as that does."""
+
+    buffer: Any
+    owners: tuple[object, ...]
+
+
 class Registry:
     """What is remembered. The items' types belong to higher layers."""
 
@@ -83,6 +91,8 @@ class Registry:
         """Each `Step` that read sequences, and no distance."""
         self.stored: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         """The matrices whose values take room, the oldest first, each with its place."""
+        self.ties: weakref.WeakValueDictionary[int, _Tie] = weakref.WeakValueDictionary()
+        """What each tied buffer keeps alive, by its address."""
 
 
 registry = Registry()
@@ -98,34 +108,29 @@ def _forget_other_threads() -> None:
             registry.stored.pop(matrix, None)
 
 
-def tied(column: pl.Series, owner: object) -> pl.Series:
-    """Return the same column, without a copy, in memory that keeps `owner` alive.
+def tied(column: pl.Series, *owners: object) -> pl.Series:
+    """Return an equal column, in memory that keeps `owners` alive.
 
     Arrow releases a foreign buffer's base once no array uses the buffer. Texts over 12 bytes, as
     handles are, stay in their buffer through filters, sorts and joins. Numbers are copied by them.
     """
-    if column.dtype.is_nested() or column.dtype == pl.Categorical:
+    if column.dtype.is_nested() or column.dtype in (pl.Categorical, pl.Null) or column.is_empty():
         return column
-    array = _as_arrow(column)
-    if column.dtype == pl.String and _LACKS_VIEWS:
-        array = column.rechunk().to_arrow()  # A copy, whose buffer polars then shares.
-    buffers = [
-        None if buffer is None else pa.foreign_buffer(buffer.address, buffer.size, (buffer, owner))
-        for buffer in array.buffers()
-    ]
+    # Only text is copied by this, which frees it from its earlier owners.
+    array = column.to_physical().rechunk().to_arrow()
+    *buffers, values = array.buffers()
+    tie = registry.ties[values.address] = _Tie(values, owners)
+    buffers.append(pa.foreign_buffer(values.address, values.size, tie))
     shared = pa.Array.from_buffers(array.type, len(array), buffers, offset=array.offset)
-    result = pl.Series(column.name, shared)
+    # Given the array itself, polars would first import all of Arrow's compute functions.
+    capsule: Any = SimpleNamespace(__arrow_c_array__=shared.__arrow_c_array__)
+    result = pl.Series(capsule).alias(column.name)
     return result.cat.to(column.dtype) if column.dtype == pl.Enum else result.cast(column.dtype)
 
 
-def share_memory(one: pl.Series, other: pl.Series) -> bool:
-    """Tell whether two columns are the very same values, and not merely equal ones."""
-    if one.dtype.is_nested() or not len(one) or one.n_chunks() > 1 or len(one) != len(other):
-        return False
-    first, second = (_as_arrow(column).buffers()[-1] for column in (one, other))
-    return first is not None and second is not None and first.address == second.address
-
-
-def _as_arrow(column: pl.Series) -> Any:
+def owners_of(column: pl.Series) -> list[object]:
+    """Return what a column's memory is tied to. That of an equal copy is tied to nothing."""
     # The newest level passes polars's own layout of text as it is.
-    return column.to_physical().rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    array = column.to_physical().rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    ties = (registry.ties.get(buffer.address) for buffer in array.buffers() if buffer is not None)
+    return [owner for tie in ties if tie is not None for owner in tie.owners]

@@ -1,6 +1,7 @@
 """Many indicators at once."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ from polars_seq.core.arguments import as_list
 from polars_seq.core.columns.adding import make_room
 from polars_seq.core.columns.lineage import Origin, Step
 from polars_seq.core.errors import SeqError, check_choice
-from polars_seq.core.frames import read_columns, schema_of
+from polars_seq.core.frames import col, read_columns, schema_of
 from polars_seq.core.typing import Array, Floats, Frame
 from polars_seq.describe.profile import Profile, State, States
 from polars_seq.describe.timelines import MISSING_CHOICES, Missing
@@ -105,6 +106,9 @@ def indicators(
     chosen: list[str] = _choose(names, positive, order)
     inputs = [sequence, *(weight_columns(frame) if "precarity" in chosen else [])]
     added = [f"{prefix}{name}" for name in chosen]
+    # Copies, since these are read again after the call has returned.
+    positive = None if positive is None else as_list(positive)
+    order = None if order is None else as_list(order)
 
     def compute(table: pl.DataFrame) -> pl.DataFrame:
         rows = Profile(table.to_series(), missing)
@@ -120,7 +124,7 @@ def indicators(
     step = Step(Origin(tuple(added), sequence, tuple(inputs[1:]), "separate"))
 
     def compute_and_note(table: pl.DataFrame) -> pl.DataFrame:
-        return step.note(table[sequence], compute(table))
+        return step.note(table[sequence], compute(table), partial(compute, table))
 
     frame = make_room(frame, added, overwrite=overwrite)
     if isinstance(frame, pl.DataFrame):
@@ -128,14 +132,13 @@ def indicators(
     # A run on no rows gives the types, and refuses a misspelt state now rather than on collect.
     types = compute_and_note(read_columns(pl.DataFrame(schema=schema_of(frame)), inputs)).schema
     together = pl.map_batches(
-        [pl.selectors.by_name(name).as_expr() for name in inputs],
+        [col(name) for name in inputs],
         lambda columns: compute_and_note(pl.DataFrame(list(columns))).to_struct(),
         pl.Struct(types),
         is_elementwise=not _NEED_ALL_ROWS.intersection(chosen),
     )
     # The struct is stored under a result's name first, or each field would compute it again.
-    holder = pl.selectors.by_name(added[0]).as_expr()
-    return frame.with_columns(together.alias(added[0])).with_columns(holder.struct.unnest())
+    return frame.with_columns(together.alias(added[0])).with_columns(col(added[0]).struct.unnest())
 
 
 def _choose(

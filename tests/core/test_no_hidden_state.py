@@ -11,7 +11,9 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
+from polars_seq.core import config
 from polars_seq.core.registry import registry
+from polars_seq.matrices.handles import lookup
 from tests.study.processes import matrix_of, run
 
 NAMES = ["density", "order", "noise", "deviant", "cluster", "entropy", "mds_3", "silhouette"]
@@ -158,3 +160,64 @@ def test_a_small_memory_limit_leaves_no_stale_result():
         for k in range(2, 10):
             measured.seq.pam(k)
     assert "deviant" not in flagged.seq.pam(2, overwrite=True)
+
+
+@pytest.mark.parametrize("source", ["eager", "lazy", "study"])
+def test_a_filtered_copy_keeps_its_steps_however_many_follow(source, monkeypatch, tmp_path):
+    monkeypatch.setattr("polars_seq.matrices.handles._STEPS_KEPT", 2)
+    measured = ps.datasets.careers(60, periods=12, seed=len(source) + 420).seq.om()
+    flagged = (measured.lazy() if source == "lazy" else measured).seq.pam(3)
+    flagged = flagged.sort("region", "id").seq.flag_deviant().lazy().collect()
+    if source == "study":
+        flagged = reopened(flagged, None, ps.Study(tmp_path))
+    flagged = flagged.filter(pl.col("id") % 2 == 0)
+    for k in range(4, 9):
+        measured.seq.pam(k)
+    gc.collect()
+    assert "deviant" not in flagged.seq.pam(2, overwrite=True)
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        lambda frame: frame.seq.pam(2, overwrite=True),
+        lambda frame: ps.pam(frame.drop("cluster"), 2),
+    ],
+)
+def test_a_frame_that_is_fed_back_keeps_only_the_steps_of_its_columns(again, monkeypatch):
+    monkeypatch.setattr("polars_seq.matrices.handles._STEPS_KEPT", 2)
+    frame = ps.datasets.careers(40, periods=12, seed=430).seq.om().seq.mds().seq.pam(3)
+    for _ in range(12):
+        frame = again(frame)
+    gc.collect()
+    entry, _ = lookup(frame["work_om"])
+    assert sorted(step.origin.results[0] for step in entry.steps.items()) == [
+        "cluster",
+        "cluster",
+        "mds_1",
+    ]
+
+
+def test_indicators_are_known_again_without_being_held():
+    lives = ps.datasets.careers(500, periods=12, seed=431).seq.weighted("siblings")
+    order = lives.schema["work"].inner.categories.to_list()
+    before = registry.steps.items()
+    kept = lives.seq.indicators(order=order).filter(pl.col("id") > 250)
+    order.reverse()
+    (step,) = set(registry.steps.items()) - set(before)
+    assert step.n_bytes <= lives["work"].estimated_size()
+    edited = kept.with_columns(entropy=pl.col("entropy") + (pl.col("id") == 400))
+    recoded = edited.seq.recode({"school": "training"}, overwrite=True)
+    assert recoded.columns == [*lives.columns, "entropy"]
+
+
+def test_settings_made_outside_a_block_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr(config, "_layers", {})
+    ps.Config(time_limit=7)
+    with ps.Config(threads=3, min_cell=5):
+        for threads in range(1, 200):
+            ps.Config(threads=threads)
+            assert len(config._layers) <= 4
+        assert config.settings().min_cell == 5
+    found = config.settings()
+    assert (found.threads, found.time_limit, found.min_cell) == (199, 7, 0)

@@ -58,6 +58,7 @@ def add_columns(
         remaining = tuple(name for name in others if name not in stale and name not in added)
         step = Step(Origin(tuple(added.columns), anchor, remaining, kind))
         added = step.note(inputs[anchor], added)
+        added = added.hstack(step.carried_by(inputs[anchor], schema_of(frame).keys() - stale))
     return with_results(frame, added, inputs).drop(pl.selectors.by_name(sorted(stale)))
 
 

@@ -9,7 +9,7 @@ rows through filters and joins, and a user's column of the same name is never mi
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -18,7 +18,7 @@ import polars as pl
 
 from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.frames import read_columns, schema_of
-from polars_seq.core.registry import MOST_BYTES, registry, share_memory, tied
+from polars_seq.core.registry import MOST_BYTES, owners_of, registry, tied
 from polars_seq.core.typing import AnyFrame, Array, Frame
 
 Kind = Literal["clusters", "together", "separate"]
@@ -44,26 +44,43 @@ class Origin:
         return Origin(results, names.get(self.anchor, self.anchor), inputs, self.kind)
 
 
+@dataclass(frozen=True)
+class _Batch:
+    """Some rows that a step wrote."""
+
+    anchor: pl.Series
+    results: Callable[[], pl.DataFrame]
+    n_bytes: int
+
+
 class Step:
     """An origin, with the rows that it wrote. They share their memory with the frame."""
 
     def __init__(self, origin: Origin) -> None:
         self.origin: Origin = origin
         self.n_bytes = 0
-        self._batches: deque[tuple[pl.Series, pl.DataFrame]] = deque()
+        self._batches: deque[_Batch] = deque()
 
-    def note(self, anchor: pl.Series, results: pl.DataFrame) -> pl.DataFrame:
+    def note(
+        self,
+        anchor: pl.Series,
+        results: pl.DataFrame,
+        compute_again: Callable[[], pl.DataFrame] | None = None,
+    ) -> pl.DataFrame:
         """Remember some rows, and return their results tied to this step.
 
-        A lazy query gives a batch at a time, on each of its runs.
+        A lazy query gives a batch at a time, on each of its runs. Results that are quick to
+        `compute_again` are not held, so that their memory is free once their frame is gone.
         """
         key = handle_keys(anchor.to_frame()).get(anchor.name)
-        batch = (_untied(anchor), pl.DataFrame([_untied(column) for column in results]))
+        anchor = _untied(anchor)
+        held = pl.DataFrame([] if compute_again else [_untied(column) for column in results])
+        n_bytes = int(anchor.estimated_size() + held.estimated_size())
         with registry.lock:
-            self._batches.append(batch)
-            self.n_bytes += _size(batch)
+            self._batches.append(_Batch(anchor, compute_again or (lambda: held), n_bytes))
+            self.n_bytes += n_bytes
             while len(self._batches) > 1 and self.n_bytes > MOST_BYTES:
-                self.n_bytes -= _size(self._batches.popleft())
+                self.n_bytes -= self._batches.popleft().n_bytes
         if key is None:
             registry.steps.keep(id(self), self, self.n_bytes)
         elif (entry := registry.entries.get(key)) is not None:
@@ -71,26 +88,38 @@ class Step:
             entry.register()
         return pl.DataFrame([tied(column, self) for column in results])
 
-    def is_source_of(self, column: pl.Series) -> bool:
-        """Tell whether a column is the very one that this step wrote."""
-        batches = list(self._batches)
-        return any(share_memory(column, results[column.name]) for _, results in batches)
+    def carried_by(self, anchor: pl.Series, columns: Iterable[str]) -> list[pl.Series]:
+        """Return a distance column anew, tied to this step and to those of its frame's `columns`.
+
+        A filter or a join copies the results, but shares the handles, which so keep their steps.
+        """
+        entry = registry.entries.get(handle_keys(anchor.to_frame()).get(anchor.name))
+        if entry is None or anchor.name in self.origin.results:
+            return []
+        others = set(columns).difference(self.origin.results)
+        earlier = {owner for owner in owners_of(anchor) if isinstance(owner, Step)}
+        needed = [step for step in earlier if others.intersection(step.origin.results)]
+        return [tied(anchor, entry, self, *needed)]
 
     def intact(self, anchor_hashes: Array, has_anchor: Array, table: pl.DataFrame) -> list[str]:
         """Return the table's columns that hold what was written for each row's anchor."""
-        batches = [(_hashes(anchor), results) for anchor, results in list(self._batches)]
+        batches = list(self._batches)
+        own_hashes = np.concatenate([_hashes(batch.anchor) for batch in batches])
+        if not _may_be_among(anchor_hashes[has_anchor], own_hashes):
+            return []
+        results = pl.concat([batch.results() for batch in batches])
+        are_same_rows = np.array_equal(anchor_hashes, own_hashes)
         names = []
         for name in self.origin.results:
-            if name not in table or not batches:
+            if name not in table or (column := _untied(table[name])).dtype != results[name].dtype:
                 continue
-            column = _untied(table[name])
-            if column.dtype != batches[0][1][name].dtype:
-                continue
-            written = np.concatenate([_marks(own, results[name]) for own, results in batches])
-            # A left join may have added rows with neither.
-            found = _marks(anchor_hashes, column)[has_anchor | table[name].is_not_null().to_numpy()]
-            if len(found) and _all_among(found, written):
-                names.append(name)
+            if not (are_same_rows and column.equals(results[name])):
+                # A left join may have added rows with neither.
+                counts = has_anchor | table[name].is_not_null().to_numpy()
+                found = _marks(anchor_hashes, column)[counts]
+                if not _all_among(found, _marks(own_hashes, results[name])):
+                    continue
+            names.append(name)
         # One constant column, such as a length of 72, is no evidence of who wrote it.
         is_whole = len(names) == len(self.origin.results)
         return names if is_whole or any(table[name].n_unique() > 1 for name in names) else []
@@ -101,10 +130,6 @@ def _untied(column: pl.Series) -> pl.Series:
     return column.hash() if column.dtype == pl.String else column
 
 
-def _size(batch: tuple[pl.Series, pl.DataFrame]) -> int:
-    return int(sum(part.estimated_size() for part in batch))
-
-
 def _hashes(column: pl.Series) -> Array:
     return _untied(column).hash().to_numpy()
 
@@ -113,9 +138,13 @@ def _marks(anchor_hashes: Array, column: pl.Series) -> Array:
     return np.asarray(anchor_hashes ^ (_hashes(column) * _ODD))
 
 
+def _may_be_among(found: Array, written: Array) -> bool:
+    """Look for the first rows only, in which other steps' results nearly always differ."""
+    return all(mark in written for mark in found[:_PROBES])
+
+
 def _all_among(found: Array, written: Array) -> bool:
-    # Other steps' results nearly always differ in the first rows, which are quick to look for.
-    if not all(mark in written for mark in found[:_PROBES]):
+    if not (len(found) and _may_be_among(found, written)):
         return False
     return pl.Series(found).is_in(pl.Series(written).implode()).all()
 
@@ -127,9 +156,11 @@ def remember(frame: Frame, known: Iterable[Origin]) -> Frame:
         table = read_columns(frame, [origin.anchor, *origin.results])
         # A copy, so that its memory tells this step from the one that first wrote the values.
         copy = read_columns(table, origin.results)[np.arange(table.height)]
-        results = Step(origin).note(table[origin.anchor], copy)
+        step = Step(origin)
+        anchor = table[origin.anchor]
+        results = step.note(anchor, copy)
         if isinstance(frame, pl.DataFrame):
-            frame = frame.with_columns(results.get_columns())
+            frame = frame.with_columns(*results, *step.carried_by(anchor, frame.columns))
     return frame
 
 
@@ -172,7 +203,7 @@ def _best_readings(
         origin = replace(step.origin, results=tuple(intact), anchor=anchor)
         for name in intact:
             evidence = (
-                step.is_source_of(table[name]),
+                step in owners_of(table[name]),
                 anchor == step.origin.anchor,  # Or else it was renamed, or is a copy.
                 len(intact),
                 columns.issuperset(origin.inputs),
