@@ -23,7 +23,8 @@ PANELS = lives("JJO", "EEJ", "OOO", "EJJ", "JJJ", "EOO", group=["10", "2", "1", 
 
 
 def drawn(chart):
-    return pl.DataFrame(chart.to_dict()["datasets"]["described"])
+    (rows,) = chart.to_dict()["datasets"].values()
+    return pl.DataFrame(rows)
 
 
 def saved(chart, format, **options):

@@ -175,7 +175,7 @@ def test_many_states_transitions_are_one_image():
     names = [f"s{number:03}" for number in range(500)]
     wide = pl.DataFrame({"t1": names, "t2": [*names[1:], names[0]]})
     chart = wide.seq.from_wide(["t1", "t2"]).seq.plot.transition_rates()
-    (row,) = chart.to_dict()["datasets"]["described"]
+    ((row,),) = chart.to_dict()["datasets"].values()
     shades = np.array(Image.open(io.BytesIO(base64.b64decode(row["image"].split(",")[1]))))
     assert shades[..., 0].argmin(axis=1).tolist() == [*range(1, 500), 0]
     assert {"s000", "From", "Rate"} <= set(texts(saved(chart)))
@@ -234,5 +234,6 @@ def test_panels_follow_the_order_and_give_weighted_shares(name):
 
 def test_entropy_is_drawn_over_the_distribution(careers):
     spec = careers.seq.plot.distribution(entropy=True).to_dict()
-    drawn = [row["entropy"] for row in spec["datasets"]["described"] if row["state"] is None]
+    (rows,) = spec["datasets"].values()
+    drawn = [row["entropy"] for row in rows if row["state"] is None]
     assert drawn == pytest.approx(careers.seq.entropy_over_time()["entropy"].to_list())

@@ -1,6 +1,5 @@
 """The class of every chart: an Altair chart that composes, and saves offline at an exact size."""
 
-import hashlib
 import io
 import json
 import os
@@ -13,7 +12,7 @@ from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.plots.output.edits import apply_axis_titles, apply_edits
 from polars_seq.plots.output.files import page_of, picture
 from polars_seq.plots.output.look import finished, in_look
-from polars_seq.plots.output.specs import Spec, copied, merged, settings
+from polars_seq.plots.output.specs import Spec, copied, merged
 
 _PICTURES = ("pdf", "svg", "png", "tiff")
 _FORMATS = (*_PICTURES, "html", "json")
@@ -117,7 +116,7 @@ class Figure(alt.VConcatChart):
         if not spec.get("usermeta"):
             spec.pop("usermeta", None)
         if not context.get("top_level", True):
-            return _as_part(spec, context.setdefault("datasets", {}))
+            return {"vconcat": [spec], "resolve": copied(_OWN_LEGENDS)}
         spec = in_look(spec)
         apply_axis_titles(spec)
         return spec if context.get("unfinished") else finished(spec)
@@ -221,14 +220,3 @@ def _parts(*charts: Any) -> tuple[list[Any], Spec]:
     if "config" in outermost:
         outermost["config"] = alt.Config(**outermost["config"])
     return parts, outermost
-
-
-def _as_part(spec: Spec, datasets: Spec) -> Spec:
-    """Hand a nested figure's data to the outermost chart, and keep its colours its own."""
-    for name, rows in spec.pop("datasets", {}).items():
-        unique = f"{name}-{hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]}"
-        datasets[unique] = rows
-        for setting in settings(spec):
-            if setting.get("data") == {"name": name}:
-                setting["data"] = {"name": unique}
-    return {"vconcat": [spec], "resolve": copied(_OWN_LEGENDS)}

@@ -198,12 +198,8 @@ class Facets:
             own["transform"] = [{"filter": {"field": "panel", "equal": number}}]
             panels.append(own)
         is_shared = resolve.get("scale", {}).get("y") != "independent"
-        data = alt.NamedData("described")
-        laid_out = grid(
-            panels, self._columns, per_row=self._per_row, share_rows=is_shared, data=data
-        )
-        # As a named data set, the values are spared Altair's slow check of each row.
-        return figure(laid_out, title=title, datasets={"described": inline(table)["values"]})
+        laid_out = grid(panels, self._columns, per_row=self._per_row, share_rows=is_shared)
+        return figure(laid_out, title=title, data=inline(table))
 
 
 def state_palette(timelines: Timelines, colors: Colors) -> Palette:

@@ -114,17 +114,11 @@ def mds(
         encoding["stroke"] = alt.Stroke("kind:N", scale=rings).legend(
             title=None, symbolFillColor="#bbbbbb"
         )
-    chart = alt.Chart(
-        alt.NamedData("cases"),
-        width=width,
-        height=height,
-        description=layout_hints(same_scale=True),
-    )
+    chart = alt.Chart(width=width, height=height, description=layout_hints(same_scale=True))
     chart = chart.mark_point(
         filled=True, fillOpacity=0.7, opacity=1, strokeWidth=0.8, aria=False
     ).encode(**encoding)
-    # As a named data set, the values are spared Altair's slow check of each row.
-    return figure(chart, title=title, datasets={"cases": inline(marks)["values"]})
+    return figure(chart, title=title, data=inline(marks))
 
 
 def _merged(points: Floats, keys: list[Integers]) -> tuple[Integers, Integers]:
