@@ -76,6 +76,11 @@ class Formula:
         """The columns on the right-hand side, each once."""
         return list(dict.fromkeys(factor.column for term in self.terms for factor in term))
 
+    @property
+    def columns(self) -> list[str]:
+        """The covariates, then the outcome."""
+        return [*self.covariates, *([self.outcome.column] if self.outcome else [])]
+
 
 def parse_formula(text: str) -> Formula:
     """Parse ``y ~ a * b + c``, or only the part after the ``~``."""

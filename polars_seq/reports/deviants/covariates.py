@@ -20,10 +20,14 @@ _MOST_COMBINATIONS = 40
 _MOST_NUMBERS = 8
 
 
+def variables_of(formula: Formula) -> list[str]:
+    """Return the model's columns other than the typology."""
+    return [name for name in formula.columns if name != "cluster"]
+
+
 def describe_covariates(draft: Draft, formula: Formula, with_bases: list[str]) -> None:
     """Add a section on the model's variables. Those `with_bases` are categories."""
-    outcome = [formula.outcome.column] if formula.outcome else []
-    variables = [name for name in [*formula.covariates, *outcome] if name != "cluster"]
+    variables = variables_of(formula)
     if not variables:
         return
     categories = categorical_columns(draft.lives, formula, with_bases)

@@ -23,6 +23,7 @@ from polars_seq.regressions.formulas.design import categorical_columns
 from polars_seq.regressions.formulas.parsing import Formula, parse_formula
 from polars_seq.regressions.regression import regression_sensitivity
 from polars_seq.reports.deviants.chance import compare_with_chance
+from polars_seq.reports.deviants.covariates import variables_of
 from polars_seq.reports.deviants.draft import Draft
 from polars_seq.reports.deviants.flags import DEFINITION, about_criteria, announce_clusters
 from polars_seq.reports.deviants.regression import (
@@ -108,8 +109,7 @@ def regress(draft: Draft, formula: str, reference: Mapping[str, Any], numbers: p
     """Show the model on everyone, and without the deviant cases, as far as its cells allow."""
     formula, bases = in_new_names(draft, formula, reference, numbers)
     parsed = parse_formula(formula)
-    outcome = [parsed.outcome.column] if parsed.outcome else []
-    variables = [name for name in [*parsed.covariates, *outcome] if name != "cluster"]
+    variables = variables_of(parsed)
     codes = categorical_columns(draft.lives, parsed, list(bases))
     if variables:
         section = draft.section("Who is in each group?")

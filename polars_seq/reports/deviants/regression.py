@@ -39,10 +39,9 @@ def checked_formula(frame: AnyFrame, formula: str | None, reference: object) -> 
             raise SeqError("reference= sets the base levels of a model. Give formula= too.")
         return None
     parsed = parse_formula(formula)
-    names = [*parsed.covariates, *([parsed.outcome.column] if parsed.outcome else [])]
     # A user's column answers to its name once set aside, too; the typology is yet to be made.
     known = {"cluster", *(f"own_{name}" for name in schema_of(frame))}
-    require_columns(frame, [name for name in names if name not in known])
+    require_columns(frame, [name for name in parsed.columns if name not in known])
     return formula if parsed.outcome else f"cluster ~ {formula.strip().removeprefix('~').strip()}"
 
 

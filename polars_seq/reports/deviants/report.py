@@ -19,6 +19,7 @@ from polars_seq.regressions.formulas.parsing import parse_formula
 from polars_seq.reports import wording
 from polars_seq.reports.deviants import protected
 from polars_seq.reports.deviants.choice import judge_own_clusters, make_clusters
+from polars_seq.reports.deviants.covariates import variables_of
 from polars_seq.reports.deviants.draft import RESULTS, Draft
 from polars_seq.reports.deviants.flags import flag, name_typology
 from polars_seq.reports.deviants.gaps import judge_gaps
@@ -113,7 +114,7 @@ def deviant_report(
             measuring,
             seed,
             cluster=asks_for_clusters,
-            covariates=_variables(formula),
+            covariates=variables_of(parse_formula(formula)) if formula else [],
         )
         choice, numbers = typology(draft, k, method)
         (protected.flag if min_cell() else flag)(draft, flagging)
@@ -172,12 +173,3 @@ def finish(
     )
     write_report(report, folder)
     return report
-
-
-def _variables(formula: str | None) -> list[str]:
-    """Return the formula's columns other than the typology, which imputations must know of."""
-    if formula is None:
-        return []
-    parsed = parse_formula(formula)
-    names = [*parsed.covariates, *([parsed.outcome.column] if parsed.outcome else [])]
-    return [name for name in names if name != "cluster"]
