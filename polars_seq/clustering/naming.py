@@ -14,7 +14,7 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, column_names, one_column, read_columns
 from polars_seq.core.groups import group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Frame
-from polars_seq.matrices.handles import lookup, resolve_distance, sequence_behind, source_column
+from polars_seq.matrices.handles import resolve_distance, sequence_behind, source_columns
 from polars_seq.sequences.columns import alphabet, resolve_sequence, sequence_columns
 from polars_seq.sequences.encoding import cells_of
 from polars_seq.sequences.spells import spells_of_rows
@@ -103,9 +103,7 @@ def _domains(frame: AnyFrame, sequence: Columns | None, distance: str) -> list[s
     """Return the sequence columns that are named, or else those of the distance."""
     if sequence is not None:
         return [resolve_sequence(frame, name) for name in column_names(frame, sequence)]
-    table = read_columns(frame, [distance, *sequence_columns(frame)])
-    entry, rows = lookup(table.get_column(distance))
-    own = (source_column(table, source, rows, distance) for source in entry.sources)
+    own = source_columns(frame, distance)
     return list(dict.fromkeys(filter(None, own))) or [sequence_behind(frame, None, distance)]
 
 

@@ -15,7 +15,7 @@ from polars_seq.core.frames import column_names, id_column, only_column, optiona
 from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
 from polars_seq.domains.alignment import name_people
 from polars_seq.domains.chance.shared import Tested
-from polars_seq.matrices.handles import lookup, source_column
+from polars_seq.matrices.handles import lookup, source_columns
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.store import store_matrix
 from polars_seq.matrices.view import View
@@ -92,10 +92,8 @@ def load_domains(
 
 def sequence_of(cases: Cases, distance: str) -> str | None:
     """Return the one sequence column that a distance was computed from, if the frame has it."""
-    entry, rows = lookup(cases.table.get_column(distance))
-    if len(entry.sources) != 1:
-        return None
-    return source_column(cases.table, entry.sources[0], rows, distance)
+    own = source_columns(cases.table, distance)
+    return own[0] if len(own) == 1 else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -176,6 +176,13 @@ def source_column(table: pl.DataFrame, source: Source, rows: Integers, distance:
     return name
 
 
+def source_columns(frame: AnyFrame, distance: str) -> list[str | None]:
+    """Return the `source_column` of each of a distance's sources."""
+    table = read_columns(frame, [distance, *sequence_columns(frame)])
+    entry, rows = lookup(table[distance])
+    return [source_column(table, source, rows, distance) for source in entry.sources]
+
+
 def resolve_distance(frame: AnyFrame, distance: str | None, *, of: Sequence[str] = ()) -> str:
     """Return the distance column that an argument names.
 
@@ -214,10 +221,8 @@ def _own_distances(frame: AnyFrame, columns: Sequence[str], candidates: list[str
 def sequence_behind(frame: AnyFrame, sequence: str | None, distance: str | None) -> str:
     """Return the sequence column that is named, else the distance's own, else the only one."""
     if sequence is None and distance is not None and len(sequence_columns(frame)) > 1:
-        table = read_columns(frame, [distance, *sequence_columns(frame)])
-        entry, rows = lookup(table[distance])
-        if len(entry.sources) == 1:
-            sequence = source_column(table, entry.sources[0], rows, distance)
+        own = source_columns(frame, distance)
+        sequence = own[0] if len(own) == 1 else None
     return resolve_sequence(frame, sequence)
 
 

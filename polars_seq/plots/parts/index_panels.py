@@ -23,7 +23,7 @@ from polars_seq.core.frames import id_column, read_columns, schema_of
 from polars_seq.core.groups import group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.describe.similarity.seriation import SERIATIONS, ordering
-from polars_seq.matrices.handles import lookup, resolve_distance, resolve_distances, source_column
+from polars_seq.matrices.handles import resolve_distance, resolve_distances, source_columns
 from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure, text_at
 from polars_seq.plots.parts.colors import Colors, domain_colors, palette_for
 from polars_seq.plots.parts.panels import (
@@ -188,8 +188,7 @@ def own_distance(frame: AnyFrame, distance: str | None, groupings: Sequence[str]
 def _distance_of(table: pl.DataFrame, sequence: str, distances: list[str]) -> str | None:
     """Return the first distance column made from this sequence alone, or else the only one."""
     for name in distances:
-        entry, rows = lookup(table.get_column(name))
-        if [source_column(table, source, rows, name) for source in entry.sources] == [sequence]:
+        if source_columns(table, name) == [sequence]:
             return name
     return distances[0] if len(distances) == 1 else None
 

@@ -9,10 +9,10 @@ import polars as pl
 
 from polars_seq.clustering.soft.columns import membership_columns
 from polars_seq.core.errors import SeqError, check_choice, listing, whole_number
-from polars_seq.core.frames import column_names, optional_columns, read_columns, schema_of
+from polars_seq.core.frames import column_names, optional_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.domains.loading import joint_columns
-from polars_seq.matrices.handles import lookup, sequence_behind, source_column
+from polars_seq.matrices.handles import sequence_behind, source_columns
 from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import Figure, figure
 from polars_seq.plots.parts.colors import Colors
@@ -254,10 +254,5 @@ def joint_index(
 def _domains(frame: AnyFrame, sequences: Columns | None, joint: str | None) -> list[str]:
     if sequences is not None:
         return [resolve_sequence(frame, name) for name in column_names(frame, sequences)]
-    names = sequence_columns(frame)
-    if joint is not None:
-        table = read_columns(frame, [joint, *names])
-        entry, rows = lookup(table.get_column(joint))
-        own = (source_column(table, source, rows, joint) for source in entry.sources)
-        names = list(dict.fromkeys(filter(None, own))) or names
-    return names or [resolve_sequence(frame, None)]
+    own = [] if joint is None else list(dict.fromkeys(filter(None, source_columns(frame, joint))))
+    return own or sequence_columns(frame) or [resolve_sequence(frame, None)]
