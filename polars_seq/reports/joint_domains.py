@@ -20,6 +20,7 @@ from polars_seq.domains.chance.shared import SharedStates
 from polars_seq.domains.conclusions.analysis import JointAnalysis, joint_analysis, storing
 from polars_seq.domains.loading import Without
 from polars_seq.domains.moments import Method
+from polars_seq.matrices.handles import lookup
 from polars_seq.measures.recipes.joint import How
 from polars_seq.reports import wording
 from polars_seq.reports.document import Exhibit, Report, Section
@@ -106,14 +107,13 @@ def joint_report(
         renamed = set_aside(script, "lives", ["joint", "cluster", *(f"{n}_om" for n in names)])
         groups, person = (None if n is None else renamed.get(n, n) for n in (by, id))
         domains = None
-        distances = "those of the data's own distance columns"
         if sequences is not None or wording.given(measuring) or not handle_keys(data):
             if len(names) < 2:
                 raise SeqError(
                     "A joint analysis needs two or more sequence columns. Add them with "
                     "join_domains()."
                 )
-            om_options = wording.OM_DEFAULTS | wording.given(measuring)
+            om_options = wording.given(measuring)
             if missing == "impute":
                 script.about_input.append(
                     impute_gaps(script, names, [groups] if groups else [], 1, seed)
@@ -122,7 +122,6 @@ def joint_report(
                 om_options["missing"] = "error"
             script.apply("lives", om, names, **om_options, store=storing(data), overwrite=True)
             domains = [f"{name}_om" for name in names]
-            distances = wording.about_om(om_options)
         result = script.apply(
             "result = lives", joint_analysis, domains, **options, by=groups, overwrite=True
         )
@@ -143,6 +142,9 @@ def joint_report(
     repeated = {"sequences": named, **measuring, **options, "by": by, "id": id}
     script.repeat(joint_report, folder, repeated)
 
+    distances = _about_distances(result)
+    if domains is None:
+        distances = f"those of the data's own distance columns: {distances}"
     about = "; ".join(f"{name}, {wording.about_sequences(data, name, names)}" for name in names)
     chosen = "as asked" if k is not None else "the number with the widest silhouette"
     if k is None and result.verdict == "joint":
@@ -182,6 +184,13 @@ def _about_gaps(result: JointAnalysis, *, is_imputed: bool) -> list[str]:
         return ["Gaps were imputed once. Run again with another seed, to see what depends on that."]
     cases = load_cases(result.frame, result.joint, groups=[result.cluster])
     return missingness_findings(cases, result.cluster, "The clusters")
+
+
+def _about_distances(result: JointAnalysis) -> str:
+    words = {name: lookup(result.frame[name])[0].description for name in result.domains}
+    if len(set(words.values())) == 1:
+        return words[result.domains[0]]
+    return ", and ".join(f"in {name}, {own}" for name, own in words.items())
 
 
 def _about_tests(result: JointAnalysis, permutations: int) -> str:

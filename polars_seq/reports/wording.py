@@ -1,6 +1,5 @@
 """Sentences and tables that both reports need."""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from importlib import metadata
 from typing import Any
@@ -16,19 +15,6 @@ from polars_seq.sequences.columns import alphabet, time_axis
 from polars_seq.sequences.encoding import has_data
 from polars_seq.sequences.weights import read_weights
 
-_COST_METHODS = {
-    "trate": "2 less the transition rates between the two states",
-    "constant": "2",
-    "indels": "the sum of the two states' inverse frequencies",
-    "indelslog": "the sum of the two states' logarithmic inverse frequencies",
-    "future": "the chi-square distance between the two states' transition rates",
-}
-_MISSING = {
-    "error": "no missing states",
-    "state": "missing as a state of its own",
-    "drop": "missing states deleted",
-    "observed": "compared over the periods observed in both",
-}
 _REVIEWED = "lcs ham omspell omslen omstran twed chi2 euclid nms nmsmst svrspell"
 _SOURCES = {
     **dict.fromkeys(_REVIEWED.split(), "the review by Studer and Ritschard (2016)"),
@@ -37,7 +23,6 @@ _SOURCES = {
     "omloc": "Hollister (2009)",
     "joint": "Piccarreta's “Joint Sequence Analysis”",
 }
-OM_DEFAULTS: dict[str, Any] = {"costs": "trate", "indel": 1, "missing": "error", "norm": None}
 CLUSTERINGS = {
     "pam": "partitioning around medoids (PAM)",
     "pam_ward": "PAM started from Ward's clusters",
@@ -88,30 +73,6 @@ def about_distance(entry: Entry) -> str:
     """State a distance's measure and settings, with the measure's source."""
     source = _SOURCES.get(entry.measure)
     return entry.description + (f", as in {source}" if source else "")
-
-
-def about_om(options: Mapping[str, Any]) -> str:
-    """State the settings of `om`."""
-    costs, indel = (_for_domains(options[name], name) for name in ("costs", "indel"))
-    norm = options["norm"]
-    return (
-        f"optimal matching (substitution cost: {costs}; indel cost: {indel}; "
-        f"{_MISSING[options['missing']]}; "
-        f"{f'{norm} normalisation' if norm else 'no normalisation'})"
-    )
-
-
-def _for_domains(value: Any, parameter: str) -> str:
-    """Spell the costs or the indel of one domain, or of each in turn."""
-    if isinstance(value, Mapping) and parameter == "costs":
-        return ", and ".join(f"in {n} {_for_domains(each, parameter)}" for n, each in value.items())
-    if isinstance(value, list | tuple):
-        return ", then ".join(_for_domains(each, parameter) for each in value)
-    if isinstance(value, str):
-        return _COST_METHODS[value.lower()] if parameter == "costs" else "the cost method's own"
-    if isinstance(value, numbers.Real):
-        return str(value)
-    return "as in the user's table, which the code below lists"
 
 
 def about_software(seed: int | None) -> str:

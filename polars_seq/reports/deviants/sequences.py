@@ -47,14 +47,13 @@ def measure(
     sequence = sequence_behind(data, sequence, distance)
     needed = [*RESULTS, "cluster_name", *["cluster"] * (not keeps_clusters)]
     renamed = set_aside(script, "lives", needed + [f"{sequence}_om"] * (not own))
-    measuring = wording.OM_DEFAULTS | given
-    if measuring["missing"] == "impute":
+    if given.get("missing") == "impute":
         predictors = [renamed.get(name, name) for name in covariates if name in data.columns]
         script.about_input.append(impute_gaps(script, [sequence], predictors, N_IMPUTATIONS, seed))
-        script.apply("stack", om, sequence, **measuring | {"missing": "error"}, overwrite=True)
+        script.apply("stack", om, sequence, **given | {"missing": "error"}, overwrite=True)
         take_first_imputation(script)
     elif distance is None:
-        script.apply("lives", om, sequence, **measuring, overwrite=True)
+        script.apply("lives", om, sequence, **given, overwrite=True)
     distance = f"{sequence}_om" if distance is None else distance
     (entry,) = load_cases(script.frames["lives"], distance).entries.values()
     draft = Draft(script, sequence, distance, entry, seed, renamed, keeps_clusters)
