@@ -11,14 +11,13 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.effects.prediction_plots import labelled, series_names
-from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, levels_of, text_at
+from polars_seq.plots.parts.chart import MUTED, SHAPES, Figure, figure, inline, levels_of, text_at
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
 from polars_seq.plots.parts.labels import Labels
-from polars_seq.plots.parts.panels import name_lines, people_note, row_length
+from polars_seq.plots.parts.panels import faceted, name_lines, people_note
 from polars_seq.regressions.sensitivity import read_estimates
 
 _SAMPLE_COLORS = ("#222222", *PALETTE[1:3], *PALETTE[4:])
-_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 _PIXELS_PER_ESTIMATE = 9
 _WIDTH = 230
 # By the column that marks a model's table, the axis for its coefficients and for their ratios.
@@ -94,13 +93,13 @@ def coefficients(
         sizes = table.group_by("sample").agg(pl.col("n", "weight").first()).iter_rows()
         notes = {name: f" ({people_note(n, weight)})" for name, n, weight in sizes}
         label += pl.col("sample").replace_strict(notes)
-    panel = pl.col("outcome").cast(pl.String)
+    outcome = pl.col("outcome").cast(pl.String)
     drawn = table.select(
         # Beyond 709, the exponential overflows.
         values.clip(-700, 700).exp() if odds_ratios else values,
         term="term",
         sample=label,
-        outcome=pl.format("{} vs {}", panel, pl.col("reference")) if is_logit else panel,
+        outcome=pl.format("{} vs {}", outcome, pl.col("reference")) if is_logit else outcome,
         clear=((pl.col("conf_low") > 0) | (pl.col("conf_high") < 0)).fill_null(False),
         neutral=pl.lit(neutral),
     )
@@ -113,16 +112,8 @@ def coefficients(
     row_height = _PIXELS_PER_ESTIMATE * len(samples) + 16
     outcomes = levels_of(drawn["outcome"])
     drawn = drawn.with_columns(panel=pl.col("outcome").cast(pl.Enum(outcomes)).to_physical())
-    header = alt.Header(labelExpr=text_at(list(map(_heading, outcomes))), labelLimit=_WIDTH)
-    panels = (
-        alt.layer(*layers, data=inline(drawn))
-        .properties(width=_WIDTH, height=row_height * len(terms))
-        .facet(
-            alt.Facet("panel:O", title=None, header=header),
-            **row_length(4, per_row),
-        )
-        .resolve_axis(x="independent")
-    )
+    panel = alt.layer(*layers, data=inline(drawn), width=_WIDTH, height=row_height * len(terms))
+    panels = faceted(panel, list(map(_heading, outcomes)), per_row)
     return figure(panels, title=title or "Estimates and intervals", subtitle=_notes(table))
 
 
@@ -168,7 +159,7 @@ def _layers(
     axis = alt.Axis(title=title, tickCount=5, grid=False, format="~g")
     legend = alt.Legend(title=None, orient="bottom", columns=2) if len(samples) > 1 else None
     readable = text_at(list(terms.values()), f"indexof({json.dumps(list(terms))}, datum.value)")
-    shapes = alt.Scale(domain=samples, range=list(_SHAPES))
+    shapes = alt.Scale(domain=samples, range=SHAPES)
 
     def x(field: str) -> alt.X:
         return alt.X(f"{field}:Q", scale=scale, axis=axis)

@@ -13,12 +13,19 @@ from polars_seq.plots.parts.chart import (
     Tone,
     chart_of,
     figure,
+    inline,
     result_table,
     text_at,
     toned,
 )
 from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, palette_for
-from polars_seq.plots.parts.panels import heading, panel_names, panels_across, people_note
+from polars_seq.plots.parts.panels import (
+    heading,
+    panel_names,
+    panels_across,
+    people_note,
+    result_panels,
+)
 from polars_seq.plots.parts.time_scale import time_encoding
 from polars_seq.sequences.columns import time_title
 from polars_seq.sequences.weights import weight_columns
@@ -55,13 +62,10 @@ def typical_states(frame: AnyFrame, *, colors: Colors = None, title: str | None 
     if not isinstance(period, pl.Enum):
         raise SeqError("This chart draws the table of typical_states(). Call that first.")
     palette = _palette([result["state"]], colors)
-    by = result.columns[: result.columns.index("period")]
-    groups = result.partition_by(by, maintain_order=True) if by else [result]
-    names = panel_names(pl.concat(group.head(1) for group in groups)[by].get_columns())
     strength = (-pl.col("implication")).clip(0)
     scale = alt.Scale(domain=[0, max(result.select(strength.max()).item() or 0, 2)], nice=True)
     panels = []
-    for name, group in zip(names, groups, strict=True):
+    for name, group in result_panels(result, ["period"]):
         table = group.select(
             "typical",
             state=_label("state", palette),
@@ -75,7 +79,7 @@ def typical_states(frame: AnyFrame, *, colors: Colors = None, title: str | None 
         )
         lines = marks.mark_line(strokeWidth=1.2, invalid="break-paths-show-domains")
         dots = marks.mark_circle(size=30, opacity=1).transform_filter("datum.typical")
-        panel = alt.layer(lines, dots, data=chart_of(table).data, width=_WIDTH, height=_HEIGHT)
+        panel = alt.layer(lines, dots, data=inline(table), width=_WIDTH, height=_HEIGHT)
         panels.append(panel.properties(title=heading(name, "", _WIDTH)))
     return figure(
         alt.concat(*panels, columns=panels_across(len(panels))),

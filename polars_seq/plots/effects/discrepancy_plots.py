@@ -23,7 +23,7 @@ from polars_seq.plots.parts.chart import (
     levels_of,
     result_table,
 )
-from polars_seq.plots.parts.colors import Colors, domain_colors, palette_for
+from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.plots.parts.panels import people_note, state_palette
 from polars_seq.plots.parts.time_scale import line_over_time, time_encoding
 from polars_seq.sequences.columns import time_title
@@ -152,7 +152,7 @@ def tree(
             ],
         }
     )
-    palette = state_palette(timelines, domain_colors(colors, frame, timelines.name))
+    palette = state_palette(timelines, colors, frame)
     areas = _areas(boxes, np.tensordot(below, state_counts(cases, timelines), 1), palette.labels)
     width = _COLUMN * max(map(len, nodes)) + _BOX_WIDTH
     height = max(top.values()) + _BOX_HEIGHT

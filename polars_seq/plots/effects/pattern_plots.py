@@ -5,14 +5,13 @@ import polars as pl
 
 from polars_seq.core.errors import whole_number
 from polars_seq.core.typing import AnyFrame
-from polars_seq.plots.parts.chart import Figure, chart_of, figure, result_table, text_at
+from polars_seq.plots.parts.chart import SHAPES, Figure, chart_of, figure, result_table, text_at
 from polars_seq.plots.parts.colors import Colors, palette_for
-from polars_seq.plots.parts.panels import panel_names
+from polars_seq.plots.parts.panels import result_panels
 
 _WIDTH = 300
 _ROW_HEIGHT = 20
 _STAR = "* The groups differ at the 5% level, allowing for all the patterns searched."
-_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 
 
 def patterns(
@@ -51,10 +50,9 @@ def patterns(
     if len(groups) == 1:
         marks = base.mark_bar(color=palette.colors[0], height={"band": 0.7})
     else:
-        shapes = [_SHAPES[place % len(_SHAPES)] for place in range(len(groups))]
         marks = base.mark_point(filled=True, size=60, opacity=0.9).encode(
             color=alt.Color("group:N", scale=palette.scale(), title=None),
-            shape=alt.Shape("group:N", scale=alt.Scale(domain=groups, range=shapes), title=None),
+            shape=alt.Shape("group:N", scale=alt.Scale(domain=groups, range=SHAPES), title=None),
         )
     if is_tested:
         subtitle = _STAR if result["p_value"].count() else None
@@ -75,12 +73,9 @@ def _of_discriminant(result: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
 
 
 def _of_frequent(result: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    by = result.columns[: result.columns.index("pattern")]
-    parts = result.partition_by(by, maintain_order=True) if by else [result]
-    names = panel_names([pl.concat(part[name][:1] for part in parts) for name in by])
-    groups = [name or "All" for name in names]
+    parts = [(name or "All", part) for name, part in result_panels(result, ["pattern"])]
     supports = pl.concat(
         part.select("label", "support", group=pl.lit(group)).with_row_index("rank")
-        for group, part in zip(groups, parts, strict=True)
+        for group, part in parts
     )
-    return supports.sort("rank", maintain_order=True), groups
+    return supports.sort("rank", maintain_order=True), [group for group, _ in parts]

@@ -17,11 +17,10 @@ from polars_seq.plots.parts.chart import (
     inline,
     levels_of,
     result_table,
-    text_at,
 )
 from polars_seq.plots.parts.colors import Colors, palette_for
 from polars_seq.plots.parts.labels import Labels
-from polars_seq.plots.parts.panels import name_lines, panel_name, row_length
+from polars_seq.plots.parts.panels import faceted, name_lines, panel_name
 
 _INTERVAL = ["estimate", "conf_low", "conf_high"]
 _PANEL = (210, 170)
@@ -104,15 +103,8 @@ def predicted_probabilities(
             marks.mark_point(size=40, opacity=1, filled=True).encode(estimate),
         ]
     headings = [name_lines(panel_name({"outcome": each}) or "", _PANEL[0]) for each in outcomes]
-    panels = (
-        alt.layer(*layers, data=inline(drawn))
-        .properties(width=_PANEL[0], height=_PANEL[1])
-        .facet(
-            alt.Facet("panel:O", title=None, header=alt.Header(labelExpr=text_at(headings))),
-            **row_length(4, per_row),
-        )
-        .resolve_axis(x="independent")
-    )
+    panel = alt.layer(*layers, data=inline(drawn), width=_PANEL[0], height=_PANEL[1])
+    panels = faceted(panel, headings, per_row)
     note = "Those that cannot be estimated are left out." if table["estimate"].has_nulls() else None
     return figure(panels, title=title or "Predicted probabilities", subtitle=note)
 

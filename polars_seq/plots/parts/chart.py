@@ -16,6 +16,7 @@ from polars_seq.plots.output.look import INK, MUTED
 __all__ = ["INK", "MUTED", "Figure"]  # Charts import these from here, with the rest.
 
 SHADES = ("#f7fbff", "#08519c")
+SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 Tone: TypeAlias = Literal["grey", "gray"] | None
 
 
@@ -26,6 +27,13 @@ def figure(
     if title is not None:
         layout["title"] = alt.Title(title, subtitle=subtitle or alt.Undefined)
     return Figure(vconcat=list(parts), **layout)
+
+
+def subheading(text: str | None, note: Any = alt.Undefined) -> Any:
+    """Return the title of a panel that stands for no group of people, if it has one."""
+    if text is None:
+        return alt.Undefined
+    return alt.Title(text, subtitle=note, fontSize=12, subtitleFontSize=10, frame="group")
 
 
 def toned(chart: Figure, colors: Tone) -> Figure:

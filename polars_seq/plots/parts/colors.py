@@ -61,7 +61,7 @@ def palette_for(
     elif isinstance(colors, str) and colors in _RAMPS:
         chosen = _ramp(colors, len(states))
     elif isinstance(colors, Mapping):
-        given = by_state(colors)
+        given = _by_state(colors)
         if unknown := [state for state in given if state not in states]:
             raise SeqError(
                 f"colors names {listing(unknown)}, but the states are {listing(states, 20)}."
@@ -98,7 +98,14 @@ def domain_colors(colors: Colors, frame: AnyFrame, sequence: str) -> Colors:
     return own
 
 
-def by_state(colors: Mapping[Any, Any]) -> dict[str, str]:
+def colors_among(colors: Colors, labels: Sequence[str]) -> Colors:
+    """Pick one panel's colours from a mapping that serves all the panels."""
+    if not isinstance(colors, Mapping):
+        return colors
+    return {label: color for label, color in _by_state(colors).items() if label in labels}
+
+
+def _by_state(colors: Mapping[Any, Any]) -> dict[str, str]:
     """Spell out a mapping, in which a tuple of related states shares a ramp."""
     given: dict[str, str] = {}
     for key, color in colors.items():

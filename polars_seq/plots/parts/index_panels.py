@@ -215,15 +215,8 @@ def _systematic(weight: Floats, size: int) -> Integers:
 class IndexPainter:
     """Draws panels of one sequence column, all with the same colours and time axis."""
 
-    def __init__(
-        self,
-        table: pl.DataFrame,
-        sequence: str,
-        colors: Colors = None,
-        frame: AnyFrame | None = None,
-    ) -> None:
+    def __init__(self, table: pl.DataFrame, sequence: str, colors: Colors, frame: AnyFrame) -> None:
         """Draw rows of a table. The `frame` that it came from has the title of its time axis."""
-        frame = table if frame is None else frame
         colors = domain_colors(colors, frame, sequence)
         self._title = time_title(frame, sequence)
         self._column = table.get_column(sequence)

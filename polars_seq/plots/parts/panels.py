@@ -16,8 +16,8 @@ from polars_seq.core.errors import SeqError, listing, whole_number
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.describe.timelines import Missing, Timelines, load_timelines
 from polars_seq.plots.output.specs import layout_hints
-from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline
-from polars_seq.plots.parts.colors import Colors, Palette, palette_for
+from polars_seq.plots.parts.chart import MUTED, Figure, figure, inline, text_at
+from polars_seq.plots.parts.colors import Colors, Palette, domain_colors, palette_for
 from polars_seq.plots.parts.labels import NO_VALUE
 from polars_seq.plots.parts.time_scale import time_encoding
 from polars_seq.sequences.columns import time_title
@@ -62,13 +62,19 @@ def grid(
     resolve = {"scale": {"x": "independent", "y": "independent"}}
     if share_rows:
         resolve["axis"] = {"y": "shared"}
-    layout |= row_length(columns, per_row)
+    layout |= _row_length(columns, per_row)
     spacing = {"row": 8, "column": 14}
     return alt.ConcatChart(concat=list(panels), spacing=spacing, resolve=resolve, **layout)
 
 
-def row_length(columns: int, per_row: int | None) -> dict[str, Any]:
-    """Return the properties that give a grid or a facet its panels in a row, as in `grid`."""
+def faceted(panel: Any, headings: Sequence[list[str]], per_row: int | None) -> Any:
+    """Repeat a chart for each value of its data's ``panel``, which numbers the headings."""
+    header = alt.Header(labelExpr=text_at(headings), labelLimit=panel["width"])
+    facet = alt.Facet("panel:O", title=None, header=header)
+    return panel.facet(facet, **_row_length(4, per_row)).resolve_axis(x="independent")
+
+
+def _row_length(columns: int, per_row: int | None) -> dict[str, Any]:
     if per_row is None:
         return {"columns": columns}
     return {"columns": whole_number("per_row", per_row), "description": layout_hints(fixed=True)}
@@ -102,6 +108,16 @@ def panel_names(keys: Sequence[pl.Series]) -> list[str | None]:
     n_panels = len(keys[0]) if keys else 1
     check_panels(n_panels, [key.name for key in keys])
     return [panel_name({key.name: key[panel] for key in keys}) for panel in range(n_panels)]
+
+
+def result_panels(
+    table: pl.DataFrame, own_columns: Sequence[str]
+) -> list[tuple[str | None, pl.DataFrame]]:
+    """Split a method's table by the columns of ``by=``, which stand before its own."""
+    by = table.columns[: min(map(table.columns.index, own_columns))]
+    parts = table.partition_by(pl.selectors.by_name(by)) if by else [table]
+    check_panels(len(parts), by)
+    return [(panel_name({name: part[name][0] for name in by}), part) for part in parts]
 
 
 def _value_name(column: str, value: Any) -> str:
@@ -202,8 +218,9 @@ class Facets:
         return figure(laid_out, title=title, data=inline(table))
 
 
-def state_palette(timelines: Timelines, colors: Colors) -> Palette:
+def state_palette(timelines: Timelines, colors: Colors, frame: AnyFrame) -> Palette:
     """Colour the states; its labels are in the order of the states' codes."""
+    colors = domain_colors(colors, frame, timelines.name)
     return palette_for(timelines.alphabet, colors, missing=None in timelines.states)
 
 

@@ -78,9 +78,7 @@ def distribution(
         counts = state_counts(facets.cases, facets.timelines)
         shares = np.nan_to_num(shares_of(counts))
         tops = np.where(shares > 0, shares.cumsum(axis=2), 0)
-        palette = state_palette(
-            facets.timelines, domain_colors(colors, frame, facets.timelines.name)
-        )
+        palette = state_palette(facets.timelines, colors, frame)
         measure = _SHARE_AND_ENTROPY if entropy else "Share"
         chart, table = _state_areas(facets, shares, tops, measure, palette)
         if entropy:
@@ -135,7 +133,7 @@ def modal_states(
     modes, largest = modes_of(state_counts(facets.cases, facets.timelines))
     is_mode = modes[..., None] == np.arange(len(facets.timelines.states))
     shares = np.nan_to_num(largest)[..., None] * is_mode
-    palette = state_palette(facets.timelines, domain_colors(colors, frame, facets.timelines.name))
+    palette = state_palette(facets.timelines, colors, frame)
     chart, table = _state_areas(facets, shares, shares, "Share in the modal state", palette)
     return facets.draw(chart, table, title)
 
@@ -228,7 +226,7 @@ def mean_time(
     >>> ps.datasets.careers(100, periods=24).seq.plot.mean_time(by="region").save("time.svg")
     """
     facets = Facets(frame, sequence, by, missing, per_row=per_row, order=order)
-    palette = state_palette(facets.timelines, domain_colors(colors, frame, facets.timelines.name))
+    palette = state_palette(facets.timelines, colors, frame)
     statistics = time_statistics(facets.cases, facets.timelines)
     panel, state = np.indices(statistics["mean"].shape).reshape(2, -1)
     mean = statistics["mean"].ravel()

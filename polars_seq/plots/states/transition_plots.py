@@ -47,7 +47,7 @@ def transition_rates(
     >>> ps.datasets.careers(100, periods=24).seq.plot.transition_rates(lag=6).save("rates.svg")
     """
     facets = Facets(frame, sequence, by, missing, per_row=per_row, order=order)
-    labels = state_palette(facets.timelines, None).labels
+    labels = state_palette(facets.timelines, None, frame).labels
     rates = row_shares(
         pair_counts(
             facets.cases, facets.timelines, lag, by_period=False, changes_only=changes_only

@@ -1,6 +1,6 @@
 """Charts of clusters against other columns: a shaded table, and stacked bars of covariates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,10 +21,11 @@ from polars_seq.plots.parts.chart import (
     chart_of,
     figure,
     levels_of,
+    subheading,
     toned,
     white_on_dark,
 )
-from polars_seq.plots.parts.colors import Colors, Palette, by_state, free_label, palette_for
+from polars_seq.plots.parts.colors import Colors, Palette, colors_among, free_label, palette_for
 from polars_seq.plots.parts.labels import NO_VALUE
 from polars_seq.plots.parts.panels import grid
 from polars_seq.sequences.columns import sequence_columns
@@ -130,22 +131,22 @@ def covariates(
     factors = {name: _categories(table.get_column(name), weight) for name in names}
     values = [_combined([factors[name] for name in term], ":".join(term)) for term in terms]
 
-    if colors is not None and not isinstance(colors, Sequence):
+    if isinstance(colors, Mapping):
         every = list(dict.fromkeys(label for value in values for label in value.levels))
         palette_for(every, colors)  # Refuses a value that no panel has.
 
     panels = []
     for term, value in zip(terms, values, strict=True):
-        palette = _palette(value, colors)
-        codes = np.where(value.codes < 0, len(value), value.codes)
-        crossed = cross_table(table, groups, Groups(codes, pl.Series(palette.labels)))
+        labels = value.levels.to_list()
+        has_nulls = bool((value.codes < 0).any())
+        palette = palette_for(labels, colors_among(colors, labels), missing=has_nulls, offset=1)
+        crossed = cross_table(table, groups, Groups(value.nulls_last(), pl.Series(palette.labels)))
         shares = CrossTable(
             pl.Series([everyone, *bars]),
             pl.Series(palette.labels),
             *(np.vstack([each.sum(0), each]) for each in (crossed.counts, crossed.people)),
         ).tidy("group", "value")
-        heading = " × ".join(term)
-        panels.append(_stacked_bars(shares, palette, heading, by))
+        panels.append(_stacked_bars(shares, palette, " × ".join(term), by))
     layout = grid(panels, 4, per_row=per_row, share_rows=True).resolve_scale(color="independent")
     return figure(layout, title=title)
 
@@ -155,8 +156,7 @@ def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str)
     end = pl.col("row_share").cum_sum().over("group")
     table = shares.drop("column_share").with_columns(start=end - pl.col("row_share"), end=end)
     axis: dict[str, Any] = {"title": by, "ticks": False, "domain": False}
-    title = alt.Title(heading, fontSize=12, frame="group")
-    bars = chart_of(table.filter(pl.col("weight") > 0), title=title).mark_bar()
+    bars = chart_of(table.filter(pl.col("weight") > 0), title=subheading(heading)).mark_bar()
     return bars.properties(width=170, height=20 * len(groups)).encode(
         x=alt.X("start:Q")
         .scale(domain=[0, 1])
@@ -214,14 +214,6 @@ def _combined(factors: list[Groups], name: str) -> Groups:
     ]
     labels = pl.Series(name, list(map(" × ".join, zip(*parts, strict=True))), dtype=pl.String)
     return Groups(codes, _labels(labels))
-
-
-def _palette(value: Groups, colors: Colors) -> Palette:
-    """Colour one panel's values, from a list or from a mapping that serves all the panels."""
-    labels = value.levels.to_list()
-    if colors is not None and not isinstance(colors, Sequence):
-        colors = {label: color for label, color in by_state(colors).items() if label in labels}
-    return palette_for(labels, colors, missing=bool((value.codes < 0).any()), offset=1)
 
 
 def _labels(levels: pl.Series) -> pl.Series:

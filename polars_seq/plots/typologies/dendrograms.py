@@ -15,7 +15,7 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.matrices.handles import resolve_distance
 from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import INK, MUTED, Figure, chart_of, figure
-from polars_seq.plots.parts.colors import Colors, palette_for
+from polars_seq.plots.parts.colors import Colors, Palette, palette_for
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import WEIGHT_COLUMNS, weight_columns
 
@@ -62,19 +62,19 @@ def dendrogram(
     if leaves > _MOST_LEAVES:
         raise SeqError(f"A tree can be drawn with {_MOST_LEAVES:,} leaves. Lower leaves or k.")
     is_merges = set(_TREE_COLUMNS) <= set(schema_of(frame)) and not handle_keys(frame)
+    person = None if is_merges else id_column(frame)
     if is_merges:
         tree = _Merges(read_columns(frame, _TREE_COLUMNS))
         notes = []
     else:
         distance = resolve_distance(frame, distance)
-        person = id_column(frame)
         needed = [distance, *weight_columns(frame), *sequence_columns(frame)]
         table = read_columns(frame, [*needed, *filter(None, [person])])
         tree = _Merges(linkage_tree(table, distance, method=method))
         notes = [f"{METHOD_LABELS[method]}."]
-        tree.ids = table.get_column(person) if person else None
         tree.counts = table.get_column(WEIGHT_COLUMNS["frequency"], default=None)
-    tree.names_rows = bool(ids)
+    if ids:
+        tree.ids = table[person] if person else pl.int_range(tree.first, eager=True)
     if n_clusters > len(tree.height) + 1:
         raise SeqError(f"k={k} is more than the tree's {len(tree.height) + 1:,} rows. Lower it.")
 
@@ -90,8 +90,7 @@ def dendrogram(
         notes.append("In brackets, the number of people in a branch.")
 
     palette = palette_for(list(numbers.values()), colors, offset=1)
-    scale = alt.Scale(domain=["", *palette.labels], range=[INK, *palette.colors])
-    color = alt.Color("cluster:N", scale=scale, legend=None)
+    color = Palette(("", *palette.labels), (INK, *palette.colors)).encoding("cluster").legend(None)
     x = alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-1, n_leaves], nice=False))
     y = alt.Y("y:Q", title="Height", axis=alt.Axis(grid=False, tickCount=6))
     branches = chart_of(pl.DataFrame(links)).encode(x, y, color, x2="x2:Q", y2="y2:Q")
@@ -142,7 +141,6 @@ class _Merges:
             or (np.diff(self.height) < 0).any()
         ):
             raise refusal
-        self.names_rows = False
         self.ids: pl.Series | None = None
         self.counts: pl.Series | None = None
 
@@ -199,6 +197,6 @@ class _Merges:
         return links, tips, marks
 
     def _label(self, node: int) -> str:
-        if node >= self.first or self.size(node) > 1 or not self.names_rows:
+        if node >= self.first or self.size(node) > 1 or self.ids is None:
             return f"({self.size(node):,.0f})"
-        return str(node if self.ids is None else self.ids[node])
+        return str(self.ids[node])

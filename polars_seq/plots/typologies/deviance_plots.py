@@ -6,7 +6,15 @@ import altair as alt
 import polars as pl
 
 from polars_seq.core.typing import AnyFrame
-from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure, levels_of, result_table
+from polars_seq.plots.parts.chart import (
+    INK,
+    Figure,
+    chart_of,
+    figure,
+    levels_of,
+    result_table,
+    subheading,
+)
 from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, is_grey, palette_for
 
 _DISSIMILAR = {
@@ -74,4 +82,4 @@ def _lines(table: pl.DataFrame, palette: Palette, heading: str, setting: str) ->
         tooltip=["line:N", "setting:Q", alt.Tooltip("share:Q", format=".1%")]
     )
     lines = base.mark_line().encode(strokeDash=dashes)
-    return alt.layer(lines, points, title=alt.Title(heading, fontSize=12, frame="group"))
+    return alt.layer(lines, points, title=subheading(heading))

@@ -17,11 +17,12 @@ from polars_seq.plots.parts.chart import (
     figure,
     levels_of,
     result_table,
+    subheading,
     toned,
     white_on_dark,
 )
 from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, is_grey, palette_for
-from polars_seq.plots.parts.panels import check_panels, grid, panel_name
+from polars_seq.plots.parts.panels import grid, result_panels
 
 _BLUE = "#0072b2"
 _ORANGE = "#d55e00"
@@ -40,9 +41,8 @@ def mantel(frame: AnyFrame, *, colors: Tone = None, title: str | None = None) ->
     groups = _subgroups(frame, ["a", "b", "r"], "mantel")
     both_ways = {"row": pl.col("a").append(pl.col("b")), "column": pl.col("b").append(pl.col("a"))}
     cells = {**both_ways, "value": pl.col("r").append(pl.col("r"))}
-    return _arranged(
-        [_heat_map(own.select(**cells), heading) for heading, own in groups], title, colors
-    )
+    panels = [_heat_map(own.select(**cells), heading) for heading, own in groups]
+    return _arranged(panels, title, colors)
 
 
 def joint_fit(frame: AnyFrame, *, colors: Tone = None, title: str | None = None) -> Figure:
@@ -55,9 +55,8 @@ def joint_fit(frame: AnyFrame, *, colors: Tone = None, title: str | None = None)
     """
     groups = _subgroups(frame, ["without", "domain", "r"], "joint_fit")
     cells = {"row": _run_label(), "column": pl.col("domain"), "value": pl.col("r")}
-    return _arranged(
-        [_heat_map(own.select(**cells), heading) for heading, own in groups], title, colors
-    )
+    panels = [_heat_map(own.select(**cells), heading) for heading, own in groups]
+    return _arranged(panels, title, colors)
 
 
 def dispersion(frame: AnyFrame, *, colors: Tone = None, title: str | None = None) -> Figure:
@@ -101,7 +100,7 @@ def scree(frame: AnyFrame, *, colors: Tone = None, title: str | None = None) -> 
         )
         one = alt.Chart({"values": [{"value": 1}]}).encode(y="value:Q")
         rule = one.mark_rule(strokeDash=_DASHES, color=MUTED)
-        panels.append(alt.layer(rule, line, width=280, height=200, title=_heading(heading)))
+        panels.append(alt.layer(rule, line, width=280, height=200, title=subheading(heading)))
     return _arranged(panels, title, colors)
 
 
@@ -142,8 +141,8 @@ def loadings(
                 tooltip=["domain:N", alt.Tooltip("loading:Q", format=".3f")],
             )
             name = f"Component {own['component'][0]} (eigenvalue {own['eigenvalue'][0]:.2f})"
-            panels.append(bars.properties(title=_heading(name)))
-        rows.append(grid(panels, len(panels), share_rows=True, title=_heading(heading)))
+            panels.append(bars.properties(title=subheading(name)))
+        rows.append(grid(panels, len(panels), share_rows=True, title=subheading(heading)))
     return toned(figure(*rows, title=title), colors)
 
 
@@ -182,7 +181,7 @@ def joint_partitions(frame: AnyFrame, *, colors: Colors = None, title: str | Non
                 solid.encode(y=alt.Y("silhouette:Q", title="Average silhouette width")),
             )
             label = f"Clusters from {run['run'][0]}" + (f" ({heading})" if heading else "")
-            rows.append(alt.hconcat(*panels, title=_heading(label)))
+            rows.append(alt.hconcat(*panels, title=subheading(label)))
     return figure(*rows, title=title)
 
 
@@ -194,18 +193,7 @@ def _run_label() -> pl.Expr:
 def _subgroups(
     frame: AnyFrame, needed: Sequence[str], method: str
 ) -> list[tuple[str | None, pl.DataFrame]]:
-    """Split a result table by the columns of ``by=``, which stand before its own."""
-    table = result_table(frame, needed, method)
-    by = table.columns[: min(map(table.columns.index, needed))]
-    if not by:
-        return [(None, table)]
-    parts = table.partition_by(pl.selectors.by_name(by))
-    check_panels(len(parts), by)
-    return [(panel_name({name: part[name][0] for name in by}), part) for part in parts]
-
-
-def _heading(text: str | None) -> Any:
-    return alt.Undefined if text is None else alt.Title(text, fontSize=12, frame="group")
+    return result_panels(result_table(frame, needed, method), needed)
 
 
 def _arranged(panels: list[Any], title: str | None, colors: Tone) -> Figure:
@@ -239,4 +227,4 @@ def _heat_map(
     ink = white_on_dark(abs(alt.datum.value - ends[1]) > 0.7)
     numbers = base.mark_text(fontSize=11).encode(text=alt.Text("value:Q", format=".2f"), color=ink)
     size = {"width": max(50 * len(columns), 280), "height": max(32 * len(rows), 130)}
-    return alt.layer(tiles, numbers, title=_heading(heading), **size)
+    return alt.layer(tiles, numbers, title=subheading(heading), **size)

@@ -21,7 +21,7 @@ from polars_seq.plots.parts.chart import (
     toned,
     white_on_dark,
 )
-from polars_seq.plots.parts.colors import Colors, by_state, palette_for
+from polars_seq.plots.parts.colors import Colors, colors_among, palette_for
 
 _MOST_STATES_WITH_FIGURES = 14
 _PANELS_IN_A_ROW = 3
@@ -93,10 +93,7 @@ def emissions(frame: AnyFrame, *, colors: Colors = None, title: str | None = Non
     panels = []
     for own in table.partition_by("domain"):
         labels = levels_of(own["state"])
-        chosen = colors
-        if isinstance(colors, Mapping):
-            chosen = {state: color for state, color in by_state(colors).items() if state in labels}
-        palette = palette_for(labels, chosen)
+        palette = palette_for(labels, colors_among(colors, labels))
         own = own.with_columns(place=pl.int_range(pl.len()))
         panels.append(
             chart_of(own, width=420, height=22 * len(hidden))

@@ -31,6 +31,7 @@ from polars_seq.plots.parts.chart import (
     inline,
     levels_of,
     result_table,
+    subheading,
 )
 from polars_seq.plots.parts.colors import Colors, palette_for
 
@@ -149,16 +150,11 @@ def _criteria_to_draw(values: pl.DataFrame, criteria: str | Sequence[str] | None
     return names
 
 
-def _panel_title(name: str) -> dict[str, Any]:
+def _panel_title(name: str) -> Any:
     criterion = CRITERIA[name]
     reading = "lower is better" if criterion.is_minimised else "higher is better"
-    return {
-        "text": criterion.label,
-        "subtitle": "rises with k: look for the elbow" if criterion.always_rises else reading,
-        "fontSize": 12,
-        "subtitleFontSize": 10,
-        "frame": "group",
-    }
+    rising = "rises with k: look for the elbow"
+    return subheading(criterion.label, rising if criterion.always_rises else reading)
 
 
 def null_test(
@@ -210,12 +206,9 @@ def null_test(
         if has_ties:
             untied = base.encode(alt.Y("silhouette_untied:Q", **axis), color)
             layers += untied.mark_line(strokeWidth=1.2, strokeDash=[1, 3])
-        heading = alt.Title(
+        heading = subheading(
             f"{METHOD_LABELS.get(method, method)}, null={null!r}",
-            subtitle=f"against {NULL_LABELS.get(null, 'simulated data')}",
-            fontSize=12,
-            subtitleFontSize=10,
-            frame="group",
+            f"against {NULL_LABELS.get(null, 'simulated data')}",
         )
         width = 440 if rows.height == drawn.height else 280
         panels.append(layers.properties(title=heading, width=width, height=210))

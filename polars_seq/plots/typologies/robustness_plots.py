@@ -13,6 +13,7 @@ from polars_seq.plots.parts.chart import (
     chart_of,
     figure,
     result_table,
+    subheading,
     text_at,
     white_on_dark,
 )
@@ -114,5 +115,5 @@ def _panel(
         tiles,
         values.properties(description=layout_hints(needs_width=21 * len(names))),
         shares.encode(x, y, alt.Text("share:Q", format=".0%")),
-        title=alt.Title(_HEADINGS[kind], fontSize=12, frame="group"),
+        title=subheading(_HEADINGS[kind]),
     ).properties(width=_CELL_WIDTH * len(names), height=_CELL_HEIGHT * (len(labels) + 1))
