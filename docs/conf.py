@@ -18,6 +18,8 @@ default_role = "py:obj"
 
 html_theme = "furo"
 html_title = f"{project} {release}"
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 html_show_copyright = False
 html_copy_source = False
 html_theme_options = {"top_of_page_buttons": []}
