@@ -116,12 +116,12 @@ def write_figures(lives, formula, effects, folder, options):
         "Work and family careers, by type.": lives.seq.plot.joint_index(colors=colors),
         "Average marginal effects, with 95% intervals.": effects.seq.plot.coefficients(
             title="Average marginal effects",
-            labels={name: label for name, label in LABELS.items() if name in formula},
+            labels=LABELS,
             colors=grey,
             per_row=per_row,
         ),
         "Predicted probabilities by education.": predicted.seq.plot.predicted_probabilities(
-            colors=grey, per_row=per_row
+            labels=LABELS, colors=grey, per_row=per_row
         ),
     }
     for number, chart in enumerate(figures.values(), start=1):
