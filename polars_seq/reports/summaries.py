@@ -9,7 +9,11 @@ from polars_seq.describe.summary_tables import summary_table
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.disclosure.masking import people_shown
 from polars_seq.disclosure.tables import safe_summary
+from polars_seq.plots.parts.labels import Labels
 from polars_seq.reports.document import Section
+from polars_seq.tables.summaries import summary_grid
+
+_INDENT = "\N{EM SPACE}"
 
 
 def add_summary(
@@ -39,35 +43,16 @@ def refuse_ids(variables: Sequence[str], person: str | None) -> None:
 
 
 def side_by_side(table: pl.DataFrame) -> pl.DataFrame:
-    """Lay a `summary_table` out as a journal would, with a column of text for each group."""
-    table = table.with_columns(pl.col("group").fill_null("No group"))
-    groups = table["group"].unique(maintain_order=True).to_list()
-    values = {(name, level, group, kind): value for name, level, group, kind, value in table.rows()}
-    rows = []
-    for name, level, kind in (
-        table.select("variable", "level", "statistic").unique(maintain_order=True).rows()
-    ):
-        found = [values[name, level, group, kind] for group in groups]
-        if kind == "share":
-            people = [values[name, level, group, "n"] for group in groups]
-            pairs = zip(people, found, strict=True)
-            rows.append(
-                [
-                    name,
-                    level,
-                    *("–" if n is None else f"{n:,.0f} ({_spelt(x, '.1%')})" for n, x in pairs),
-                ]
-            )
-        elif kind == "mean":
-            pairs = zip(found, [values[name, level, group, "sd"] for group in groups], strict=True)
-            texts = (f"{_spelt(mean, '.2f')} ({_spelt(sd, '.2f')})" for mean, sd in pairs)
-            rows.append([name, "mean (SD)", *texts])
-        elif kind == "missing" and any(found):
-            rows.append([name, "(missing)", *(_spelt(n, ",.0f") for n in found)])
-    # A space keeps a cluster called "level" apart from that column.
-    names = ["variable", "level", *(f"{group} " for group in groups)]
+    """Lay a `summary_table` out as `write_table` would, with a column of text for each group."""
+    grid = summary_grid(table, Labels(None), None)
+    # A space keeps a cluster called "variable" apart from that column.
+    names = ["variable", *(f"{group.text} " for group in grid.headings[0][1:])]
+    rows = [
+        [
+            _INDENT * row.indented + row.cells[0],
+            *row.cells[1:],
+            *[""] * (len(names) - len(row.cells)),
+        ]
+        for row in grid.rows
+    ]
     return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
-
-
-def _spelt(value: float | None, style: str) -> str:
-    return "–" if value is None else format(value, style)

@@ -39,13 +39,15 @@ def summary_grid(table: pl.DataFrame, labels: Labels, digits: int | None) -> Gri
             rows.append(Row([f"{labels.of('Missing')}, n", *map(people, missing)], indented=True))
     if sizes := next(filter(None, map(_group_sizes, variables.values())), None):
         rows.append(Row([labels.of("N"), *map(people, sizes)], ruled=True))
+    counts = table.filter(statistic="n")["value"]
+    fractions = " A fraction comes from imputations, which are averaged, or from frequency weights."
     return Grid(
         headings=[[Heading(""), *(Heading(labels.of_level("group", group)) for group in groups)]],
         rows=rows,
         alignment="l" + "r" * len(groups),
         notes=[
             "n counts people. Percentages, means and standard deviations (SD) are of those with a "
-            "value, and use any weights."
+            "value, and use any weights." + fractions * bool((counts.round(6) % 1 > 0).any())
         ],
     )
 
@@ -55,9 +57,11 @@ def _variable_rows(variable: str, values: _Values, labels: Labels, digits: int |
     levels = list(dict.fromkeys(level for level, _ in values if level is not None))
     if means := values.get((None, "mean")):
         decimals = decimals_for(means, 1, significant=2) if digits is None else digits
-        cells = [number(mean, decimals, thousands=abs(mean or 0) >= 1e4) for mean in means]
-        if sds := values.get((None, "sd")):
-            cells = _beside(cells, [number(sd, decimals, thousands=(sd or 0) >= 1e4) for sd in sds])
+        sds = values.get((None, "sd"), [])
+        is_large = any(abs(value or 0) >= 1e4 for value in [*means, *sds])
+        cells = [number(mean, decimals, thousands=is_large) for mean in means]
+        if sds:
+            cells = _beside(cells, [number(sd, decimals, thousands=is_large) for sd in sds])
         return [Row([f"{name}, mean (SD)" if sds else f"{name}, mean", *cells])]
     statistics = {statistic for level, statistic in values if level is not None}
     unit = {("n",): ", n", ("share",): ", %", ("n", "share"): ", n (%)"}

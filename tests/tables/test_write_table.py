@@ -159,3 +159,9 @@ def test_the_people_of_a_stack_are_whole_where_every_imputation_agrees(tmp_path)
     text = stack.seq.summary_table("sex").seq.write_table(tmp_path / "t.tex").read_text("utf-8")
     assert "429 (47.7)" in text
     assert "900.0" not in text
+
+
+def test_a_row_of_means_has_separators_throughout_or_not_at_all(tmp_path):
+    people = pl.DataFrame({"group": list("aabb"), "income": [9000, 11000, 1000, 5000]})
+    path = people.seq.summary_table("income", by="group").seq.write_table(tmp_path / "t.html")
+    assert "3,000.0 (2,828.4)" in path.read_text(encoding="utf-8")
