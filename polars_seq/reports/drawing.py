@@ -20,6 +20,8 @@ from polars_seq.core.config import settings
 from polars_seq.matrices.tasks import awaited, progress_bar
 from polars_seq.plots.output.figure import Figure
 from polars_seq.plots.output.fonts import check_letters, unusual_letters
+from polars_seq.plots.output.layout import fold_wide_tables
+from polars_seq.plots.output.specs import Spec
 from polars_seq.reports import converter
 
 Arguments = ParamSpec("Arguments")
@@ -48,7 +50,7 @@ class _Pipeline:
 
     def send(self, figure: Figure) -> None:
         if id(figure) not in self._sent:
-            line = json.dumps(figure.to_dict(validate=False)) + "\n"
+            line = json.dumps(_specification(figure)) + "\n"
             self._writer.submit(self._write, line.encode())
             self._sent[id(figure)] = (figure, self._reader.submit(self._output.readline))
 
@@ -63,6 +65,10 @@ class _Pipeline:
     def _write(self, line: bytes) -> None:
         self._input.write(line)
         self._input.flush()
+
+
+def _specification(figure: Figure) -> Spec:
+    return fold_wide_tables(figure.to_dict(validate=False))
 
 
 def _start(stage: str, source: int | IO[bytes], stack: ExitStack) -> Popen[bytes]:
@@ -112,7 +118,7 @@ def pictures_of(figures: Sequence[Figure]) -> list[Pictures]:
             pictures = pipeline.receive(figure) if pipeline else None
             # Only this process has the fonts that the user registered for other scripts.
             if pictures is None or unusual_letters(pictures.svg):
-                svg = converter.lay_out(figure.to_dict(validate=False))
+                svg = converter.lay_out(_specification(figure))
                 pictures = Pictures(svg, converter.paint(svg))
             drawn.append(pictures)
             advance(1)

@@ -200,7 +200,7 @@ def test_charts_draw_the_model(mixture, hidden):
         return [row[column] for table in plain(chart) for row in table]
 
     chart = mixture.transitions.seq.plot.model_transitions()
-    assert drawn(chart, "probability") == pytest.approx(mixture.transitions["probability"])
+    assert drawn(chart, "rate") == pytest.approx(mixture.transitions["probability"])
     chart = hidden.emissions.seq.plot.emissions()
     assert drawn(chart, "probability") == pytest.approx(hidden.emissions["probability"])
     assert drawn(hidden.sizes.seq.plot.model_sizes(), "bic")[0] == pytest.approx(hidden.bic)

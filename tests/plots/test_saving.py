@@ -86,6 +86,28 @@ def test_a_table_of_panels_is_cut_into_blocks_that_name_their_rows(careers):
     assert texts(svg).count("(c) Noise") == 3
 
 
+def height_in_mm(svg):
+    return float(ElementTree.fromstring(svg).get("height").removesuffix("mm"))
+
+
+def test_a_tall_chart_is_kept_within_a_page(careers):
+    chart = careers.seq.om().seq.pam(5).seq.flag_deviant().seq.plot.flagged_index()
+    svg = saved(chart, width="85mm", font_size=8)
+    assert height_in_mm(svg) <= 230
+    assert len(images(svg)) == 20
+
+
+def test_rows_of_text_are_not_squeezed_to_fit_a_page(careers):
+    svg = saved(careers.seq.plot.mean_time(by=["five", "region"]), width="85mm", font_size=8)
+    assert height_in_mm(svg) > 230
+
+
+def test_an_empty_title_leaves_none(careers):
+    table = careers.seq.multinomial("cohort ~ region")
+    assert "title" in table.seq.plot.coefficients().to_dict()
+    assert "title" not in table.seq.plot.coefficients(title="").to_dict()
+
+
 def test_per_row_holds_on_any_page_or_is_refused(careers):
     chart = careers.seq.plot.index(by="five", per_row=5)
     assert float(images(saved(chart, width="85mm", font_size=6))[0].get("width")) < 401 / 5

@@ -1,5 +1,7 @@
 """Other processes draw a report's figures. The files are the same, and no process is left."""
 
+import json
+
 import psutil
 import pytest
 
@@ -55,6 +57,13 @@ def test_what_a_failed_process_leaves_is_drawn_here(program, careers, tmp_path, 
 def test_other_scripts_are_drawn_where_fonts_can_be_registered(careers, tmp_path, laid_out_here):
     figures(careers.seq.recode({"school": "школа"}), tmp_path)
     assert len(laid_out_here) == 2
+
+
+def test_nine_clusters_do_not_stand_in_one_row(tmp_path, specifications):
+    with ps.Config(threads=1):
+        ps.datasets.careers(90, periods=12).seq.deviant_report(tmp_path, k=9)
+    table, _ = json.loads((tmp_path / "figures" / "flagged.svg").read_text())["vconcat"]
+    assert [block["columns"] for block in table["vconcat"]] == [5, 4]
 
 
 def test_a_refusal_leaves_no_process(careers, tmp_path):

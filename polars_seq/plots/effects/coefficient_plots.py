@@ -36,7 +36,7 @@ def coefficients(
     labels: Mapping[Any, str] | None = None,
     per_row: int | None = None,
     colors: Colors = None,
-    title: str | None = None,
+    title: str | None = "Estimates and intervals",
 ) -> Figure:
     """Draw a regression's table: a panel for each outcome, and the samples side by side.
 
@@ -114,7 +114,7 @@ def coefficients(
     drawn = drawn.with_columns(panel=pl.col("outcome").cast(pl.Enum(outcomes)).to_physical())
     panel = alt.layer(*layers, data=inline(drawn), width=_WIDTH, height=row_height * len(terms))
     panels = faceted(panel, list(map(_heading, outcomes)), per_row)
-    return figure(panels, title=title or "Estimates and intervals", subtitle=_notes(table))
+    return figure(panels, title=title, subtitle=_notes(table))
 
 
 def _groups_as_samples(frame: AnyFrame) -> tuple[AnyFrame, bool]:

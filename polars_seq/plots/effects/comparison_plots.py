@@ -39,7 +39,12 @@ _STATES_ACROSS = 6
 _CURVES = Palette(("Real", "Random"), (PALETTE[1], "#999999"))
 
 
-def typical_states(frame: AnyFrame, *, colors: Colors = None, title: str | None = None) -> Figure:
+def typical_states(
+    frame: AnyFrame,
+    *,
+    colors: Colors = None,
+    title: str | None = "The states that are typical of each group",
+) -> Figure:
     """Draw how typical each state is of each group over time, with a dot where it is beyond chance.
 
     The height is the implicative statistic with its sign turned, and is cut off below 0.
@@ -83,7 +88,7 @@ def typical_states(frame: AnyFrame, *, colors: Colors = None, title: str | None 
         panels.append(panel.properties(title=heading(name, "", _WIDTH)))
     return figure(
         alt.concat(*panels, columns=panels_across(len(panels))),
-        title=title or "The states that are typical of each group",
+        title=title,
         subtitle="A dot marks a share above that of the other groups, allowing for all the tests.",
     )
 
@@ -94,7 +99,7 @@ def linked_lives(
     *,
     by: Columns | None = None,
     colors: Tone = None,
-    title: str | None = None,
+    title: str | None = "Linked lives against random ones",
 ) -> Figure:
     """Draw the share of real polyads within each distance, beside that of random ones.
 
@@ -137,7 +142,7 @@ def linked_lives(
         )
     whole = figure(
         alt.concat(*panels, columns=panels_across(len(panels))),
-        title=title or "Linked lives against random ones",
+        title=title,
     )
     return toned(whole, colors)
 
@@ -156,7 +161,9 @@ def _curves(cases: Cases, columns: list[str]) -> pl.DataFrame:
     )
 
 
-def alignment(frame: AnyFrame, *, colors: Colors = None, title: str | None = None) -> Figure:
+def alignment(
+    frame: AnyFrame, *, colors: Colors = None, title: str | None = "Alignment of two sequences"
+) -> Figure:
     """Draw two aligned sequences, with their gaps, above the cost of each edit.
 
     Parameters
@@ -212,7 +219,7 @@ def alignment(frame: AnyFrame, *, colors: Colors = None, title: str | None = Non
     return figure(
         strips.mark_rect(**edge),
         bars.mark_rect(**edge),
-        title=title or "Alignment of two sequences",
+        title=title,
         subtitle=f"The edits cost {steps['cost'].sum():.4g} in all. White is a gap.",
         spacing=8,
         resolve={"scale": {"color": "independent"}},

@@ -50,7 +50,7 @@ def discrepancy_over_time(
     statistic: str = "pseudo_r2",
     *,
     colors: Colors = None,
-    title: str | None = None,
+    title: str | None = "When the groups differ",
 ) -> Figure:
     """Draw how much the groups explain in each period, above each group's own discrepancy.
 
@@ -94,7 +94,7 @@ def discrepancy_over_time(
         lines(table.drop("value"), "discrepancy", "Discrepancy within the group").encode(
             color=palette.encoding("group", symbolType="stroke")
         ),
-        title=title or "When the groups differ",
+        title=title,
     )
 
 
@@ -177,7 +177,8 @@ def tree(
     periods = timelines.periods
     unit = time_title(frame, timelines.name) or "period"
     span = f"The share of each state over time ({unit}: {periods[0]} to {periods[-1]})."
-    return figure(picture, title=title or f"Regression tree: {timelines.name}", subtitle=span)
+    title = f"Regression tree: {timelines.name}" if title is None else title
+    return figure(picture, title=title, subtitle=span)
 
 
 def _is_below(path: str | None, node: str) -> bool:

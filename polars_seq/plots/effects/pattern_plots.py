@@ -54,10 +54,10 @@ def patterns(
             color=alt.Color("group:N", scale=palette.scale(), title=None),
             shape=alt.Shape("group:N", scale=alt.Scale(domain=groups, range=SHAPES), title=None),
         )
-    if is_tested:
-        subtitle = _STAR if result["p_value"].count() else None
-        return figure(marks, title=title or "The patterns that differ most", subtitle=subtitle)
-    return figure(marks, title=title or "The most frequent patterns")
+    if title is None:
+        title = "The patterns that differ most" if is_tested else "The most frequent patterns"
+    has_stars = is_tested and result["p_value"].count()
+    return figure(marks, title=title, subtitle=_STAR if has_stars else None)
 
 
 def _of_discriminant(result: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:

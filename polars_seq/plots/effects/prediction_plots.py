@@ -36,7 +36,7 @@ def predicted_probabilities(
     labels: Mapping[Any, str] | None = None,
     per_row: int | None = None,
     colors: Colors = None,
-    title: str | None = None,
+    title: str | None = "Predicted probabilities",
 ) -> Figure:
     """Draw a table of `predicted_probabilities`, with a panel for each outcome.
 
@@ -106,7 +106,7 @@ def predicted_probabilities(
     panel = alt.layer(*layers, data=inline(drawn), width=_PANEL[0], height=_PANEL[1])
     panels = faceted(panel, headings, per_row)
     note = "Those that cannot be estimated are left out." if table["estimate"].has_nulls() else None
-    return figure(panels, title=title or "Predicted probabilities", subtitle=note)
+    return figure(panels, title=title, subtitle=note)
 
 
 def labelled(column: pl.Series, labels: Labels, variable: str) -> pl.Series:
@@ -132,7 +132,7 @@ def survival(
     at_risk: bool = True,
     time_title: str = "Time since the landmark",
     colors: Colors = None,
-    title: str | None = None,
+    title: str | None = "Survival",
 ) -> Figure:
     """Draw the Kaplan–Meier curves of `survival`.
 
@@ -179,7 +179,7 @@ def survival(
     parts = [alt.layer(*shown).properties(width=_CURVES[0], height=_CURVES[1])]
     if at_risk:
         parts.append(_at_risk(curves, groups, ticks, scale))
-    return figure(*parts, title=title or "Survival", spacing=8)
+    return figure(*parts, title=title, spacing=8)
 
 
 def _steps(curves: pl.DataFrame, end: float) -> pl.DataFrame:

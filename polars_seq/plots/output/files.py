@@ -25,6 +25,7 @@ from polars_seq.plots.output.specs import Spec
 
 _POINTS = {"mm": 72 / 25.4, "cm": 72 / 2.54, "in": 72.0, "pt": 1.0}
 _LENGTH = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(mm|cm|in|pt)\s*", re.ASCII)
+_PAGE_HEIGHT = 230 * _POINTS["mm"]  # What most journals allow a figure.
 _DEFAULT_DPI = 216
 _TITLE_PIXELS = 13
 _MOST_PIXELS = 500_000_000
@@ -77,7 +78,9 @@ def picture(spec: Spec, format: str, page: Page) -> bytes:
     is_fitted = page.width is not None or page.height is not None
     if is_fitted:
         width, height = (side and side / points for side in (page.width, page.height))
-        drawing = draw_fitted(spec, width, height, TEXT_PIXELS if page.font_size else _TITLE_PIXELS)
+        text_size = TEXT_PIXELS if page.font_size else _TITLE_PIXELS
+        page_height = max(_PAGE_HEIGHT / points, math.sqrt(2) * (width or 0))
+        drawing = draw_fitted(spec, width, height, text_size, page_height)
     else:
         drawing = draw(spec)
     if format != "svg":

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import vl_convert
 
@@ -28,6 +28,7 @@ _GAP = 14
 _USUAL_AXIS = 45
 _GOOD_WIDTH = 88
 _LEAST_SIDE = 24
+_FLATTEST = 0.55
 _MOST_ROUNDS = 7
 _TOLERANCE = 2
 _ROOT = re.compile(r'<svg [^>]*?width="([\d.]+)" height="([\d.]+)"[^>]*>')
@@ -101,10 +102,17 @@ class _Plan:
         """Rows of text keep their height. Other panels follow their width, within limits."""
         if hint(panel, "same_scale"):
             return self.wider
-        has_rows = any(each.get("type") != "quantitative" for each in encodings(panel, "y"))
-        if has_rows or hint(panel, "fixed"):
-            return 1.0
-        return float(min(max(self.wider, 0.55, min(60 / panel["height"], 1)), 1.15))
+        return max(min(self.wider, 1.15 if _has_no_rows(panel) else 1), _flattest(panel))
+
+    def flattest(self) -> float:
+        """Return the least that `taller` may be if no height was asked for."""
+        shares = [_FLATTEST]
+        for panel in panels(self.spec):
+            if hint(panel, "least_height"):
+                shares.append(_flattest(panel) / self._own_factor(panel))
+            elif not _has_no_rows(panel):
+                shares.append(1.0)
+        return max(shares)
 
     def panel_width(self) -> float:
         return self.wider * max(map(layout.span, panels(self.spec)))
@@ -119,16 +127,64 @@ class _Plan:
         return is_whole, self.panel_width()
 
 
-def draw_fitted(spec: Spec, width: float | None, height: float | None, text_size: float) -> Drawing:
-    """Draw a chart at a size in pixels, with fewer panels in a row if they would be too narrow."""
+_Fit: TypeAlias = tuple[_Plan, Drawing]
+
+
+def _has_no_rows(panel: Spec) -> bool:
+    is_scaled = all(each.get("type") == "quantitative" for each in encodings(panel, "y"))
+    return is_scaled and not hint(panel, "fixed") and not hint(panel, "same_scale")
+
+
+def _flattest(panel: Spec) -> float:
+    """Return the least share of its height that a panel keeps as it becomes narrower."""
+    if least := hint(panel, "least_height"):
+        return float(least / panel["height"])
+    if _has_no_rows(panel):
+        return float(max(_FLATTEST, min(60 / panel["height"], 1)))
+    return 1.0
+
+
+def draw_fitted(
+    spec: Spec, width: float | None, height: float | None, text_size: float, page_height: float
+) -> Drawing:
+    """Draw a chart at a size in pixels, with fewer panels in a row if they would be too narrow.
+
+    Without a `height`, panels become narrower or flatter if that keeps it within `page_height`.
+    """
     spec = merged(spec, {"config": {"padding": _PADDING}})
-    plan, drawing = _fit_width(spec, width or draw(spec).width, text_size)
+    fits = _fit_width(spec, width or draw(spec).width, text_size)
+    _, drawing = fits[0]
     if height is not None:
-        drawing = _fit_height(plan, drawing, height)
+        drawing = _at_height(fits, height)
+    elif drawing.height > page_height:
+        drawing = _within_page(fits, page_height) or drawing
     return drawing.on_page(width or drawing.width, height or drawing.height)
 
 
-def _fit_width(spec: Spec, width: float, text_size: float) -> tuple[_Plan, Drawing]:
+def _at_height(fits: list[_Fit], height: float) -> Drawing:
+    for fit in fits:
+        if drawing := _fit_height(*fit, height):
+            return drawing
+    raise SeqError(
+        "The chart's panels and labels do not fit that height. Give a larger height or a smaller "
+        "font_size, or leave height out."
+    )
+
+
+def _within_page(fits: list[_Fit], height: float) -> Drawing | None:
+    """Return the best layout that fits, without a loss of figures or a squeeze on rows of text."""
+    for plan, drawing in fits:
+        if plan.merit()[0] < fits[0][0].merit()[0]:
+            break
+        if drawing.height <= height:
+            return drawing
+        if flatter := _fit_height(plan, drawing, height, plan.flattest()):
+            return flatter
+    return None
+
+
+def _fit_width(spec: Spec, width: float, text_size: float) -> list[_Fit]:
+    """Return the layouts that fill the width, the best first."""
     good = min(_GOOD_WIDTH, max(map(layout.span, panels(spec))))
     most = min(max(map(layout.across, nodes(spec))), (width - _USUAL_AXIS) // (good + _GAP) + 1)
     tried: list[Any] = []
@@ -149,17 +205,17 @@ def _fit_width(spec: Spec, width: float, text_size: float) -> tuple[_Plan, Drawi
             "The chart's panels and labels do not fit that width. Give a larger width or a "
             "smaller font_size, or draw fewer panels in a row."
         )
-    return max(found, key=lambda fit: fit[0].merit())
+    return sorted(found, key=lambda fit: fit[0].merit(), reverse=True)
 
 
-def _stretched(spec: Spec, width: float, text_size: float) -> tuple[_Plan, Drawing] | None:
+def _stretched(spec: Spec, width: float, text_size: float) -> _Fit | None:
     """Find the panels' widths that fill the page. The whole grows in step with their sum."""
     span = layout.span(spec) or 1.0
     margins = _USUAL_AXIS + _GAP * max(map(layout.across, nodes(spec)))
     room = width - 2 * _PADDING
     plan = _Plan(spec, text_size, room, room - _USUAL_AXIS, max(width - margins, 1) / span)
     least = _LEAST_SIDE / max(plan.panel_width() / plan.wider, _LEAST_SIDE)
-    best: tuple[_Plan, Drawing] | None = None
+    best: _Fit | None = None
     last_excess = None
     for _ in range(_MOST_ROUNDS):
         plan = replace(plan, wider=max(plan.wider, least))
@@ -179,13 +235,15 @@ def _stretched(spec: Spec, width: float, text_size: float) -> tuple[_Plan, Drawi
     return best
 
 
-def _fit_height(plan: _Plan, drawing: Drawing, height: float) -> Drawing:
+def _fit_height(
+    plan: _Plan, drawing: Drawing, height: float, flattest: float = 0
+) -> Drawing | None:
     """Find the panels' heights that fill the page, by the secant through two layouts."""
     slope = (replace(plan, taller=2.0).draw().height - drawing.height) or 1.0
     width = drawing.width
     for _ in range(_MOST_ROUNDS):
         plan = replace(plan, taller=plan.taller - (drawing.height - height + 0.8) / slope)
-        if plan.taller * slope < _LEAST_SIDE:
+        if plan.taller < max(flattest, _LEAST_SIDE / slope):
             break
         drawing = plan.draw()
         if drawing.width > width:  # An axis title has taken another line.
@@ -193,7 +251,4 @@ def _fit_height(plan: _Plan, drawing: Drawing, height: float) -> Drawing:
             plan = replace(plan, wider=plan.wider - excess / (layout.span(plan.spec) or 1.0))
         elif drawing.height <= height:
             return drawing
-    raise SeqError(
-        "The chart's panels and labels do not fit that height. Give a larger height or a smaller "
-        "font_size, or leave height out."
-    )
+    return None

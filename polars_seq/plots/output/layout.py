@@ -25,6 +25,7 @@ _EMS_PER_LETTER = 0.52  # Of Helvetica, a little over the mean of English text.
 _LONGEST_WHOLE_WORD = 12
 _BOLD = 1.1
 _LEGEND_SYMBOL = 26
+_SCREEN = 1300
 _LEGEND_CHANNELS = ("color", "fill", "stroke", "shape", "strokeDash")
 
 
@@ -43,8 +44,10 @@ def wrapped(text: Any, width: float, size: float) -> Any:
         return [piece for line in text for piece in _as_lines(wrapped(line, width, size))]
     if not isinstance(text, str) or text_width(text, size) <= width:
         return text
-    longest_word = min(max(map(len, text.split()), default=1), _LONGEST_WHOLE_WORD)
-    return textwrap.wrap(text, max(int(len(text) * width / text_width(text, size)), longest_word))
+    longest_word = max(map(len, text.split()), default=1)
+    fitting = int(len(text) * width / text_width(text, size))
+    letters = max(fitting, min(longest_word, _LONGEST_WHOLE_WORD))
+    return textwrap.wrap(text, letters, break_on_hyphens=longest_word > letters)
 
 
 def _as_lines(text: Any) -> list[Any]:
@@ -91,6 +94,14 @@ def limit_columns(spec: Spec, most: int) -> None:
         node["columns"] = math.ceil(n_parts / math.ceil(n_parts / most))  # Rows of even length.
 
 
+def fold_wide_tables(spec: Spec) -> Spec:
+    """Cut the tables of panels that would be unreadable if scaled to a screen."""
+    for node in nodes(spec):
+        if hint(node, "table") and span(node) > _SCREEN:
+            _fold(node, max(int(across(node) * _SCREEN / span(node)), 1))
+    return spec
+
+
 def _fold(table: Spec, most: int) -> None:
     """Cut a table of panels between columns into stacked blocks, which all name their rows."""
     n_columns = table.pop("columns")
@@ -118,11 +129,24 @@ def resize(spec: Spec, wider: float, taller: float, *, size: float = 12) -> None
             panel["width"] = round(width * wider, 2)
             _suit_panel(panel, wider, size)
     for node in nodes(spec):
+        _level_headings(node)
         header = node.get("facet", {}).get("header", {})
         if headings := texts_in(header.get("labelExpr", "")):
             width = span(node["spec"])
             lines = [_rewrapped(heading, width, size * _BOLD) for heading in headings]
             header.update(labelExpr=f"{json.dumps(lines)}[datum.value]", labelLimit=0)
+
+
+def _level_headings(node: Spec) -> None:
+    """Give the notes in a row as many lines each, so that the names above them are level."""
+    parts = children(node)
+    for first in range(0, len(parts), across(node)):
+        titles = (part.get("title") for part in parts[first : first + across(node)])
+        noted = [title for title in titles if isinstance(title, dict) and "subtitle" in title]
+        n_lines = max((len(_as_lines(title["subtitle"])) for title in noted), default=0)
+        for title in noted:
+            lines = _as_lines(title["subtitle"])
+            title["subtitle"] = lines + [""] * (n_lines - len(lines))
 
 
 def _suit_panel(panel: Spec, wider: float, size: float) -> None:
@@ -164,7 +188,9 @@ def category_labels(encoding: Spec) -> list[str]:
 def _wrap_axis_title(encoding: Spec, length: float) -> None:
     for owner in (encoding, encoding["axis"]):
         if owner.get("title"):
-            owner["title"] = wrapped(owner["title"], length, 10)
+            lines = _as_lines(owner["title"])
+            if max(text_width(str(line), 10) for line in lines) > length:
+                owner["title"] = _rewrapped(owner["title"], length, 10)
 
 
 def wrap_title(node: Spec, width: float, size: float) -> None:

@@ -14,8 +14,8 @@ def layout_hints(**hints: float) -> str:
     """Return a part's ``description``, which tells how it may be fitted to a page.
 
     ``fixed`` keeps a grid's columns or a panel's height, ``same_scale`` keeps a panel's shape,
-    and ``needs_width`` leaves a layer out of a narrower panel. A ``table`` of panels may be cut
-    between its columns.
+    and ``needs_width`` leaves a layer out of a narrower panel. Rows of text may shrink only to a
+    ``least_height``. A ``table`` of panels may be cut between its columns.
     """
     return _HINTS + json.dumps(hints)
 

@@ -23,8 +23,8 @@ Tone: TypeAlias = Literal["grey", "gray"] | None
 def figure(
     *parts: Any, title: str | None = None, subtitle: str | list[str] | None = None, **layout: Any
 ) -> Figure:
-    """Stack Altair charts into a finished figure, in the shared look."""
-    if title is not None:
+    """Stack Altair charts into a finished figure. Without a title, it has no subtitle."""
+    if title:
         layout["title"] = alt.Title(title, subtitle=subtitle or alt.Undefined)
     return Figure(vconcat=list(parts), **layout)
 

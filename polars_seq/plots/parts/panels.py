@@ -129,7 +129,8 @@ def _value_name(column: str, value: Any) -> str:
 
 def people_note(n: float, weight: float) -> str:
     """Say how many people a panel has and, if it is another number, their total weight."""
-    note = f"n = {n:,.1f}".removesuffix(".0")
+    # Imputations and memberships make fractions of people, which matter only among a few.
+    note = f"n = {n:,.0f}" if n >= 10 else f"n = {n:.1f}".removesuffix(".0")
     return note if abs(weight - n) < 0.5 else f"{note}, weighted {weight:,.0f}"
 
 
@@ -138,7 +139,7 @@ def share_note(weight: float, total: float | None) -> str:
     if total is None or not 0 < weight < total * (1 - 1e-9):
         return ""
     share = weight / total
-    return " (<1%)" if share < 0.005 else " (>99%)" if share >= 0.995 else f" ({share:.0%})"
+    return " (<1%)" if share <= 0.005 else " (>99%)" if share >= 0.995 else f" ({share:.0%})"
 
 
 def name_lines(name: str, width: int) -> list[str]:

@@ -1,6 +1,7 @@
 """The chart of the rates of transition between states."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import altair as alt
@@ -21,6 +22,7 @@ _MOST_STATES_WITH_FIGURES = 16
 _MOST_STATES_AS_CELLS = 48
 _SIDE = 480
 _FIGURE_WIDTH = 20
+_LEAST_ROW = 12
 _STAYING = "#e6e6e6"
 
 
@@ -55,19 +57,14 @@ def transition_rates(
     )
     largest = float(rates[:, ~np.eye(len(labels), dtype=np.bool_)].max(initial=0)) or 1.0
     later = "To" if lag == 1 else f"To, {lag} periods later"
-    shade = (
-        alt.Color("rate:Q")
-        .scale(domain=[0, largest], range=SHADES, interpolate="rgb", type="sqrt")
-        .legend(title="Rate", format="~%")
-    )
     if len(labels) > _MOST_STATES_AS_CELLS:
-        chart = _picture(labels, later, shade)
+        chart = _picture(labels, later, _shade("Rate", largest))
         images = [_image(own / largest, is_grey=colors is not None) for own in rates]
         table = pl.DataFrame({"panel": range(len(rates)), "image": images}).with_columns(
             start=0, end=len(labels), rate=0
         )
     else:
-        chart = _cells(labels, later, shade, largest)
+        chart = rate_cells(labels, later, "Rate", largest)
         panel, origin, target = np.indices(rates.shape).reshape(3, -1)
         table = pl.DataFrame(
             {
@@ -81,14 +78,27 @@ def transition_rates(
     return toned(facets.draw(chart, table, title), colors)
 
 
-def _cells(labels: tuple[str, ...], later: str, shade: alt.Color, largest: float) -> Any:
+def _shade(legend: str, largest: float) -> alt.Color:
+    scale = alt.Scale(domain=[0, largest], range=SHADES, interpolate="rgb", type="sqrt")
+    return alt.Color("rate:Q", scale=scale).legend(title=legend, format="~%")
+
+
+def rate_cells(
+    labels: Sequence[str], later: str, legend: str, largest: float, least_written: float = 0
+) -> Any:
+    """Return a chart, without data, of the columns ``from_state, to_state, rate, stays``."""
+    angle = -45 if max(map(len, labels)) > 4 or len(labels) > _MOST_STATES_WITH_FIGURES else 0
     base = alt.Chart().encode(
-        x=alt.X("to_state:N").scale(domain=labels).axis(title=later, labelAngle=-45, domain=False),
+        x=alt.X("to_state:N")
+        .scale(domain=labels)
+        .axis(title=later, labelAngle=angle, domain=False),
         y=alt.Y("from_state:N").scale(domain=labels).axis(title="From", domain=False),
     )
     layers = [
         base.mark_rect(stroke="white").encode(
-            color=alt.when("datum.stays").then(alt.value(_STAYING)).otherwise(shade),
+            color=alt.when("datum.stays")
+            .then(alt.value(_STAYING))
+            .otherwise(_shade(legend, largest)),
             tooltip=["from_state:N", "to_state:N", alt.Tooltip("rate:Q", format=".2%")],
         )
     ]
@@ -97,7 +107,7 @@ def _cells(labels: tuple[str, ...], later: str, shade: alt.Color, largest: float
         side = 34 * len(labels)
         is_dark = f"!datum.stays && datum.rate > {0.35 * largest}"
         layers.append(
-            base.transform_filter("datum.rate > 0")
+            base.transform_filter(f"datum.rate > {least_written}")
             .transform_calculate(
                 percent="datum.rate < 0.0005 ? '<0.1' : format(100 * datum.rate, '.1f')"
             )
@@ -105,7 +115,8 @@ def _cells(labels: tuple[str, ...], later: str, shade: alt.Color, largest: float
             .encode(text="percent:N", color=white_on_dark(is_dark))
             .properties(description=layout_hints(needs_width=_FIGURE_WIDTH * len(labels)))
         )
-    return alt.layer(*layers, width=side, height=side)
+    hints = layout_hints(least_height=min(_LEAST_ROW * len(labels), side))
+    return alt.layer(*layers, width=side, height=side, description=hints)
 
 
 def _picture(labels: tuple[str, ...], later: str, shade: alt.Color) -> Any:

@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_seq.core.errors import whole_number
 from polars_seq.core.typing import AnyFrame
+from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import (
     INK,
     MUTED,
@@ -226,5 +227,6 @@ def _heat_map(
     tiles = base.mark_rect(stroke="white").encode(color=color)
     ink = white_on_dark(abs(alt.datum.value - ends[1]) > 0.7)
     numbers = base.mark_text(fontSize=11).encode(text=alt.Text("value:Q", format=".2f"), color=ink)
+    numbers = numbers.properties(description=layout_hints(needs_width=27 * len(columns)))
     size = {"width": max(50 * len(columns), 280), "height": max(32 * len(rows), 130)}
     return alt.layer(tiles, numbers, title=subheading(heading), **size)

@@ -11,19 +11,18 @@ from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.parts.chart import (
     INK,
-    SHADES,
     Figure,
     Tone,
     chart_of,
     figure,
     inline,
     levels_of,
+    subheading,
     toned,
-    white_on_dark,
 )
 from polars_seq.plots.parts.colors import Colors, colors_among, palette_for
+from polars_seq.plots.states.transition_plots import rate_cells
 
-_MOST_STATES_WITH_FIGURES = 14
 _PANELS_IN_A_ROW = 3
 
 
@@ -39,41 +38,17 @@ def model_transitions(frame: AnyFrame, *, colors: Tone = None, title: str | None
     """
     needed = ["cluster", "from_state", "to_state", "probability"]
     table = _model_table(frame, needed, "transitions")
+    table = table.rename({"probability": "rate"})
     table = table.with_columns(stays=pl.col("from_state") == pl.col("to_state"))
-    largest = float(table.filter(~pl.col("stays"))["probability"].to_numpy().max(initial=0)) or 1.0
-    shade = (
-        alt.Color("probability:Q")
-        .scale(domain=[0, largest], range=SHADES, interpolate="lab", type="sqrt")
-        .legend(title="Probability", format="~%")
-    )
+    largest = float(table.filter(~pl.col("stays"))["rate"].to_numpy().max(initial=0)) or 1.0
     clusters = table.partition_by("cluster")
     panels = []
     for own in clusters:
         labels = levels_of(own["from_state"])
-        base = alt.Chart().encode(
-            x=alt.X("to_state:N").scale(domain=labels).axis(title="To", labelAngle=-45),
-            y=alt.Y("from_state:N").scale(domain=labels).axis(title="From"),
-        )
-        layers = [
-            base.mark_rect(stroke="white").encode(
-                color=alt.when("datum.stays").then(alt.value("#e6e6e6")).otherwise(shade),
-                tooltip=["from_state:N", "to_state:N", alt.Tooltip("probability:Q", format=".2%")],
-            )
-        ]
-        cell = max(480 // len(labels), 4)
-        if len(labels) <= _MOST_STATES_WITH_FIGURES:
-            cell = 34
-            is_dark = f"!datum.stays && datum.probability > {0.35 * largest}"
-            layers.append(
-                base.transform_filter("datum.probability >= 0.0005")
-                .transform_calculate(percent="format(100 * datum.probability, '.1f')")
-                .mark_text(fontSize=10)
-                .encode(text="percent:N", color=white_on_dark(is_dark))
-            )
-        side = cell * len(labels)
-        panel = alt.layer(*layers, data=inline(own), width=side, height=side)
-        heading = alt.Title(f"Cluster {own['cluster'][0]}", fontSize=12, anchor="middle")
-        panels.append(panel.properties(title=heading) if len(clusters) > 1 else panel)
+        cells = rate_cells(labels, "To", "Probability", largest, least_written=0.0005)
+        name = f"Cluster {own['cluster'][0]}" if len(clusters) > 1 else None
+        cells.title = subheading(name)
+        panels.append(cells.properties(data=inline(own)))
     return toned(figure(alt.concat(*panels, columns=_PANELS_IN_A_ROW), title=title), colors)
 
 

@@ -207,7 +207,7 @@ def null_test(
             untied = base.encode(alt.Y("silhouette_untied:Q", **axis), color)
             layers += untied.mark_line(strokeWidth=1.2, strokeDash=[1, 3])
         heading = subheading(
-            f"{METHOD_LABELS.get(method, method)}, null={null!r}",
+            METHOD_LABELS.get(method, method),
             f"against {NULL_LABELS.get(null, 'simulated data')}",
         )
         width = 440 if rows.height == drawn.height else 280

@@ -30,7 +30,12 @@ _CELL_WIDTH = 36
 _CELL_HEIGHT = 14
 
 
-def robustness(frame: AnyFrame, *, colors: Colors = None, title: str | None = None) -> Figure:
+def robustness(
+    frame: AnyFrame,
+    *,
+    colors: Colors = None,
+    title: str | None = "Which findings hold under other choices",
+) -> Figure:
     """Draw each finding under each analytic choice, and below it the share in which it holds.
 
     Of the effects, only those that are significant in the study are drawn.
@@ -77,7 +82,7 @@ def robustness(frame: AnyFrame, *, colors: Colors = None, title: str | None = No
         subtitle += " Estimated from a sample."
     return figure(
         grid(panels, len(panels), share_rows=True, align="none"),
-        title=title or "Which findings hold under other choices",
+        title=title,
         subtitle=subtitle,
     )
 
