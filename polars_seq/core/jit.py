@@ -12,6 +12,7 @@ import numba
 import numba.extending
 from numba.core import event
 
+from polars_seq.core.collector import pause_collector, resume_collector
 from polars_seq.core.config import settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -99,4 +100,15 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _CollectorPause(event.Listener):  # type: ignore[misc]
+    """numba holds its compiler's lock both to compile a kernel and to load one from the cache."""
+
+    def on_start(self, locking: Any) -> None:
+        pause_collector()
+
+    def on_end(self, locking: Any) -> None:
+        resume_collector()
+
+
 event.register("numba:compile", _CompileNotice())
+event.register("numba:compiler_lock", _CollectorPause())

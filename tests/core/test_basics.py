@@ -12,6 +12,7 @@ import polars_seq as ps
 from polars_seq.core import jit
 from polars_seq.core.config import settings
 from polars_seq.core.groups import groups_of
+from tests.study.processes import run
 from tests.support import lives
 
 
@@ -141,3 +142,14 @@ def test_a_kernel_compiles_without_a_cache_and_says_so_once(capsys):
             notice.on_start(SimpleNamespace(data={"dispatcher": double}))
     assert capsys.readouterr().err.count("compiling kernels") == 1
     assert double(4) == 8
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_loading_code_leaves_the_collector_as_it_was(is_enabled):
+    code = f"""
+        import gc
+        gc.enable() if {is_enabled} else gc.disable()
+        ps.datasets.careers(20, periods=6).seq.om().seq.pam(2)
+        print(gc.isenabled(), gc.get_freeze_count())
+    """
+    assert run(code).split() == [str(is_enabled), "0"]

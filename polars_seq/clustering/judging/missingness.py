@@ -1,7 +1,6 @@
 """Whether clusters or flags follow how much of each person was observed."""
 
 import numpy as np
-from scipy import special
 
 from polars_seq.core.errors import warn
 from polars_seq.core.typing import Floats, Integers
@@ -39,7 +38,11 @@ def about_missingness(cases: Cases, codes: Integers, subject: str) -> str | None
     means: Floats = np.bincount(codes, people * observed)[sizes > 0] / sizes[sizes > 0]
     mean = people @ observed / n
     share = sizes[sizes > 0] @ (means - mean) ** 2 / (people @ (observed - mean) ** 2)
-    if share >= _LEAST_SHARE and special.chdtrc(len(means) - 1, (n - 1) * share) < _LEVEL:
+    if share < _LEAST_SHARE:
+        return None
+    from scipy import special  # Slow to import, and most data never get here.
+
+    if special.chdtrc(len(means) - 1, (n - 1) * share) < _LEVEL:
         return (
             f"{subject} follow missingness or length: they account for {share:.0%} of the variance "
             f"in the number of observed periods, whose mean runs from {means.min():,.1f} in one "

@@ -8,6 +8,7 @@ from typing import Any
 
 import lazy_loader
 
+from polars_seq.core.collector import pause_collector, resume_collector
 from polars_seq.core.interface.traminer_names import no_attribute, refusing_r_arguments
 
 
@@ -21,12 +22,16 @@ def lazy_exports(
         module = sys.modules[package]
         if name not in names:
             raise no_attribute(module, f"Module {package!r}", name)
-        item = load(name)
+        pause_collector()
+        try:
+            item = load(name)
+        finally:
+            resume_collector()
         if inspect.isfunction(item) and (package == "polars_seq.plots" or name == "write_table"):
             item = importlib.import_module("polars_seq.disclosure.gate").guarded(item)
         if inspect.isfunction(item) and "frame" in inspect.signature(item).parameters:
             item = refusing_r_arguments(item, package)
-            setattr(module, name, item)
+        setattr(module, name, item)
         return item
 
     return attribute, list_names, names
