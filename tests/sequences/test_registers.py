@@ -257,6 +257,15 @@ def test_open_spells_invent_no_follow_up(end):
         assert text(table.seq.from_spells("state", censor=censor, **options)) == expected
 
 
+@pytest.mark.parametrize("starts", [["2023-10-01"], ["2023-08-01", "2023-09-01", "2023-10-01"]])
+def test_open_spells_invent_no_follow_up_where_nobody_reaches_the_last_period(starts):
+    table = spells(*((number, start, None, "b") for number, start in enumerate(starts)))
+    options = {"every": "1mo", "origin": "index", "last": 35, "open_end": "extend"}
+    with pytest.warns(ps.SeqWarning, match="run past .* 2023-10-01"):
+        lives = table.with_columns(index="start").seq.from_spells("state", rule="first", **options)
+    assert text(lives) == [("b" * n).ljust(36, ".") for n in range(len(starts), 0, -1)]
+
+
 def test_time_filled_outside_the_register_is_reported():
     table = spells((1, 10, 11, "s"))
     options = {"population": TWO.with_columns(at=10), "origin": "at", "fill": "w"}

@@ -157,9 +157,11 @@ class FollowUp:
         if not uncensored[spells.person[spells.stop > stop]].any():
             return
         last_periods = axis.edge(np.array([len(axis) - 1]), self._everyone)
-        if (last_periods >= stop).all() and not is_last_time_an_end:
-            # The table's latest time is a start, and stopping there would leave the last
-            # period empty for everyone: only last= says how long people were observed.
+        silence = np.diff(real_times(self.table.times)).max(initial=0)
+        is_just_past = (last_periods >= stop) & (last_periods <= stop + silence)
+        if is_just_past.all() and not is_last_time_an_end:
+            # A table of a few rows, whose latest time is a start, and which has been silent for as
+            # long before: only last= says how long people were observed.
             warn(
                 "Open spells run on to last=, which for everyone lies after all the times in the "
                 "table. If observation ended sooner, pass censor= with its last time.",
