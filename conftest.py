@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import polars_seq as ps
+from polars_seq.core.registry import registry
 
 # Seeded and quick; no deadline, since a first example may have to compile a kernel.
 settings.register_profile(
@@ -23,6 +24,12 @@ def _drawing_in_this_process(request, monkeypatch):
     """Spare each report the start of two processes, and let tests stand in for vl-convert."""
     if request.path.name != "test_drawing.py":
         monkeypatch.setattr("polars_seq.reports.converter.CAN_RUN", False)
+
+
+@pytest.fixture(autouse=True)
+def _forget_axes():
+    """Many tests build the same few sequences, some with a time axis and some without."""
+    registry.axes.release_all()
 
 
 @pytest.fixture(autouse=True)

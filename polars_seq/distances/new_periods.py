@@ -8,7 +8,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, counted
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import Integers
-from polars_seq.sequences.columns import time_axis, with_time_axis
+from polars_seq.sequences.columns import time_axis
 from polars_seq.sequences.encoding import has_data
 
 NewAlign = Literal["periods", "position", "none"]
@@ -35,10 +35,10 @@ def check_new_lengths(new: pl.Series, known: Integers) -> None:
 
 def check_new_periods(new: pl.DataFrame, name: str, fitted: pl.DataFrame, known: str) -> None:
     """Refuse sequences in other periods than the fitted ones, if both have a time axis."""
-    if len(with_time_axis(new, name)) == 1 or len(with_time_axis(fitted, known)) == 1:
-        return
     axis = time_axis(new, name)
     own = time_axis(fitted, known)
+    if not (axis.labels and own.labels and axis.is_known and own.is_known):
+        return
     own_starts = own.starts[has_data(fitted.get_column(known))]
     allowed = {own.labels[t]: t for t in range(own_starts.min(), own_starts.max() + 1)}
     starts = axis.starts[has_data(new.get_column(name))]

@@ -1,16 +1,17 @@
 """Finding a sequence column, its alphabet and its time axis in a frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
 
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, warn
+from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import col, only_column, require_columns, schema_of
 from polars_seq.core.limits import check_grid
-from polars_seq.core.typing import AnyFrame, Integers
+from polars_seq.core.typing import AnyFrame, Frame, Integers
+from polars_seq.sequences.lost_axes import note_axis, refuse_lost_axis
 
 
 def is_sequence(dtype: pl.DataType) -> bool:
@@ -88,31 +89,31 @@ def time_axes(frame: AnyFrame) -> list[str]:
     return [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
 
 
+def noting_axes(frame: Frame) -> Frame:
+    """Return a frame that is new to the user, so that the loss of its time axes is noticed."""
+    if isinstance(frame, pl.DataFrame):
+        for sequence in sequence_columns(frame):
+            for start in with_time_axis(frame, sequence)[1:]:
+                note_axis(frame[sequence], frame[start])
+    return frame
+
+
 def period_labels(frame: AnyFrame, sequence: str) -> list[str]:
     """Return the labels of a sequence column's periods, for a result or an argument to use."""
+    labels = periods_or_positions(frame, sequence)  # A lazy query notes its axis as it runs.
     if len(with_time_axis(frame, sequence)) == 1:
-        _report_lost_axis(sequence)
-    return periods_or_positions(frame, sequence)
+        refuse_lost_axis(frame, sequence, start_column(sequence))
+    return labels
 
 
 def periods_or_positions(frame: AnyFrame, sequence: str) -> list[str]:
-    """Return the periods' labels or, without a time axis and without a word, 1, 2 and so on."""
+    """Return the periods' labels or, without a time axis, whether lost or not, 1, 2 and so on."""
     axis = schema_of(frame).get(start_column(sequence))
     if isinstance(axis, pl.Enum):
         return axis.categories.to_list()
     longest = frame.lazy().select(col(sequence).list.len().max()).collect().item() or 0
     check_grid(0, longest, repr(sequence))
     return [str(period + 1) for period in range(longest)]
-
-
-def _report_lost_axis(sequence: str) -> None:
-    # A frame cannot tell whether it never had an axis or lost one, so both are reported.
-    warn(
-        f"{sequence!r} has no time axis, so its periods are numbered from 1, and every sequence "
-        f"starts in the first. Keep {start_column(sequence)!r} beside it in select(), restore it "
-        "with from_lists(), or number the periods with time_axis(start=).",
-        public=f"{sequence!r} has no time axis, so its periods are numbered from 1.",
-    )
 
 
 @dataclass(frozen=True)
@@ -124,12 +125,13 @@ class TimeAxis:
     """As in `periods_or_positions`. Whatever shows or compares them reads `labels`."""
     starts: Integers
     is_known: bool
+    table: pl.DataFrame = field(repr=False)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        """The periods, with a warning if they are mere positions."""
+        """The periods, unless they are mere positions in the place of an axis that was lost."""
         if not self.is_known:
-            _report_lost_axis(self.sequence)
+            refuse_lost_axis(self.table, self.sequence, start_column(self.sequence))
         return self.periods
 
 
@@ -138,7 +140,7 @@ def time_axis(table: pl.DataFrame, sequence: str) -> TimeAxis:
     labels = tuple(periods_or_positions(table, sequence))
     lengths = table.get_column(sequence).list.len().fill_null(0).to_numpy()
     if len(with_time_axis(table, sequence)) == 1:
-        return TimeAxis(sequence, labels, np.zeros(table.height, dtype=np.int64), is_known=False)
+        return TimeAxis(sequence, labels, np.zeros(table.height, dtype=np.int64), False, table)
     start = table.get_column(start_column(sequence))
     starts = start.to_physical().fill_null(0).to_numpy().astype(np.int64)
     if (starts + lengths).max(initial=0) > len(labels):
@@ -146,4 +148,4 @@ def time_axis(table: pl.DataFrame, sequence: str) -> TimeAxis:
             f"Sequences in {sequence!r} run past the last period of their time axis "
             f"{start.name!r}. Edit them with window(), or drop {start.name!r}."
         )
-    return TimeAxis(sequence, labels, starts, is_known=True)
+    return TimeAxis(sequence, labels, starts, True, table)

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
+from polars_seq.core.registry import registry
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -40,8 +41,60 @@ def around_event():
 )
 def test_periods_are_never_renumbered_in_silence(call, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.warns(ps.SeqWarning, match="'work' has no time axis.*'work_start'"):
+    with pytest.raises(ps.SeqError, match=r"'work' has lost its time axis.*'work_start'"):
         call(around_event().select("id", "work"))
+
+
+def from_a_file(lives, folder):
+    ps.write(lives, folder / "lives.parquet")
+    registry.axes.release_all()
+    return ps.read(folder / "lives.parquet")
+
+
+def from_a_study(lives, folder):
+    ps.Study(folder).save("lives", lives)
+    registry.axes.release_all()
+    return ps.Study(folder).table("lives")
+
+
+def from_a_lazy_query(lives, folder):
+    wide = lives.seq.to_wide()
+    registry.axes.release_all()
+    return wide.lazy().seq.from_wide(wide.columns[-6:], name="work")
+
+
+@pytest.mark.parametrize("n", [40, 6000])
+@pytest.mark.parametrize(
+    "way", [lambda lives, _: lives, from_a_file, from_a_study, from_a_lazy_query]
+)
+def test_a_lost_axis_is_noticed_after_filters_and_under_any_name(n, way, tmp_path):
+    lives = way(ps.datasets.careers(n, periods=6).seq.time_axis(start=18), tmp_path)
+    bare = lives.filter(pl.col("id") % 7 == 0).sort("region").select(job="work")
+    with pytest.raises(ps.SeqError, match="'job' has lost its time axis"):
+        bare.seq.state_distribution()
+    assert bare.seq.time_axis(start=1).seq.modal_states()["period"][0] == "1"
+
+
+def test_a_column_that_had_no_other_periods_is_numbered_without_a_word():
+    dated = ps.datasets.careers(40, periods=6).seq.time_axis(start=18)
+    others = ps.datasets.careers(40, periods=6, seed=1)
+    assert others.select("work").seq.modal_states().equals(others.seq.modal_states())
+    spells = dated.select(pl.col("work").seq.spell_states())
+    assert spells.seq.modal_states()["period"][0] == "1"
+
+
+def test_distances_and_clusters_need_no_axis():
+    lives = ps.datasets.careers(40, periods=6).seq.time_axis(start=18)
+    bare = lives.select("id", "work").seq.om().seq.pam(2).seq.flag_deviant().seq.indicators()
+    assert bare["cluster"].equals(lives.seq.om().seq.pam(2)["cluster"])
+
+
+def test_new_cases_that_lost_their_axis_are_not_assigned():
+    fitted = ps.datasets.careers(40, periods=6).seq.om().seq.pam(2)
+    later = ps.datasets.careers(9, periods=6, seed=1).seq.time_axis(start=18).select("work")
+    with pytest.raises(ps.SeqError, match="lost its time axis"):
+        later.seq.assign(fitted)
+    assert later.seq.assign(fitted, align="position")["cluster"].count() == 9
 
 
 def test_results_without_periods_need_no_axis():

@@ -16,7 +16,7 @@ from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import id_column, read_columns, schema_of
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Array, Frame, Integers
-from polars_seq.sequences.columns import start_column, time_axis, with_time_axis
+from polars_seq.sequences.columns import noting_axes, start_column, time_axis, with_time_axis
 from polars_seq.sequences.encoding import cells_of, code_type
 from polars_seq.sequences.spells import spells_of
 
@@ -94,7 +94,8 @@ class Layout:
             sequence = sequence.list.slice("first", "length")
         if not present.all():
             sequence, start = (pl.when("present").then(each) for each in (sequence, start))
-        return parts.select(sequence.alias(self.name), start.alias(start_column(self.name)))
+        columns = parts.select(sequence.alias(self.name), start.alias(start_column(self.name)))
+        return noting_axes(columns)
 
 
 def labelled(codes: Array, dtype: pl.Enum) -> pl.Series:

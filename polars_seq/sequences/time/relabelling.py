@@ -8,6 +8,7 @@ from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.core.frames import col, column_names, schema_of
 from polars_seq.core.typing import Columns, Frame
 from polars_seq.sequences.columns import (
+    noting_axes,
     period_labels,
     periods_or_positions,
     resolve_sequence,
@@ -75,7 +76,7 @@ def time_axis(
     for name in (column.meta.output_name() for column in columns):
         if name in schema and not isinstance(schema[name], pl.Enum):
             raise SeqError(f"The time axis needs the name {name!r}. Rename that column first.")
-    return frame.with_columns(columns)
+    return noting_axes(frame.with_columns(columns))
 
 
 def _labels(old: list[str], start: float | None, per_unit: float | None) -> list[str]:
