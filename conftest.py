@@ -1,5 +1,7 @@
 """What the tests and the docstrings' examples share."""
 
+import signal
+
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +19,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# A job that a shell starts in the background ignores Ctrl-C, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
