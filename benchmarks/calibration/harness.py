@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import polars_seq as ps
 from benchmarks.calibration import suites
@@ -89,7 +90,7 @@ def load_suites():
 def measure(design, replications):
     """Run a design. A trial leaves an outcome out where it does not arise."""
     seed = zlib.crc32(design.description.encode())
-    with ps.Config(threads=1, progress=False), warnings.catch_warnings():
+    with ps.Config(threads=1, progress=False), threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ps.SeqWarning)
         trials = [design.trial(np.random.default_rng([seed, i])) for i in range(replications)]
     return [

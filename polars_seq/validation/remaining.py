@@ -1,9 +1,11 @@
 """How much of a covariate's association with the sequences a typology leaves out."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.frames import column_names, one_column, read_columns, schema_of
@@ -11,12 +13,14 @@ from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.matrices.handles import resolve_distance
+from polars_seq.matrices.view import View
 from polars_seq.regressions.formulas.design import Design, categorical_columns, span_of, variable_of
 from polars_seq.regressions.formulas.parsing import Factor, Formula, parse_formula
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.cluster_sums import cluster_sums
+from polars_seq.stats.design_effects import are_unequal, principal_coordinates, squared_lengths
 from polars_seq.stats.f_ratios import finite, quotient
 from polars_seq.stats.pair_sums import total_sums
 from polars_seq.stats.permutations import MAX_PEOPLE, permutation_test
@@ -177,9 +181,9 @@ def _chance(
     if not len(contrasts):
         return 0.0, np.nan
     everyone = cases.view.subset(unit)
-    # Weighted centres would lean to the sequences that are heavy as observed, and bias the test.
     (sums,) = cluster_sums(everyone, np.ones(len(unit)), [cluster])
     to_center = np.maximum(sums.to_center(squared=False), 0)
+    change = _recentring(everyone, cluster, weight) if are_unequal(weight) else lambda order: 0
     own_squares = (contrasts**2).sum(axis=0)
     view, sequence, _ = everyone.distinct()
     view.require_passes(0.5, "The permutation test")
@@ -196,13 +200,32 @@ def _chance(
             rows = slice(start, start + height)
             forms += (vectors[:, rows] @ square[rows].astype(np.float64) * vectors).sum(axis=1)
         explained = -forms.reshape(len(orders), -1).sum(axis=1) / 2
-        return np.column_stack([explained, quotient(explained, to_center[orders] @ own_squares)])
+        own = np.array([(to_center[order] + change(order)) @ own_squares for order in orders])
+        return np.column_stack([explained, quotient(explained, own)])
 
     batch = max(1, _VECTORS_IN_A_BATCH // len(contrasts))
     test = permutation_test(
         statistics, len(unit), permutations=permutations, seed=seed, batch=batch
     )
     return float(test.null[:, 0].mean()), float(test.p_value[1])
+
+
+def _recentring(people: View, cluster: Integers, weight: Floats) -> Callable[[Integers], Floats]:
+    """Return how a draw's weights change the distances to the centres, on the leading axes.
+
+    The contrasts measure sequences from the weighted centres. Weights that depend on the sequences
+    move those further as observed than in a shuffle, so fixed centres would bias the test.
+    """
+    shares = weight / np.bincount(cluster, weight)[cluster]
+    weighted_means = csr_array((shares, (cluster, np.arange(len(cluster)))))
+    points = principal_coordinates(people, squared=False)
+    points -= (weighted_means.sign() @ points / np.bincount(cluster)[:, None])[cluster]
+
+    def change(order: Integers) -> Floats:
+        moved = points[order]
+        return squared_lengths(moved - (weighted_means @ moved)[cluster]) - squared_lengths(moved)
+
+    return change
 
 
 def _bic(outcome: Floats | Integers, codes: Integers, weight: Floats) -> float:

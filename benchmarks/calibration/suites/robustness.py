@@ -114,7 +114,7 @@ for weights, words in {
 }.items():
     design(
         f"`remaining_association`: x acts only on the type{words}",
-        {"Rejects": RARELY if weights == "by sequence" else SIZE},
+        {"Rejects": SIZE},
         replications=400,
         quick=5,
     )(partial(remaining, weights, 0))
