@@ -57,12 +57,8 @@ def study(people: int, periods: int) -> tuple[dict, dict[str, pl.DataFrame]]:
         "relative-frequency": flagged.seq.plot.relative_frequency(50),
     }
     tables = {
-        "table-1-covariates": pl.concat(
-            careers[name]
-            .value_counts()
-            .sort(name)
-            .select(covariate=pl.lit(name), value=pl.col(name).cast(pl.String), n="count")
-            for name in ("education", "region", "cohort", "siblings")
+        "table-1-covariates": careers.seq.summary_table(
+            ["education", "region", "cohort", "siblings"]
         ),
         "table-2-subtypes": refined.seq.crosstab("subtype", wide=True),
         "flags": flagged.seq.deviance_summary(),
@@ -92,7 +88,7 @@ def main() -> None:
     if options.docs:
         for name in IN_THE_DOCS:
             path = options.folder / f"deviance-{name}.png"
-            charts[name].save(path, ppi=84)
+            charts[name].save(path, dpi=84)
             small = Image.open(path).convert("RGB").quantize(200, Image.Quantize.FASTOCTREE)
             small.save(path, optimize=True)
         return

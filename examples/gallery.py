@@ -1,4 +1,4 @@
-"""Draw the README's picture, and the charts of docs/gallery.md that no other example draws."""
+"""Draw the manual's pictures, except those of deviant_cases.py and joint_domains.py."""
 
 import argparse
 from pathlib import Path
@@ -22,7 +22,20 @@ def with_gaps(careers):
     return careers.with_columns(work=kept.reshape(gone.shape).arr.to_list())
 
 
-def charts(people):
+def descriptions(people):
+    monthly = ps.datasets.careers(people, periods=120, states=6).seq.plot
+    yearly = ps.datasets.careers(people, periods=12, states=6).seq.plot
+    return {
+        "distribution": monthly.distribution(by="region"),
+        "entropy": monthly.entropy(by="education"),
+        "modal_states": monthly.modal_states(by="region"),
+        "mean_time": monthly.mean_time(by="region"),
+        "transition_rates": monthly.transition_rates(lag=12),
+        "frequent_sequences": yearly.frequent_sequences(by="education"),
+    }
+
+
+def typologies(people):
     careers = ps.datasets.careers(people).seq.om().seq.pam(4).seq.name_clusters()
     flagged = careers.seq.flag_deviant()
     soft = careers.seq.fanny(4, overwrite=True).seq.flag_deviant()
@@ -49,6 +62,52 @@ def charts(people):
     }
 
 
+def regressions(people):
+    careers = ps.datasets.careers(people, periods=60).seq.om().seq.pam(3).seq.flag_deviant()
+    formula = "cluster ~ education * region + siblings"
+    predicted = careers.seq.predicted_probabilities(formula, by=["education", "region"])
+    until_event = np.random.default_rng(0).exponential(300 / careers["cluster"].to_numpy())
+    followed = careers.with_columns(month=60 + until_event.clip(max=120), died=until_event < 120)
+    curves = followed.seq.survival("month", event="died", landmark=60).curves
+    return {
+        "coefficients": careers.seq.regression_sensitivity(formula).seq.plot.coefficients(),
+        "predicted_probabilities": predicted.seq.plot.predicted_probabilities(),
+        "survival": curves.seq.plot.survival(time_title="Months since the sequences' end"),
+    }
+
+
+def comparisons(people):
+    careers = ps.datasets.careers(people, periods=60).seq.om()
+    windows = careers.seq.discrepancy_over_time("education", window=(-2, 2))
+    grown = careers.seq.tree(["education", "cohort", "region", "siblings"], max_depth=3)
+    children = careers.sort("education", "id").select("work", "work_start").seq.rename("child")
+    parents = careers.sort("education", -pl.col("id")).select("region", parent="work")
+    families = parents.hstack(children).seq.linked_lives(["parent", "child"])
+    frequent = careers.seq.frequent_patterns(closed=True)
+    discriminant = careers.seq.discriminant_patterns("education", closed=True)
+    return {
+        "discrepancy_over_time": windows.seq.plot.discrepancy_over_time(),
+        "tree": grown.seq.plot.tree(distance="work_om"),
+        "typical_states": careers.seq.typical_states("education").seq.plot.typical_states(),
+        "linked_lives": families.seq.plot.linked_lives(),
+        "alignment": careers.seq.alignment([2, 5]).seq.plot.alignment(),
+        "frequent_patterns": frequent.seq.plot.patterns(top=10),
+        "discriminant_patterns": discriminant.seq.plot.patterns(top=10),
+    }
+
+
+def markov_models(people):
+    careers = ps.datasets.careers(people // 2, periods=48)
+    mixture = careers.seq.markov_mixture(2, starts=10)
+    hidden = careers.seq.hmm(4, starts=10)
+    compared = careers.seq.hmm(range(2, 6), k=[1, 2], starts=6)
+    return {
+        "model_transitions": mixture.transitions.seq.plot.model_transitions(),
+        "emissions": hidden.emissions.seq.plot.emissions(),
+        "model_sizes": compared.sizes.seq.plot.model_sizes(),
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path("gallery"))
@@ -56,7 +115,9 @@ def main():
     options = parser.parse_args()
 
     options.folder.mkdir(parents=True, exist_ok=True)
-    for name, chart in charts(options.people).items():
+    topics = (descriptions, typologies, regressions, comparisons, markov_models)
+    charts = {name: chart for topic in topics for name, chart in topic(options.people).items()}
+    for name, chart in charts.items():
         path = options.folder / f"{name}.png"
         chart.save(path, dpi=90)
         with Image.open(path) as image:  # A palette makes the file a fraction of the size.

@@ -70,7 +70,7 @@ def main():
         "index": result.frame.seq.plot.joint_index(),
     }
     for name, chart in charts.items():
-        chart.save(options.out / f"joint-{name}.png", ppi=100)
+        chart.save(options.out / f"joint-{name}.png", dpi=100)
     print(f"\nThe charts are in {options.out}.")
 
 

@@ -13,13 +13,8 @@ from polars_seq.plots.parts.chart import Figure
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SMALL = {
     "article.py": [".", "--people", "150", "--k", "2"],
-    "describing.py": ["."],
     "deviant_cases.py": [".", "--people", "300", "--periods", "24"],
-    "explaining.py": ["."],
     "gallery.py": [".", "--people", "100"],
-    "groups_and_pairs.py": ["."],
-    "markov_models.py": ["."],
-    "patterns.py": ["."],
     "joint_domains.py": ["--out", "."],
 }
 
