@@ -233,8 +233,9 @@ def _split_by_weight(cases: Cases) -> tuple[Integers, Integers, Floats, Floats]:
 
     Returns each row's part; and each part's unit, people, and weight of a person, of mean 1.
     """
-    if cases.row_weights.kind != "sampling":
-        return cases.unit, np.arange(len(cases)), cases.people, np.ones(len(cases))
+    if cases.row_weights.kind != "sampling" or len(cases) == len(cases.rows):
+        weight = cases.weight / cases.people * (cases.people.sum() / cases.weight.sum())
+        return cases.unit, np.arange(len(cases)), cases.people, weight
     distinct, code = np.unique(cases.row_weights.values, return_inverse=True)
     part, example = distinct_tuples([cases.unit, code])
     people = np.bincount(part).astype(np.float64)

@@ -185,3 +185,25 @@ def test_a_reduced_sample_uses_the_replicates_of_its_people():
 def test_refusals(frame, options, message):
     with pytest.raises(ps.SeqError, match=message):
         frame.seq.regression("owner ~ sex", **options)
+
+
+@pytest.mark.parametrize("errors_by", [None, "home"])
+@pytest.mark.parametrize("family", ["multinomial", "gaussian", "poisson"])
+def test_sparing_the_light_groups_of_large_data_changes_next_to_nothing(
+    family, errors_by, monkeypatch
+):
+    generator = np.random.default_rng(0)
+    n = 12_000
+    kind = np.searchsorted([12, 300], generator.permutation(n), side="right")
+    columns = {"y": generator.integers(3, size=n), "x": generator.normal(size=n), "kind": kind}
+    frame = pl.DataFrame(columns).with_columns(
+        w=generator.lognormal(0, 0.5, n), home=generator.integers(n // 2, size=n)
+    )
+    options = {"family": family, "errors_by": errors_by}
+    quick = frame.seq.weighted("w").seq.regression("y ~ x + C(kind)", **options)
+    monkeypatch.setattr(sandwich, "_MANY_UNITS", n)
+    exact = frame.seq.weighted("w").seq.regression("y ~ x + C(kind)", **options)
+    assert not quick["df"].equals(exact["df"])
+    assert exact["df"].min() < 12
+    np.testing.assert_allclose(quick["std_error"], exact["std_error"], rtol=2e-3)
+    np.testing.assert_allclose(1 / quick["df"], 1 / exact["df"], atol=1e-3)

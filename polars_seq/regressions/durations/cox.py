@@ -19,6 +19,7 @@ from polars_seq.regressions.formulas.design import span_of
 from polars_seq.regressions.models.fitting import Fit
 from polars_seq.regressions.models.logit import NO_INFORMATION, NOT_CONVERGED, QUIET
 from polars_seq.regressions.observations import Observations
+from polars_seq.stats.design_effects import squared_lengths
 
 MAX_EVENTS = 50_000_000
 # A direction that keeps less than this share of its information at 0 is running off to infinity.
@@ -155,8 +156,11 @@ class CoxFit(Fit):
         gaps = (white - exposed_means) * np.sqrt(self.risk.expected[units, None])
         return np.asarray(gaps @ self._whitened(directions))[:, None]
 
+    def leverage_bound(self, units: Integers) -> Floats:
+        return squared_lengths(self.information_along(self.root, units)[:, 0])
+
     def _white_and_means(self, units: Integers) -> tuple[Floats, Floats]:
-        white = self.data.matrix[:, self.data.pattern[units]].T @ self.span.whitening
+        white = self._rows(units).T @ self.span.whitening
         return white, self.risk.exposed_means[self.event[units].astype(np.int64), self.place[units]]
 
     def _whitened(self, directions: Floats) -> Floats:

@@ -10,6 +10,8 @@ step in the others. With that in place of u, and the factor ((G - 1) / G)² for 
 stratum gives the jackknife (HC3 or CV3), and groups of equal leverage give the plain covariance.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -17,14 +19,20 @@ from typing import Protocol
 
 import numpy as np
 
-from polars_seq.core.typing import Floats, Integers
+from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.regressions.errors.survey import Survey
 from polars_seq.regressions.errors.variance import Variance, square_root, with_freedom
+from polars_seq.regressions.formulas.design import chunks
 
 _CELLS = 2**17
 # A leverage below this changes a standard error by less than 0.1%.
 _NEGLIGIBLE_LEVERAGE = 1e-3
 _FULL_LEVERAGE = 1 - 1e-7
+# In large data, a group whose leverage is surely below 0.5% is not corrected. An estimate that
+# rests on such groups rests on 200 or more, so one in 10 of them gives its degrees of freedom.
+_MANY_UNITS = 10_000
+_LIGHT = 5e-3
+_THINNING = 10
 # An error that misses this share of the variance still gives 95% intervals that cover 94.4%.
 _UNSEEN_SHARE = 0.05
 
@@ -48,6 +56,9 @@ class Model(Protocol):
     def information_along(self, directions: Floats, units: Integers) -> Floats:
         """Return that person's information Sᵀ S by its S, as units by rows by directions."""
 
+    def leverage_bound(self, units: Integers) -> Floats:
+        """Return, quickly, a number that the leverage of that person cannot exceed."""
+
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
@@ -62,6 +73,12 @@ class _Batch:
     stratum: Integers
     run: int
     """So many of a group's units are read at a time."""
+
+    def counting(self, times: Array) -> _Batch:
+        """Return the batch with each group so many times over, which may be not at all."""
+        kept = times > 0
+        copies = (self.copies * times)[kept]
+        return _Batch(self.units[kept], self.people[kept], copies, self.stratum[kept], self.run)
 
     def read(
         self, values: Callable[[Integers], Floats], multiples: Floats, *, at_once: bool = False
@@ -81,7 +98,18 @@ class Sandwich:
         self.model = model
         self.survey = survey
         self._present = np.flatnonzero(model.people)
+        self._starts = np.arange(len(self._present))
+        if survey.group is not None:
+            self._present = self._present[np.argsort(survey.group[self._present], kind="stable")]
+            self._starts = np.flatnonzero(np.diff(survey.group[self._present], prepend=-1))
         self._n_rows = model.information_along(model.root, self._present[:1]).shape[1]
+        self._bounds = np.full(len(model.people), np.inf)
+        if len(self._present) > _MANY_UNITS:
+            units = np.arange(len(model.people))
+            bounds = np.concatenate(
+                [model.leverage_bound(units[run]) for run in chunks(len(units))]
+            )
+            self._bounds = bounds * model.people * model.person_weight
         n_strata = 1 if survey.stratum_sizes is None else len(survey.stratum_sizes)
         self._analysed = np.zeros(n_strata)
         for batch in self._batches(1):
@@ -110,15 +138,10 @@ class Sandwich:
 
     def _batches(self, n_directions: int) -> Iterator[_Batch]:
         units = self._present
-        starts = np.arange(len(units))
-        group = self.survey.group
-        if group is not None:
-            units = units[np.argsort(group[units], kind="stable")]
-            starts = np.flatnonzero(np.diff(group[units], prepend=-1))
-        sizes = np.diff(starts, append=len(units))
+        sizes = np.diff(self._starts, append=len(units))
         run = max(_CELLS // (self._n_rows * n_directions), 16)
         for size in np.flatnonzero(np.bincount(sizes)):
-            alike = starts[sizes == size]
+            alike = self._starts[sizes == size]
             step = max(run // size, 1)
             for first in range(0, len(alike), step):
                 members = units[alike[first : first + step, None] + np.arange(size)]
@@ -126,10 +149,13 @@ class Sandwich:
                 stratum = np.zeros(len(members), dtype=np.int64)
                 if self.survey.stratum is not None:
                     stratum = self.survey.stratum[members[:, 0]]
-                if group is None:
+                if self.survey.group is None:
                     yield _Batch(members, np.ones(people.shape), people[:, 0], stratum, run)
                 else:
                     yield _Batch(members, people, np.ones(len(members)), stratum, run)
+
+    def _is_heavy(self, batch: _Batch) -> Array:
+        return np.asarray(self._bounds[batch.units].sum(axis=1) > _LIGHT)
 
     def _scores(self, batch: _Batch) -> Floats:
         weight = batch.people * self.model.person_weight[batch.units]
@@ -149,16 +175,19 @@ class Sandwich:
         meat = (means.T * inflation * (self._sizes - self._analysed)) @ means
         unseen = [np.zeros((0, size))]
         for batch in self._batches(size):
-            scores = self._scores(batch) - means[batch.stratum]
-            if self.survey.small_sample:
-                heavy, leverage, axes = self._leverages(batch)
+            scores = self._scores(batch)
+            if len(means) > 1:
+                scores -= means[batch.stratum]
+            if self.survey.small_sample and (is_heavy := self._is_heavy(batch)).any():
+                matters, leverage, axes = self._leverages(batch.counting(is_heavy))
+                heavy = np.flatnonzero(is_heavy)[matters]
                 is_full = leverage > _FULL_LEVERAGE
                 unseen.append(axes[is_full])
                 # (I - AᵀA)⁻¹ = I + Aᵀ (I - AAᵀ)⁻¹ A. A direction of full leverage is taken out.
                 gain = 1 / np.where(is_full, -1.0, 1 - leverage)
                 along = np.einsum("gad,gd->ga", axes, scores[heavy])
                 scores[heavy] += np.einsum("gad,ga->gd", axes, gain * along)
-            meat += (scores.T * batch.copies * inflation[batch.stratum]) @ scores
+            meat += (scores.T * (batch.copies * inflation[batch.stratum])) @ scores
         return meat, np.vstack(unseen)
 
     def _leverages(self, batch: _Batch) -> tuple[Integers, Floats, Floats]:
@@ -192,7 +221,12 @@ class Sandwich:
         information = partial(self.model.information_along, self.model.root @ contrasts.T)
         total = np.zeros(len(gradients))
         squares = np.zeros(len(gradients))
-        for batch in self._batches(len(gradients)):
+        for whole in self._batches(len(gradients)):
+            times = self._is_heavy(whole) * 1.0
+            light = np.flatnonzero(times == 0)
+            sampled = light[::_THINNING]
+            times[sampled] = len(light) / max(len(sampled), 1)
+            batch = whole.counting(times)
             multiples = np.sqrt(batch.people * self.model.person_weight[batch.units])
             runs = batch.read(information, multiples)
             added = np.asarray(sum(np.einsum("gad,gad->gd", run, run) for run in runs))

@@ -90,14 +90,14 @@ class SurveyColumns:
 
     def read(self, cases: Cases, part: Integers) -> Survey:
         """Return the design of the analysed rows, where `part` numbers each row's unit."""
+        if not (self.grouping or self.replicate_weights):
+            return Survey(self.small_sample)
         example = distinct_tuples([part])[1]
         if self.replicate_weights:
             return Survey(self.small_sample, replicates=self._replicates(cases, part, len(example)))
         if self.strata is not None:
             return self._stratified(cases, self.strata, cases.rows[example])
-        if self.errors_by is None:
-            return Survey(self.small_sample)
-        groups = cases.groups[self.errors_by]
+        groups = cases.groups[str(self.errors_by)]
         if len(groups) < 2:
             raise SeqError(
                 f"errors_by={self.errors_by!r} needs two or more groups, but it has one value."

@@ -72,17 +72,30 @@ class Fit:
         overlap = np.linalg.norm(contrasts / scale @ free, axis=1)
         return np.asarray(overlap <= tolerance * np.linalg.norm(contrasts / scale, axis=1))
 
+    @cached_property
+    def _by_pattern(self) -> Floats:
+        """The probabilities, or else the linear predictor, of each pattern."""
+        matrix = self.data.matrix
+        if not self.data.is_logit or self.possible is None:
+            return self.coefficients @ matrix
+        runs = chunks(matrix.shape[1])
+        logs = [
+            log_probabilities(self.coefficients, matrix[:, r], self.possible[:, r]) for r in runs
+        ]
+        return np.asarray(np.exp(np.hstack(logs)))
+
     def predictions(self, units: Integers) -> Floats:
         """Return the probability of each outcome, or else the one expected value, by units."""
         patterns = self.data.pattern[units]
-        matrix = self.data.matrix[:, patterns]
-        if self.possible is None:
-            return self.coefficients @ matrix
-        if self.data.is_logit:
-            return np.exp(log_probabilities(self.coefficients, matrix, self.possible[:, patterns]))
+        predicted = self._by_pattern.take(patterns, axis=1)
+        if self.data.is_logit or self.possible is None:
+            return predicted
         offset = 0.0 if self.data.offset is None else self.data.offset[units]
-        logs = np.where(self.possible[1, patterns], self.coefficients @ matrix + offset, -np.inf)
-        return np.asarray(np.exp(logs))
+        return np.asarray(np.exp(np.where(self.possible[1, patterns], predicted + offset, -np.inf)))
+
+    def _rows(self, units: Integers) -> Floats:
+        """Return the design, as columns by units."""
+        return self.data.matrix.take(self.data.pattern[units], axis=1)
 
     def residuals(self, units: Integers) -> Floats:
         """Return the outcomes less their predictions, as equations by units."""
@@ -103,16 +116,16 @@ class Fit:
         for run in chunks(len(present)):
             units = present[run]
             residuals = self.residuals(units) * self.person_weight[units]
-            white = self.span.whitening.T @ self.data.matrix[:, self.data.pattern[units]]
+            white = self.span.whitening.T @ self._rows(units)
             yield units, (residuals[:, None] * white).reshape(-1, len(units))
 
     def scores_along(self, directions: Floats, units: Integers) -> Floats:
-        rows = self.residuals(units)[:, None] * self.data.matrix[:, self.data.pattern[units]]
+        rows = self.residuals(units)[:, None] * self._rows(units)
         return np.asarray(rows.reshape(-1, len(units)).T @ directions)[:, None]
 
     def information_along(self, directions: Floats, units: Integers) -> Floats:
         """In a logit it is the variance, over outcomes, of a direction's change in the log odds."""
-        matrix = self.data.matrix[:, self.data.pattern[units]]
+        matrix = self._rows(units)
         changes = matrix.T @ directions.reshape(*self.coefficients.shape, -1)
         if self.data.family == "gaussian":
             return np.asarray(changes[0, :, None])
@@ -123,6 +136,15 @@ class Fit:
         changes -= np.einsum("ku,kud->ud", fitted[1:] / (1 + np.sqrt(fitted[0])), changes)
         changes *= np.sqrt(fitted[1:])[:, :, None]
         return np.asarray(changes.transpose(1, 0, 2))
+
+    def leverage_bound(self, units: Integers) -> Floats:
+        """It is the trace of the leverage, which in a logit lacks the part that -p pᵀ takes off."""
+        matrix = self._rows(units)
+        roots = self.root.reshape(*self.coefficients.shape, -1)
+        variances = np.einsum("kcu,cu->ku", roots @ roots.mT @ matrix, matrix)
+        if self.data.family != "gaussian":
+            variances *= self.predictions(units)[-len(variances) :]
+        return np.asarray(variances.sum(axis=0))
 
     def refit(self, people: Floats) -> Fit:
         """Fit the same model to other numbers of the same people."""
@@ -157,9 +179,7 @@ class Fit:
     @cached_property
     def residual_squares(self) -> float:
         """A linear model's weighted sum of squared residuals."""
-        residuals = (
-            self.data.response - (self.coefficients[0] @ self.data.matrix)[self.data.pattern]
-        )
+        residuals = self.data.response - self._by_pattern[0, self.data.pattern]
         return float((self.people * self.person_weight) @ residuals**2)
 
     def _replicated(self, replicates: Replicates, rank: int) -> Variance:
