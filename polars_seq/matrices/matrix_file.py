@@ -27,8 +27,9 @@ from polars_seq.core.registry import registry
 from polars_seq.core.typing import Array, Block, Integers
 from polars_seq.matrices.matrix import Matrix, Stored, evict
 from polars_seq.matrices.scratch import file_lock, open_private, open_temporary, remove, reserve
+from polars_seq.matrices.squares import mirror
 from polars_seq.matrices.tasks import run_tasks
-from polars_seq.matrices.tiles import Tile, compute_tiles, mirror, square_side
+from polars_seq.matrices.tiles import Tile, compute_tiles, square_side
 
 _UNWRITTEN = -1
 _CHUNK_BYTES = 2**21

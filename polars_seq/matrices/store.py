@@ -26,8 +26,8 @@ from polars_seq.matrices.scratch import (
     scratch_path,
     stays_cached,
 )
+from polars_seq.matrices.squares import fill_square
 from polars_seq.matrices.tasks import computing_threads
-from polars_seq.matrices.tiles import fill_square
 from polars_seq.measures.recipes.recipe import Recipe
 
 Store = bool | Literal["auto"]

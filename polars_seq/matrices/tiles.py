@@ -1,27 +1,31 @@
-"""Computing a whole matrix: its upper triangle in tiles, each with its mirror image."""
+"""Computing the upper triangle of a matrix in tiles, on threads or on a cluster."""
 
 import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from polars_seq.core.config import settings
-from polars_seq.core.jit import kernel
-from polars_seq.core.typing import Block
+from polars_seq.core.typing import Block, Integers
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import computing_threads, run_tasks, stream_tasks
+from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of
+from polars_seq.measures.recipes.recipe import row_costs
 
 _TILE_ROWS = 8192
 _TILE_COLUMNS = 1056
 _LARGEST_SQUARE = 4064
 _TASK_SECONDS = 0.5
 _SMALL_JOB_SECONDS = 0.02
+# Putting reordered distances in their places takes about a nanosecond more for each pair.
+_WORTH_ORDERING_SECONDS = 1e-8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tile:
     """Rows `top` to `bottom` by columns `left` to `right`; only its upper cells count."""
 
@@ -29,6 +33,19 @@ class Tile:
     bottom: int
     left: int
     right: int
+    order: Integers | None = None
+    """The matrix's rows in the order that the bounds refer to, if that is not their own."""
+
+    @property
+    def rows(self) -> Integers:
+        return self._between(self.top, self.bottom)
+
+    @property
+    def columns(self) -> Integers:
+        return self._between(self.left, self.right)
+
+    def _between(self, start: int, stop: int) -> Integers:
+        return np.arange(start, stop) if self.order is None else np.sort(self.order[start:stop])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -42,18 +59,32 @@ class Tile:
 def tall_tiles(matrix: Matrix) -> list[Tile]:
     """Cover the upper triangle with tall tiles, the largest first so that threads end together.
 
-    Engines share work among the rows of a tile, so tall ones are the quickest to compute.
+    Engines share work among the rows of a tile, so tall ones are the quickest to compute. Where
+    an engine's time depends on the rows, the cheap sequences come first, and so are mostly rows.
     """
     n = len(matrix)
     most_cells = _most_cells(matrix)
     height = min(n, _TILE_ROWS, max(32, int(most_cells) // 32))
     step = _whole_vectors(min(n / _n_strips(matrix), most_cells / height, _TILE_COLUMNS))
-    tiles = [
-        Tile(top, min(top + height, left + step, n), left, min(left + step, n))
-        for left in range(0, n, step)
-        for top in range(0, min(left + step, n), height)
-    ]
+    order = _cheap_first(matrix, step)
+    tiles = []
+    for left in range(0, n, step):
+        right = min(left + step, n)
+        # Rows are computed in the matrix's order, so a triangle takes none from another strip.
+        cuts = sorted({*range(0, right, height), right, 0 if order is None else left})
+        tiles += [Tile(top, bottom, left, right, order) for top, bottom in pairwise(cuts)]
     return sorted(tiles, key=lambda tile: -tile.n_pairs)
+
+
+def _cheap_first(matrix: Matrix, step: int) -> Integers | None:
+    """Order the rows by cost, but within each strip as in the matrix; None if it does not pay."""
+    if matrix.engine.seconds_per_pair < _WORTH_ORDERING_SECONDS or len(matrix) <= step:
+        return None
+    costs = row_costs(matrix.engine)
+    if costs is None:
+        return None
+    strips = np.split(np.argsort(costs, kind="stable"), range(step, len(matrix), step))
+    return np.concatenate([np.sort(strip) for strip in strips])
 
 
 def square_side(matrix: Matrix) -> int:
@@ -82,9 +113,7 @@ def _whole_vectors(width: float) -> int:
 def compute_tile(matrix: Matrix, tile: Tile, out: Block | None = None) -> Block:
     """Return a tile, of which the cells on and above the matrix's diagonal are set."""
     block = np.zeros(tile.shape, dtype=np.float32) if out is None else out
-    rows = np.arange(tile.top, tile.bottom)
-    columns = np.arange(tile.left, tile.right)
-    matrix.fill(rows, columns, block, True)
+    matrix.fill(tile.rows, tile.columns, block, upper=tile.bottom > tile.left)
     return block
 
 
@@ -102,37 +131,9 @@ def compute_tiles(
 
     def compute(tile: Tile) -> None:
         if not hasattr(own, "buffer"):
-            own.buffer = np.zeros(most_cells, dtype=np.float32)
+            own.buffer = aligned_vectors(most_cells // lanes_of(np.float32) + 1, np.float32)
         out = own.buffer[: math.prod(tile.shape)].reshape(tile.shape)
         keep(tile, compute_tile(matrix, tile, out))
 
     tasks = [partial(compute, tile) for tile in tiles]
     run_tasks(tasks, "Distances", sizes=[tile.n_pairs for tile in tiles])
-
-
-def fill_square(matrix: Matrix, values: Block) -> None:
-    """Compute a whole matrix into a square array."""
-
-    def place(tile: Tile, block: Block) -> None:
-        target = values[tile.top : tile.bottom, tile.left : tile.right]
-        n_whole = max(0, tile.left - tile.top)  # The diagonal crosses the later rows.
-        target[:n_whole] = block[:n_whole]
-        height, width = block[n_whole:].shape
-        below = np.tri(height, width, tile.top + n_whole - tile.left - 1, bool)
-        np.copyto(target[n_whole:], block[n_whole:], where=~below)
-        mirror(block, tile.left - tile.top, values, tile.left, tile.top)
-
-    compute_tiles(matrix, tall_tiles(matrix), place)
-
-
-@kernel
-def mirror(block: Block, diagonal: int, values: Block, top: int, left: int) -> None:
-    """Write a block's cells with ``i < j + diagonal``, transposed, from ``values[top, left]``."""
-    height, width = block.shape
-    # In bands of rows, whose cache lines serve many columns each.
-    for band in range(0, height, 256):
-        for j in range(width):
-            column = block[band:, j]
-            target = values[top + j, left + band :]
-            for i in range(min(256, height - band, diagonal + j - band)):
-                target[i] = column[i]

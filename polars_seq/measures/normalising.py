@@ -6,7 +6,7 @@ from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.kernels.fixed_point import out_of_range
-from polars_seq.measures.recipes.recipe import Recipe
+from polars_seq.measures.recipes.recipe import Recipe, row_costs
 
 NORMS = ("maxlength", "gmean", "maxdist", "yujianbo")
 _MAXLENGTH, _GMEAN, _MAXDIST, _YUJIANBO = range(len(NORMS))
@@ -64,6 +64,10 @@ class NormalisedEngine:
         costs = settings["per_gap"], settings["per_match"], settings["per_position"]
         self._rule = (NORMS.index(settings["norm"]), *costs)
         self.seconds_per_pair = self._raw.seconds_per_pair + 2e-9
+
+    @property
+    def row_costs(self) -> Array | None:
+        return row_costs(self._raw)
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
         raw = np.zeros(out.shape)

@@ -8,8 +8,8 @@ import numpy as np
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument, resolve_costs
 from polars_seq.measures.kernels.fixed_point import COST_ROUNDING, FLOATING, FixedPoint, narrowest
-from polars_seq.measures.kernels.om_kernel import ROWS_AT_ONCE, align
-from polars_seq.measures.kernels.om_plan import make_plan
+from polars_seq.measures.kernels.om_kernel import TALL_SWEEP, align
+from polars_seq.measures.kernels.om_plan import costs_as_queries, make_plan
 from polars_seq.measures.kernels.plain_om_kernel import N_ROWS, plain_distances
 from polars_seq.measures.kernels.vectors import (
     VECTOR_BYTES,
@@ -20,13 +20,14 @@ from polars_seq.measures.kernels.vectors import (
 from polars_seq.measures.normalising import normalised_om, resolve_norm
 from polars_seq.measures.recipes.recipe import Measured, Recipe, fill_in_pieces, rows_needed
 from polars_seq.sequences.encoding import Sequences
+from polars_seq.sequences.spells import spells_of_rows
 
 # Queries are planned in batches whose shared ends stay in the processor's last cache.
 _BATCH_BYTES = 32_000_000
 _SUMS_BYTES = 6_000_000
 # Rows of the work array: those that any plan has, and the most that one more query can add.
-_FIXED_ROWS = ROWS_AT_ONCE + 4
-_ROWS_PER_QUERY = 4
+_FIXED_ROWS = TALL_SWEEP + 4
+_ROWS_PER_QUERY = 3
 
 
 def optimal_matching(
@@ -87,12 +88,14 @@ class OmEngine:
         # The domains' tables, stacked: a row for each state, and a last column for padding.
         self._substitutions = np.zeros((sum(sizes), max(sizes) + 1))
         self._scores = np.zeros(self._substitutions.shape, dtype=self._fixed.dtype)
+        self._matches_itself_best = True
         first_rows = np.cumsum([0, *sizes[:-1]])
         for first, substitution, indel in zip(first_rows, substitutions, indels, strict=True):
             own = slice(first, first + len(indel)), slice(len(indel))
             self._substitutions[own], scores = _in_units(substitution, indel, self._fixed)
             # Among several domains, only the sum of the scores is floored at 0.
             self._scores[own] = scores.clip(min=0) if len(domains) == 1 else scores
+            self._matches_itself_best &= bool((scores <= scores.diagonal()).all())
         self._domains = np.repeat(domains, sizes)
         self._score_rows = self._tokens + first_rows
         self._token_indels = np.sum(
@@ -105,11 +108,17 @@ class OmEngine:
             cells = float(np.mean(self._lengths**2)) if recipe.size else 0.0
             self.seconds_per_pair = 2e-9 + 4e-9 * cells / lanes_of(np.float64)
 
+    @property
+    def row_costs(self) -> Array:
+        return costs_as_queries(spells_of_rows(self._codes, self._lengths))
+
     def _cells_per_pair(self) -> float:
         """Estimate the cells that remain to be computed: long spells spare most of them."""
         some = self._codes[:: len(self._codes) // 100 + 1]
-        changes = np.count_nonzero(np.diff(some)) / max(some.size, 1)
-        return float(np.mean(self._lengths) ** 2 * min(1, 0.15 + 3 * changes)) if some.size else 0.0
+        if not some.size:
+            return 0.0
+        changes = np.count_nonzero(np.diff(some)) / some.size
+        return float(np.mean(self._lengths) ** 2 * min(0.7, 0.1 + 2 * changes))
 
     def _total_indels(self) -> Floats:
         if np.unique(self._token_indels).size <= 1:
@@ -147,21 +156,20 @@ class OmEngine:
         plain_distances(sequences, (*costs, self._fixed.scale), block, work, stride, out)
 
     def _fill_batch(self, rows: Integers, columns: Integers, out: Array, upper: bool) -> None:
-        queries = self._codes[rows].astype(np.int32)
-        steps, n_backward, ends, n_rows = make_plan(queries, self._lengths[rows])
+        queries = self._codes[rows]
+        plan = make_plan(queries, self._lengths[rows])
         lengths = self._lengths[columns]
         wanted = rows_needed(rows, columns, upper)
         stride = int(lengths.max()) + 1
         dtype = self._fixed.dtype
         # Where each part of the work array starts, in vectors, after the rows of the recurrence.
-        spare = n_rows * stride
+        spare = plan.n_rows * stride
         first_sum = spare + stride
-        first_result = first_sum + ROWS_AT_ONCE * stride
-        first_profile = first_result + len(rows)
+        first_profile = first_sum + TALL_SWEEP * stride
 
         # Only the states that the queries have need a profile.
         is_used = np.zeros(len(self._scores), dtype=np.bool_)
-        uses = np.bincount(queries.ravel(), minlength=len(self._tokens))
+        uses = np.bincount(queries[_starts_spell(queries)], minlength=len(self._tokens))
         is_used[self._score_rows[uses > 0]] = True
         profiles = np.column_stack([self._domains[is_used], np.flatnonzero(is_used)])
         token_profiles = first_profile + (np.cumsum(is_used) - 1)[self._score_rows] * stride
@@ -176,11 +184,19 @@ class OmEngine:
             ready[presummed] = first_kept + np.arange(room) * stride
         work = aligned_vectors(first_kept + len(presummed) * stride, dtype)
         work[: stride * lanes_of(dtype)] = 0
-        plan = steps, n_backward, ends, queries, self._totals[rows]
-        targets = self._codes[columns].astype(np.uint32), lengths, self._totals[columns], wanted
-        costs = self._tokens, profiles, self._scores, token_profiles, ready, presummed
-        memory = work, stride, spare, first_sum, first_result, first_profile
-        align(plan, targets, (*costs, self._fixed.scale), memory, out)
+        query_totals = self._totals[rows].astype(dtype)
+        totals = np.pad(self._totals[columns].astype(dtype), (0, lanes_of(dtype)))
+        targets = self._codes[columns], lengths, totals, wanted
+        tables = self._tokens, profiles, self._scores, token_profiles, ready, presummed
+        costs = *tables, self._matches_itself_best, self._fixed.scale
+        memory = work, stride, spare, first_sum, first_profile
+        align((*plan, query_totals), targets, costs, memory, out)
+
+
+def _starts_spell(codes: Array) -> Array:
+    starts = np.ones(codes.shape, dtype=np.bool_)
+    np.not_equal(codes[:, 1:], codes[:, :-1], out=starts[:, 1:])
+    return starts
 
 
 def _in_units(substitution: Floats, indel: Floats, fixed: FixedPoint) -> tuple[Array, Array]:

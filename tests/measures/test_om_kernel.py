@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_seq as ps
+from polars_seq.matrices import tiles
 from polars_seq.measures import optimal_matching
 from tests.support import square_costs
 
@@ -51,6 +52,7 @@ def random_problem(seed, n, n_states, longest_spell, costs):
         "round": rng.integers(1, 30, shape) / 10,
         "real": rng.uniform(0.5, 3, shape),
         "uneven": 10 ** rng.uniform(-3, 2, shape),
+        "one indel": np.vstack([np.ones(n_states), rng.uniform(0.5, 3, shape)[1:]]),
     }[costs]
     substitution = np.triu(values[1:], 1)
     return sequences, substitution + substitution.T, values[0]
@@ -69,8 +71,8 @@ def measured(sequences, substitution, indel, **options):
     seed=st.integers(0, 10**6),
     n=st.sampled_from([1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 65]),
     n_states=st.sampled_from([1, 2, 3, 7, 254, 255, 300]),
-    longest_spell=st.sampled_from([1, 4, 14, 45]),
-    costs=st.sampled_from(["round", "real", "uneven"]),
+    longest_spell=st.sampled_from([1, 4, 14, 45, 90]),
+    costs=st.sampled_from(["round", "real", "uneven", "one indel"]),
     store=st.booleans(),
 )
 def test_kernel_equals_the_plain_recurrence(seed, n, n_states, longest_spell, costs, store):
@@ -102,6 +104,36 @@ def test_order_blocks_threads_and_duplicates_change_nothing():
             resampled = frame[order[: 900 - threads]].seq.om(costs=costs).seq.matrix()
         rows = order[: 900 - threads]
         np.testing.assert_array_equal(resampled, expected[np.ix_(rows, rows)])
+
+
+@pytest.mark.parametrize("costs", ["one indel", "uneven"])
+def test_spells_of_every_duration_after_a_first_state_that_all_share(costs):
+    _, substitution, indel = random_problem(3, 0, 4, 1, costs)
+    rng = np.random.default_rng(0)
+    sequences = [
+        np.repeat(
+            [0, *rng.permutation(4)], [rng.integers(5, 30), duration, *rng.integers(9, size=3)]
+        )
+        for duration in range(1, 100)
+    ]
+    matrix = measured(sequences, substitution, indel).seq.matrix()
+    for i, j in zip(np.arange(198) // 2, rng.integers(99, size=198), strict=True):
+        expected = plain_om(sequences[i], sequences[j], substitution, indel)
+        assert matrix[i, j] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("tile_rows", [20, 8192])
+@pytest.mark.parametrize("worth_ordering", [0, 1])
+def test_every_tiling_fills_the_same_square(tile_rows, worth_ordering, monkeypatch):
+    frame = ps.datasets.careers(401, periods=40, seed=tile_rows + worth_ordering)
+    expected = frame.seq.om(norm="gmean", store=False).seq.matrix()
+    monkeypatch.setattr(tiles, "_SMALL_JOB_SECONDS", 0)
+    monkeypatch.setattr(tiles, "_WORTH_ORDERING_SECONDS", worth_ordering)
+    monkeypatch.setattr(tiles, "_TILE_ROWS", tile_rows)
+    ps.clear()
+    with ps.Config(threads=1):
+        stored = frame.seq.om(norm="gmean", store=True)
+    np.testing.assert_array_equal(stored.seq.matrix(), expected)
 
 
 def test_decimal_costs_keep_true_ties():

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import polars_seq as ps
 from polars_seq.core.registry import registry
-from polars_seq.matrices import scratch, store, tiles
+from polars_seq.matrices import scratch, store
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import run_tasks, stream_tasks
 from polars_seq.measures.optimal_matching import OmEngine
@@ -126,7 +126,7 @@ def test_ctrl_c_leaves_no_half_matrix_and_no_running_task(restart, monkeypatch):
 
 
 def test_threads_share_one_computation(restart, monkeypatch):
-    filled, fill_square = [], tiles.fill_square
+    filled, fill_square = [], store.fill_square
     monkeypatch.setattr(store, "fill_square", lambda m, v: filled.append(m) or fill_square(m, v))
     with ps.Config(memory_limit="2MB"), ThreadPoolExecutor(6) as pool:
         squares = list(pool.map(lambda i: om(i % 2).seq.matrix(), range(6)))

@@ -20,7 +20,7 @@ from polars_seq.domains.loading import JointCases, Run
 from polars_seq.domains.moments import Method, Scores, correlations_from, ranks_of, scaled_ranks
 from polars_seq.matrices.matrix import Matrix, Stored
 from polars_seq.matrices.scratch import working_array
-from polars_seq.matrices.tiles import fill_square
+from polars_seq.matrices.squares import fill_square
 from polars_seq.matrices.view import View
 from polars_seq.measures.recipes.recipe import Recipe
 from polars_seq.stats.cases import Cases

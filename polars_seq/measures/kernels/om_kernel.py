@@ -10,6 +10,7 @@ rows of the recurrence. Rows are passed as offsets into that array. The profile 
 ``direction`` of 1, or of -1 to align the reversed sequences.
 """
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,35 +18,51 @@ from llvmlite import ir
 from numba import types
 
 from polars_seq.core.jit import intrinsic, kernel
-from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.core.typing import Array, Integers
 from polars_seq.measures.kernels.vectors import (
     VECTOR_BYTES,
     Memory,
     emit_max,
     greatest,
+    inlined,
     load,
     spread,
     store,
+    store_quotients,
 )
 
+# A sweep keeps its rows in registers. Each height is compiled apart, so mixed ones have just one
+# above `ROWS_AT_ONCE`, which AVX-512's 32 registers allow.
 ROWS_AT_ONCE = 8
-# From this length on, `_spell` is cheaper than the plain recurrence.
-LONG_SPELL = 12
+TALL_SWEEP = 16 if VECTOR_BYTES == 64 else ROWS_AT_ONCE
+# From these lengths on, a spell is cheaper by `_sweep_spell`, and then by `_long_spell`.
+SHORT_SPELL = 5
+LONG_SPELL = 41
+# The columns of a plan, and its kinds of step.
+NEEDED_BY, KIND, START, HEIGHT, SOURCE, TARGET = range(6)
+MIXED, SPELL, JOIN = range(3)
 
 
 def _emit_sweep(
-    builder: Any, memory: Memory, height: Any, span: Any, profile: Any, gaps: bool
+    builder: Any,
+    memory: Memory,
+    heights: Iterable[int],
+    height: Any,
+    span: Any,
+    profile: Callable[[int], Any],
+    skipped_from: Callable[[int, int], int | None],
 ) -> None:
     """Emit a loop for each height that keeps that many rows in registers across the columns.
 
     The loop runs from column `first` to `last`. Its phi nodes carry each row's cell to the left.
+    ``skipped_from(row, rows)`` is the row from which deletions lead straight down to `row`.
     """
     source, target, first, last, direction = (builder.extract_value(span, i) for i in range(5))
     one = ir.Constant(first.type, 1)
     done = builder.append_basic_block()
-    heights = builder.switch(height, done)
-    for rows in range(1, ROWS_AT_ONCE + 1):
-        heights.add_case(ir.Constant(height.type, rows), block := builder.append_basic_block())
+    switch = builder.switch(height, done)
+    for rows in heights:
+        switch.add_case(ir.Constant(height.type, rows), block := builder.append_basic_block())
         builder.position_at_end(block)
         profiles = [profile(row) for row in range(rows)]
         edge = memory.load(builder.add(source, builder.sub(first, one)))
@@ -57,10 +74,11 @@ def _emit_sweep(
         left = [builder.phi(memory.type) for _ in range(rows + 1)]
         shift = builder.mul(column, direction)
         cells = [memory.load(builder.add(source, column))]
-        for row in range(rows):
-            matched = builder.add(left[row], memory.load(builder.add(profiles[row], shift)))
-            best = emit_max(builder, matched, cells[row]) if gaps else matched
-            cells.append(emit_max(builder, best, left[row + 1]))
+        for row in range(1, rows + 1):
+            best = builder.add(left[row - 1], memory.load(builder.add(profiles[row - 1], shift)))
+            if (above := skipped_from(row, rows)) is not None:
+                best = emit_max(builder, best, cells[above])
+            cells.append(emit_max(builder, best, left[row]))
         memory.store(builder.add(target, column), cells[-1])
         for carried, cell in zip(left, cells, strict=True):
             carried.add_incoming(edge, block)
@@ -68,6 +86,9 @@ def _emit_sweep(
         column.add_incoming(builder.add(column, one), loop)
         builder.cbranch(builder.icmp_signed("<", column, last), loop, done)
     builder.position_at_end(done)
+
+
+_SPAN = types.UniTuple(types.intp, 5)
 
 
 @intrinsic
@@ -81,25 +102,42 @@ def _sweep(typing_context: Any, work: Any, profiles: Any, height: Any, span: Any
             return builder.load(builder.gep(offsets, [ir.Constant(ir.IntType(64), row)]))
 
         memory = Memory(context, builder, work, arguments[0])
-        _emit_sweep(builder, memory, arguments[2], arguments[3], profile, gaps=True)
+        heights = {*range(1, ROWS_AT_ONCE + 1), TALL_SWEEP}
+        _emit_sweep(builder, memory, heights, *arguments[2:], profile, lambda row, _: row - 1)
 
-    return types.void(work, profiles, types.intp, types.UniTuple(types.intp, 5)), emit
+    return types.void(work, profiles, types.intp, _SPAN), emit
 
 
-@intrinsic
-def _sweep_matching(typing_context: Any, work: Any, profile: Any, height: Any, span: Any) -> Any:
-    """Advance by `height` rows of one profile, none of which may be skipped."""
+def _sweep_of_one_profile(
+    heights: Iterable[int], skipped_from: Callable[[int, int], int | None]
+) -> Any:
+    def sweep(typing_context: Any, work: Any, profile: Any, height: Any, span: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            memory = Memory(context, builder, work, arguments[0])
+            _, profile, height, span = arguments
+            _emit_sweep(builder, memory, heights, height, span, lambda _: profile, skipped_from)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        memory = Memory(context, builder, work, arguments[0])
-        _, profile, height, span = arguments
-        _emit_sweep(builder, memory, height, span, lambda row: profile, gaps=False)
+        return types.void(work, types.intp, types.intp, _SPAN), emit
 
-    return types.void(work, types.intp, types.intp, types.UniTuple(types.intp, 5)), emit
+    return intrinsic(sweep)
+
+
+def _start_of_group(row: int, rows: int) -> int | None:
+    """Cut a spell's rows into groups of 1, 2, 4 and so on; at a group's end, return its start.
+
+    It does not matter which of a spell's elements are deleted, and any number of them is a sum
+    of such groups. So only whole groups are, which spares most cells one of their two maxima.
+    """
+    is_end = row == rows or (row + 1).bit_count() == 1
+    return 2 ** (row.bit_length() - 1) - 1 if is_end else None
+
+
+_sweep_spell = _sweep_of_one_profile(range(1, TALL_SWEEP + 1), _start_of_group)
+_sweep_matching = _sweep_of_one_profile(range(1, ROWS_AT_ONCE + 1), lambda row, rows: None)
 
 
 @kernel
-def _spell(
+def _long_spell(
     work: Array,
     source: int,
     target: int,
@@ -193,25 +231,74 @@ def _summed_profile(work: Array, parts: Integers, target: int, width: int) -> No
 
 
 @kernel
+def _common_first_spell(targets: Array, lengths: Integers) -> int:
+    """Return for how many positions all the targets stay in the first one's first state."""
+    common: int = lengths.min()
+    for lane in range(len(targets)):
+        for position in range(common):
+            if targets[lane, position] != targets[0, 0]:
+                common = position
+                break
+    return common
+
+
+@inlined
+def advance_spell(
+    work: Array, rows: tuple[int, int, int], profile: int, direction: int, height: int, width: int
+) -> None:
+    """Advance over a spell. `rows` are its source, its target and a spare one.
+
+    From `LONG_SPELL` on, the target must not be the source. Its column 0 must be set.
+    """
+    source, target, spare = rows
+    if height >= LONG_SPELL:
+        _long_spell(work, source, target, spare, profile, direction, height, width)
+        return
+    for n_sweeps in range(-(-height // TALL_SWEEP), 0, -1):
+        own = height // n_sweeps if n_sweeps > 1 else height
+        _sweep_spell(work, profile, own, (source, target, 1, width, direction))
+        source = target
+        height -= own
+
+
+@inlined
+def _joined(work: Array, forward: int, backward: int, width: int) -> Any:
+    """Return the best sum of the scores of a query's two halves, over the column between them."""
+    best = load(work, forward + width)
+    other = best  # Two chains of maxima overlap their latencies.
+    for column in range(0, width, 2):
+        back = backward + width - column
+        best = greatest(best, load(work, forward + column) + load(work, back))
+        other = greatest(other, load(work, forward + column + 1) + load(work, back - 1))
+    return greatest(best, other)
+
+
+@kernel
 def align(
-    plan: tuple[Integers, int, Array, Array, Floats],
-    columns: tuple[Array, Integers, Floats, Integers],
-    costs: tuple[Array, Integers, Array, Integers, Integers, Integers, float],
-    memory: tuple[Array, int, int, int, int, int],
+    plan: tuple[Array, int, Array, int, Array],
+    columns: tuple[Array, Integers, Array, Integers],
+    costs: tuple[Array, Integers, Array, Integers, Integers, Integers, bool, float],
+    memory: tuple[Array, int, int, int, int],
     out: Array,
 ) -> None:
-    """Carry out a plan (see `om_plan`) for each vector of targets, and write the distances.
+    """Carry out a `Plan` for each vector of targets, and write the distances.
 
     Totals are indel costs in whole units. A target needs only the first ``wanted`` queries.
     ``token_profiles[token]`` holds the offsets of the profiles that add up to a token's, and
     ``ready[token]`` that of the sum, if it is kept (or 0). Those of `presummed` are added up first.
+
+    If each state matches itself best, and the targets all begin with one, then each time that a
+    query has it *settles* a column: no later row can raise that score, so all of them skip it.
     """
-    steps, n_backward, ends, queries, query_totals = plan
+    steps, n_backward, planned, n_rows, query_totals = plan
     targets, lengths, totals, wanted = columns
-    tokens, profiles, scores, token_profiles, ready, presummed, scale = costs
-    work, stride, spare, first_sum, first_result, first_profile = memory
+    tokens, profiles, scores, token_profiles, ready, presummed, matches_itself_best, scale = costs
+    work, stride, spare, first_sum, first_profile = memory
     lanes = VECTOR_BYTES // work.itemsize
-    offsets = np.empty(ROWS_AT_ONCE, dtype=np.int64)
+    offsets = np.empty(TALL_SWEEP, dtype=np.int64)
+    settled = np.zeros(n_rows, dtype=np.int64)
+    last_lanes = np.empty(lanes, dtype=out.dtype)
+    cells = out.reshape(-1)
     for left in range(0, len(targets), lanes):
         right = min(left + lanes, len(targets))
         group = targets[left:right]
@@ -221,43 +308,50 @@ def align(
         )
         for token in presummed:
             _summed_profile(work, token_profiles[token], ready[token], width)
+        lead = _common_first_spell(group, group_lengths) if matches_itself_best else 0
+        leading = group[0, 0] if lead else 0
         n_queries = wanted[right - 1]
+        target_totals = load(totals, left // lanes)
         for step in range(len(steps)):
-            if steps[step, 0] >= n_queries:
+            query = steps[step, NEEDED_BY]
+            if query >= n_queries:
                 continue
-            item = steps[step, 1]
-            start = steps[step, 2]
-            stop = steps[step, 3]
-            source = steps[step, 4] * stride
-            target = steps[step, 5] * stride
-            if stop < start:  # The query is complete: join its two halves, at the best column.
-                best = load(work, source + width)
-                for column in range(width if target else 0):
-                    halves = load(work, source + column) + load(work, target + width - column)
-                    best = greatest(best, halves)
-                store(work, first_result + item, best)
+            kind = steps[step, KIND]
+            skipped = settled[np.uint64(steps[step, SOURCE])]
+            source = steps[step, SOURCE] * stride + skipped
+            target = steps[step, TARGET] * stride
+            rest = width - skipped
+            if kind == JOIN:
+                best = _joined(work, source, target, rest) if target else load(work, source + rest)
+                units = spread(work, query_totals[np.uint64(query)]) + target_totals - best
+                if right - left == lanes:
+                    store_quotients(cells, query * len(targets) + left, units, scale)
+                else:
+                    store_quotients(last_lanes, 0, units, scale)
+                    for lane in range(right - left):
+                        out[query, left + lane] = last_lanes[lane]
                 continue
-            direction, origin = (-1, width + 1) if step < n_backward else (1, 0)
-            is_spell = stop - start > ROWS_AT_ONCE
-            previous = -1
-            for row in range(1 if is_spell else stop - start):
-                token = ends[item, start + row] if step < n_backward else queries[item, start + row]
+
+            start = np.uint64(steps[step, START])
+            height = steps[step, HEIGHT]
+            direction, origin = (-1, width + 1) if step < n_backward else (1, skipped)
+            n_leading = 0
+            for row in range(1 if kind == SPELL else height):
+                token = planned[start + np.uint64(row)]
+                n_leading += token == leading
                 if ready[token]:
                     offsets[row] = ready[token] + origin
-                elif token == previous:
+                elif row and token == planned[start + np.uint64(row - 1)]:
                     offsets[row] = offsets[row - 1]
                 else:
                     _summed_profile(work, token_profiles[token], first_sum + row * stride, width)
                     offsets[row] = first_sum + row * stride + origin
-                previous = token
-            store(work, target, spread(work, 0))
-            if is_spell:
-                _spell(work, source, target, spare, offsets[0], direction, stop - start, width)
+            n_leading *= height if kind == SPELL else 1
+            now_settled = 0 if step < n_backward else min(skipped + n_leading, lead)
+            settled[np.uint64(steps[step, TARGET])] = now_settled
+            target += skipped
+            store(work, target, load(work, source))
+            if kind == MIXED:
+                _sweep(work, offsets, height, (source, target, 1, rest, direction))
             else:
-                _sweep(work, offsets, stop - start, (source, target, 1, width, direction))
-        of_targets = totals[left:right]
-        for query in range(n_queries):
-            found = work[(first_result + query) * lanes :]
-            distances = out[query, left:]
-            for lane in range(right - left):
-                distances[lane] = (query_totals[query] + of_targets[lane] - found[lane]) / scale
+                advance_spell(work, (source, target, spare), offsets[0], direction, height, rest)

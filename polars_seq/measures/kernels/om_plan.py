@@ -2,39 +2,58 @@
 
 Sorted queries share beginnings, whose rows of the recurrence are kept on a stack. They also share
 ends, which are aligned backwards once each. A query's score joins its two halves.
-
-A plan is an array of steps: ``needed_by, query, start, stop, source, target``. A step advances row
-``source`` over ``query[start:stop]`` into row ``target``; it is skipped if the first query that
-needs it is. A step with ``stop < start`` joins rows ``source`` and ``target`` into a score.
-Row 0 is all zeros.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+import polars as pl
 
 from polars_seq.core.jit import kernel
-from polars_seq.core.typing import Array, Integers
-from polars_seq.measures.kernels.om_kernel import LONG_SPELL, ROWS_AT_ONCE
+from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.measures.kernels.om_kernel import (
+    JOIN,
+    LONG_SPELL,
+    MIXED,
+    ROWS_AT_ONCE,
+    SHORT_SPELL,
+    SPELL,
+    START,
+    TALL_SWEEP,
+)
+from polars_seq.sequences.spells import Spells
 
-# Keeping an end costs a row of memory traffic and a join, which only so many rows repay.
-_WORTH_SHARING = 12
+# Keeping an end costs a row of memory traffic and a join. A sixth of the periods repays that.
+_WORTH_SHARING = 3, 12
+# Row 0 is all zeros, and rows 1 and 2 are for what nobody reuses.
 _FIRST_FREE_ROW = 3
 
 
-def make_plan(queries: Array, lengths: Integers) -> tuple[Integers, int, Array, int]:
-    """Plan the alignment of padded rows of int32 tokens: in any order, but best when sorted.
+class Plan(NamedTuple):
+    """Steps of ``needed_by, kind, start, height, source, target``.
 
-    Returns the steps; how many of the first are over the queries' shared ends; those ends,
-    reversed; and how many rows of the recurrence the steps need.
+    A step advances row `source` over `height` tokens from `start` on, into row `target`. It is
+    skipped if the first query that needs it is. A `JOIN` scores that query from its two rows.
     """
+
+    steps: Array
+    n_backward: int
+    """How many of the first steps are over the shared ends."""
+    tokens: Array
+    """The ends, reversed, and then the queries."""
+    n_rows: int
+
+
+def make_plan(queries: Array, lengths: Integers) -> Plan:
+    """Plan the alignment of padded rows of tokens: in any order, but best when sorted."""
     shared = shared_with_previous(queries, lengths)
     end_lengths = np.zeros(len(queries), dtype=np.int64)
-    if queries.shape[1] >= 2 * _WORTH_SHARING:
-        flipped, order = _sorted_reversed(queries, lengths, lengths)
-        end_lengths[order] = _shared_with_either(shared_with_previous(flipped, lengths[order]))
-        end_lengths = np.minimum(end_lengths, lengths - _shared_with_either(shared))
-        end_lengths[end_lengths < _WORTH_SHARING] = 0
+    flipped, order = _sorted_ends(queries, lengths, lengths)
+    end_lengths[order] = _shared_with_either(shared_with_previous(flipped, lengths[order]))
+    end_lengths = np.minimum(end_lengths, lengths - _shared_with_either(shared))
+    end_lengths[end_lengths < np.clip(queries.shape[1] // 6, *_WORTH_SHARING)] = 0
 
-    ends, order = _sorted_reversed(queries, lengths, end_lengths)
+    ends, order = _sorted_ends(queries, lengths, end_lengths)
     end_shared = shared_with_previous(ends, end_lengths[order])
     end_rows = np.zeros(len(queries), dtype=np.int64)
     backward, n_rows = _walk(
@@ -44,16 +63,36 @@ def make_plan(queries: Array, lengths: Integers) -> tuple[Integers, int, Array, 
     forward, n_rows = _walk(
         queries, lengths - end_lengths, shared, numbers, end_rows, n_rows, False
     )
-    return np.concatenate([backward, forward]), len(backward), ends, n_rows
+    forward[:, START] += ends.size
+    tokens = np.concatenate([ends.ravel(), queries.ravel()])
+    return Plan(np.concatenate([backward, forward]), len(backward), tokens, n_rows)
 
 
-def _sorted_reversed(queries: Array, lengths: Integers, taken: Integers) -> tuple[Array, Integers]:
+def costs_as_queries(spells: Spells) -> Floats:
+    """Estimate each query's own work, in rows: its first and last spells are mostly shared."""
+    owners = spells.owners
+    is_inner = (spells.starts > 0) & (spells.starts + spells.durations < spells.lengths[owners])
+    rows = is_inner * spells.durations.clip(SHORT_SPELL, 2 * LONG_SPELL)
+    return np.asarray(np.bincount(owners, rows, len(spells.lengths)), dtype=np.float64)
+
+
+def _sorted_ends(queries: Array, lengths: Integers, taken: Integers) -> tuple[Array, Integers]:
     """Return the last `taken` tokens of each query, reversed and sorted, and their order."""
-    flipped = np.zeros((len(queries), int(taken.max(initial=1))), dtype=np.int32)
-    _reverse(queries, lengths, taken, flipped)
-    # Padding looks like token 0, so ties go by length: an end must precede those that extend it.
-    order = np.lexsort((taken, flipped.view(f"S{flipped.shape[1] * 4}").ravel()))
-    return flipped[order], order
+    keys = np.zeros((len(queries), int(taken.max(initial=1))), dtype=queries.dtype)
+    _reverse_from_one(queries, lengths, taken, keys)
+    order = pl.Series(keys.view(f"S{keys[0].nbytes}").ravel()).arg_sort().to_numpy()
+    return keys[order] - 1, order.astype(np.int64)
+
+
+@kernel
+def _reverse_from_one(queries: Array, lengths: Integers, taken: Integers, keys: Array) -> None:
+    """Number the tokens from 1, so that an end sorts before those that extend it."""
+    for query in range(len(queries)):
+        tokens = queries[query]
+        key = keys[query]
+        last = lengths[query] - 1
+        for position in range(taken[query]):
+            key[position] = tokens[np.uint64(last - position)] + 1
 
 
 def shared_with_previous(rows: Array, lengths: Integers) -> Integers:
@@ -70,13 +109,6 @@ def _shared_with_either(shared: Integers) -> Integers:
 
 
 @kernel
-def _reverse(queries: Array, lengths: Integers, taken: Integers, flipped: Array) -> None:
-    for query in range(len(queries)):
-        for position in range(taken[query]):
-            flipped[query, position] = queries[query, lengths[query] - 1 - position]
-
-
-@kernel
 def _walk(
     items: Array,
     lengths: Integers,
@@ -85,12 +117,13 @@ def _walk(
     end_rows: Integers,
     first_row: int,
     are_ends: bool,
-) -> tuple[Integers, int]:
+) -> tuple[Array, int]:
     """Walk the sorted items as a trie. Ends get a lasting row each; beginnings are joined."""
-    # Each branch, spell and join adds at most one step to those of whole sweeps.
-    most = (lengths.sum() - shared.sum()) * 2 // ROWS_AT_ONCE + 4 * len(items) + 1
-    steps = np.empty((most, 6), dtype=np.int64)
-    depths, rows, level_rows, stops = np.zeros((4, items.shape[1] + 2), dtype=np.int64)
+    width = items.shape[1]
+    # Two steps cover `SHORT_SPELL` tokens or more, unless a branch or a join cuts them short.
+    most = (lengths.sum() - shared.sum()) * 2 // SHORT_SPELL + 6 * len(items) + 1
+    steps = np.empty((most, 6), dtype=np.int32)
+    depths, rows, level_rows, stops = np.zeros((4, width + 2), dtype=np.int64)
     top = 0
     n_steps = 0
     n_rows = first_row
@@ -100,23 +133,24 @@ def _walk(
         # Stop wherever a later item branches off; `stops` holds those depths, the deepest first.
         stops[0] = lengths[item]
         n_stops = 1
+        needed_by = numbers[item]
         later = item + 1
         while shared[later] > shared[item]:
             if shared[later] < stops[n_stops - 1]:
                 stops[n_stops] = shared[later]
                 n_stops += 1
+            needed_by = min(needed_by, numbers[later])
             later += 1
         position = depths[top]
         row = rows[top]
-        needed_by = numbers[item]
-        for other in range(item + 1, later):
-            needed_by = min(needed_by, numbers[other])
         for remaining in range(n_stops - 1, -1, -1):
             stop = stops[remaining]
             while position < stop:
-                end = _step_end(items[item], position, stop)
-                target = 1 if row != 1 else 2  # Rows that nobody reuses alternate between these.
-                if end == stop and (remaining or are_ends or shared[item + 1] == stop):
+                kind, height = _next_step(items[item, position:stop])
+                # A long spell must change rows. Other steps stay, and so in the first cache.
+                target = 2 if row == (1 if height >= LONG_SPELL else 2) else 1
+                is_wanted_later = remaining or are_ends or shared[item + 1] == stop
+                if position + height == stop and is_wanted_later:
                     top += 1
                     if are_ends and not remaining:
                         target = n_rows
@@ -128,27 +162,27 @@ def _walk(
                         target = level_rows[top]
                     depths[top] = stop
                     rows[top] = target
-                steps[n_steps] = needed_by, item, position, end, row, target
+                steps[n_steps] = needed_by, kind, item * width + position, height, row, target
                 n_steps += 1
-                position = end
+                position += height
                 row = target
         if are_ends:
             end_rows[numbers[item]] = row
         else:
-            steps[n_steps] = item, item, 1, 0, row, end_rows[item]
+            steps[n_steps] = item, JOIN, 0, 0, row, end_rows[item]
             n_steps += 1
     return steps[:n_steps], n_rows
 
 
 @kernel
-def _step_end(item: Array, position: int, stop: int) -> int:
-    """End a step after a long spell, before the next long spell, or after one sweep."""
-    spell_start = position
-    while spell_start < min(stop, position + ROWS_AT_ONCE):
-        end = spell_start + 1
-        while end < stop and item[end] == item[spell_start]:
+def _next_step(tokens: Array) -> tuple[int, int]:
+    """Return a step's kind and height: a spell, or else one sweep that stops before the next."""
+    start = 0
+    while start < min(len(tokens), TALL_SWEEP):
+        end = start + 1
+        while end < len(tokens) and tokens[np.uint64(end)] == tokens[np.uint64(start)]:
             end += 1
-        if end - spell_start >= LONG_SPELL:
-            return end if spell_start == position else spell_start
-        spell_start = end
-    return min(stop, position + ROWS_AT_ONCE)
+        if end - start >= SHORT_SPELL:
+            return (MIXED, min(start, ROWS_AT_ONCE)) if start else (SPELL, end)
+        start = end
+    return MIXED, TALL_SWEEP if start >= TALL_SWEEP else min(start, ROWS_AT_ONCE)

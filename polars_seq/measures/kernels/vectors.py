@@ -6,7 +6,7 @@ list of numbers as a single lane, so that one function can run both on vectors a
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -15,6 +15,7 @@ from numba import config, types
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
 from polars_seq.core.config import settings
+from polars_seq.core.jit import intrinsic
 from polars_seq.core.typing import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -99,6 +100,11 @@ def spread(work: Any, value: Any) -> Any:
     return value
 
 
+def store_quotients(out: Any, first: int, units: Any, scale: float) -> None:
+    """Divide a vector by `scale`, in float64, into the elements of a flat array from `first` on."""
+    out[first] = units / scale
+
+
 def least(left: Any, right: Any) -> Any:
     return min(left, right)
 
@@ -111,6 +117,9 @@ def greatest(left: Any, right: Any) -> Any:
 type_callable(load)(lambda _: lambda work, index: Vector(work.dtype)(work, types.intp))
 type_callable(store)(lambda _: lambda work, index, value: types.void(work, types.intp, value))
 type_callable(spread)(lambda _: lambda work, value: Vector(work.dtype)(work, work.dtype))
+type_callable(store_quotients)(
+    lambda _: lambda out, first, units, scale: types.void(out, types.intp, units, types.float64)
+)
 
 
 @lower_builtin(load, types.Array, types.intp)  # type: ignore[untyped-decorator]
@@ -125,9 +134,59 @@ def _emit_store(context: Any, builder: Any, signature: Any, arguments: Any) -> N
 
 @lower_builtin(spread, types.Array, types.Number)  # type: ignore[untyped-decorator]
 def _emit_spread(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    vector = context.get_value_type(signature.return_type)(None)
-    for lane in range(signature.return_type.lanes):
-        vector = builder.insert_element(vector, arguments[1], ir.IntType(32)(lane))
+    return _repeated(builder, arguments[1], signature.return_type.lanes)
+
+
+@lower_builtin(store_quotients, types.Array, types.intp, Vector, types.float64)  # type: ignore[untyped-decorator]
+def _emit_quotients(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    out, first, units, scale = arguments
+    out_type, _, vector, _ = signature.args
+    scales = _repeated(builder, scale, vector.lanes)
+    if isinstance(vector.element, types.Integer):
+        units = builder.sitofp(units, scales.type)
+    quotients = builder.fdiv(units, scales)
+    if out_type.dtype == types.float32:
+        quotients = builder.fptrunc(quotients, ir.VectorType(ir.FloatType(), vector.lanes))
+    address = builder.gep(context.make_array(out_type)(context, builder, out).data, [first])
+    builder.store(quotients, builder.bitcast(address, quotients.type.as_pointer()), align=1)
+
+
+@intrinsic
+def copy_transposed(typing_context: Any, source: Any, corner: Any, target: Any, place: Any) -> Any:
+    """Copy a square, a vector on a side, from a corner of one matrix to a place in another."""
+    if source.layout != "C" or target.layout != "C":
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = context.get_value_type(Vector(source.dtype))
+
+        def addresses(matrix_type: Any, matrix: Any, first: Any) -> Iterator[Any]:
+            array = context.make_array(matrix_type)(context, builder, matrix)
+            width = builder.extract_value(array.shape, 1)
+            top, left = (builder.extract_value(first, axis) for axis in range(2))
+            for row in range(vector.count):
+                cell = builder.add(builder.mul(builder.add(top, top.type(row)), width), left)
+                yield builder.bitcast(builder.gep(array.data, [cell]), vector.as_pointer())
+
+        rows = [builder.load(address, align=1) for address in addresses(source, *arguments[:2])]
+        # Interleaving the two halves of the rows, log2(n) times over, transposes them.
+        half = vector.count // 2
+        interleaved = np.arange(2 * vector.count).reshape(2, -1).T.reshape(2, -1).tolist()
+        masks = [ir.VectorType(ir.IntType(32), vector.count)(lanes) for lanes in interleaved]
+        for _ in range(half.bit_length()):
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
+        for row, address in zip(rows, addresses(target, *arguments[2:]), strict=True):
+            builder.store(row, address, align=1)
+
+    cell_type = types.UniTuple(types.intp, 2)
+    return types.void(source, cell_type, target, cell_type), emit
+
+
+def _repeated(builder: Any, value: Any, lanes: int) -> Any:
+    vector = ir.VectorType(value.type, lanes)(None)
+    for lane in range(lanes):
+        vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
     return vector
 
 

@@ -55,6 +55,11 @@ class Engine(Protocol):
         """
 
 
+def row_costs(engine: Engine) -> Array | None:
+    """Return how dear each sequence is as a row of `Engine.fill`, for an engine that tells."""
+    return getattr(engine, "row_costs", None)
+
+
 def rows_needed(rows: Integers, columns: Integers, upper: bool) -> Integers:
     """Return how many of the first rows `Engine.fill` must compute for each column."""
     return np.searchsorted(rows, columns, "right") if upper else np.full(len(columns), len(rows))

@@ -18,7 +18,7 @@ from polars_seq.distances.remeasuring import Padded, measure_again, sequences_of
 from polars_seq.matrices.handles import Entry
 from polars_seq.matrices.matrix import Stored
 from polars_seq.matrices.scratch import working_array
-from polars_seq.matrices.tiles import fill_square
+from polars_seq.matrices.squares import fill_square
 from polars_seq.matrices.view import View, map_rows
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
