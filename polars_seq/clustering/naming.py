@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def name_clusters(
     names
         A name for each cluster in order, or a mapping from some clusters to names. By default a
         cluster is named by its number and its medoid's main states, as in ``1 school > job``: up
-        to three that each take 15% of the time or more, in the order in which they are entered.
+        to three that each take 15% of the time or more, in the order in which most of it is spent.
         Clusters that would share a name get what tells their members apart, as in
         ``(62% job)``.
     sequence
@@ -128,7 +129,8 @@ def _traits(
         shares = time / np.maximum(time.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         n_spells = group_sums(owner, weight[spells.owners], len(clusters))[named]
         suffix = f" in {name}" if len(domains) > 1 else ""
-        traits += [(f"% {label}{suffix}", own) for label, own in zip(labels, shares.T, strict=True)]
+        units = (f"% {_apart_from_numbers(label)}{suffix}" for label in labels)
+        traits += zip(units, shares.T, strict=True)
         traits.append(
             (f" spells{suffix}", n_spells / group_sums(codes, weight, len(clusters))[named])
         )
@@ -172,7 +174,7 @@ def without_states(label: str, frame: pl.DataFrame) -> str:
     names = sequence_columns(frame)
     states = {"missing", *(state for name in names for state in alphabet(frame.schema[name]))}
     state = f"(?:{'|'.join(map(re.escape, states))})"
-    domain = f"(?:(?:{'|'.join(map(re.escape, names))}): )?{state}(?: > {state})*"
+    domain = f"(?:(?:{'|'.join(map(re.escape, names))}): )?(?:states? )?{state}(?: > {state})*"
     note = r"(?: \((?:[0-9]+% |[0-9.]+ spells|kind [0-9]).*\))?"
     match = re.fullmatch(f"([RD]?[0-9]+) {domain}(?:; {domain})*{note}", label)
     return match[1] if match else label
@@ -180,9 +182,18 @@ def without_states(label: str, frame: pl.DataFrame) -> str:
 
 def main_states(states: list[str | None]) -> str:
     """Name a sequence by the states in which it spends most time."""
-    time = Counter("missing" if state is None else state for state in states)
-    ranked = time.most_common(_MOST_STATES)
+    labels = ["missing" if state is None else state for state in states]
+    ranked = Counter(labels).most_common(_MOST_STATES)
     main = [
         state for state, spent in ranked if spent >= min(_MAIN_SHARE * len(states), ranked[0][1])
     ]
-    return " > ".join(state for state in time if state in main)
+    # A brief early spell must not put a state before one that it mostly follows.
+    main.sort(key=lambda state: median_low(i for i, own in enumerate(labels) if own == state))
+    return _apart_from_numbers(" > ".join(main))
+
+
+def _apart_from_numbers(states: str) -> str:
+    """Keep coded states from running into a cluster's number or a percentage."""
+    if not states[:1].isdecimal():
+        return states
+    return f"states {states}" if " > " in states else f"state {states}"

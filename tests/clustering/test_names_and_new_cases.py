@@ -29,6 +29,11 @@ def test_joint_clusters_are_named_from_all_their_domains():
     [
         (["SWWW", "SSSW", "UUUU"], ["1 S > W (25% S)", "2 S > W (75% S)", "3 U"]),
         (["SSWW", "SWSW", "UUUU"], ["1 S > W (2.0 spells)", "2 S > W (4.0 spells)", "3 U"]),
+        (["UWWWUUUU", "SSSS", "WWWW"], ["1 W > U", "2 S", "3 W"]),
+        (
+            ["0011", "0101", "4444"],
+            ["1 states 0 > 1 (2.0 spells)", "2 states 0 > 1 (4.0 spells)", "3 state 4"],
+        ),
         (["SSWW", "SSWW", "UUUU"], ["1 S > W (kind 1)", "2 S > W (kind 2)", "3 U"]),
     ],
 )
