@@ -93,9 +93,9 @@ def demo(options: Namespace) -> None:
     out = options.out or next(folder for folder in folders if not Path(folder).exists())
     script = Script()
     careers = script.start("data", ps.datasets.careers, options.n)
-    formula = "cluster ~ education + cohort + region"
+    settings: dict[str, Any] = {"k": 4, "method": "pam", "formula": "education + cohort + region"}
     with continuing(script):
-        report = ps.deviant_report(careers, out, k=4, formula=formula, overwrite=options.overwrite)
+        report = ps.deviant_report(careers, out, **settings, overwrite=options.overwrite)
     _announce(report, out)
     if not options.min_cell:
         print(f"The flagged index plot is {Path(out) / 'figures' / 'flagged.png'}")
