@@ -252,11 +252,12 @@ def warn_of_unestimable(table: pl.DataFrame, fits: Mapping[str, Fit]) -> None:
         if not causes or any(each.separated.size for each in affected):
             causes.append("separation (an outcome never occurs there)")
         where = f"In {listing(samples)}, " if len(fits) > 1 else ""
+        how_many = f"{lost.height:,} of {counted(table.height, 'estimate')} cannot be made"
+        why = f"through {' and '.join(causes)}"
         warn(
-            f"{where}{lost.height:,} of {counted(table.height, 'estimate')} cannot be made: "
-            f"{_first_of(lost)}, through {' and '.join(causes)}. Their rows have estimable=False, "
-            "and the others are valid. Merge rare categories, or leave out a term.",
-            public=f"{where}{lost.height:,} of {counted(table.height, 'estimate')} cannot be made.",
+            f"{where}{how_many}: {_first_of(lost)}, {why}. Their rows have estimable=False, and "
+            "the others are valid. Merge rare categories, or leave out a term.",
+            public=f"{how_many}, {why}. The others are valid.",
         )
     bare = table.filter("estimable", pl.col("std_error").is_null())
     if bare.height:

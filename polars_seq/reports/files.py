@@ -14,7 +14,7 @@ from markupsafe import Markup
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.io.writing.spreadsheets import as_csv
-from polars_seq.reports.document import Report
+from polars_seq.reports.document import Exhibit, Report
 from polars_seq.reports.drawing import pictures_of
 
 _MANIFEST = ".report-files"
@@ -132,6 +132,7 @@ def _render_page(report: Report, drawings: Mapping[str, str]) -> str:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["cells"] = _cells
+    environment.filters["shown"] = _shown
     environment.filters["heading"] = lambda name: _HEADINGS.get(name, name.replace("_", " "))
     environment.tests["table"] = lambda content: isinstance(content, pl.DataFrame)
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
@@ -143,6 +144,15 @@ def _render_page(report: Report, drawings: Mapping[str, str]) -> str:
 def _with_own_ids(svg: str, prefix: str) -> str:
     """Keep drawings on one page from using each other's clip paths and gradients."""
     return _TAG.sub(lambda tag: _IDENTIFIER.sub(f"{prefix}-", tag[0]), svg)
+
+
+def _shown(exhibit: Exhibit) -> pl.DataFrame:
+    """Return a table as the page shows it, without weights that only repeat the people."""
+    table = exhibit.content if exhibit.shown is None else exhibit.shown
+    assert isinstance(table, pl.DataFrame)
+    if {"n", "weight"} <= set(table.select(pl.selectors.numeric()).columns):
+        return table.drop("weight") if table["weight"].is_close(table["n"]).all() else table
+    return table
 
 
 def _cells(table: pl.DataFrame, most_decimals: int) -> list[tuple[str, ...]]:

@@ -104,3 +104,13 @@ def test_the_order_of_the_states_changes_no_cluster_and_separation_is_noted_once
     assert one.frame["cluster"].equals(other.frame["cluster"])
     assert 'ties="labels"' in other.code
     assert sum("separation" in note for note in one.notes) == 1
+
+
+def test_a_cluster_of_mostly_deviant_cases_is_named():
+    generator = np.random.default_rng(0)
+    codes, labels = generators.types(generator, 200, 2)
+    codes[:30] = generators.independent(generator, 30)
+    cluster = np.where(np.arange(200) < 30, "rest", labels.astype(str))
+    frame = generators.frame_of(work=codes, cluster=cluster).seq.om()
+    assert "most members are deviant: “rest” (100%)." in str(frame.seq.deviant_report("out"))
+    assert "most members" not in str(frame[30:].seq.deviant_report("out"))

@@ -182,7 +182,8 @@ class TestResults:
         deviant, far, off_centre, noise = flags.sum().row(0)
         assert (
             f"{deviant} of 90 cases ({deviant / 90:.0%}) are deviant: {far} are far from their "
-            f"cluster, {off_centre} far from its medoid and {noise} noise."
+            f"cluster, {off_centre} far from its medoid and {noise} noise. A case can be "
+            "several of these."
         ) in report.findings
 
     def test_a_joint_report_keeps_a_users_cluster(self):
@@ -191,7 +192,7 @@ class TestResults:
         report = frame.seq.joint_report("out", costs={"d1": "trate", "d2": 1.5}, **options)
         assert report.frame["own_own_cluster"].equals(frame["cluster"])
         assert pl.read_csv("out/tables/mantel_by_group.csv")["n"].to_list() == [20, 20]
-        assert "and in d2 1.5" in report.methods
+        assert "and in d2_om, optimal matching (substitution cost: 1.5;" in report.methods
 
     def test_the_methods_state_how_the_file_was_read(self, careers):
         careers.seq.to_spells().write_csv("spells.csv")

@@ -209,6 +209,8 @@ class Evidence:
             "Among the peaks of the silhouette that beat the simulations, the lead is widest with "
             f"{top} clusters"
         )
+        if self.partitions["candidate"].sum() == 1:
+            sentence = f"Where the silhouette beats the simulations, it peaks at {top} clusters"
         sentence += "." if k == top else f", but {k} clusters lead by nearly as much."
         if top == self.partitions["k"].max():
             sentence += " No larger k was tried, so a larger one may lead by more."
@@ -218,7 +220,7 @@ class Evidence:
         sentence = (
             f"The test favours about {self.favoured['k']} clusters. Near that, those of "
             f"{method_in_words(self.sharpened_by)} are sharpest at {self.k}, by their silhouette "
-            "and the elbow in pseudo R²."
+            "and the elbow in pseudo R² taken together."
         )
         if self.chosen["k"] != self.k:
             partition = partition_in_words(self.favoured["method"], self.k)

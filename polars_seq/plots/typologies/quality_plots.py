@@ -183,7 +183,6 @@ def null_test(
     methods = levels_of(table["method"])
     palette = palette_for(methods, colors, offset=1)
     drawn = table.select(*NULL_COLUMNS, "null_low", "null_high", "silhouette_untied", "beats")
-    has_ties = (table["silhouette"] - table["silhouette_untied"] >= TIES_MATTER).any()
     x = _k_axis(table["k"])
     axis: dict[str, Any] = {
         "title": "Average silhouette width",
@@ -203,7 +202,7 @@ def null_test(
             data.mark_point(size=55, fill="white", opacity=1),
             data.mark_circle(size=70, opacity=1).transform_filter("datum.beats"),
         )
-        if has_ties:
+        if _has_ties(table):
             untied = base.encode(alt.Y("silhouette_untied:Q", **axis), color)
             layers += untied.mark_line(strokeWidth=1.2, strokeDash=[1, 3])
         heading = subheading(
@@ -213,17 +212,28 @@ def null_test(
         width = 440 if rows.height == drawn.height else 280
         panels.append(layers.properties(title=heading, width=width, height=210))
     grid = alt.concat(*panels, columns=3 if len(methods) in (1, 3) else 2).resolve_scale(y="shared")
-    subtitle = [
-        "Grey: the mean and the middle 95% of the simulations.",
+    return figure(grid, title=title, subtitle=null_test_notes(frame))
+
+
+def null_test_notes(frame: AnyFrame) -> list[str]:
+    """Say how to read the chart of `null_test`."""
+    sampled = " Estimated from a sample." * is_sampled(frame)
+    notes = [
+        f"Grey: the mean and the middle 95% of the simulations.{sampled}",
         f"A filled point beats them at p ≤ {LEVEL}, allowing for the search over k.",
     ]
-    if has_ties:
-        subtitle.append("It must also do so when identical sequences count as different (dotted).")
+    if _has_ties(null_table(frame)):
+        notes.append("Dotted: identical sequences count as slightly different.")
+        notes.append(
+            "A filled point also beats simulations counted in that way, which are not drawn."
+        )
     if Evidence.of(frame).favoured["has_valley"]:
-        subtitle.append("There is other evidence of types: the people thin out between 2 clusters.")
-    if is_sampled(frame):
-        subtitle[0] += " Estimated from a sample."
-    return figure(grid, title=title, subtitle=subtitle)
+        notes.append("There is other evidence of types: the people thin out between 2 clusters.")
+    return notes
+
+
+def _has_ties(table: pl.DataFrame) -> bool:
+    return bool((table["silhouette"] - table["silhouette_untied"] >= TIES_MATTER).any())
 
 
 def silhouettes(

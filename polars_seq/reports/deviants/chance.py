@@ -82,7 +82,7 @@ def _finding(table: pl.DataFrame) -> str:
     observed = f", against {deviant['share']:.0%}{sample or ' here'}" * (not min_cell())
     far_share = "some" if min_cell() else f"{far_out['share']:.1%}"
     expected = (
-        "The criteria flag the edge of any cluster: with no deviant cases, "
+        "The criteria flag the edge of any cluster. In simulated clusters with no deviant cases, "
         f"{deviant['expected']:.0%} would be expected by chance ({deviant['expected_low']:.0%} to "
         f"{deviant['expected_high']:.0%} in {deviant['replicates']} simulations){observed}."
     )

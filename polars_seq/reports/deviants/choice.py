@@ -18,7 +18,7 @@ from polars_seq.clustering.wording import method_in_words
 from polars_seq.core.errors import counted
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.distances.remeasuring import CannotMeasureAgain
-from polars_seq.plots.typologies.quality_plots import USUAL_CRITERIA
+from polars_seq.plots.typologies.quality_plots import USUAL_CRITERIA, null_test_notes
 from polars_seq.reports import wording
 from polars_seq.reports.deviants.draft import Draft
 from polars_seq.reports.document import Section
@@ -52,7 +52,7 @@ def make_clusters(draft: Draft, k: int | None, method: str | None) -> Choice | N
     else:
         if method == "clara" or (method is None and n_distinct > _CLARA_FROM):
             found = _with_clara(found, "You asked for it" if method else "The data are large")
-        _present(draft, found, is_k_chosen=k is None)
+        _present(draft, found, is_k_chosen=k is None, is_method_chosen=method is None)
         if k is None:
             basis = (
                 "the quality criteria" if found.null is None else "their silhouettes and that test"
@@ -61,7 +61,7 @@ def make_clusters(draft: Draft, k: int | None, method: str | None) -> Choice | N
         choice = found.choice
         k = choice.k
         if method is None and choice.method != "clara":
-            how += ". Of PAM and Ward, it did at least as well on the criteria of Studer (2013)"
+            how += ". Of PAM and Ward, it ranked first there on the criteria of Studer (2013)"
         method = choice.method
     _partition(draft, k, method, "alphabet" if found is None else found.ties)
     draft.methods.append(f"By {_cited(method)}, we formed {counted(k, 'cluster')}, {how}.")
@@ -118,11 +118,16 @@ def _with_clara(found: DefaultChoice, reason: str) -> DefaultChoice:
     return replace(found, choice=choice, about_method=(found.about_method + sentence).strip())
 
 
-def _present(draft: Draft, found: DefaultChoice, *, is_k_chosen: bool) -> None:
+def _present(
+    draft: Draft, found: DefaultChoice, *, is_k_chosen: bool, is_method_chosen: bool
+) -> None:
     choice = found.choice
     name = "CLARA" if choice.method == "clara" else method_in_words(choice.method)
     used = f"The report uses {counted(choice.k, 'cluster')}, made by {name}."
-    draft.findings.extend(filter(None, [found.verdict, found.tested, f"{used} {found.about_k}"]))
+    about_choice = f"{used} {found.about_k}"
+    if is_method_chosen and choice.method != "clara" and found.about_method:
+        about_choice += f" Of PAM and Ward, the quality criteria favour {name} at {choice.k}."
+    draft.findings.extend(filter(None, [found.verdict, found.tested, about_choice]))
     section = draft.section(_HEADING, f"{found.verdict} {found.tested}".strip(), found.about_k)
     if found.null is not None:
         _add_null_test(draft, section, found.null, found.tested)
@@ -155,7 +160,7 @@ def _silhouettes_differ(null: pl.DataFrame, criteria: pl.DataFrame) -> bool:
 def _add_null_test(draft: Draft, section: Section, null: pl.DataFrame, tested: str) -> None:
     caption = (
         "The silhouette says how well clusters are separated, from 0 (not at all) to 1. Data "
-        "without types have one too: the band. A filled point is evidence of types."
+        f"without types have one too. {' '.join(null_test_notes(null))}"
     )
     section.add("null_test", caption, plots.null_test(null, title=None))
     caption = (

@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_seq import plots
 from polars_seq.clustering.naming import name_clusters
+from polars_seq.clustering.wording import in_words
 from polars_seq.core.errors import counted, listing
 from polars_seq.core.groups import groups_of
 from polars_seq.deviance.baselines import Baselines
@@ -39,7 +40,7 @@ def name_typology(draft: Draft, *, is_summary: bool) -> None:
     sizes = pl.DataFrame({"cluster": clusters.levels, **columns})
     naming = (
         "Unless it had a name, a cluster is named by the main states of its medoid, its most "
-        "central case."
+        "central case. A percentage in a name is the share of its members' time in a state."
     )
     section = announce_clusters(draft, sizes, naming, is_summary=is_summary)
     caption = "Each line is a person. Similar sequences are drawn side by side."
@@ -53,7 +54,8 @@ def announce_clusters(
     """List the clusters in the findings, and begin their section."""
     shares = (f"“{name}” ({share:.0%})" for name, *_, share in sizes.iter_rows())
     subject = f"The {counted(sizes.height, 'cluster')}{', only a summary' * is_summary}"
-    draft.findings.append(f"{subject}: {listing(shares, 15, quote=False)}.")
+    listed = listing(shares, 15, quote=False)
+    draft.findings.append(f"{subject}, with the share of cases in each: {listed}.")
     summary = (
         "These clusters divide up the sequences for description. There is no evidence that they "
         "are distinct types, and other divisions may be as good."
@@ -71,13 +73,14 @@ def flag(draft: Draft, options: dict[str, Any]) -> None:
     draft.add(explain_deviant, **explaining, overwrite=True)
     judged = draft.lives.drop_nulls("deviant")
     fewer_copies = _about_copies(judged) if options["baseline"] == "auto" else ""
-    draft.findings.extend(filter(None, [_about_flags(judged), fewer_copies]))
+    summary = deviance_summary(draft.lives)
+    draft.findings.extend(filter(None, [_about_flags(judged), _about_loose(summary), fewer_copies]))
     draft.methods.extend(filter(None, [about_criteria(options), fewer_copies]))
     section = draft.section("Deviant cases", DEFINITION, fewer_copies)
     caption = "Regular cases on top, and the deviant ones below, by criterion."
     section.add("flagged", caption, plots.flagged_index(draft.lives, **draft.drawing))
     caption = "The flags, and the overlaps of criteria (a), (b) and (c)."
-    section.add("deviance_summary", caption, deviance_summary(draft.lives), decimals=1)
+    section.add("deviance_summary", caption, summary, decimals=1)
     if judged["deviant"].any():
         compare_with_chance(draft, section, options)
     _add_kinds(draft, section, judged)
@@ -122,8 +125,19 @@ def _about_flags(judged: pl.DataFrame) -> str:
     return (
         f"{people['deviant']:,.0f} of {weights.people.sum():,.0f} cases ({share:.0%}{weighted}) "
         f"are deviant: {people['far_from_cluster']:,.0f} are far from their cluster, "
-        f"{people['far_from_medoid']:,.0f} far from its medoid and {people['noise']:,.0f} noise."
+        f"{people['far_from_medoid']:,.0f} far from its medoid and {people['noise']:,.0f} noise. "
+        "A case can be several of these."
     )
+
+
+def _about_loose(summary: pl.DataFrame) -> str:
+    loose = summary.filter(pl.col("share") > 0.5)
+    if loose.is_empty():
+        return ""
+    named = in_words(
+        [f"“{name}” ({share:.0%})" for name, share in loose["cluster", "share"].rows()]
+    )
+    return f"In {counted(loose.height, 'cluster')}, most members are deviant: {named}."
 
 
 def _about_copies(judged: pl.DataFrame) -> str:

@@ -1,5 +1,6 @@
 """The regression with and without the deviant cases, and what may be concluded from that."""
 
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from polars_seq import plots
-from polars_seq.core.errors import SeqError, counted, listing, noting_warnings
+from polars_seq.core.errors import SeqError, SeqWarning, counted, listing, noting_warnings
 from polars_seq.core.frames import require_columns, schema_of
 from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import AnyFrame
@@ -82,13 +83,14 @@ def shifts_of(
     is_small = everyone["n"][0] * everyone.height <= _MOST_TO_REFIT
     options = {"reference": bases, "samples": SAMPLE, "seed": draft.seed}
     test = partial(draft.script.apply, "shifts = lives", coefficient_shifts, formula, **options)
-    with noting_warnings() as notes:
+    # The table's fits have given these warnings.
+    with noting_warnings() as notes, warnings.catch_warnings(action="ignore", category=SeqWarning):
         earlier = set(notes)
         shifts: pl.DataFrame = test(draws=0)
         # The approximation is quick, but too bold where few people have a category.
         if moved_slopes(shifts).height and is_small:
             shifts = test(draws=DRAWS)
-        for repeated in set(notes) - earlier:  # The table's fits have given these warnings.
+        for repeated in set(notes) - earlier:
             del notes[repeated]
     return shifts
 
@@ -141,8 +143,8 @@ def conclusion(shifts: pl.DataFrame, table: pl.DataFrame, *, with_estimates: boo
     moved = moved_slopes(shifts).join(slopes, on=_KEYS, maintain_order="left")
     if moved.is_empty():
         return (
-            "There is no evidence that the regression depends on the deviant cases: of the "
-            f"{tested}, leaving them out moves none more than leaving out random cases would."
+            "There is no evidence that the regression depends on the deviant cases. Leaving them "
+            f"out moves none of the {tested} further than leaving out random cases would."
         )
     several = slopes["outcome"].n_unique() > 1
     named = (
@@ -152,9 +154,9 @@ def conclusion(shifts: pl.DataFrame, table: pl.DataFrame, *, with_estimates: boo
     )
     one = moved.height == 1
     return (
-        f"Of the {tested}, leaving out the deviant cases moves {moved.height} more than leaving "
-        f"out random cases would: {listing(named, _MOST_NAMED, quote=False)}. A conclusion about "
-        f"the size of {'this effect' if one else 'these effects'} rests on the deviant cases."
+        f"Leaving out the deviant cases moves {moved.height} of the {tested} further than leaving "
+        f"out random cases would: {listing(named, _MOST_NAMED, quote=False)}. The exact size of "
+        f"{'this estimate' if one else 'these estimates'} rests on the deviant cases."
     )
 
 
@@ -171,8 +173,8 @@ def _about_changes(slopes: pl.DataFrame) -> str:
             f"{_change(n_sign).capitalize()} sign. A smaller sample alone can do that."
         )
     if n_lost:
-        without = "them" if sentences else "the deviant cases"
-        sentences.append(f"{counted(n_lost, 'coefficient')} cannot be estimated without {without}.")
+        lost = counted(n_lost, "coefficient")
+        sentences.append(f"{lost} cannot be estimated without the deviant cases.")
     return " ".join(sentences)
 
 
