@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.typing import AnyFrame, Columns
+from polars_seq.core.typing import AnyFrame, Columns, Frame
 
 
 def schema_of(frame: AnyFrame) -> pl.Schema:
@@ -99,6 +99,11 @@ def read_columns(frame: AnyFrame, names: Iterable[str]) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame):
         return pl.DataFrame([frame.get_column(name) for name in distinct])
     return frame.select(pl.selectors.by_name(distinct)).collect()
+
+
+def without(frame: Frame, names: Iterable[str]) -> Frame:
+    """Drop columns by their exact names."""
+    return frame.drop(pl.selectors.by_name(sorted(names)))
 
 
 def id_column(frame: AnyFrame) -> str | None:

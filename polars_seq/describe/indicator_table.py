@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.arguments import as_list
-from polars_seq.core.columns.adding import make_room
+from polars_seq.core.columns.adding import make_room, with_computed
 from polars_seq.core.columns.lineage import Origin, Step
 from polars_seq.core.errors import SeqError, check_choice
-from polars_seq.core.frames import col, read_columns, schema_of
+from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.typing import Array, Floats, Frame
 from polars_seq.describe.profile import Profile, State, States
 from polars_seq.describe.timelines import MISSING_CHOICES, Missing
@@ -127,18 +127,10 @@ def indicators(
         return step.note(table[sequence], compute(table), partial(compute, table))
 
     frame = make_room(frame, added, overwrite=overwrite)
-    if isinstance(frame, pl.DataFrame):
-        return frame.with_columns(compute_and_note(read_columns(frame, inputs)).get_columns())
-    # A run on no rows gives the types, and refuses a misspelt state now rather than on collect.
+    # A run on no rows gives the types, makes the step known, and refuses a misspelt state at once.
     types = compute_and_note(read_columns(pl.DataFrame(schema=schema_of(frame)), inputs)).schema
-    together = pl.map_batches(
-        [col(name) for name in inputs],
-        lambda columns: compute_and_note(pl.DataFrame(list(columns))).to_struct(),
-        pl.Struct(types),
-        is_elementwise=not _NEED_ALL_ROWS.intersection(chosen),
-    )
-    # The struct is stored under a result's name first, or each field would compute it again.
-    return frame.with_columns(together.alias(added[0])).with_columns(col(added[0]).struct.unnest())
+    by_row = _NEED_ALL_ROWS.isdisjoint(chosen)
+    return with_computed(frame, inputs, compute_and_note, types, by_row=by_row)
 
 
 def _choose(

@@ -8,22 +8,14 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.arguments import as_list
-from polars_seq.core.columns.adding import check_free
+from polars_seq.core.columns.adding import check_free, with_computed
 from polars_seq.core.columns.lineage import derived_from
 from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn, whole_number
-from polars_seq.core.frames import col, schema_of
+from polars_seq.core.frames import col, schema_of, without
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
 from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
 from polars_seq.sequences.encoding import code_type
-from polars_seq.sequences.reshape.grids import (
-    Ends,
-    Layout,
-    grid_of,
-    runs_of,
-    with_row_results,
-    within,
-    without,
-)
+from polars_seq.sequences.reshape.grids import Ends, Layout, grid_of, runs_of, within
 from polars_seq.sequences.reshape.painting import RULES, Rule, Ties, paint
 from polars_seq.sequences.states import spelling
 from polars_seq.sequences.time.axis import Window, given_step, make_axis
@@ -256,4 +248,4 @@ def _edited(
             f"{listing(stale)} came from {sequence!r}, and would no longer fit it. Pass "
             "overwrite=True to drop them, or name= to put the result in a new column."
         )
-    return without(with_row_results(frame, inputs, edit, layout.schema), stale)
+    return without(with_computed(frame, inputs, edit, layout.schema), stale)

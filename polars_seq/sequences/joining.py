@@ -6,11 +6,10 @@ from typing import Literal
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice, listing, warn
-from polars_seq.core.frames import read_columns, schema_of
+from polars_seq.core.frames import read_columns, schema_of, without
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.sequences.columns import is_sequence, sequence_columns
 from polars_seq.sequences.ids import checked_ids, comparable
-from polars_seq.sequences.reshape.grids import without
 from polars_seq.sequences.reshape.long_table import role_columns
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 

@@ -9,7 +9,7 @@ import polars as pl
 from polars_seq.core.columns.lineage import derived_from
 from polars_seq.core.columns.stacks import IMPUTATION, n_imputations, stack_refusal
 from polars_seq.core.errors import SeqError, check_choice, listing
-from polars_seq.core.frames import col, name_rows, read_columns, schema_of
+from polars_seq.core.frames import col, name_rows, read_columns, schema_of, without
 from polars_seq.core.typing import AnyFrame, Array, Floats, Frame
 
 Kind = Literal["sampling", "frequency"]
@@ -48,8 +48,7 @@ def weighted(
         )
     target = WEIGHT_COLUMNS[kind]
     stale = (derived_from(frame, present) | set(present)) - {target}
-    result = frame.with_columns(col(column).cast(pl.Float64).alias(target))
-    return result.drop(pl.selectors.by_name(sorted(stale)))
+    return without(frame.with_columns(col(column).cast(pl.Float64).alias(target)), stale)
 
 
 def weight_columns(frame: AnyFrame) -> list[str]:

@@ -1,13 +1,14 @@
 """Adding result columns to a frame, so that none is replaced or goes stale in silence."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import polars as pl
 
 from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.columns.lineage import Kind, Origin, Step, derived_from
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import schema_of
+from polars_seq.core.frames import col, read_columns, schema_of, without
 from polars_seq.core.typing import AnyFrame, Frame
 
 
@@ -33,7 +34,7 @@ def make_room(frame: Frame, names: Iterable[str], *, overwrite: bool) -> Frame:
     """Drop what was derived from the columns that `names` will replace."""
     names = list(names)
     check_free(frame, names, overwrite=overwrite)
-    return frame.drop(pl.selectors.by_name(sorted(derived_from(frame, names) - set(names))))
+    return without(frame, derived_from(frame, names) - set(names))
 
 
 def add_columns(
@@ -59,18 +60,36 @@ def add_columns(
         step = Step(Origin(tuple(added.columns), anchor, remaining, kind))
         added = step.note(inputs[anchor], added)
         added = added.hstack(step.carried_by(inputs[anchor], schema_of(frame).keys() - stale))
-    return with_results(frame, added, inputs).drop(pl.selectors.by_name(sorted(stale)))
+    return without(with_results(frame, added, inputs), stale)
 
 
 def with_results(frame: Frame, added: pl.DataFrame, inputs: pl.DataFrame) -> Frame:
     """Put columns, which are in the row order of `inputs`, beside their rows in the frame."""
     if isinstance(frame, pl.DataFrame):
         return frame.with_columns(added.get_columns())
-    aligned = pl.struct(pl.selectors.by_name(inputs.columns)).map_batches(
-        lambda seen: _aligned(added, inputs, seen.struct.unnest()).to_struct(),
-        return_dtype=pl.Struct(added.schema),
+    aligned = partial(_aligned, added, inputs)
+    return with_computed(frame, inputs.columns, aligned, added.schema, by_row=False)
+
+
+def with_computed(
+    frame: Frame,
+    inputs: Sequence[str],
+    compute: Callable[[pl.DataFrame], pl.DataFrame],
+    schema: pl.Schema,
+    *,
+    by_row: bool = True,
+) -> Frame:
+    """Add the columns that `compute` makes from `inputs`. A LazyFrame streams them, if `by_row`."""
+    if isinstance(frame, pl.DataFrame):
+        return frame.with_columns(compute(read_columns(frame, inputs)).get_columns())
+    results = pl.struct(pl.selectors.by_name(inputs)).map_batches(
+        lambda batch: compute(batch.struct.unnest()).to_struct(),
+        return_dtype=pl.Struct(schema),
+        is_elementwise=by_row,
     )
-    return frame.with_columns(aligned.struct.unnest())
+    # The struct is stored under a result's name first, or each field would compute it again.
+    holder = schema.names()[0]
+    return frame.with_columns(results.alias(holder)).with_columns(col(holder).struct.unnest())
 
 
 def _aligned(results: pl.DataFrame, inputs: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:

@@ -5,7 +5,7 @@ In a grid, as in `Cells`, the code of a missing state is the number of states.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, check_choice, listing
-from polars_seq.core.frames import id_column, read_columns, schema_of
+from polars_seq.core.frames import id_column, schema_of, without
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Array, Frame, Integers
 from polars_seq.sequences.columns import noting_axes, start_column, time_axis, with_time_axis
@@ -152,28 +152,6 @@ def runs_of(table: pl.DataFrame, sequence: str) -> Runs:
     person = spells.owners
     start = time_axis(table, sequence).starts[person] + spells.starts
     return Runs(person, start, start + spells.durations, spells.states)
-
-
-def with_row_results(
-    frame: Frame,
-    inputs: Sequence[str],
-    compute: Callable[[pl.DataFrame], pl.DataFrame],
-    schema: pl.Schema,
-) -> Frame:
-    """Add columns that `compute` makes row by row from `inputs`; lazily, for a LazyFrame."""
-    if isinstance(frame, pl.DataFrame):
-        return frame.with_columns(compute(read_columns(frame, inputs)).get_columns())
-    results = pl.struct(pl.selectors.by_name(inputs)).map_batches(
-        lambda batch: compute(batch.struct.unnest()).to_struct(),
-        return_dtype=pl.Struct(schema),
-        is_elementwise=True,
-    )
-    return frame.with_columns(results.struct.unnest())
-
-
-def without(frame: Frame, names: Sequence[str]) -> Frame:
-    """Drop columns by their exact names."""
-    return frame.drop(pl.selectors.by_name(names))
 
 
 def ready_for_rows(frame: Frame, sequence: str, names: Sequence[str]) -> Frame:

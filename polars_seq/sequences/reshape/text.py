@@ -6,21 +6,13 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from polars_seq.core.columns.adding import check_free, make_room
+from polars_seq.core.columns.adding import check_free, make_room, with_computed
 from polars_seq.core.errors import SeqError, check_choice, listing
-from polars_seq.core.frames import col, read_columns, schema_of
+from polars_seq.core.frames import col, read_columns, schema_of, without
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Frame
 from polars_seq.sequences.columns import alphabet, resolve_sequence, start_column
-from polars_seq.sequences.reshape.grids import (
-    Ends,
-    Layout,
-    listed_by_person,
-    runs_of,
-    with_row_results,
-    within,
-    without,
-)
+from polars_seq.sequences.reshape.grids import Ends, Layout, listed_by_person, runs_of, within
 from polars_seq.sequences.states import States, find_states
 
 Form = Literal["states", "spells"]
@@ -93,7 +85,7 @@ def from_text(
         place = text.replace_strict(texts, numbers, default=None, return_dtype=pl.Int64)
         return sequences.select(pl.all().gather(place))
 
-    made = with_row_results(frame, [column], looked_up, layout.schema)
+    made = with_computed(frame, [column], looked_up, layout.schema)
     return made if column in names else without(made, [column])
 
 
@@ -191,7 +183,7 @@ def to_text(
         listed = listed_by_person({"pieces": pieces}, runs.person, table.height)
         return listed.select(pl.col("pieces").list.join(separator).alias(name))
 
-    return with_row_results(frame, [sequence], spells, pl.Schema({name: pl.String}))
+    return with_computed(frame, [sequence], spells, pl.Schema({name: pl.String}))
 
 
 def _refuse_ambiguity(words: list[str], separator: str, form: Form) -> None:

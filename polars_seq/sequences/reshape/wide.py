@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from polars_seq.core.columns.adding import make_room
+from polars_seq.core.columns.adding import make_room, with_computed
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import column_names, schema_of
+from polars_seq.core.frames import column_names, schema_of, without
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Columns, Frame
 from polars_seq.sequences.columns import (
@@ -16,14 +16,7 @@ from polars_seq.sequences.columns import (
     start_column,
     with_time_axis,
 )
-from polars_seq.sequences.reshape.grids import (
-    Ends,
-    Layout,
-    grid_of,
-    labelled,
-    with_row_results,
-    without,
-)
+from polars_seq.sequences.reshape.grids import Ends, Layout, grid_of, labelled
 from polars_seq.sequences.states import States, find_states
 from polars_seq.sequences.time.period_names import in_time_order, labels_of, period_range
 
@@ -95,7 +88,7 @@ def from_wide(
         cells = table.select(rows).to_series().reshape((-1,)) if table.height else pl.Series()
         return layout.from_cells(cells, table.height)
 
-    made = with_row_results(frame, periods, sequences, layout.schema)
+    made = with_computed(frame, periods, sequences, layout.schema)
     return without(made, [period for period in periods if period not in names])
 
 
@@ -132,5 +125,5 @@ def to_wide(frame: Frame, sequence: str | None = None, *, prefix: str = "") -> F
         return pl.DataFrame({name: cells.slice(i * n, n) for i, name in enumerate(names)})
 
     if names:
-        frame = with_row_results(frame, inputs, periods, pl.Schema(dict.fromkeys(names, states)))
+        frame = with_computed(frame, inputs, periods, pl.Schema(dict.fromkeys(names, states)))
     return without(frame, [name for name in inputs if name not in names])

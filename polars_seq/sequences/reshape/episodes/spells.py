@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from polars_seq.core.columns.adding import with_computed
 from polars_seq.core.errors import check_choice
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame, Frame
@@ -28,7 +29,6 @@ from polars_seq.sequences.reshape.grids import (
     ready_for_rows,
     runs_of,
     unnested,
-    with_row_results,
 )
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.states import States, find_states
@@ -192,5 +192,5 @@ def to_spells(
 
     dtypes = map(pl.List, (states, periods, periods, pl.Int64()))
     schema = pl.Schema(zip(names, dtypes, strict=True))
-    listed = with_row_results(frame, with_time_axis(frame, sequence), spells, schema)
+    listed = with_computed(frame, with_time_axis(frame, sequence), spells, schema)
     return unnested(listed, sequence, names)
