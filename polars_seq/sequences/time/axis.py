@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from polars_seq.core.errors import SeqError, listing, real_number
-from polars_seq.core.limits import FIRST_YEAR, LAST_YEAR, check_grid, check_time, check_year
+from polars_seq.core.limits import FIRST_YEAR, LAST_YEAR, check_grid
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.sequences.states import spelling
-from polars_seq.sequences.time.times import DAY, EPOCH, Times, largest_real, read_texts
+from polars_seq.sequences.time.times import DAY, EPOCH, Times, read_texts
 
 Origins: TypeAlias = Floats | float
 
@@ -22,6 +22,7 @@ _UNIT_NAMES = {
     "mo": "Months", "q": "Quarters", "y": "Years",
 }  # fmt: skip
 _STEP = re.compile(r"\s*([1-9]\d{0,5})\s*(mo|[smhdwqy])\s*", re.ASCII)
+_PLACEHOLDER = re.compile(r"9{3,}\d{0,4}|8{4,}|7{4,}")  # 999, 9998, 99991231, 8888
 _FIRST_MONDAY = 4 * DAY
 _SERIAL_DATES = (10_000, 80_000)  # 1927 to 2119, in a spreadsheet's count of days.
 
@@ -305,11 +306,20 @@ def describe_instant(instant: float, times: Times) -> str:
 
 def refuse_placeholders(times: Times, window: Window) -> None:
     """Refuse a time such as 9999, unless the window sets that end of the axis."""
+    real = real_times(times)
     for bound, instant in ((window.first, times.distinct[0]), (window.last, times.distinct[-1])):
-        if bound is None and times.scale.kind == "date":
-            check_year(1970 + int(month_of(instant)) // 12, times.source)
-        elif bound is None and times.scale.kind == "number":
-            check_time(instant, largest_real(times.distinct), times.source)
+        if bound is None and instant not in real:
+            is_date = times.scale.kind == "date"
+            what = f"a date in the year {_year(instant)}" if is_date else f"the time {instant:.0f}"
+            raise SeqError(
+                f"There is {what} in {times.source}, which looks like a placeholder. Set the "
+                "window with first= and last=, or replace it by a null and, for spells, pass "
+                "open_end='extend'."
+            )
+
+
+def _year(instants: Origins) -> Integers:
+    return 1970 + month_of(instants) // 12
 
 
 def _anchor(start: float, step: Step, times: Times) -> float:
@@ -329,10 +339,12 @@ def real_times(times: Times) -> Floats:
     """Return the distinct instants that are no placeholders, such as 9999-12-31 or 999."""
     instants = times.distinct
     if times.scale.kind == "date":
-        years = 1970 + month_of(instants) // 12
+        years = _year(instants)
         return instants[(years >= FIRST_YEAR) & (years <= LAST_YEAR)]
     if times.scale.kind == "number":
-        return instants[np.abs(instants) <= 2 * largest_real(instants)]
+        sizes = np.sort(np.abs(instants))[::-1]
+        plain = (size for size in sizes if size % 1 or not _PLACEHOLDER.fullmatch(f"{size:.0f}"))
+        return instants[np.abs(instants) <= 2 * next(plain, np.inf)]
     return instants
 
 

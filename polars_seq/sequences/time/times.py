@@ -11,7 +11,6 @@ import polars as pl
 
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col
-from polars_seq.core.limits import is_placeholder
 from polars_seq.core.typing import AnyFrame, Floats
 from polars_seq.sequences.states import distinct_values, shown_code, spelling
 from polars_seq.sequences.time.calendar import is_date, read_clock, read_dates, read_weeks
@@ -175,9 +174,3 @@ def _looked_up(
         )
         instants[name] = lookup if len(found) else pl.repeat(None, pl.len(), dtype=pl.Float64)
     return Times(scale, np.array(sorted(seen), dtype=np.float64), source, instants)
-
-
-def largest_real(times: Floats) -> float:
-    """Return the size of the largest time that is not written like a placeholder."""
-    sizes = np.sort(np.abs(times))[::-1]
-    return float(next((size for size in sizes if not is_placeholder(size)), np.inf))
