@@ -12,6 +12,7 @@ from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col
 from polars_seq.core.groups import natural_key
 from polars_seq.io.options import Options
+from polars_seq.queries.sql_text import enum_dtype, identifier
 from polars_seq.sequences.time.period_names import time_keys
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def scan_database(path: Path, options: Options) -> pl.LazyFrame:
                 f"Say which table of {path.name!r} to read, with table=. "
                 f"It has {listing(tables, 20) or 'none'}."
             )
-        quoted = ".".join('"' + part.replace('"', '""') + '"' for part in tables[table])
+        quoted = ".".join(map(identifier, tables[table]))
         return _scan_relation(connection.sql(f"select * from {quoted}"))
     except duckdb.Error as error:
         raise SeqError(
@@ -67,15 +68,8 @@ def scan_database(path: Path, options: Options) -> pl.LazyFrame:
 
 def _scan_relation(relation: duckdb.DuckDBPyRelation) -> pl.LazyFrame:
     """Scan a relation, keeping the order of each ENUM, which polars would lose."""
-    ordered = []
-    for name, dtype in zip(relation.columns, relation.types, strict=True):
-        inner: Any = dtype.children[0][1] if dtype.id == "list" else dtype
-        if inner.id == "enum":
-            labels = pl.Enum(inner.children[0][1])
-            if inner is dtype:
-                ordered.append(col(name).cast(pl.String).cast(labels))
-            else:
-                ordered.append(col(name).cast(pl.List(pl.String)).cast(pl.List(labels)))
+    dtypes = zip(relation.columns, map(enum_dtype, relation.types), strict=True)
+    ordered = [col(name).cast(dtype) for name, dtype in dtypes if dtype is not None]
     try:
         table: pl.LazyFrame = relation.pl(lazy=True)
     except TypeError:  # DuckDB 1.3, which Colab has, can only read it all.

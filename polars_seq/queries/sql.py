@@ -5,7 +5,7 @@ import functools
 import json
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import duckdb
@@ -84,22 +84,14 @@ def _run_interruptibly(
     connection: DuckDBPyConnection, run: Callable[[], pl.DataFrame]
 ) -> pl.DataFrame:
     """Run a query on another thread: on the main one, DuckDB ignores Ctrl-C in long aggregates."""
-    outcome: Future[pl.DataFrame] = Future()
-
-    def work() -> None:
+    with ThreadPoolExecutor(1, "polars_seq_sql") as pool:
+        outcome = pool.submit(run)
         try:
-            outcome.set_result(run())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    thread = threading.Thread(target=work, name="polars_seq_sql")
-    try:
-        thread.start()
-        return awaited(outcome)
-    finally:
-        while thread.is_alive() and not outcome.done():  # One may fall between two statements.
-            connection.interrupt()
-            wait([outcome], timeout=0.05)
+            return awaited(outcome)
+        finally:
+            while not outcome.done():  # One may fall between two statements.
+                connection.interrupt()
+                wait([outcome], timeout=0.05)
 
 
 def _result(relation: duckdb.DuckDBPyRelation | None) -> pl.DataFrame:
@@ -119,11 +111,8 @@ def _result(relation: duckdb.DuckDBPyRelation | None) -> pl.DataFrame:
 
 def _typed(column: pl.Series, kind: Any) -> pl.Series:
     """Give ENUMs their order back, and intervals and sums of integers their usual types."""
-    is_list = kind.id == "list"
-    inner = kind.children[0][1] if is_list else kind
-    if inner.id == "enum":
-        labels = pl.Enum(inner.children[0][1])
-        return column.cast(pl.List(labels) if is_list else labels)
+    if (ordered := sql_text.enum_dtype(kind)) is not None:
+        return column.cast(ordered)
     if kind.id == "interval":
         return column.cast(pl.Duration("us"))
     if kind.id == "hugeint":
@@ -247,7 +236,7 @@ class _Session:
 
     def _between_rows(self, name: str, column: str, left: Any, right: Any) -> Any:
         entry, rows = self._check(name, column)
-        return _distances(entry, rows[_integers(left)], rows[_integers(right)])
+        return _distances(entry, rows[left.to_numpy()], rows[right.to_numpy()])
 
     def _between_handles(self, left: Any, right: Any) -> Any:
         both = pa.concat_arrays([*left.chunks, *right.chunks]).cast(pa.large_string())
@@ -289,10 +278,6 @@ class _Session:
                 needed = [column, *sequence_columns(frame), *weight_columns(frame)]
                 self._checked[name, column] = checked_lookup(read_columns(frame, needed), column)
             return self._checked[name, column]
-
-
-def _integers(array: Any) -> Integers:
-    return np.concatenate([chunk.to_numpy() for chunk in array.chunks])
 
 
 def _distances(entry: Entry, left: Integers, right: Integers) -> Any:

@@ -70,6 +70,15 @@ def enums_of(schema: Mapping[str, pl.DataType]) -> dict[str, Any]:
     return enums
 
 
+def enum_dtype(kind: Any) -> pl.DataType | None:
+    """Return the type for DuckDB's ENUM or list of them, whose order polars would lose."""
+    inner = kind.children[0][1] if kind.id == "list" else kind
+    if inner.id != "enum":
+        return None
+    labels = pl.Enum(inner.children[0][1])
+    return labels if inner is kind else pl.List(labels)
+
+
 def case_twins(names: Iterable[str]) -> list[str]:
     """Return the names that differ from another only in letter case, which SQL ignores."""
     names = list(names)

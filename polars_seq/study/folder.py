@@ -126,21 +126,17 @@ class Study:
 
     def table(self, name: str) -> pl.DataFrame:
         """Return a saved frame, with its types, the order of its states and working handles."""
-
-        def read(contents: Record) -> pl.DataFrame:
-            if not isinstance(name, str) or name not in contents["tables"]:
-                raise self._unknown(name, contents)
-            return read_table(self.path, name, contents)
-
-        return self._reading(read)
+        return self._named(name, read_table)
 
     def model(self, name: str) -> Model:
         """Return a saved model, from `hmm`, `markov_mixture` or `survival`."""
+        return self._named(name, read_model)
 
-        def read(contents: Record) -> Model:
+    def _named(self, name: str, read_item: Callable[[Path, str, Record], Result]) -> Result:
+        def read(contents: Record) -> Result:
             if not isinstance(name, str) or name not in contents["tables"]:
                 raise self._unknown(name, contents)
-            return read_model(self.path, name, contents)
+            return read_item(self.path, name, contents)
 
         return self._reading(read)
 
@@ -248,7 +244,7 @@ class Study:
                 before = read_contents(self.path)
                 try:
                     yield (contents := copy.deepcopy(before))
-                    write_contents(self.path, manifest.with_tables(contents, contents["tables"]))
+                    write_contents(self.path, manifest.pruned(contents))
                 finally:
                     with contextlib.suppress(OSError):  # The next writer tidies what is left.
                         self._tidy(before)

@@ -81,8 +81,9 @@ def write_contents(folder: Path, contents: Record) -> None:
     write_atomically(folder / MANIFEST, json.dumps(manifest, indent=1) + "\n")
 
 
-def with_tables(contents: Record, tables: Record) -> Record:
-    """Return contents with these tables, and just the entries and recipes that they need."""
+def pruned(contents: Record) -> Record:
+    """Return the contents with just the entries and recipes that the tables need."""
+    tables = contents["tables"]
     entries = {key: contents["entries"][key] for t in tables.values() for key in t["lineage"]}
     recipes: Record = {}
     waiting = [entry["recipe"] for entry in entries.values()]
@@ -106,7 +107,7 @@ def _checksum(contents: Record) -> str:
 
 def _refers_within(contents: Record) -> bool:
     try:
-        with_tables(contents, contents["tables"])
+        pruned(contents)
     except KeyError:
         return False
     return all(
