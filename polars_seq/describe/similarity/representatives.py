@@ -13,7 +13,7 @@ from polars_seq.core.groups import groups_of
 from polars_seq.core.ties import SUM_TIE, exceeds, just_below, sort_key
 from polars_seq.core.typing import AnyFrame, Block, Columns, Floats, Integers
 from polars_seq.matrices.view import View, map_rows
-from polars_seq.sequences.columns import sequence_columns, with_time_axis
+from polars_seq.sequences.columns import time_axes
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.neighbors import weight_within
 from polars_seq.stats.pair_sums import total_sums
@@ -169,8 +169,7 @@ def load_shown(
     frame: AnyFrame, distance: str | None, by: Sequence[str], groups: Sequence[str] = ()
 ) -> Cases:
     """Like `load_cases`, with the columns that show a case, and any ``id``."""
-    person = id_column(frame)
-    columns = _shown(frame) if person is None else [*_shown(frame), person]
+    columns = [*time_axes(frame), *filter(None, [id_column(frame)])]
     return load_cases(frame, distance, groups=groups, by=by, columns=columns)
 
 
@@ -178,7 +177,7 @@ def summary_frame(cases: Cases, by: Sequence[str], results: pl.DataFrame) -> pl.
     """Replace the first column of results, ``unit``, by the groups and sequences of those units."""
     units = results["unit"].to_numpy()
     results = results.drop("unit").fill_nan(None)
-    shown = [name for name in [*_shown(cases.table), *cases.views] if name not in by]
+    shown = [name for name in [*time_axes(cases.table), *cases.views] if name not in by]
     if taken := [name for name in [*by, *shown] if name in results]:
         raise SeqError(f"The result has its own column {listing(taken)}. Rename the frame's.")
     eligible = np.isin(cases.unit, units) & (cases.row_weights.values > 0)
@@ -190,7 +189,3 @@ def summary_frame(cases: Cases, by: Sequence[str], results: pl.DataFrame) -> pl.
     columns = rows.get_columns()
     number, *statistics = results.get_columns()
     return pl.DataFrame([*columns[: len(by)], number, *columns[len(by) :], *statistics])
-
-
-def _shown(frame: AnyFrame) -> list[str]:
-    return [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
