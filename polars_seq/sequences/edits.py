@@ -18,7 +18,8 @@ from polars_seq.sequences.encoding import code_type
 from polars_seq.sequences.reshape.grids import Ends, Layout, grid_of, runs_of, within
 from polars_seq.sequences.reshape.painting import RULES, Rule, Ties, paint
 from polars_seq.sequences.states import spelling
-from polars_seq.sequences.time.axis import Window, given_step, make_axis
+from polars_seq.sequences.time.axis import Window, make_axis
+from polars_seq.sequences.time.steps import given_step
 from polars_seq.sequences.time.times import Times, read_texts
 
 

@@ -17,7 +17,8 @@ from polars_seq.sequences.columns import (
     with_time_axis,
 )
 from polars_seq.sequences.states import States, find_states, spelling
-from polars_seq.sequences.time.axis import Window, make_axis, step_of
+from polars_seq.sequences.time.axis import Window, make_axis
+from polars_seq.sequences.time.steps import step_of
 from polars_seq.sequences.time.times import Times, read_texts
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)

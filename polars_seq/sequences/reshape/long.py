@@ -19,8 +19,9 @@ from polars_seq.sequences.columns import (
 from polars_seq.sequences.reshape.grids import Ends, Layout, ready_for_rows, unnested
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.states import States, find_states
-from polars_seq.sequences.time.axis import Axis, Window, make_axis, step_of
+from polars_seq.sequences.time.axis import Axis, Window, make_axis
 from polars_seq.sequences.time.midnight import past_midnight
+from polars_seq.sequences.time.steps import step_of
 from polars_seq.sequences.time.times import Times, read_times
 
 Repeats = Literal["error", "first", "last"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.sequences.reshape.grids import Runs
-from polars_seq.sequences.time.axis import just_before
+from polars_seq.sequences.time.steps import just_before
 
 Rule = Literal["longest", "first", "last"]
 RULES = ("longest", "first", "last")

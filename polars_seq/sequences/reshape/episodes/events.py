@@ -20,7 +20,8 @@ from polars_seq.sequences.reshape.grids import Ends, Layout, Runs
 from polars_seq.sequences.reshape.long_table import BATCH_ROWS, LongTable, check_name, role_columns
 from polars_seq.sequences.reshape.painting import vote
 from polars_seq.sequences.states import States, find_states, spelling
-from polars_seq.sequences.time.axis import Axis, Window, step_of
+from polars_seq.sequences.time.axis import Axis, Window
+from polars_seq.sequences.time.steps import step_of
 from polars_seq.sequences.time.times import DAY, Times, read_times
 
 Bins = Sequence[int] | Mapping[Any, int]

@@ -17,15 +17,13 @@ from polars_seq.sequences.reshape.long_table import LongTable
 from polars_seq.sequences.states import loose_spelling, spelling
 from polars_seq.sequences.time.axis import (
     Axis,
-    Step,
     Window,
     describe_instant,
-    just_after,
-    just_before,
     make_axis,
     read_instant,
     real_times,
 )
+from polars_seq.sequences.time.steps import Step, just_after, just_before
 from polars_seq.sequences.time.times import DAY
 
 Absorbing: TypeAlias = Sequence[Any] | Mapping[Any, str]

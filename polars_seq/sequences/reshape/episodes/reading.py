@@ -11,7 +11,8 @@ from polars_seq.sequences.encoding import code_type
 from polars_seq.sequences.reshape.episodes.follow_up import FollowUp
 from polars_seq.sequences.reshape.grids import Runs
 from polars_seq.sequences.reshape.long_table import LongTable
-from polars_seq.sequences.time.axis import describe_instant, just_after
+from polars_seq.sequences.time.axis import describe_instant
+from polars_seq.sequences.time.steps import just_after
 from polars_seq.sequences.time.times import Times
 
 

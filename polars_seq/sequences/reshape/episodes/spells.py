@@ -32,8 +32,9 @@ from polars_seq.sequences.reshape.grids import (
 )
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.states import States, find_states
-from polars_seq.sequences.time.axis import Window, just_before, real_times, step_of
+from polars_seq.sequences.time.axis import Window, real_times
 from polars_seq.sequences.time.midnight import past_midnight
+from polars_seq.sequences.time.steps import just_before, step_of
 from polars_seq.sequences.time.times import read_times
 
 
