@@ -33,13 +33,16 @@ class Kind(enum.IntFlag):
     POINT = enum.auto()
     COMMA = enum.auto()
     POWER_OR_CODE = enum.auto()
+    GROUPED_POINT = enum.auto()
+    GROUPED_COMMA = enum.auto()
     DATE = enum.auto()
     TEXT = enum.auto()
     UNTIDY = enum.auto()
 
 
 _NO_VALUE = Kind.BLANK | Kind.NA | Kind.MARKER | Kind.UNTIDY
-_COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS
+_POINTS = Kind.POINT | Kind.WHOLE | Kind.GROUPED_POINT
+_COMMAS = Kind.COMMA | Kind.COMMA_OR_THOUSANDS | Kind.GROUPED_COMMA
 # The first that fits counts. A leading zero or a 19th digit marks a code, which stays text.
 _DIGITS = r"[+-]?(0|[1-9][0-9]{0,17})"
 _EXPONENT = r"([eE][+-]?[0-9]{1,3})?"
@@ -51,6 +54,9 @@ _NUMBERS = {
     Kind.POWER_OR_CODE: r"[0-9]+[eE][0-9]+",  # Programs write 1e+05, so 12E45 may be an id.
     Kind.POINT: rf"({_DIGITS}(\.[0-9]+)?|[+-]?\.[0-9]+){_EXPONENT}",
     Kind.COMMA: rf"({_DIGITS}|[+-]?),[0-9]+{_EXPONENT}",
+    # 1,200.5, 1,200,000 and 1.200,5. Without decimals, 12.345.678 and 12 345 may be ids.
+    Kind.GROUPED_POINT: r"[+-]?[1-9][0-9]{0,2}(([,'\s][0-9]{3})+\.[0-9]+|(,[0-9]{3}){2,4})",
+    Kind.GROUPED_COMMA: r"[+-]?[1-9][0-9]{0,2}([.'\s][0-9]{3})+,[0-9]+",
 }
 
 
@@ -205,9 +211,9 @@ def _uses_decimal_comma(kinds: list[Kind], conventions: Conventions) -> bool | N
     numbers = [kind for kind in kinds if not kind & (Kind.TEXT | Kind.DATE)]
     if conventions.separator == ",":
         return False
-    if any(kind & Kind.COMMA for kind in numbers):
+    if any(kind & (Kind.COMMA | Kind.GROUPED_COMMA) for kind in numbers):
         return True
-    if conventions.separator is None or any(kind & (Kind.POINT | Kind.WHOLE) for kind in numbers):
+    if conventions.separator is None or any(kind & _POINTS for kind in numbers):
         return False
     return None
 
@@ -222,8 +228,12 @@ def _dtype(kind: Kind, comma: bool | None) -> type[pl.DataType]:
         return pl.String
     if not values & ~(Kind.INTEGER | Kind.WHOLE):
         return pl.Int64
+    if values & Kind.GROUPED_COMMA:
+        return pl.String if values & _POINTS else pl.Float64
+    if values & Kind.GROUPED_POINT:
+        return pl.String if values & Kind.COMMA else pl.Float64
     # 1.234 is a decimal only beside numbers that show the point to be the decimal sign.
-    points = not values & _COMMAS and (comma is False or values & (Kind.POINT | Kind.WHOLE))
+    points = not values & _COMMAS and (comma is False or values & _POINTS)
     commas = comma and not values & Kind.POINT_OR_THOUSANDS
     return pl.Float64 if points or commas else pl.String
 
@@ -282,6 +292,8 @@ def _typed(key: str, kind: Kind, dtype: type[pl.DataType], nulls: list[str]) -> 
         return cell.str.to_date("%Y-%m-%d")
     if dtype is pl.Int64 and Kind.WHOLE in kind:
         cell = cell.str.replace(r"\.0+$", "")
+    if dtype is pl.Float64 and kind & (Kind.GROUPED_POINT | Kind.GROUPED_COMMA):
+        cell = cell.str.replace_all(r"[,'\s]" if Kind.GROUPED_POINT in kind else r"[.'\s]", "")
     if dtype is pl.Float64 and kind & _COMMAS:
         cell = cell.str.replace(",", ".", literal=True)
     return cell.cast(dtype)

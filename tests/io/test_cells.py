@@ -184,3 +184,21 @@ def test_serial_dates_are_named():
 def test_a_column_that_varies_is_named():
     with pytest.warns(ps.SeqWarning, match="'weight' varies within id 1"):
         ps.read(CASES / "varying_weight/panel.csv").seq.from_long("state")
+
+
+@pytest.mark.parametrize(
+    ("cells", "meant"),
+    [
+        (["1,200.5", "950.25", "2,000"], [1200.5, 950.25, 2000]),
+        (["1,200,000", "-3,000", "7"], [1_200_000, -3000, 7]),
+        (["1.200,5", "950,25", "2.000"], [1200.5, 950.25, 2000]),
+        (["1\u00a0200,5", "0,25", "3"], [1200.5, 0.25, 3]),
+        (["1'200.5", "0.25", "3"], [1200.5, 0.25, 3]),
+        (["1,200.5", "1.200,5", "3"], None),
+        (["12.345.678", "12 345", "3"], None),
+    ],
+)
+def test_thousands_separators(cells, meant, tmp_path):
+    rows = [f"{number};{cell};a" for number, cell in enumerate(cells)]
+    (tmp_path / "pay.csv").write_text("\n".join(["id;pay;t1", *rows]), encoding="utf-8")
+    assert ps.read(tmp_path / "pay.csv")["pay"].to_list() == (meant or cells)
