@@ -219,3 +219,13 @@ def test_joined_domains_share_their_covariates():
         work.seq.join_domains(work)
     with pytest.raises(ps.SeqError, match="'seq_weight' differs"):
         work.seq.weighted("age").seq.join_domains(home.seq.weighted("age"))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_covariate_is_not_taken_for_a_period(order):
+    wide = pl.DataFrame({"gcse": ["no", "yes"], "t1": ["a", "b"], "t2": ["b", "b"]})
+    columns = wide.columns[::order]
+    with pytest.raises(ps.SeqError, match="'gcse' holds 'no', 'yes'"):
+        wide.seq.from_wide(columns)
+    assert wide.seq.from_wide(columns, states=["a", "b", "no", "yes"])["seq"].list.len().max() == 3
+    assert wide.with_columns(gcse="t1").seq.from_wide(columns)["seq"].list.len().max() == 3

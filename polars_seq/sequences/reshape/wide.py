@@ -17,8 +17,8 @@ from polars_seq.sequences.columns import (
     with_time_axis,
 )
 from polars_seq.sequences.reshape.grids import Ends, Layout, grid_of, labelled
-from polars_seq.sequences.states import States, find_states
-from polars_seq.sequences.time.period_names import in_time_order, labels_of, period_range
+from polars_seq.sequences.states import Coding, States, find_states
+from polars_seq.sequences.time.period_names import in_time_order, labels_of, period_range, shape_of
 
 
 def from_wide(
@@ -80,6 +80,8 @@ def from_wide(
     names = [name, start_column(name)]
     frame = make_room(frame, [each for each in names if each not in periods], overwrite=overwrite)
     coding = find_states(frame, periods, states, null_values)
+    if states is None:
+        _refuse_covariate(periods, coding)
     layout = Layout(name, coding.dtype, labels_of(periods), leading, trailing)
     rows = pl.concat_arr([coding.states_of(period) for period in periods]).alias("states")
 
@@ -90,6 +92,21 @@ def from_wide(
 
     made = with_computed(frame, periods, sequences, layout.schema)
     return without(made, [period for period in periods if period not in names])
+
+
+def _refuse_covariate(periods: list[str], coding: Coding) -> None:
+    """Refuse a first or last column that is like the others in neither its name nor its values."""
+    for edge, *others in (periods, periods[::-1]):
+        shapes = set(map(shape_of, others))
+        if len(others) < 2 or len(shapes) > 1 or shape_of(edge) in shapes:
+            continue
+        own = set(filter(None, coding.labels[edge]))
+        if own and all(own.isdisjoint(coding.labels[name]) for name in others):
+            raise SeqError(
+                f"Column {edge!r} holds {listing(sorted(own), 3)}, which no period such as "
+                f"{others[0]!r} has, so it looks like a covariate. Leave it out (positions count "
+                "from 0) or, if it is a period, list all the states in states=."
+            )
 
 
 def to_wide(frame: Frame, sequence: str | None = None, *, prefix: str = "") -> Frame:
