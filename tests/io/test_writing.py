@@ -161,3 +161,9 @@ for path in paths:
 assert len(list(pathlib.Path().iterdir())) == len(paths)
 """
     subprocess.run([sys.executable, "-B", "-c", script], cwd=tmp_path, check=True)
+
+
+def test_the_title_of_a_time_axis_is_no_variable(tmp_path):
+    lives = ps.datasets.careers(3, periods=2).select("id", "work", "work_start")
+    path = ps.write(lives.seq.time_axis(start=18, title="Age"), tmp_path / "lives.csv")
+    assert ps.read(path).columns == ["id", "work_18", "work_19"]

@@ -13,7 +13,13 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.io.paths import PARQUET
 from polars_seq.io.writing.spreadsheets import as_csv, as_workbook
 from polars_seq.io.writing.targets import checked_target, written_whole
-from polars_seq.sequences.columns import period_labels, sequence_columns, with_time_axis
+from polars_seq.sequences.columns import (
+    period_labels,
+    sequence_columns,
+    time_title,
+    title_column,
+    with_time_axis,
+)
 from polars_seq.sequences.reshape.wide import to_wide
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -71,6 +77,7 @@ def _with_periods(table: pl.DataFrame, *, as_names: bool) -> tuple[pl.DataFrame,
     """Put each sequence's periods in its place, and return a title for each of those columns."""
     sequences = sequence_columns(table)
     inputs = {name for sequence in sequences for name in with_time_axis(table, sequence)}
+    inputs |= {title_column(name) for name in sequences if time_title(table, name) is not None}
     left_out = inputs | handle_keys(table).keys()
     columns = []
     titles: dict[str, str] = {}
@@ -99,9 +106,8 @@ def _period_names(sequence: str, labels: list[str], *, as_names: bool) -> list[s
     if not as_names:
         return names
     names = [re.sub(r"\W+", "_", name) for name in names]
-    is_lossy = any(re.match(r"-|\d+\.\d", label) for label in labels) or len(set(names)) < len(
-        names
-    )
+    is_lossy = any(re.match(r"-|\d+\.\d", label) for label in labels)
+    is_lossy |= len(set(names)) < len(names)
     if is_lossy or any(len(name.encode()) > _LONGEST_NAME for name in names):
         return [f"{sequence[: _LONGEST_NAME - 6]}_{place + 1}" for place in range(len(labels))]
     return names
