@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.core.frames import column_names, id_column
+from polars_seq.core.ties import just_above
 from polars_seq.core.typing import AnyFrame, Array, Block, Columns, Integers
 from polars_seq.matrices.handles import resolve_distances
 from polars_seq.matrices.view import map_panels
@@ -109,5 +110,5 @@ def _pairs(
 
 
 def _close_cells(limit: float, start: int, *blocks: Block) -> tuple[int, Integers, list[Array]]:
-    cells = np.flatnonzero(blocks[0] <= np.float64(limit))
+    cells = np.flatnonzero(blocks[0] <= np.float64(just_above(limit)))
     return start, cells, [block.ravel()[cells] for block in blocks]

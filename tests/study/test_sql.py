@@ -254,3 +254,9 @@ def test_exported_distances(ragged, tmp_path):
     assert names_in(tmp_path) == [path.name]
     with pytest.raises(ps.SeqError, match="cannot be written"):
         frame.seq.export_distances(tmp_path / "absent" / "pairs.parquet")
+
+
+def test_an_export_keeps_the_pairs_that_are_exactly_at_its_limit(tmp_path):
+    people = pl.DataFrame({"id": [1, 2]}).seq.with_matrix([[0, 0.3], [0.3, 0]])
+    path = people.seq.export_distances(tmp_path / "pairs.parquet", max_distance=0.3)
+    assert pl.read_parquet(path).height == 4
