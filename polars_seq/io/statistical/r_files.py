@@ -180,10 +180,15 @@ def _column(vector: _Object) -> pl.Series:
     if "Date" in classes:
         return moments(values.cast(pl.Float64) * DAY).dt.date()
     if "POSIXct" in classes:
-        zone = next(filter(None, vector.attribute("tzone")), "UTC")
-        return (
-            moments(values.cast(pl.Float64)).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
-        )
+        zone = next(filter(None, vector.attribute("tzone")), None)
+        if zone is None and (values % DAY).max():
+            warn(
+                f"Times in {vector.source} name no time zone, and are read in UTC, so midnight "
+                "elsewhere may fall on the day before. Give them the zone of the computer that "
+                "saved them, with dt.convert_time_zone()."
+            )
+        utc = moments(values.cast(pl.Float64)).dt.replace_time_zone("UTC")
+        return utc.dt.convert_time_zone(zone or "UTC")
     if "difftime" in classes:
         seconds = values.cast(pl.Float64) * _SECONDS[vector.attribute("units")[0]]
         return clock(seconds) if "hms" in classes else values
