@@ -17,7 +17,7 @@ from tests.support import lives
 
 
 def test_the_import_loads_no_heavy_library():
-    heavy = "{'numba', 'dask', 'altair', 'duckdb', 'statsmodels', 'scipy', 'pyarrow'}"
+    heavy = "{'numba', 'dask', 'altair', 'duckdb', 'statsmodels', 'scipy', 'pyarrow', 'numpy'}"
     script = f"import sys, polars_seq; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 

@@ -1,12 +1,16 @@
 """A stack of imputations, and which methods know that its rows are copies of people."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from polars_seq.core.errors import SeqError
-from polars_seq.core.typing import AnyFrame, Frame
+
+if TYPE_CHECKING:  # Importing the package loads this file, and should not load NumPy.
+    from polars_seq.core.typing import AnyFrame, Frame
 
 IMPUTATION = "seq_imputation"
 

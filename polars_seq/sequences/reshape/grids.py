@@ -18,7 +18,6 @@ from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Array, Frame, Integers
 from polars_seq.sequences.columns import noting_axes, start_column, time_axis, with_time_axis
 from polars_seq.sequences.encoding import cells_of, code_type
-from polars_seq.sequences.spells import spells_of
 
 Ends = Literal["keep", "drop"]
 
@@ -148,6 +147,8 @@ class Runs:
 
 def runs_of(table: pl.DataFrame, sequence: str) -> Runs:
     """Lay a sequence column's spells, those of the missing state too, on its time axis."""
+    from polars_seq.sequences.spells import spells_of  # Reshaping alone needs no numba.
+
     spells = spells_of(cells_of(table.get_column(sequence)))
     person = spells.owners
     start = time_axis(table, sequence).starts[person] + spells.starts
