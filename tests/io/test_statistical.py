@@ -338,3 +338,15 @@ def test_half_a_file_is_refused(name, tmp_path):
     (tmp_path / name).write_bytes(content[: len(content) // 2])
     with pytest.raises(ps.SeqError, match="cannot be"):
         ps.read(tmp_path / name)
+
+
+@pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parents[1].rglob("*.dta")), ids=lambda path: path.name
+)
+def test_the_two_readers_of_statas_numbers_agree(path, monkeypatch):
+    whole = ps.read(path)
+    monkeypatch.setattr("polars_seq.io.statistical.files._BATCH_CELLS", 1)
+    in_rows = ps.read(path)
+    assert in_rows.schema == whole.schema
+    assert in_rows.equals(whole)

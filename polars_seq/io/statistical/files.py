@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -95,19 +96,50 @@ def _read(path: Path, encoding: str | None) -> _Contents:
         settings["encoding"] = {"mac-roman": "macintosh"}.get(name, name)
     _, about = read(path, metadataonly=True, **settings)
     schema = {name: _DTYPES[kind] for name, kind in about.readstat_variable_types.items()}
-    n_rows = _BATCH_CELLS // max(len(schema), 1)
-    batches: list[pl.DataFrame] = []
-    while not batches or len(batches[-1]) == n_rows:
-        rows = {"row_offset": len(batches) * n_rows, "row_limit": n_rows}
-        cells, _ = read(path, disable_datetime_conversion=True, **rows, **settings)
-        batches.append(pl.DataFrame(cells, schema=schema))
-    table = pl.concat(batches).with_columns(pl.selectors.string().replace("", None))
+    n_rows = max(_BATCH_CELLS // max(len(schema), 1), 1)
+    numbers = pl.DataFrame()
+    if convert is from_stata and about.number_rows > n_rows:
+        numbers = _stata_numbers(path, schema, n_rows)
+    rest = {name: dtype for name, dtype in schema.items() if name not in numbers}
+    batches = [pl.DataFrame(schema=rest)]
+    n_read = 0
+    while rest and n_read == (len(batches) - 1) * n_rows:
+        part: dict[str, Any] = {"row_offset": n_read, "row_limit": n_rows}
+        part |= {"usecols": list(rest)} if numbers.width else {}
+        cells, _ = read(path, disable_datetime_conversion=True, **part, **settings)
+        batches.append(pl.DataFrame(cells, schema=rest))
+        n_read += len(batches[-1])
+    columns = {**numbers.to_dict(), **pl.concat(batches).to_dict()}
+    table = pl.DataFrame([columns[name] for name in schema])
+    table = table.with_columns(pl.selectors.string().replace("", None))
     formats = {name: each or "" for name, each in about.original_variable_types.items()}
     labels = about.variable_value_labels
     if convert is from_sas:
         catalog = _catalog(path, settings)
         labels = {name: catalog.get(format_name(each), {}) for name, each in formats.items()}
     return table, labels, formats
+
+
+def _stata_numbers(path: Path, schema: dict[str, Any], n_rows: int) -> pl.DataFrame:
+    """Read the numbers of a file large enough to repay importing pandas, which is much quicker."""
+    import pandas
+
+    kinds = schema.items()
+    raw = {"convert_dates": False, "convert_categoricals": False}
+    with warnings.catch_warnings(), contextlib.suppress(ValueError):  # A format too new for it.
+        warnings.simplefilter("ignore", UnicodeWarning)  # Its texts and names are not used.
+        with pandas.read_stata(path, chunksize=n_rows, **raw) as chunks:
+            return pl.concat(
+                pl.DataFrame(
+                    [
+                        pl.Series(name, values.to_numpy(), nan_to_null=True).cast(dtype)
+                        for (name, dtype), (_, values) in zip(kinds, chunk.items(), strict=True)
+                        if dtype != pl.String
+                    ]
+                )
+                for chunk in chunks
+            )
+    return pl.DataFrame()
 
 
 def _catalog(path: Path, settings: dict[str, Any]) -> dict[str, dict[Any, str]]:
