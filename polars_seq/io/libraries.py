@@ -33,7 +33,9 @@ def scan_object(source: Any) -> pl.LazyFrame:
     if type(source).__name__ == "DuckDBPyRelation":
         return _scan_relation(source)
     if hasattr(source, "__arrow_c_stream__"):
-        return pl.DataFrame(source).lazy()
+        from polars_seq.io.arrow import scan_arrow_table
+
+        return scan_arrow_table(source)
     raise SeqError(
         f"A {type(source).__name__} cannot be read. Give the path of a file, a DuckDB relation, "
         "an Arrow table or a pandas frame."

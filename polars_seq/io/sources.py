@@ -175,11 +175,16 @@ def _scan_files(source: Any, form: str, options: Options) -> pl.LazyFrame:
             is_one_file = (
                 not isinstance(source, list | tuple) and Path(source).expanduser().is_file()
             )
-            return scan_parquet(files, partitioned=not is_one_file)
-        case "Arrow" if path.suffix.lower() == ".arrows":
-            return pl.read_ipc_stream(path).lazy()
+            frame = scan_parquet(files, partitioned=not is_one_file)
+            if pl.Categorical not in frame.collect_schema().dtypes():
+                return frame
+            from polars_seq.io.arrow import parquet_factors
+
+            return frame.with_columns(parquet_factors(files))
         case "Arrow":
-            return pl.scan_ipc(path, glob=False)
+            from polars_seq.io.arrow import scan_arrow_file
+
+            return scan_arrow_file(path)
         case "DuckDB":
             return scan_database(path, options)
         case "spreadsheet":
