@@ -5,12 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from polars_seq.clustering.around_medoids.medoids import find_medoids
-from polars_seq.clustering.around_medoids.pam import (
-    Optimum,
-    local_optima,
-    rival_partitions,
-    tied_share,
-)
+from polars_seq.clustering.around_medoids.pam import local_optima, rival_partitions, tied_share
+from polars_seq.clustering.around_medoids.search import Optimum
 from polars_seq.clustering.hierarchy.dendrogram import LINKAGES
 from polars_seq.clustering.judging.overlap import adjusted_rand
 from polars_seq.clustering.partitions import partition_codes

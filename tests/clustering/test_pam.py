@@ -8,9 +8,13 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import squareform
 
 import polars_seq as ps
 from polars_seq.clustering.around_medoids import pam as pam_module
+from polars_seq.clustering.around_medoids import search
+from polars_seq.clustering.around_medoids.search import Optimum, best_of_samples
+from polars_seq.clustering.around_medoids.swap_table import SwapTable
 from polars_seq.stats.cases import load_cases
 from tests.support import FIXTURES, case_with_om, lives, reference_cases
 
@@ -148,11 +152,61 @@ def test_more_samples_never_raise_the_weighted_objective():
     rng = np.random.default_rng(0)
     points, weight = rng.random((200, 2)), rng.random(200) ** 8
     matrix = np.abs(points[:, None] - points).sum(axis=2)
-    view = load_cases(pl.DataFrame({"id": range(200)}).seq.with_matrix(matrix), None).view
+
+    def draw_medoids(units, times):
+        medoids = units[np.argsort(-times, kind="stable")[:4]]
+        return Optimum(weight @ matrix[medoids].min(axis=0), medoids)
+
     for seed in range(5):
         found = [
-            pam_module._sampled_medoids(view, weight, 4, 6, starts, np.random.default_rng(seed))
+            best_of_samples(weight, 4, 6, starts, np.random.default_rng(seed), draw_medoids)
             for starts in range(1, 7)
         ]
-        objectives = [weight @ view.block(medoids).min(axis=0) for medoids in found]
+        objectives = [each.objective for each in found]
         assert objectives == sorted(objectives, reverse=True)
+
+
+def naive_objectives(matrix, weight, medoids):
+    """The objective with each medoid replaced by each case."""
+    others = [np.delete(medoids, leaving) for leaving in range(len(medoids))]
+    kept = [matrix[each].min(axis=0, initial=np.inf) for each in others]
+    return np.array([np.minimum(matrix, each) @ weight for each in kept])
+
+
+def uneven_cases(seed, n):
+    """Tied distances that break the triangle inequality, and weights of which some are 0."""
+    rng = np.random.default_rng(seed)
+    matrix = squareform(rng.integers(1, 30, n * (n - 1) // 2) / 4)
+    view = load_cases(pl.DataFrame({"id": range(n)}).seq.with_matrix(matrix), None).view
+    return matrix, view, rng.choice([0, 0.3, 1, 7], n, p=[0.1, 0.3, 0.3, 0.3])
+
+
+@given(seed=st.integers(0, 999), k=st.integers(1, 7), at_hand=st.booleans())
+def test_the_table_of_swaps_follows_the_medoids(seed, k, at_hand):
+    matrix, view, weight = uneven_cases(seed, 60)
+    rng = np.random.default_rng(seed)
+    medoids = rng.integers(60, size=k)
+    with ps.Config(memory_limit=20_000, threads=2):
+        table = SwapTable(view, view.block() if at_hand else None, weight, k)
+        for _ in range(4):
+            table.update(view.block(medoids).copy())
+            expected = naive_objectives(matrix, weight, medoids)
+            np.testing.assert_allclose(table.after_swapping(), expected, rtol=1e-12)
+            first = np.argwhere(np.isclose(expected, expected.min(), rtol=1e-12).T)[0]
+            assert table.best_swap(np.zeros(60)) == (*first, pytest.approx(expected.min()))
+            medoids[rng.integers(k)] = rng.integers(60)
+
+
+@pytest.mark.parametrize("k", [1, 2, 6])
+@pytest.mark.parametrize("init", ["build", "ward"])
+def test_no_swap_improves_the_medoids_of_large_data(k, init, monkeypatch):
+    monkeypatch.setattr(pam_module, "_LARGE", 50)
+    monkeypatch.setattr(pam_module, "_SAMPLE", 12)
+    monkeypatch.setattr(search, "_SHORTLISTED_PER_MEDOID", 2)
+    for seed in range(3):
+        matrix, view, weight = uneven_cases(seed, 150)
+        (optima,) = pam_module.local_optima(view, weight, [k], init=init, starts=2)
+        for found, medoids in optima:
+            assert weight[medoids].all()
+            assert found == pytest.approx(weight @ matrix[medoids].min(axis=0))
+            assert naive_objectives(matrix, weight, medoids)[:, weight > 0].min() > found - 1e-9

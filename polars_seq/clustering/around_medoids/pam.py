@@ -1,15 +1,23 @@
 """Partitioning around medoids, exact and on samples."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import islice
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
 
 from polars_seq.clustering.around_medoids.medoids import find_medoids
-from polars_seq.clustering.around_medoids.swap_table import SwapTable
+from polars_seq.clustering.around_medoids.search import (
+    MedoidSearch,
+    Optimum,
+    best_of,
+    best_of_samples,
+    drawn_units,
+    spread_medoids,
+    total_to_nearest,
+)
 from polars_seq.clustering.around_medoids.tie_order import Ties, in_tie_order
 from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
 from polars_seq.clustering.judging.missingness import warn_if_following_missingness
@@ -20,33 +28,26 @@ from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, warn, whole_number
 from polars_seq.core.groups import groups_of
-from polars_seq.core.ties import DISTANCE_TIE, SUM_TIE, first_least, just_above
+from polars_seq.core.ties import DISTANCE_TIE, just_above
 from polars_seq.core.typing import Array, Block, Floats, Frame, Integers
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases, load_cases
 
 Init = Literal["build", "ward"]
-# A swap must gain more than a tie, or tied candidates could replace each other for ever.
-_IMPROVED = 1 - 10 * SUM_TIE
 # Up to this many distinct sequences, further starts cost next to nothing.
 _SMALL = 2000
 _MANY_CLUSTERS = 8
 # Past this many, a start from a sample saves the passes of BUILD and most of the swaps.
 _LARGE = 20_000
 _SAMPLE = 4000
+_SAMPLES_PER_START = 3
 _PASSES_PER_START = 6
+_PASSES_PER_LARGE_START = 1
 # Ties are common with whole-number costs, and the rule among a handful of sequences. So `pam`
 # speaks up only if they reshape a typology.
 _SERIOUS_DISAGREEMENT = 0.6
 _FEWEST_TO_WARN_OF = 30
-
-
-class Optimum(NamedTuple):
-    """Medoids that no swap improves, and the weighted total distance to the nearest of them."""
-
-    objective: float
-    medoids: Integers
 
 
 def pam(
@@ -65,7 +66,8 @@ def pam(
 
     The first start is classic PAM: a greedy choice of medoids, then always the best swap, until
     none lowers the weighted total distance to the nearest medoid. Above 20,000 distinct
-    sequences, the swaps begin from the medoids of a sample instead.
+    sequences, the swaps begin from the medoids of samples instead, and each
+    that helps is made at once.
 
     A warning says if a very different partition has just the same total distance, so that the
     result is arbitrary; `arbitrariness` also finds milder cases.
@@ -90,7 +92,7 @@ def pam(
     check_free(frame, [name], overwrite=overwrite)
     cases = in_tie_order(load_cases(frame, distance), ties)
     (optima,) = local_optima(cases.view, cases.weight, [k], init=init, starts=starts, seed=seed)
-    best = _best(optima)
+    best = best_of(optima)
     codes = _nearest(cases.view, best.medoids)
     _warn_if_arbitrary(cases, codes, best, optima)
     warn_if_following_missingness(cases, codes, "The clusters")
@@ -131,12 +133,17 @@ def clara(
     k = check_k(k, cases.weight)
     sample = whole_number("sample", sample, minimum=k)
     starts = whole_number("starts", starts)
+
+    def from_sample(units: Integers, times: Floats) -> Optimum:
+        medoids = _medoids_of_sample(cases.view, k, units, times)
+        return Optimum(total_to_nearest(cases.view.block(medoids), cases.weight), medoids)
+
     if np.count_nonzero(cases.weight) <= sample:
         (codes,) = pam_codes(cases.view, cases.weight, [k], seed=seed)
     else:
         rng = random_generator(seed, 0)
-        medoids = _sampled_medoids(cases.view, cases.weight, k, sample, starts, rng)
-        codes = _nearest(cases.view, medoids)
+        best = best_of_samples(cases.weight, k, sample, starts, rng, from_sample)
+        codes = _nearest(cases.view, best.medoids)
     warn_if_following_missingness(cases, codes, "The clusters")
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
     return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
@@ -153,7 +160,7 @@ def pam_codes(
 ) -> list[Integers]:
     """Return each unit's cluster, from 0, for each number of clusters."""
     found = local_optima(view, weight, ks, init=init, starts=starts, seed=seed)
-    return [_nearest(view, _best(optima).medoids) for optima in found]
+    return [_nearest(view, best_of(optima).medoids) for optima in found]
 
 
 def local_optima(
@@ -171,46 +178,50 @@ def local_optima(
     n = int(np.count_nonzero(weight))
     starts = None if starts is None else whole_number("starts", starts)
     n_starts = [starts or (1 if init == "ward" else _usual_starts(n, k)) for k in ks]
-    if 16 * max(ks) * len(view) > settings().memory_limit:
+    if 32 * max(ks) * len(view) > settings().memory_limit:
         raise SeqError(
             f"PAM with k={max(ks):,} on {len(view):,} distinct sequences does not fit the memory "
             "limit. Choose a smaller k, or raise ps.Config(memory_limit=...)."
         )
     view.require_passes(1, "PAM")
-    search = _Search(view, weight)
+    search = MedoidSearch(view, weight)
+    is_large = n > _LARGE
     if search.square is None:
-        view.require_passes(_PASSES_PER_START * sum(n_starts), "PAM")
+        passes = _PASSES_PER_LARGE_START if is_large else _PASSES_PER_START
+        view.require_passes(passes * sum(n_starts), "PAM")
     tree = dendrogram_of(view, weight, "ward", keep=False) if init == "ward" else None
-    greedy = search.build(max(ks)) if n <= _LARGE and tree is None else None
+    greedy = cache(partial(search.build, max(ks)))
+    if len(ks) > 1 and tree is None and not is_large:
+        greedy()  # Every k shares it. For one k, it runs beside the random starts.
 
     def from_start(k: int, start: int) -> Optimum:
         rng = random_generator(seed, start)
         if start:
-            return search.swap(spread_medoids(view, weight, k, rng))
-        if tree is not None:
-            return search.swap(find_medoids(view, groups_of(pl.Series(tree.cut(k))), weight))
-        first = _sampled_medoids(view, weight, k, _SAMPLE, 3, rng) if greedy is None else greedy[:k]
-        return search.swap(first, eager=greedy is None)
+            first = spread_medoids(view, weight, k, rng)
+        elif tree is not None:
+            first = find_medoids(view, groups_of(pl.Series(tree.cut(k))), weight)
+        elif is_large:
+            first = best_of_samples(
+                weight, k, _SAMPLE, _SAMPLES_PER_START, rng, partial(from_sample, k, rng)
+            ).medoids
+        else:
+            first = greedy()[:k]
+        if not is_large:
+            return search.swap(first)
+        return search.swap_shortlisted(guided(first, _SAMPLE, rng).medoids, weight)
+
+    def from_sample(k: int, rng: np.random.Generator, units: Integers, times: Floats) -> Optimum:
+        return guided(_medoids_of_sample(view, k, units, times), _SAMPLE // 4, rng)
+
+    def guided(medoids: Integers, n_judges: int, rng: np.random.Generator) -> Optimum:
+        judges = np.bincount(drawn_units(weight, n_judges, rng), minlength=len(view))
+        return search.swap_shortlisted(medoids, judges.astype(np.float64))
 
     plan = zip(ks, n_starts, strict=True)
     tasks = [partial(from_start, k, start) for k, count in plan for start in range(count)]
     # A large search has work for all the threads by itself.
-    ends = iter([task() for task in tasks] if n > _LARGE else run_tasks(tasks, "PAM"))
+    ends = iter([task() for task in tasks] if is_large else run_tasks(tasks, "PAM"))
     return [list(islice(ends, count)) for count in n_starts]
-
-
-def spread_medoids(view: View, weight: Floats, k: int, rng: np.random.Generator) -> Integers:
-    """Draw medoids with chances in proportion to weight times distance from those before."""
-    free = weight.copy()
-    nearest = np.ones(len(view), dtype=np.float32)
-    medoids = np.empty(k, dtype=np.int64)
-    for number in range(k):
-        chances = free * nearest
-        medoids[number] = medoid = _draw(chances if chances.any() else free, 1, rng)[0]
-        free[medoid] = 0
-        row = view.block(np.array([medoid]))[0]
-        nearest = np.minimum(nearest, row) if number else row
-    return medoids
 
 
 def rival_partitions(view: View, optima: Sequence[Optimum], most: float) -> list[Integers]:
@@ -229,10 +240,6 @@ def tied_share(to_medoids: Block, weight: Floats) -> float:
 
 def _is_nearest(to_medoids: Block) -> Array:
     return np.asarray(to_medoids <= to_medoids.min(axis=0) * np.float64(1 + DISTANCE_TIE))
-
-
-def _best(optima: Sequence[Optimum]) -> Optimum:
-    return optima[first_least(np.array([each.objective for each in optima]))]
 
 
 def _warn_if_arbitrary(cases: Cases, codes: Integers, best: Optimum, optima: list[Optimum]) -> None:
@@ -257,94 +264,12 @@ def _usual_starts(n: int, k: int) -> int:
     return 6 if n <= _SMALL else 1 if n > _LARGE else 4 if k >= _MANY_CLUSTERS else 2
 
 
-class _Search:
-    """The moves of PAM on one view."""
-
-    def __init__(self, view: View, weight: Floats) -> None:
-        self._view = view
-        self._weight = weight
-        self.square = view.in_memory()
-        self._barred = np.where(weight > 0, 0, np.inf)
-
-    def _rows(self, units: Integers | list[int]) -> Block:
-        positions = np.array(units, dtype=np.int64)
-        return self._view.block(positions).copy() if self.square is None else self.square[positions]
-
-    def build(self, k: int) -> Integers:
-        """Add, one at a time, the medoid that lowers the objective most."""
-        table = SwapTable(self._view, self.square, self._weight, 1)
-        nearest = np.full((1, len(self._view)), np.inf, dtype=np.float32)
-        barred = self._barred.copy()
-        medoids = np.empty(k, dtype=np.int64)
-        for number in range(k):
-            table.update(nearest, removals=False)
-            medoids[number] = medoid = first_least(table.added + barred)
-            barred[medoid] = np.inf
-            nearest = np.minimum(nearest, self._rows([medoid]))
-        return medoids
-
-    def swap(self, start: Integers, *, eager: bool = False) -> Optimum:
-        """Make the best swap until none helps.
-
-        An eager search also makes each other medoid's best swap, if that still helps, before it
-        reads the matrix again. It needs fewer passes, but is not the classic algorithm.
-        """
-        medoids = start.copy()
-        rows = self._rows(start)
-        table = SwapTable(self._view, self.square, self._weight, len(start))
-        before = np.inf
-        while True:
-            table.update(rows)
-            after = table.added + table.removal.min(axis=0) + self._barred
-            after[medoids] = np.inf
-            candidate = first_least(after)
-            objective = table.objective
-            # The sums gather rounding errors, so the last swap must also have truly helped.
-            if objective >= before or after[candidate] >= objective * _IMPROVED:
-                return Optimum(objective, np.sort(medoids))
-            before = objective
-            leaving = first_least(table.added[candidate] + table.removal[:, candidate])
-            medoids[leaving] = candidate
-            rows[leaving] = self._rows([candidate])[0]
-            for other in range(len(medoids) if eager else 0):
-                after = table.added + table.removal[other] + self._barred
-                after[medoids] = np.inf
-                candidate = first_least(after)
-                if other != leaving and after[candidate] < objective * _IMPROVED:
-                    self._swap_if_better(medoids, rows, other, candidate)
-
-    def _swap_if_better(self, medoids: Integers, rows: Block, leaving: int, candidate: int) -> None:
-        kept = np.delete(rows, leaving, axis=0).min(axis=0)
-        row = self._rows([candidate])[0]
-        now, then = (np.sum(self._weight * np.minimum(kept, each)) for each in (rows[leaving], row))
-        if then < now * _IMPROVED:
-            medoids[leaving] = candidate
-            rows[leaving] = row
-
-
-def _sampled_medoids(
-    view: View, weight: Floats, k: int, size: int, n_samples: int, rng: np.random.Generator
-) -> Integers:
-    """Return the best medoids of several samples, each of which includes the best so far."""
-    best = np.sort(np.argsort(-weight, kind="stable")[:k])
-    lowest = np.inf
-    for _ in range(n_samples):
-        drawn = np.concatenate([best, _draw(weight, size, rng)])
-        units, times = np.unique(drawn, return_counts=True)
-        search = _Search(view.subset(units), times.astype(np.float64))
-        medoids = units[search.swap(search.build(k)).medoids]
-        objective = float(np.sum(weight * view.block(medoids).min(axis=0)))
-        if objective < lowest * (1 - SUM_TIE):
-            best = medoids
-            lowest = objective
-    return best
+def _medoids_of_sample(view: View, k: int, units: Integers, times: Floats) -> Integers:
+    search = MedoidSearch(view.subset(units), times)
+    return units[search.swap(search.build(k)).medoids]
 
 
 def _nearest(view: View, medoids: Integers) -> Integers:
     codes: Integers = view.block(medoids).argmin(axis=0)
     codes[medoids] = np.arange(len(medoids))  # Even where two medoids are at distance 0.
     return codes
-
-
-def _draw(chances: Floats, size: int, rng: np.random.Generator) -> Integers:
-    return rng.choice(len(chances), size, p=chances / chances.sum())

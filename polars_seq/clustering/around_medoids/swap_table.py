@@ -1,20 +1,23 @@
 """The objective of every possible next move of PAM, kept up to date as the medoids change.
 
-With ``near`` and ``second`` a case's distances to its two closest medoids, adding candidate c
-gives the objective ``added[c] = sum(w * min(d, near))``. Also removing medoid m adds
-``removal[m, c] = sum(w * (min(d, second) - min(d, near)))`` over m's cases. A move changes the two
-closest medoids of only some cases, about 3 in k, and only their rows are read again. Each column
-is summed in row order, so the work is vectorised across candidates and splits freely by columns.
+Let ``near`` and ``second`` be a case's distances to its two closest medoids, and d that to a
+candidate. With the candidate added, the case costs ``w * min(d, near)``; with its own medoid also
+removed, ``w * min(d, second)``. The table sums both costs over each medoid's cases. A move changes
+the two closest medoids of only some cases, about 3 in k, and only their rows are read again. The
+work is vectorised across candidates, and splits freely by columns.
 """
 
+import math
 from functools import partial
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
+from polars_seq.clustering.around_medoids import swap_kernels
+from polars_seq.clustering.around_medoids.swap_kernels import Closest, Side
 from polars_seq.core.config import settings
-from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Block, Floats, Integers
-from polars_seq.matrices.tasks import run_tasks
+from polars_seq.matrices.tasks import run_tasks, stream_tasks
 from polars_seq.matrices.view import View
 
 _CELLS_WORTH_THREADS = 30_000_000
@@ -22,106 +25,102 @@ _STRIP_COLUMNS = 4096
 _BLOCK_CELLS = 8_000_000
 
 
+def two_closest(to_medoids: Block) -> Closest:
+    """Return each case's closest medoid, and the rows ``near`` and ``second``."""
+    n = to_medoids.shape[1]
+    closest = np.empty(n, dtype=np.int64), np.empty((2, n), dtype=np.float32)
+    swap_kernels.find_closest(to_medoids, closest)
+    return closest
+
+
 class SwapTable:
-    """The sums above, for up to k medoids. `square` is the view's matrix, if it is at hand."""
+    """The sums above, for k medoids. `square` is the view's matrix, if it is at hand."""
 
     def __init__(self, view: View, square: Block | None, weight: Floats, k: int) -> None:
+        n = len(view)
         self._view = view
         self._square = square
         self._weight = weight
-        self.added = np.zeros(len(view))
-        self.removal = np.zeros((k, len(view)))
-        # What each case now contributes with: its closest medoid, then `near` and `second`.
-        self._closest = np.zeros(len(view), dtype=np.int64)
-        self._limits = np.zeros((len(view), 2), dtype=np.float32)
+        self._sums = np.zeros((2, k, n))
+        self._closest = np.zeros(n, dtype=np.int64), np.zeros((2, n), dtype=np.float32)
+        self._threads = settings().threads
+        self._block_cells = min(_BLOCK_CELLS, settings().memory_limit // (32 * self._threads))
 
     @property
     def objective(self) -> float:
-        return float(np.sum(self._weight * self._limits[:, 0]))
+        return float((self._weight * self._closest[1][0]).sum())
 
-    def update(self, to_medoids: Block, *, removals: bool = True) -> None:
-        """Bring the sums up to date with the medoids' rows; `removal` only if asked."""
-        closest = np.empty_like(self._closest)
-        limits = np.empty_like(self._limits)
-        _two_closest(to_medoids, closest, limits)
-        if not removals:
-            limits[:, 1] = limits[:, 0]
-        moved = (closest != self._closest) | (limits[:, 0] != self._limits[:, 0])
-        moved |= limits[:, 1] != self._limits[:, 1]
-        changed = np.flatnonzero(moved & (self._weight > 0))
-        change = (self._weight, self._closest, self._limits, closest, limits)
-        sums = (self.added, self.removal)
-        n = len(self._view)
-        threads = settings().threads
+    def after_adding(self) -> Floats:
+        """Return the objective with each candidate as one more medoid."""
+        return np.asarray(self._sums[0].sum(axis=0))
 
-        def update_strip(left: int, right: int) -> None:
+    def after_swapping(self) -> Floats:
+        """Return the objective with each medoid (a row) replaced by each candidate (a column)."""
+        return np.asarray(self._sums[1] - self._sums[0] + self.after_adding())
+
+    def best_swap(self, barred: Floats) -> tuple[int, int, float]:
+        """Return the candidate, the medoid and the objective; `barred` is infinite, or else 0."""
+        return swap_kernels.best_swap(self._sums, barred, np.empty((2, len(barred))))
+
+    def update(self, to_medoids: Block, *, swaps: bool = True) -> None:
+        """Bring the sums up to date with the medoids' rows; without `swaps`, only for adding."""
+        k, n = to_medoids.shape
+        closest = two_closest(to_medoids)
+        if not swaps:
+            closest[1][1] = 0
+        keys = np.empty(n, dtype=np.int64)
+        n_changed = swap_kernels.list_changes(self._weight, self._closest, closest, k, keys)
+        if self._square is None and 2 * n_changed > n:
+            self._sum_afresh(*closest)
+        else:
+            self._move_terms(np.sort(keys[:n_changed]) % n, closest)
+        self._closest = closest
+
+    def _move_terms(self, changed: Integers, closest: Closest) -> None:
+        n = len(self._weight)
+        move = partial(swap_kernels.move_terms, self._sums, self._weight, self._closest, closest)
+
+        def move_in_strip(left: int, right: int) -> None:
             if self._square is not None:
-                _update(self._square, changed, left, changed, left, right, change, sums)
+                move(changed, left, right, self._square, changed, left)
                 return
-            cells = min(_BLOCK_CELLS, settings().memory_limit // (32 * threads))
-            height = max(1, cells // (right - left))
+            height = max(1, self._block_cells // (right - left))
             for start in range(0, len(changed), height):
                 cases = changed[start : start + height]
                 block = self._view.block(cases, slice(left, right))
-                _update(block, np.arange(len(cases)), 0, cases, left, right, change, sums)
+                move(cases, left, right, block, np.arange(len(cases)), 0)
 
-        n_strips = threads if len(changed) * n >= _CELLS_WORTH_THREADS else 1
+        n_strips = self._threads if len(changed) * n >= _CELLS_WORTH_THREADS else 1
         if self._square is None:
-            n_strips *= -(-n // (n_strips * _STRIP_COLUMNS))
-        width = -(-n // n_strips)
-        strips = [partial(update_strip, left, min(left + width, n)) for left in range(0, n, width)]
-        run_tasks(strips, "PAM")
-        self._closest = closest
-        self._limits = limits
+            n_strips = max(n_strips, -(-n // _STRIP_COLUMNS))
+        if n_strips == 1:  # Small searches make thousands of moves.
+            move_in_strip(0, n)
+            return
+        edges = [n * strip // n_strips for strip in range(n_strips + 1)]
+        run_tasks([partial(move_in_strip, *strip) for strip in pairwise(edges)], "PAM")
 
+    def _sum_afresh(self, medoid: Integers, limits: Block) -> None:
+        """Compute each distance once, and use it with either of the two as the candidate."""
+        order = np.argsort(medoid, kind="stable")
+        side = max(1, math.isqrt(self._block_cells))
+        parts = np.split(order, range(side, len(order), side))
+        tiles = list(combinations_with_replacement(parts, 2))
 
-@kernel
-def _two_closest(to_medoids: Block, closest: Integers, limits: Block) -> None:
-    for case in range(len(closest)):
-        near = second = np.float32(np.inf)
-        best = 0
-        for medoid in range(len(to_medoids)):
-            distance = to_medoids[medoid, case]
-            second = min(second, max(near, distance))
-            best = medoid if distance < near else best
-            near = min(near, distance)
-        closest[case] = best
-        limits[case, 0] = near
-        limits[case, 1] = second
+        def side_of(cases: Integers) -> Side:
+            own = medoid[cases]
+            starts = np.searchsorted(own, np.arange(own[0], own[-1] + 2))
+            return starts, self._weight[cases], limits.take(cases, axis=1)
 
+        def sum_tile(tile: tuple[Integers, Integers]) -> tuple[Floats, Floats]:
+            return swap_kernels.tile_sums(self._view.block(*tile), *map(side_of, tile))
 
-@kernel
-def _update(
-    block: Block,
-    rows: Integers,
-    offset: int,
-    cases: Integers,
-    left: int,
-    right: int,
-    change: tuple[Floats, Integers, Block, Integers, Block],
-    sums: tuple[Floats, Floats],
-) -> None:
-    """Move each case's terms in the columns `left` to `right` from its old limits to its new."""
-    weight, old_closest, old_limits, closest, limits = change
-    added, removal = sums
-    for i, case in enumerate(cases):
-        distances = block[rows[i], offset:]
-        w = weight[case]
-        old_near, old_second = old_limits[case]
-        near, second = limits[case]
-        same = near == old_near and closest[case] == old_closest[case]
-        if not same:
-            _shift(added[left:right], distances, w, old_near, near)
-            _shift(removal[old_closest[case], left:right], distances, w, old_second, old_near)
-        old_cap = old_second if same else near
-        _shift(removal[closest[case], left:right], distances, w, old_cap, second)
+        def add(cases: Integers, candidates: Integers, sums: Floats) -> None:
+            first, last = medoid[cases[[0, -1]]]
+            self._sums[:, first : last + 1, candidates] += sums
 
-
-@kernel
-def _shift(sums: Floats, distances: Block, weight: float, old_cap: float, cap: float) -> None:
-    if cap != old_cap:
-        for j in range(len(sums)):
-            d = distances[j]
-            sums[j] += weight * (
-                np.float64(d if d < cap else cap) - (d if d < old_cap else old_cap)
-            )
+        self._sums.fill(0)
+        found = stream_tasks(sum_tile, tiles, "PAM")
+        for (rows, columns), (down, across) in zip(tiles, found, strict=True):
+            add(rows, columns, down)
+            if rows is not columns:
+                add(columns, rows, across)

@@ -12,7 +12,8 @@ from functools import partial
 
 import numpy as np
 
-from polars_seq.clustering.around_medoids.pam import local_optima, spread_medoids
+from polars_seq.clustering.around_medoids.pam import local_optima
+from polars_seq.clustering.around_medoids.search import spread_medoids
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.soft.columns import add_soft_clusters, numbered_names, stem_of
 from polars_seq.clustering.soft.shares import (

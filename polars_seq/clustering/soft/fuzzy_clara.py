@@ -7,7 +7,8 @@ Medoids that no swap improves are also a fixed point of FCMdd's two alternating 
 
 import numpy as np
 
-from polars_seq.clustering.around_medoids.pam import Optimum, local_optima
+from polars_seq.clustering.around_medoids.pam import local_optima
+from polars_seq.clustering.around_medoids.search import IMPROVED, Optimum, best_of, best_of_samples
 from polars_seq.clustering.labels import check_k
 from polars_seq.clustering.soft.columns import add_soft_clusters, numbered_names, stem_of
 from polars_seq.clustering.soft.shares import check_exponent, check_noise, shares_from, with_noise
@@ -15,7 +16,7 @@ from polars_seq.core.arguments import random_generator
 from polars_seq.core.columns.adding import check_free
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
-from polars_seq.core.ties import SUM_TIE, first_least
+from polars_seq.core.ties import first_least
 from polars_seq.core.typing import Floats, Frame, Integers
 from polars_seq.matrices.tasks import stop_if_abandoned
 from polars_seq.matrices.view import View
@@ -76,13 +77,17 @@ def fuzzy_clara(
     check_free(frame, names, overwrite=overwrite, naming="prefix=")
     counted = np.flatnonzero(cases.weight)
     _check_size(min(sample, len(counted)))
-    if len(counted) <= sample:
-        search = _Search(cases.view.subset(counted), cases.weight[counted], m, noise)
-        medoids = counted[search.best(k, starts, seed)]
+
+    def from_sample(units: Integers, times: Floats, n_starts: int = 1) -> Optimum:
+        medoids = units[_Search(cases.view.subset(units), times, m, noise).best(k, n_starts, seed)]
         distances = with_noise(cases.view.block(medoids), noise)
+        return Optimum(mean_cost(shares_from(distances, m), distances, cases.weight, m), medoids)
+
+    if len(counted) <= sample:
+        best = from_sample(counted, cases.weight[counted], starts)
     else:
-        distances = _best_of_samples(cases.view, cases.weight, k, m, noise, sample, starts, seed)
-    shares = shares_from(distances, m)
+        best = best_of_samples(cases.weight, k, sample, starts, random_generator(seed), from_sample)
+    shares = shares_from(with_noise(cases.view.block(best.medoids), noise), m)
     return add_soft_clusters(frame, cases, shares, k, name, stem, overwrite=overwrite)
 
 
@@ -97,34 +102,6 @@ def _check_size(n: int) -> None:
             f"A sample of {n:,} distinct sequences does not fit the memory limit. Lower sample=, "
             "or raise ps.Config(memory_limit=...)."
         )
-
-
-def _best_of_samples(
-    view: View,
-    weight: Floats,
-    k: int,
-    m: float,
-    noise: float | None,
-    size: int,
-    n_samples: int,
-    seed: int,
-) -> Floats:
-    """Return all distances to the best medoids of samples, each with the best so far in it."""
-    generator = random_generator(seed)
-    best = np.argsort(-weight, kind="stable")[:k]
-    lowest = np.inf
-    for _ in range(n_samples):
-        drawn = generator.choice(len(weight), size, p=weight / weight.sum())
-        units, times = np.unique(np.append(best, drawn), return_counts=True)
-        search = _Search(view.subset(units), times.astype(np.float64), m, noise)
-        medoids = units[search.best(k, 1, seed)]
-        distances = with_noise(view.block(medoids), noise)
-        objective = mean_cost(shares_from(distances, m), distances, weight, m)
-        if objective < lowest * (1 - SUM_TIE):
-            best = medoids
-            lowest = objective
-            kept = distances
-    return kept
 
 
 class _Search:
@@ -147,8 +124,7 @@ class _Search:
         """Return the best medoids that swaps reach from those of PAM's starts."""
         (crisp,) = local_optima(self._view, self._weight, [k], starts=starts, seed=seed)
         distinct = dict.fromkeys(tuple(each.medoids) for each in crisp)
-        optima = [self._swap(np.array(each)) for each in distinct]
-        return optima[first_least(np.array([each.objective for each in optima]))].medoids
+        return best_of([self._swap(np.array(each)) for each in distinct]).medoids
 
     def _swap(self, medoids: Integers) -> Optimum:
         """Replace each medoid in turn by the best candidate, until none of them changes."""
@@ -159,7 +135,7 @@ class _Search:
             objectives = self._objectives_beside(np.delete(medoids, leaving))
             candidate = first_least(objectives)
             n_settled += 1
-            if objectives[candidate] < objectives[medoids[leaving]] * (1 - 10 * SUM_TIE):
+            if objectives[candidate] < objectives[medoids[leaving]] * IMPROVED:
                 medoids[leaving] = candidate
                 n_settled = 1
             objective = float(objectives[medoids[leaving]])
