@@ -13,8 +13,10 @@ from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.groups import members_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.tasks import progress_bar
+from polars_seq.regressions.errors.variance import square_root
 from polars_seq.regressions.estimates import numbers
-from polars_seq.regressions.models.fitting import Fit, fit, fit_samples, standard_errors
+from polars_seq.regressions.formulas.design import INTERCEPT, chunks
+from polars_seq.regressions.models.fitting import Fit, fit, fit_samples
 from polars_seq.regressions.observations import SAMPLES, Family, Reference, observe
 from polars_seq.regressions.regression import estimate_keys, warn_of_unestimable
 from polars_seq.sequences.weights import Weights
@@ -169,7 +171,7 @@ def coefficient_shifts(
     wanted = {name: data.samples[name] for name in ["all", *samples]}
     fits = fit_samples(replace(data, samples=wanted))
     full = fits.pop("all")
-    is_slope = np.tile(np.array(data.design.names) != "Intercept", len(data.outcome_labels()))
+    is_slope = np.tile(np.array(data.design.names) != INTERCEPT, len(data.outcome_labels()))
     benchmarks = {
         reduced: _refitted(full, reduced, data.cluster, is_slope, draws, seed)
         if draws
@@ -243,11 +245,17 @@ def _approximated(full: Fit, reduced: Fit, cluster: Integers, is_slope: Array) -
     kept = np.bincount(cluster, reduced.people, len(sizes)) / sizes
     factor = kept * (1 - kept) * sizes / np.maximum(sizes - 1, 1)
     typical = fit(full.data, kept[cluster] * people, full)
-    totals = np.zeros((len(typical.inverse_information), len(sizes)))
-    for units, scores in typical.scores():
-        totals += (scores * people[units]) @ (cluster[units, None] == np.arange(len(sizes)))
-    meat = typical.score_products(factor[cluster] * people) - (totals * factor / sizes) @ totals.T
-    spread = standard_errors(typical.sandwich(meat))
+    root = typical.root
+    totals = np.zeros((len(sizes), root.shape[1]))
+    meat = np.zeros((root.shape[1], root.shape[1]))
+    present = np.flatnonzero(typical.people)
+    for run in chunks(len(present)):
+        units = present[run]
+        scores = typical.scores_along(root, units)[:, 0] * typical.person_weight[units, None]
+        totals += (np.arange(len(sizes))[:, None] == cluster[units]) * people[units] @ scores
+        meat += scores.T * (factor[cluster[units]] * people[units]) @ scores
+    meat -= totals.T * (factor / sizes) @ totals
+    spread = np.linalg.norm(root @ square_root(meat), axis=1)
     mean = _shift(full, typical)
     gap = np.abs(_shift(typical, reduced))
     with np.errstate(all="ignore"):

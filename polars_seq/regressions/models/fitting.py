@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -107,18 +106,6 @@ class Fit:
             return np.asarray((response == np.arange(len(predicted))[:, None]) - predicted)[1:]
         return np.asarray(response - predicted)
 
-    def scores(self) -> Iterator[tuple[Integers, Floats]]:
-        """Yield runs of units, with the score of one person of each, as directions by units.
-
-        With a canonical link it is the person's weight × residual × row of the design.
-        """
-        present = np.flatnonzero(self.people)
-        for run in chunks(len(present)):
-            units = present[run]
-            residuals = self.residuals(units) * self.person_weight[units]
-            white = self.span.whitening.T @ self._rows(units)
-            yield units, (residuals[:, None] * white).reshape(-1, len(units))
-
     def scores_along(self, directions: Floats, units: Integers) -> Floats:
         rows = self.residuals(units)[:, None] * self._rows(units)
         return np.asarray(rows.reshape(-1, len(units)).T @ directions)[:, None]
@@ -192,22 +179,6 @@ class Fit:
     @cached_property
     def errors(self) -> Floats:
         return self.variance.of(np.eye(self.coefficients.size))[0]
-
-    def sandwich(self, meat: Floats) -> Floats:
-        """Return the covariance I⁻¹ M I⁻¹ that a variance M of the total score gives."""
-        bread = self.unwhitening @ self.inverse_information
-        return bread @ meat @ bread.T
-
-    def score_products(self, multiples: Floats) -> Floats:
-        """Add up the outer product of a person's score, so many times for each unit."""
-        total = np.zeros_like(self.inverse_information)
-        for units, scores in self.scores():
-            total += (scores * multiples[units]) @ scores.T
-        return total
-
-
-def standard_errors(covariance: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.maximum(np.diag(covariance), 0)))
 
 
 def fit(data: Observations, people: Floats, wider: Fit | None = None) -> Fit:
