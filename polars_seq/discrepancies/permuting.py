@@ -113,10 +113,8 @@ def between_p_values(
 
     def ratios(orders: Integers) -> Floats:
         sums = np.zeros((len(orders), len(sizes) + 1))
-        if correction is None:
-            _add_within(square, labels.take(orders), squared, sums)
-        else:
-            _add_within_weighted(square, labels.take(orders), weight.take(orders), squared, sums)
+        weights = weight.take(orders) if correction else np.empty((0, 0))
+        _add_within(square, labels.take(orders), weights, squared, sums)
         within = sums[:, :-1] / sizes
         return between_statistics(within, sizes[None], sums[:, -1] / sizes.sum())[:, :2]
 
@@ -158,10 +156,10 @@ def _add_rows(square: Block, labels: Array, weights: Floats, squared: bool, sums
 
 
 @kernel_reordering
-def _add_within(square: Block, labels: Array, squared: bool, sums: Floats) -> None:
+def _add_within(square: Block, labels: Array, weights: Floats, squared: bool, sums: Floats) -> None:
     """Add each pair above the diagonal to its group, in every draw that puts the two together.
 
-    The last column gets all the pairs.
+    The last column gets all the pairs. Without weights, all are 1.
     """
     scratch = np.empty(len(square))
     for person in range(len(square)):
@@ -175,33 +173,18 @@ def _add_within(square: Block, labels: Array, squared: bool, sums: Floats) -> No
             own = labels[draw, person]
             others = labels[draw, person + 1 :]
             total = 0.0
-            for j in range(len(others)):
-                value = scratch[j]  # Read before the choice, so that the loop is vectorised.
-                total += value if others[j] == own else 0.0
-            sums[draw, own] += total
-            sums[draw, -1] += everyone
-
-
-@kernel_reordering
-def _add_within_weighted(
-    square: Block, labels: Array, weights: Floats, squared: bool, sums: Floats
-) -> None:
-    """Like `_add_within`, with each draw's own weights, which cost a second read for each pair."""
-    scratch = np.empty(len(square))
-    for person in range(len(square)):
-        later = square[person, person + 1 :]
-        for j in range(len(later)):
-            distance = np.float64(later[j])
-            scratch[j] = distance * distance if squared else distance
-        for draw in range(len(labels)):
-            own = labels[draw, person]
-            others = labels[draw, person + 1 :]
-            later_weights = weights[draw, person + 1 :]
-            total = 0.0
-            everyone = 0.0
-            for j in range(len(others)):
-                value = scratch[j] * later_weights[j]
-                everyone += value
-                total += value if others[j] == own else 0.0
-            sums[draw, own] += weights[draw, person] * total
-            sums[draw, -1] += weights[draw, person] * everyone
+            weight = 1.0
+            if len(weights):
+                weight = weights[draw, person]
+                later_weights = weights[draw, person + 1 :]
+                everyone = 0.0
+                for j in range(len(others)):
+                    value = scratch[j] * later_weights[j]
+                    everyone += value
+                    total += value if others[j] == own else 0.0
+            else:
+                for j in range(len(others)):
+                    value = scratch[j]  # Read before the choice, so that the loop is vectorised.
+                    total += value if others[j] == own else 0.0
+            sums[draw, own] += weight * total
+            sums[draw, -1] += weight * everyone
