@@ -8,21 +8,20 @@ import polars as pl
 
 from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
-from polars_seq.core.frames import column_names, one_column, require_columns, schema_of
+from polars_seq.core.frames import one_column
 from polars_seq.core.typing import AnyFrame, Columns, Frame
 from polars_seq.discrepancies.permuting import between_p_values
 from polars_seq.discrepancies.several_factors import LinearModel
 from polars_seq.discrepancies.spread import spread_p_values
 from polars_seq.matrices.handles import resolve_distances
-from polars_seq.regressions.formulas.design import Design, categorical_columns, variable_of
-from polars_seq.regressions.formulas.parsing import Factor, Formula, parse_formula
+from polars_seq.regressions.formulas.covariates import covariate_terms, design_of
+from polars_seq.regressions.formulas.design import categorical_columns, variable_of
+from polars_seq.regressions.formulas.parsing import Formula
 from polars_seq.stats.cases import Cases, load_aligned
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.f_ratios import dispersion_statistics, finite, quotient
 from polars_seq.stats.permutations import MAX_PEOPLE
 from polars_seq.stats.pooling import pooled_by, pooled_tests
-
-_FORMULA_SIGNS = frozenset("+*:(`~")
 
 
 @pooled_by(pooled_tests)
@@ -68,7 +67,7 @@ def discrepancy(
     """
     check_choice("squared", squared, (True, False))
     permutations = whole_number("permutations", permutations, minimum=0)
-    formula = _terms(frame, by)
+    formula = covariate_terms(frame, "by", by)
     cases = load_covariates(frame, distance, formula.covariates).sample(sample, seed)
     options = {"squared": squared, "permutations": permutations, "seed": seed}
     first, *others = (factor for term in formula.terms for factor in term)
@@ -90,16 +89,6 @@ def load_covariates(frame: AnyFrame, distance: Columns | None, covariates: Seque
     return load_aligned(frame, names, groups=covariates)
 
 
-def _terms(frame: AnyFrame, by: Columns) -> Formula:
-    if isinstance(by, str) and by not in schema_of(frame) and _FORMULA_SIGNS.intersection(by):
-        parsed = parse_formula(by)
-        if parsed.outcome is not None or not parsed.covariates:
-            raise SeqError(f"by={by!r} must list covariates only, as in 'sex * cohort'.")
-        require_columns(frame, parsed.covariates)
-        return Formula(None, ((), *filter(None, parsed.terms)))
-    return Formula(None, ((), *((Factor(name),) for name in column_names(frame, by))))
-
-
 def _one_factor(cases: Cases, by: str, options: dict[str, Any]) -> pl.DataFrame:
     groups = cases.groups[by]
     variable_of(groups.levels, categorical=True)
@@ -116,13 +105,10 @@ def _one_factor(cases: Cases, by: str, options: dict[str, Any]) -> pl.DataFrame:
 def _several_factors(
     cases: Cases, formula: Formula, categorical: set[str], options: dict[str, Any]
 ) -> pl.DataFrame:
-    groups = cases.groups
     weight = cases.weight * cases.scale
-    variables = {n: variable_of(g.levels, categorical=n in categorical) for n, g in groups.items()}
-    design = Design(formula.terms, variables)
+    design, matrix = design_of(cases, formula, categorical)
     terms = list(formula.terms[1:])
-    values = {name: each.values(groups[name].codes) for name, each in variables.items()}
-    model = LinearModel.of(design, terms, design.matrix(values, len(weight)), weight)
+    model = LinearModel.of(design, terms, matrix, weight)
     names = [" × ".join(factor.label for factor in term) for term in terms]
     df = model.degrees_of_freedom
     if not df[-1]:

@@ -13,8 +13,8 @@ from polars_seq.discrepancies.discrepancy import load_covariates
 from polars_seq.discrepancies.split_significance import covariate_p_values
 from polars_seq.discrepancies.splits import MOST_LEVELS_TO_ENUMERATE, Split, best_split
 from polars_seq.matrices.handles import resolve_distance, resolve_distances
+from polars_seq.regressions.formulas.covariates import covariate_terms
 from polars_seq.regressions.formulas.design import categorical_columns, labels_of, variable_of
-from polars_seq.regressions.formulas.parsing import Factor, Formula
 from polars_seq.stats.cases import Cases, load_aligned
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.f_ratios import finite, quotient
@@ -126,7 +126,7 @@ def tree(
 def _categorical(frame: AnyFrame, cases: Cases) -> set[str]:
     groups = cases.groups
     schema = schema_of(frame)
-    formula = Formula(None, tuple((Factor(name),) for name in groups))
+    formula = covariate_terms(frame, "by", list(groups))
     names = {
         n for n in categorical_columns(frame, formula, ["cluster"]) if not schema[n].is_temporal()
     }

@@ -20,11 +20,13 @@ from polars_seq.markov.errors import with_errors
 from polars_seq.markov.given import Start, given_parameters
 from polars_seq.markov.kernels import LANES
 from polars_seq.markov.model import MarkovModel, parameter_tables
-from polars_seq.markov.observed import Observed, covariate_formula, observe
+from polars_seq.markov.observed import Observed, observe
 from polars_seq.markov.parameters import Parameters
 from polars_seq.markov.people import Names, cluster_table, most_probable, path_axis, result_columns
 from polars_seq.markov.search import best_run, pooled_chain, uniform_hidden
+from polars_seq.regressions.formulas.covariates import covariate_terms
 from polars_seq.regressions.formulas.design import MAX_COEFFICIENTS
+from polars_seq.regressions.formulas.parsing import Formula
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases
 
@@ -71,7 +73,9 @@ def fit_model(
     overwrite: bool,
 ) -> MarkovModel:
     """Fit the candidates, which give each cluster's number of states, and return the best."""
-    formula = covariate_formula(frame, covariates)
+    formula = Formula(None, ((),))
+    if covariates is not None and not (isinstance(covariates, list | tuple) and not covariates):
+        formula = covariate_terms(frame, "covariates", covariates)
     largest_k = max(map(len, candidates))
     if formula.covariates and largest_k == 1:
         raise SeqError("Covariates predict the cluster, so they need k of 2 or more.")

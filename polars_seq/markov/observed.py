@@ -11,13 +11,13 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.errors import SeqError, counted, listing, warn
-from polars_seq.core.frames import column_names, require_columns, schema_of
 from polars_seq.core.groups import distinct_tuples
-from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
+from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.domains.alignment import Align, check_aligned
 from polars_seq.markov.kernels import list_moves
-from polars_seq.regressions.formulas.design import Design, categorical_columns, span_of, variable_of
-from polars_seq.regressions.formulas.parsing import Factor, Formula, parse_formula
+from polars_seq.regressions.formulas.covariates import design_of
+from polars_seq.regressions.formulas.design import categorical_columns, span_of
+from polars_seq.regressions.formulas.parsing import Formula
 from polars_seq.sequences.columns import alphabet
 from polars_seq.sequences.encoding import cells_of, distinct_rows
 from polars_seq.stats.cases import Cases, load_aligned
@@ -96,22 +96,6 @@ class Observed:
         )
 
 
-def covariate_formula(frame: AnyFrame, covariates: Columns | None) -> Formula:
-    """Read `covariates=`: columns, or the right-hand side of a formula."""
-    if isinstance(covariates, str) and covariates not in schema_of(frame):
-        formula = parse_formula(covariates)
-        if formula.outcome is not None or () not in formula.terms:
-            raise SeqError(
-                f"covariates={covariates!r} has an outcome or lacks the intercept. Give only the "
-                "terms, as in 'sex + cohort'."
-            )
-        require_columns(frame, formula.covariates)
-        return formula
-    is_empty = covariates is None or (isinstance(covariates, list | tuple) and not covariates)
-    names = [] if covariates is None or is_empty else column_names(frame, covariates)
-    return Formula(None, ((), *((Factor(name),) for name in names)))
-
-
 def observe(
     frame: pl.DataFrame, sequences: Sequence[str], formula: Formula, align: Align
 ) -> tuple[Observed, Cases]:
@@ -133,13 +117,7 @@ def observe(
             f"The model leaves out {counted(n_lost, 'row')} with a null in "
             f"{listing(covariates)}. To keep them, fill the nulls with a category of their own."
         )
-    categorical = categorical_columns(frame, formula)
-    variables = {
-        name: variable_of(cases.groups[name].levels, categorical=name in categorical)
-        for name in covariates
-    }
-    design = Design(formula.terms, variables)
-    values = {name: each.values(cases.groups[name].codes) for name, each in variables.items()}
+    design, matrix = design_of(cases, formula, categorical_columns(frame, formula))
 
     domains = [_distinct(frame[name], cases.rows, present[name]) for name in sequences]
     lengths = np.maximum.reduce([own[number] for number, _, own in domains])
@@ -154,7 +132,6 @@ def observe(
         np.copyto(codes[:, domain, : table.shape[1]], table, where=is_seen)
     pattern = cases.unit[example]
     cases = replace(cases, unit=unit, origin=np.arange(len(example)), groups={})
-    matrix = design.matrix(values, int(pattern.max()) + 1)
     observed = Observed(
         alphabets, codes, lengths[example], cases.weight, pattern, tuple(design.names), matrix
     )

@@ -8,14 +8,14 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from polars_seq.core.errors import SeqError, whole_number
-from polars_seq.core.frames import column_names, one_column, read_columns, schema_of
+from polars_seq.core.frames import column_names, one_column, read_columns
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.matrices.handles import resolve_distance
 from polars_seq.matrices.view import View
-from polars_seq.regressions.formulas.design import Design, categorical_columns, span_of, variable_of
-from polars_seq.regressions.formulas.parsing import Factor, Formula, parse_formula
+from polars_seq.regressions.formulas.covariates import covariate_terms, design_of
+from polars_seq.regressions.formulas.design import categorical_columns, span_of
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_cases
@@ -75,26 +75,24 @@ def remaining_association(
     """
     permutations = whole_number("permutations", permutations, minimum=0)
     clusters = column_names(frame, cluster)
-    factor = _factor(frame, covariate)
-    formula = Formula(None, ((), (factor,)))
-    is_categorical = factor.column in categorical_columns(frame, formula, ["cluster"])
+    formula = covariate_terms(frame, "covariate", covariate)
+    column = one_column(frame, "covariate", formula.covariates)
+    categorical = categorical_columns(frame, formula, ["cluster"])
     distances = [resolve_distance(frame, distance, of=[name]) for name in clusters]
-    if factor.column in (*clusters, *distances):
-        raise SeqError(f"{factor.column!r} is a cluster or distance column. Name a covariate.")
-    needed = [*distances, *clusters, factor.column, *weight_columns(frame)]
+    if column in (*clusters, *distances):
+        raise SeqError(f"{column!r} is a cluster or distance column. Name a covariate.")
+    needed = [*distances, *clusters, column, *weight_columns(frame)]
     table = read_columns(frame, [*needed, *sequence_columns(frame)])
     rows = []
     for name, own in zip(clusters, distances, strict=True):
-        cases = load_cases(table, own, groups=[name, factor.column]).sample(sample, seed)
-        groups = cases.groups[factor.column]
-        variable = variable_of(groups.levels, categorical=is_categorical)
-        design = Design(formula.terms, {factor.column: variable})
-        values = design.matrix({factor.column: variable.values(groups.codes)}, len(cases))[1:]
+        cases = load_cases(table, own, groups=[name, column]).sample(sample, seed)
+        groups = cases.groups[column]
+        values = design_of(cases, formula, categorical)[1][1:]
         row = _association(cases, cases.groups[name].codes, values, permutations, seed)
         if not row["df"] and len(groups) < 2:
-            raise SeqError(f"{factor.column!r} never varies among the analysed rows. Use another.")
+            raise SeqError(f"{column!r} never varies among the analysed rows. Use another.")
         weight = cases.weight * cases.scale
-        outcome = groups.codes if is_categorical else values[0]
+        outcome = groups.codes if categorical else values[0]
         rows.append(
             {"partition": name, "k": len(cases.groups[name]), **row}
             | {
@@ -106,17 +104,6 @@ def remaining_association(
             }
         )
     return finite(pl.DataFrame(rows))
-
-
-def _factor(frame: AnyFrame, covariate: str) -> Factor:
-    if isinstance(covariate, str) and covariate not in schema_of(frame) and "(" in covariate:
-        parsed = parse_formula(covariate)
-        factors = [factor for term in parsed.terms for factor in term]
-        if parsed.outcome is not None or len(factors) != 1:
-            raise SeqError(f"covariate={covariate!r} must be one column, as in 'C(region)'.")
-        one_column(frame, "covariate", factors[0].column)
-        return factors[0]
-    return Factor(one_column(frame, "covariate", covariate))
 
 
 def _association(
