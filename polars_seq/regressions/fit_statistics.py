@@ -9,10 +9,11 @@ from scipy import special, stats
 
 from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.core.typing import AnyFrame, Array, Columns
-from polars_seq.regressions.errors.survey import Errors, ReplicateScale
+from polars_seq.regressions.errors.survey import Errors, ReplicateScale, SurveyColumns
 from polars_seq.regressions.formulas.parsing import Term
 from polars_seq.regressions.models.fitting import Fit, fit
 from polars_seq.regressions.observations import Family, Reference, observe
+from polars_seq.stats.f_ratios import finite
 from polars_seq.stats.pooling import pooled_by, pooled_tests
 
 SCHEMA = {"statistic": pl.String, "term": pl.String} | dict.fromkeys(
@@ -54,19 +55,8 @@ def fit_statistics(
     >>> round(table.filter(statistic="r2")["value"].item(), 3)
     0.862
     """
-    data = observe(
-        frame,
-        formula,
-        reference,
-        family,
-        errors_by,
-        cluster,
-        offset=offset,
-        errors=errors,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_scale=replicate_scale,
-    )
+    survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
+    data = observe(frame, formula, reference, family, survey, cluster, offset=offset)
     terms = list(dict.fromkeys(column.term for column in data.design.columns))
     if terms[0]:
         raise SeqError(
@@ -97,8 +87,7 @@ def fit_statistics(
 
 def table_of(rows: list[Row]) -> pl.DataFrame:
     """Return statistics as a table, in which whatever is undefined or infinite is null."""
-    values = pl.col(pl.Float64)
-    return pl.DataFrame(rows, SCHEMA).with_columns(pl.when(values.is_finite()).then(values))
+    return finite(pl.DataFrame(rows, SCHEMA))
 
 
 def columns_holding(fitted: Fit, term: Term) -> Array:

@@ -6,7 +6,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import optional_columns
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
-from polars_seq.regressions.errors.survey import Errors, ReplicateScale
+from polars_seq.regressions.errors.survey import Errors, ReplicateScale, SurveyColumns
 from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.estimates import check_key_names, confidence_level
 from polars_seq.regressions.models.fitting import Fit, fit_samples
@@ -64,20 +64,17 @@ def marginal_effects(
     subgroups = optional_columns(frame, by)
     check_key_names(subgroups)
     flag_prefix = prefix if sensitivity else None
+    survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
     data = observe(
         frame,
         formula,
         reference,
         family,
-        errors_by,
+        survey,
         cluster,
         prefix=flag_prefix,
         by=subgroups,
         offset=offset,
-        errors=errors,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_scale=replicate_scale,
     )
     if not data.covariates:
         raise SeqError(f"The formula {formula!r} has no covariate, so it has no effects. Add one.")

@@ -11,9 +11,9 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import one_column, read_columns, require_columns, schema_of
 from polars_seq.core.groups import Groups, distinct_tuples
-from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
+from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.flags import flag_columns
-from polars_seq.regressions.errors.survey import Errors, ReplicateScale, Survey, SurveyColumns
+from polars_seq.regressions.errors.survey import Survey, SurveyColumns
 from polars_seq.regressions.formulas.design import (
     MAX_COEFFICIENTS,
     Design,
@@ -90,7 +90,7 @@ def observe(
     formula: str | Formula,
     reference: Reference,
     family: Family | None,
-    errors_by: str | None,
+    survey: SurveyColumns,
     cluster: str = "cluster",
     *,
     prefix: str | None = None,
@@ -98,16 +98,11 @@ def observe(
     by: Sequence[str] = (),
     also: Sequence[str] = (),
     offset: str | None = None,
-    errors: Errors = "small_sample",
-    strata: str | None = None,
-    replicate_weights: Columns | None = None,
-    replicate_scale: ReplicateScale = None,
 ) -> Observations:
     """Read what a formula needs: with a `prefix` the flags, and if `by_cluster` the clusters.
 
     `by` and `also` go into `Observations.others`. A null in `also` leaves its row out.
     """
-    survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
     if not isinstance(cluster, str) or cluster != "cluster":  # The default need not be there.
         cluster = one_column(frame, "cluster", cluster)
     parsed = formula if isinstance(formula, Formula) else parse_formula(formula)

@@ -42,10 +42,6 @@ def pooled_estimates(
     return table.select(pl.selectors.by_name(columns))
 
 
-def pooled_probabilities(tables: list[pl.DataFrame], arguments: Mapping[str, Any]) -> pl.DataFrame:
-    return pooled_estimates(tables, arguments, "logit")
-
-
 def pooled_curves(curves: list[pl.DataFrame], arguments: Mapping[str, Any]) -> pl.DataFrame:
     """Pool Kaplan–Meier curves at each time at which anyone leaves a group in any imputation."""
     group = pl.selectors.by_name(curves[0].columns[0])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,13 @@ from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.core.frames import optional_columns
 from polars_seq.core.groups import members_of
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
-from polars_seq.regressions.errors.survey import Errors, ReplicateScale
+from polars_seq.regressions.errors.survey import Errors, ReplicateScale, SurveyColumns
 from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.estimates import check_key_names, confidence_level
 from polars_seq.regressions.formulas.design import chunks, log_probabilities, place_of
 from polars_seq.regressions.models.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Observations, observe
-from polars_seq.regressions.pooling import pooled_probabilities
+from polars_seq.regressions.pooling import pooled_estimates
 from polars_seq.regressions.regression import estimates_of, warn_of_unestimable
 from polars_seq.stats.pooling import pooled_by
 
@@ -37,7 +37,7 @@ _IMAGINARY_STEP = 1e-100
 _ROUNDING = 1e-5
 
 
-@pooled_by(pooled_probabilities)
+@pooled_by(partial(pooled_estimates, scale="logit"))
 def predicted_probabilities(
     frame: AnyFrame,
     formula: str,
@@ -80,18 +80,8 @@ def predicted_probabilities(
     if at is not None and not isinstance(at, Mapping):
         raise SeqError(f"at maps covariates to values, as in {{'age': [20, 30]}}, not {at!r}.")
     subgroups = optional_columns(frame, within)
-    data = observe(
-        frame,
-        formula,
-        None,
-        "multinomial",
-        errors_by,
-        by=subgroups,
-        errors=errors,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_scale=replicate_scale,
-    )
+    survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
+    data = observe(frame, formula, None, "multinomial", survey, by=subgroups)
     chosen = _chosen_values(data, optional_columns(frame, by), at or {})
     check_key_names([*chosen, *subgroups])
     fits = fit_samples(data)

@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_seq.core.errors import counted, listing, warn
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
-from polars_seq.regressions.errors.survey import Errors, ReplicateScale
+from polars_seq.regressions.errors.survey import Errors, ReplicateScale, SurveyColumns
 from polars_seq.regressions.estimates import Estimates, confidence_level
 from polars_seq.regressions.models.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Family, Observations, Reference, observe
@@ -73,17 +73,8 @@ def multinomial(
     >>> people.seq.multinomial("cluster ~ sex").select("term", pl.col("odds_ratio").round(2)).rows()
     [('Intercept', 0.33), ('sex=m', 3.0)]
     """
-    data = observe(
-        frame,
-        formula,
-        reference,
-        "multinomial",
-        errors_by,
-        errors=errors,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_scale=replicate_scale,
-    )
+    survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
+    data = observe(frame, formula, reference, "multinomial", survey)
     return _coefficients(data, confidence)
 
 
@@ -126,19 +117,8 @@ def regression(
     >>> people.seq.regression("wage ~ cluster").select("term", pl.col("estimate").round(2)).rows()
     [('Intercept', 10.0), ('cluster=2', 5.0)]
     """
-    data = observe(
-        frame,
-        formula,
-        reference,
-        family,
-        errors_by,
-        cluster,
-        offset=offset,
-        errors=errors,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_scale=replicate_scale,
-    )
+    survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
+    data = observe(frame, formula, reference, family, survey, cluster, offset=offset)
     return _coefficients(data, confidence)
 
 
@@ -178,20 +158,8 @@ def regression_sensitivity(
     >>> table["sample"].unique(maintain_order=True).to_list()
     ['all', 'without_dissimilar', 'without_noise', 'without_deviant']
     """
-    data = observe(
-        frame,
-        formula,
-        reference,
-        family,
-        errors_by,
-        cluster,
-        offset=offset,
-        prefix=prefix,
-        errors=errors,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_scale=replicate_scale,
-    )
+    survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
+    data = observe(frame, formula, reference, family, survey, cluster, offset=offset, prefix=prefix)
     return _coefficients(data, confidence)
 
 

@@ -13,6 +13,7 @@ from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.groups import members_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.matrices.tasks import progress_bar
+from polars_seq.regressions.errors.survey import SurveyColumns
 from polars_seq.regressions.errors.variance import square_root
 from polars_seq.regressions.estimates import numbers
 from polars_seq.regressions.formulas.design import INTERCEPT, chunks
@@ -159,8 +160,9 @@ def coefficient_shifts(
     samples = listed("samples", samples)
     for sample in samples:
         check_choice("samples", sample, SAMPLES[1:])
+    survey = SurveyColumns(frame, errors_by=errors_by)
     data = observe(
-        frame, formula, reference, family, errors_by, cluster, prefix=prefix, by_cluster=True
+        frame, formula, reference, family, survey, cluster, prefix=prefix, by_cluster=True
     )
     assert data.cluster is not None
     everyone = data.samples["all"]

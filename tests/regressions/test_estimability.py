@@ -11,6 +11,7 @@ from scipy.optimize import linprog
 
 import polars_seq as ps
 from polars_seq.regressions import marginal
+from polars_seq.regressions.errors.survey import SurveyColumns
 from polars_seq.regressions.models.fitting import fit_samples
 from polars_seq.regressions.observations import observe
 from tests.regressions.test_regression import PEOPLE
@@ -139,7 +140,7 @@ def test_an_effect_that_passes_through_an_empty_cell_is_null_wherever_separation
     frame = pl.DataFrame(
         {"a": list("uuuvvvvvv"), "b": [False] * 6 + [True] * 3, "y": [0, 1, 1, 0, 0, 1, 0, 1, 1]}
     )
-    data = observe(frame, "y ~ a * b", None, None, None)
+    data = observe(frame, "y ~ a * b", None, None, SurveyColumns(frame))
     (fitted,) = fit_samples(data).values()
     for far_out in (-100, 100):
         moved = replace(

@@ -15,7 +15,7 @@ from polars_seq.core.groups import members_of
 from polars_seq.core.interface.display import Displayed
 from polars_seq.core.typing import AnyFrame, Array, Columns
 from polars_seq.regressions.durations.kaplan_meier import Curve, log_rank_test
-from polars_seq.regressions.errors.survey import Errors, ReplicateScale
+from polars_seq.regressions.errors.survey import Errors, ReplicateScale, SurveyColumns
 from polars_seq.regressions.estimates import check_key_names, confidence_level
 from polars_seq.regressions.fit_statistics import columns_holding, table_of, wald_test
 from polars_seq.regressions.formulas.design import INTERCEPT
@@ -112,17 +112,14 @@ def survival(
     if event in (time, *formula.covariates):
         raise SeqError(f"{event!r} marks the event, so it cannot also be the time or a covariate.")
     followed = _since_landmark(frame, time, landmark).alias(time)
+    survey = SurveyColumns(frame, errors, errors_by, strata, replicate_weights, replicate_scale)
     data = observe(
         frame.with_columns(pl.when(followed > 0).then(followed)),
         formula,
         reference,
         "gaussian",
-        errors_by,
+        survey,
         also=[event, by],
-        errors=errors,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_scale=replicate_scale,
     )
     Weights(data.samples["all"], "frequency").require_whole("A Cox model")
     early = _people_before(frame, followed)

@@ -15,7 +15,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.regressions.errors.survey import Survey
 from polars_seq.regressions.errors.variance import Variance, square_root, with_freedom
 from polars_seq.regressions.formulas.design import chunks
+
+if TYPE_CHECKING:
+    from polars_seq.regressions.models.fitting import Fit
 
 _CELLS = 2**17
 # A leverage below this changes a standard error by less than 0.1%.
@@ -35,29 +38,6 @@ _LIGHT = 5e-3
 _THINNING = 10
 # An error that misses this share of the variance still gives 95% intervals that cover 94.4%.
 _UNSEEN_SHARE = 0.05
-
-
-class Model(Protocol):
-    """A fit. `directions` are changes of its flattened coefficients, as columns."""
-
-    @property
-    def people(self) -> Floats: ...
-
-    @property
-    def person_weight(self) -> Floats: ...
-
-    @property
-    def root(self) -> Floats:
-        """The R for which R Rᵀ is the inverse information."""
-
-    def scores_along(self, directions: Floats, units: Integers) -> Floats:
-        """Return the score of a person of weight 1, as units by 1 by directions."""
-
-    def information_along(self, directions: Floats, units: Integers) -> Floats:
-        """Return that person's information Sᵀ S by its S, as units by rows by directions."""
-
-    def leverage_bound(self, units: Integers) -> Floats:
-        """Return, quickly, a number that the leverage of that person cannot exceed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +74,7 @@ class _Batch:
 class Sandwich:
     """The groups of a fit's people, and what their scores say about its variance."""
 
-    def __init__(self, model: Model, survey: Survey) -> None:
+    def __init__(self, model: Fit, survey: Survey) -> None:
         self.model = model
         self.survey = survey
         self._present = np.flatnonzero(model.people)

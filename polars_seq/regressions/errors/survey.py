@@ -54,11 +54,11 @@ class SurveyColumns:
     def __init__(
         self,
         frame: AnyFrame,
-        errors: Errors,
-        errors_by: str | None,
-        strata: str | None,
-        replicate_weights: Columns | None,
-        replicate_scale: ReplicateScale,
+        errors: Errors = "small_sample",
+        errors_by: str | None = None,
+        strata: str | None = None,
+        replicate_weights: Columns | None = None,
+        replicate_scale: ReplicateScale = None,
     ) -> None:
         check_choice("errors", errors, get_args(Errors))
         self.small_sample = errors == "small_sample"

@@ -1,28 +1,21 @@
 """The sampling variance of a model's coefficients, and of any function of them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polars_seq.core.typing import Array, Floats
+from polars_seq.core.typing import Floats
 from polars_seq.regressions.errors.survey import Survey
+
+if TYPE_CHECKING:
+    from polars_seq.regressions.models.fitting import Fit
 
 # Separated coefficients stop where probabilities are about 1e-8, which leaves traces in gradients.
 GRADIENT_TOLERANCE = 1e-5
-
-
-class Fitted(Protocol):
-    """Coefficients, and which functions of them the data determine."""
-
-    @property
-    def coefficients(self) -> Floats: ...
-
-    @property
-    def estimable(self) -> Array: ...
-
-    def determines(self, contrasts: Floats, tolerance: float) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +56,7 @@ def replicate_deviations(estimate: Floats, repeated: Floats, survey: Survey) -> 
     return np.asarray((repeated - centre).T * np.sqrt(scale))
 
 
-def replicated(full: Fitted, refits: Iterable[Fitted], survey: Survey, rank: int) -> Variance:
+def replicated(full: Fit, refits: Iterable[Fit], survey: Survey, rank: int) -> Variance:
     """Return the variance among fits to replicates: unknown where one leaves an estimate open."""
     assert survey.replicates is not None
     coefficients = []

@@ -107,11 +107,18 @@ class Fit:
         return np.asarray(response - predicted)
 
     def scores_along(self, directions: Floats, units: Integers) -> Floats:
+        """Return the score of a person of weight 1, as units by 1 by directions.
+
+        These `directions` are changes of the flattened coefficients, as columns.
+        """
         rows = self.residuals(units)[:, None] * self._rows(units)
         return np.asarray(rows.reshape(-1, len(units)).T @ directions)[:, None]
 
     def information_along(self, directions: Floats, units: Integers) -> Floats:
-        """In a logit it is the variance, over outcomes, of a direction's change in the log odds."""
+        """Return that person's information Sᵀ S by its S, as units by rows by directions.
+
+        In a logit it is the variance, over outcomes, of a direction's change in the log odds.
+        """
         matrix = self._rows(units)
         changes = matrix.T @ directions.reshape(*self.coefficients.shape, -1)
         if self.data.family == "gaussian":
@@ -125,7 +132,7 @@ class Fit:
         return np.asarray(changes.transpose(1, 0, 2))
 
     def leverage_bound(self, units: Integers) -> Floats:
-        """It is the trace of the leverage, which in a logit lacks the part that -p pᵀ takes off."""
+        """Bound that person's leverage by its trace, without the part that -p pᵀ takes off."""
         matrix = self._rows(units)
         roots = self.root.reshape(*self.coefficients.shape, -1)
         variances = np.einsum("kcu,cu->ku", roots @ roots.mT @ matrix, matrix)

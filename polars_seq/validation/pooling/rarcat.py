@@ -17,6 +17,7 @@ from polars_seq.core.ties import first_least
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.deviance.criteria import split_by_weight
 from polars_seq.matrices.handles import resolve_distance
+from polars_seq.regressions.errors.survey import SurveyColumns
 from polars_seq.regressions.estimates import confidence_level
 from polars_seq.regressions.formulas.design import categorical_columns
 from polars_seq.regressions.formulas.parsing import Formula, parse_formula
@@ -224,7 +225,7 @@ def _observe(
     }
     if reference is None or isinstance(reference, Mapping):
         reference = bases | dict(reference or {})
-    data = observe(table, formula, reference, "binomial", None)
+    data = observe(table, formula, reference, "binomial", SurveyColumns(table))
     pattern = np.full(len(cases), -1)
     pattern[is_complete] = distinct_tuples([group.codes[is_complete] for group in groups])[0]
     return data, pattern
