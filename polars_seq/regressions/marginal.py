@@ -91,7 +91,7 @@ def marginal_effects(
 def _effects(sample: str, fitted: Fit, confidence: float, by: list[str]) -> pl.DataFrame:
     data = fitted.data
     groups, populations = populations_of(fitted, by)
-    effects = [_effects_in(population) for population in populations]
+    effects = [effects_in(population) for population in populations]
     outcomes = data.outcome.levels if data.is_logit else data.outcome_labels()
     order = np.argsort(data.outcome.base_first) if data.is_logit else [0]
     # Each part becomes groups by outcomes by terms.
@@ -111,7 +111,7 @@ def _effects(sample: str, fitted: Fit, confidence: float, by: list[str]) -> pl.D
     return found.table(confidence).with_columns(base=bases)
 
 
-def _effects_in(population: Population) -> dict[str, tuple[Floats, Floats, Array]]:
+def effects_in(population: Population) -> dict[str, tuple[Floats, Floats, Array]]:
     """Return each term's effects and their gradients, and whether each outcome occurs at all."""
     data = population.fitted.data
     effects = {}

@@ -27,7 +27,7 @@ from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.f_ratios import finite
 from polars_seq.validation.agreement import method_behind
 from polars_seq.validation.pooling.crossed_effects import pool
-from polars_seq.validation.pooling.membership_effects import MembershipEffects
+from polars_seq.validation.pooling.membership_effects import effect_names, membership_effects
 from polars_seq.validation.replicates import partitions_of, run_replicates
 
 _MOST_FOLLOWED = 2000
@@ -132,14 +132,15 @@ def rarcat(
     distinct, _, _ = cases.view.distinct()
     distinct.require_passes(replicates, "RARCAT")
     data, pattern = _observe(frame, cases, formula, parsed, reference)
-    model = MembershipEffects(data)
+    terms = effect_names(data)
     method = method_behind(cases, cluster, method)
     person_weight = cases.weight / cases.people
     followed = _followed(cases, clusters.codes, pattern >= 0, seed)
 
     def effects_in(codes: Integers, n_clusters: int, people: Floats) -> tuple[Floats, Floats]:
         used = np.flatnonzero((pattern >= 0) & (people > 0))
-        return model.of(codes[used], n_clusters, pattern[used], people[used], person_weight[used])
+        drawn = replace(data, pattern=pattern[used], person_weight=person_weight[used])
+        return membership_effects(drawn, codes[used], n_clusters, people[used])
 
     def replicate(generator: np.random.Generator) -> _Replicate:
         resample = replace(cases, groups={}).resample(generator)
@@ -164,7 +165,7 @@ def rarcat(
     )
     pooled = _pooled(runs, clusters.codes[followed], person_weight[followed], len(clusters))
     naive, naive_error = effects_in(clusters.codes, len(clusters), cases.people)
-    of_cluster = np.repeat(np.arange(len(clusters)), len(model.terms))
+    of_cluster = np.repeat(np.arange(len(clusters)), len(terms))
     error = np.hypot(pooled["pooling_error"], pooled["sd_replicate"])
     freedom = pooled["replicates"] - 2
     margin = special.stdtrit(freedom, (1 + confidence) / 2) * error
@@ -175,7 +176,7 @@ def rarcat(
     columns = {
         "sample": "pooled",
         "outcome": clusters.levels.gather(of_cluster),
-        "term": model.terms * len(clusters),
+        "term": terms * len(clusters),
         "estimate": estimate,
         "std_error": error,
         "p_value": p_value,
