@@ -132,7 +132,7 @@ def _rank(fitted: Fit) -> int:
 
 def _log_likelihood(fitted: Fit) -> float:
     data = fitted.data
-    weight = fitted.people * fitted.person_weight
+    weight = fitted.people * fitted.data.person_weight
     if data.family == "gaussian":
         n = weight.sum()
         with np.errstate(divide="ignore"):

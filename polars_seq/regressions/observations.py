@@ -1,6 +1,6 @@
 """A regression's data: its family, cases and design matrix, and the people in each sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -131,11 +131,7 @@ def observe(
     categorical = categorical | {response} if family in _LOGITS else categorical - {response}
 
     every_row = read_weights(table)
-    groups = [*grouping, *names]
-    if flags:
-        membership = _membership(table, flags)
-        table = table.with_columns(membership)
-        groups.append(membership.name)
+    groups = [*grouping, *names, *flags]
     cases = load_aligned(table, [], groups=groups, by=by, columns=weights).counted()
     levels = {name: cases.groups[name].levels for name in parsed.covariates}
     levels[response] = soft.labels if soft else cases.groups[response].levels
@@ -175,8 +171,8 @@ def observe(
     samples = {"all": people}
     missing = {"all": every_row.people[lost]}
     if flags:
-        samples = _samples(people, cases.labels([membership.name], unit)[0])
-        missing = _samples(every_row.people[lost], membership.gather(lost))
+        samples = _samples(people, cases.labels(flags, unit))
+        missing = _samples(every_row.people[lost], (table[name][lost] for name in flags))
     return Observations(
         family=family,
         outcome=outcome,
@@ -238,17 +234,11 @@ def _split_by_weight(cases: Cases) -> tuple[Integers, Integers, Floats, Floats]:
     return part, cases.unit[example], people, weight / np.average(weight, weights=people)
 
 
-def _membership(table: pl.DataFrame, flags: list[str]) -> pl.Series:
-    """Return a number whose bits tell which of `SAMPLES` a row is in, or null without flags."""
-    from_cluster, from_medoid, noise, deviant = (table[name].cast(pl.Int8) for name in flags)
-    left_out = 0b0010 * (from_cluster | from_medoid) + 0b0100 * noise + 0b1000 * deviant
-    return (0b1111 - left_out).alias(", ".join(flags))
-
-
-def _samples(people: Floats, membership: pl.Series) -> dict[str, Floats]:
+def _samples(people: Floats, flags: Iterable[pl.Series]) -> dict[str, Floats]:
     """Return those of the people who are in each sample, or might be."""
-    bits = membership.fill_null(0b1111).to_numpy()
-    return {name: people * (bits >> place & 1) for place, name in enumerate(SAMPLES)}
+    from_cluster, from_medoid, noise, deviant = (each.fill_null(False).to_numpy() for each in flags)
+    left_out = [False, from_cluster | from_medoid, noise, deviant]
+    return {name: np.where(out, 0, people) for name, out in zip(SAMPLES, left_out, strict=True)}
 
 
 def _checked_reference(reference: Reference, variables: list[str]) -> dict[str, Any]:

@@ -160,7 +160,7 @@ class Population:
     def __init__(self, fitted: Fit, units: Integers, predictability: Predictability) -> None:
         self.fitted = fitted
         self._predictability = predictability
-        weight = fitted.people[units] * fitted.person_weight[units]
+        weight = fitted.people[units] * fitted.data.person_weight[units]
         totals = np.bincount(fitted.data.pattern[units], weight)
         self._patterns = np.flatnonzero(totals)
         self._shares = totals[self._patterns] / totals.sum()

@@ -203,7 +203,7 @@ def estimates_of(
     """Return some functions of a fit's coefficients, given their gradients in those."""
     error, freedom = fitted.variance.of(gradients)
     n = float(fitted.people.sum())
-    weight = float((fitted.people * fitted.person_weight).sum())
+    weight = float((fitted.people * fitted.data.person_weight).sum())
     missing = fitted.data.missing[sample]
     return Estimates(keys, estimate, error, freedom, estimable, n, weight, missing)
 

@@ -253,7 +253,7 @@ def _approximated(full: Fit, reduced: Fit, cluster: Integers, is_slope: Array) -
     present = np.flatnonzero(typical.people)
     for run in chunks(len(present)):
         units = present[run]
-        scores = typical.scores_along(root, units)[:, 0] * typical.person_weight[units, None]
+        scores = typical.scores_along(root, units)[:, 0] * typical.data.person_weight[units, None]
         totals += (np.arange(len(sizes))[:, None] == cluster[units]) * people[units] @ scores
         meat += scores.T * (factor[cluster[units]] * people[units]) @ scores
     meat -= totals.T * (factor / sizes) @ totals

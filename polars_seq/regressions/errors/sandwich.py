@@ -89,7 +89,7 @@ class Sandwich:
             bounds = np.concatenate(
                 [model.leverage_bound(units[run]) for run in chunks(len(units))]
             )
-            self._bounds = bounds * model.people * model.person_weight
+            self._bounds = bounds * model.people * model.data.person_weight
         n_strata = 1 if survey.stratum_sizes is None else len(survey.stratum_sizes)
         self._analysed = np.zeros(n_strata)
         for batch in self._batches(1):
@@ -138,7 +138,7 @@ class Sandwich:
         return np.asarray(self._bounds[batch.units].sum(axis=1) > _LIGHT)
 
     def _scores(self, batch: _Batch) -> Floats:
-        weight = batch.people * self.model.person_weight[batch.units]
+        weight = batch.people * self.model.data.person_weight[batch.units]
         runs = batch.read(partial(self.model.scores_along, self.model.root), weight)
         return np.asarray(sum(run.sum(axis=1) for run in runs))
 
@@ -174,7 +174,7 @@ class Sandwich:
         """Return the groups whose L matters, its eigenvalues, and orthogonal rows A: L = AᵀA."""
         root = self.model.root
         is_wide = batch.units.shape[1] * self._n_rows <= root.shape[1]
-        multiples = np.sqrt(batch.people * self.model.person_weight[batch.units])
+        multiples = np.sqrt(batch.people * self.model.data.person_weight[batch.units])
         runs = batch.read(partial(self.model.information_along, root), multiples, at_once=is_wide)
         if is_wide:  # S Sᵀ is then smaller than L = Sᵀ S, and has the same eigenvalues.
             rows = next(runs)
@@ -207,7 +207,7 @@ class Sandwich:
             sampled = light[::_THINNING]
             times[sampled] = len(light) / max(len(sampled), 1)
             batch = whole.counting(times)
-            multiples = np.sqrt(batch.people * self.model.person_weight[batch.units])
+            multiples = np.sqrt(batch.people * self.model.data.person_weight[batch.units])
             runs = batch.read(information, multiples)
             added = np.asarray(sum(np.einsum("gad,gad->gd", run, run) for run in runs))
             total += batch.copies @ added

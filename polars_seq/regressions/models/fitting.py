@@ -49,10 +49,6 @@ class Fit:
         """The R for which R Rᵀ is the inverse information of the flattened coefficients."""
         return self.unwhitening @ square_root(self.inverse_information)
 
-    @property
-    def person_weight(self) -> Floats:
-        return self.data.person_weight
-
     @cached_property
     def estimable(self) -> Array:
         return self.determines(np.eye(self.coefficients.size))
@@ -174,7 +170,7 @@ class Fit:
     def residual_squares(self) -> float:
         """A linear model's weighted sum of squared residuals."""
         residuals = self.data.response - self._by_pattern[0, self.data.pattern]
-        return float((self.people * self.person_weight) @ residuals**2)
+        return float((self.people * self.data.person_weight) @ residuals**2)
 
     def _replicated(self, replicates: Replicates, rank: int) -> Variance:
         data = self.data
