@@ -6,13 +6,13 @@ import polars as pl
 from polars_seq.core.errors import SeqError, check_choice
 from polars_seq.core.frames import optional_columns
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
+from polars_seq.regressions.averages import ZERO_PROBABILITY, Population, populations_of
 from polars_seq.regressions.errors.survey import Errors, ReplicateScale, SurveyColumns
 from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.estimates import check_key_names, confidence_level
 from polars_seq.regressions.models.fitting import Fit, fit_samples
 from polars_seq.regressions.observations import Family, Reference, observe
 from polars_seq.regressions.pooling import pooled_estimates
-from polars_seq.regressions.predictions import ZERO_PROBABILITY, Population, populations_of
 from polars_seq.regressions.regression import estimate_keys, estimates_of, warn_of_unestimable
 from polars_seq.stats.pooling import pooled_by
 

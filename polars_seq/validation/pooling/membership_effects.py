@@ -7,11 +7,11 @@ import numpy as np
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.typing import Floats, Integers
+from polars_seq.regressions.averages import populations_of
 from polars_seq.regressions.errors.variance import GRADIENT_TOLERANCE
 from polars_seq.regressions.marginal import effects_in
 from polars_seq.regressions.models.fitting import fit
 from polars_seq.regressions.observations import Observations
-from polars_seq.regressions.predictions import populations_of
 
 
 def effect_names(data: Observations) -> list[str]:
