@@ -222,3 +222,10 @@ def test_a_category_that_is_all_in_one_cluster_gets_no_narrow_interval():
     frame = two_chains(200, 100).with_columns(g=(pl.col("truth") == 2) & (pl.col("id") < 100))
     slope = frame.seq.markov_mixture(2, covariates="g", starts=1).coefficients.row(1, named=True)
     assert slope["std_error"] is None or slope["std_error"] > 10
+
+
+@pytest.mark.parametrize("method", ["markov_mixture", "hmm"])
+def test_subgroups_are_refused_by_name(method):
+    careers = ps.datasets.careers(20, periods=12)
+    with pytest.raises(ps.SeqError, match=r"has no by=.*partition_by"):
+        getattr(careers.seq, method)(2, by="education")

@@ -100,6 +100,7 @@ _ELSEWHERE = {
     "weighted": _WEIGHTS,
     "sm": "Substitution costs are costs=, in om() and distance().",
     "group": "Groups are by=, in the methods that split their result. Here, filter the rows.",
+    "by": "To analyse groups apart, call it on each frame of df.partition_by('column').",
     "with_missing": "It is missing='state', in the methods that take it.",
     "refseq": "Distances to a reference come from df.seq.distance_to().",
     "gaps": "Gaps are kept. To delete them, pass missing='drop' when measuring.",
