@@ -10,7 +10,7 @@ from polars_seq.core.errors import check_choice, whole_number
 from polars_seq.core.frames import one_column
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
-from polars_seq.discrepancies.discrepancy import load_covariates, with_sizes
+from polars_seq.discrepancies.discrepancy import load_covariates, warn_if_circular, with_sizes
 from polars_seq.discrepancies.permuting import (
     group_correction,
     narrow_labels,
@@ -45,7 +45,8 @@ def compare_groups(
     Returns ``distance, term, lrt, delta_bic, bayes_factor, p_value, df`` for each distance, then
     ``n, weight, sampled, n_tested`` as in `discrepancy`. With SS the weighted sum of the squared
     distances to a centre, ``lrt`` is n log(SS around everyone's centre / SS around the groups'),
-    and ``delta_bic`` is ``lrt`` less ``df`` log n. Above 0 it favours a difference.
+    and ``delta_bic`` is ``lrt`` less ``df`` log n. Above 0 it favours a difference. Under sampling
+    weights read ``adjusted_delta_bic``, that of a sample smaller by Kish's design effect.
 
     Parameters
     ----------
@@ -77,6 +78,7 @@ def compare_groups(
     cases = cases.sample(sample, seed)
     groups = cases.groups[by]
     variable_of(groups.levels, categorical=True)
+    warn_if_circular(frame, cases, permutations)
     df = len(groups) - 1
     rows = []
     for name, view in cases.views.items():
@@ -92,7 +94,10 @@ def compare_groups(
         p_value = _p_value(cases, name, groups.codes, squared, permutations, seed)
         rows.append((name, by, lrt, delta_bic, bayes_factor, p_value, df))
     names = ["distance", "term", "lrt", "delta_bic", "bayes_factor", "p_value", "df"]
-    return with_sizes(pl.DataFrame(rows, names, orient="row"), cases, permutations)
+    table = with_sizes(pl.DataFrame(rows, names, orient="row"), cases, permutations)
+    effect = float(cases.self_weight.sum() / cases.weight.sum())
+    adjusted = pl.col("lrt") / effect - df * np.log(cases.n / effect)
+    return table.with_columns(adjusted_delta_bic=adjusted)
 
 
 def _log_ratio(

@@ -46,8 +46,8 @@ def typical_states(
     Parameters
     ----------
     by
-        One or several columns of groups. If they are clusters of these same sequences, the p-values
-        mean nothing.
+        One or several columns of groups. Clusters of these same sequences always have typical
+        states: those describe them, and are no evidence of types.
     sequence, missing
         As in `state_distribution`.
     permutations

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.columns.adding import add_columns, check_free
+from polars_seq.core.columns.lineage import derived_from
 from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
 from polars_seq.core.frames import one_column
 from polars_seq.core.typing import AnyFrame, Columns, Frame
@@ -69,6 +70,7 @@ def discrepancy(
     permutations = whole_number("permutations", permutations, minimum=0)
     formula = covariate_terms(frame, "by", by)
     cases = load_covariates(frame, distance, formula.covariates).sample(sample, seed)
+    warn_if_circular(frame, cases, permutations)
     options = {"squared": squared, "permutations": permutations, "seed": seed}
     first, *others = (factor for term in formula.terms for factor in term)
     categorical = categorical_columns(frame, formula, ["cluster"])
@@ -87,6 +89,17 @@ def load_covariates(frame: AnyFrame, distance: Columns | None, covariates: Seque
     if both := [name for name in covariates if name in names]:
         raise SeqError(f"{both[0]!r} is a distance column, so it cannot also be a covariate.")
     return load_aligned(frame, names, groups=covariates)
+
+
+def warn_if_circular(frame: AnyFrame, cases: Cases, permutations: int) -> None:
+    """Warn of a test of groups that were formed to differ in the very distances tested."""
+    made = derived_from(frame, cases.views) if permutations else set()
+    if circular := [name for name in cases.groups if name in made]:
+        warn(
+            f"{listing(circular)} was made from the same distances, so its groups must differ, "
+            "and a small p-value is no evidence of types. For that, use null_test(). To describe "
+            "the groups without a test, pass permutations=0."
+        )
 
 
 def _one_factor(cases: Cases, by: str, options: dict[str, Any]) -> pl.DataFrame:

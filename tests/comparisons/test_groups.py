@@ -53,6 +53,24 @@ def test_three_groups_match_a_naive_enumeration(seed, squared):
     assert_allclose(found["p_value"], np.mean(null >= lrt - 1e-9))
 
 
+def test_the_adjusted_bic_is_that_of_the_effective_sample():
+    frame = ps.datasets.careers(100, periods=24).with_columns(w=np.tile([1, 3], 50)).seq.om()
+    for kind, effect in [("frequency", 1), ("sampling", 1.25)]:
+        found = frame.seq.weighted("w", kind=kind).seq.compare_groups("education", permutations=0)
+        expected = found["lrt"] / effect - np.log(found["n"] / effect)
+        assert_allclose(found["adjusted_delta_bic"], expected)
+
+
+@pytest.mark.parametrize("method", ["compare_groups", "discrepancy"])
+def test_a_test_of_clusters_on_their_own_distance_warns(method):
+    frame = ps.datasets.careers(100, periods=24).seq.om().seq.pam(3)
+    test = getattr(frame.seq, method)
+    with pytest.warns(ps.SeqWarning, match="no evidence of types"):
+        test("cluster", permutations=19)
+    assert test("cluster", permutations=0)["p_value"].item() is None
+    assert test("education", permutations=19)["p_value"].item() > 0
+
+
 def test_many_sequences_are_sampled_and_the_evidence_is_the_samples(monkeypatch):
     frame = ps.datasets.careers(400, periods=24).seq.om()
     exact = frame.seq.compare_groups("education", permutations=0)

@@ -16,6 +16,7 @@ from benchmarks.calibration.suites.discrepancies import (
 )
 
 _BIC = "`compare_groups`: ΔBIC is above 2"
+_ADJUSTED = "`compare_groups`: the adjusted ΔBIC is above 2"
 _COMPARED = "`compare_groups`: p-value"
 _TYPICAL = "`typical_states` finds any"
 _BOUND = "The same, by Bonferroni"
@@ -48,6 +49,23 @@ for description, (share, weigh) in SAMPLES.items():
         replications=30,
         quick=2,
     )(partial(trial, True))
+
+
+def bic_under_uneven_weights(effect, generator):
+    frame = sample_of(generator, 0.5, lambda *_: generator.lognormal(0, 1.2, 120), effect=effect)
+    compared = frame.seq.distance("lcs").seq.compare_groups("group", permutations=0)
+    return {_ADJUSTED: compared["adjusted_delta_bic"][0] > 2, _BIC: compared["delta_bic"][0] > 2}
+
+
+for effect, words, required in [
+    (False, "", AT_MOST_LEVEL),
+    (True, ". Power: the group is mostly of one type", Required()),
+]:
+    design(
+        f"Two equal groups, random weights (log-SD 1.2){words}",
+        {_ADJUSTED: required, _BIC: Required()},
+        quick=3,
+    )(partial(bic_under_uneven_weights, effect))
 
 
 def among_many(effect, generator, n=21_000):
