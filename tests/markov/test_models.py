@@ -134,7 +134,7 @@ CHAIN = {"initial": [0.5, 0.5], "transition": np.eye(2)}
         ("markov_mixture", 0, {}, "k must be a whole number"),
         ("markov_mixture", 4, {}, "more than the 3 distinct"),
         ("markov_mixture", 1, {"covariates": "x"}, "k of 2 or more"),
-        ("markov_mixture", 2, {"covariates": "cluster ~ x"}, "only the terms"),
+        ("markov_mixture", 2, {"covariates": "cluster ~ x"}, "covariates only"),
         ("markov_mixture", 2, {"covariates": "y"}, "no column 'y'"),
         ("markov_mixture", 2, {"name": "seq", "overwrite": True}, "which the model needs"),
         ("markov_mixture", 1, {"start": CHAIN, "starts": 3}, "Give one"),
