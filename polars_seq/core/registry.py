@@ -21,6 +21,8 @@ Item = TypeVar("Item")
 MOST_BYTES = 256_000_000
 # However large they are, since a frame may be on its way back from pandas or DuckDB.
 _ALWAYS_KEPT = 4
+# Colab has pyarrow 18, which cannot build polars's layout of text from buffers.
+_LACKS_VIEWS = int(pa.__version__.split(".")[0]) < 19
 
 
 def bytes_allowed() -> int:
@@ -118,12 +120,15 @@ def tied(column: pl.Series, *owners: object) -> pl.Series:
     """
     if column.dtype.is_nested() or column.dtype in (pl.Categorical, pl.Null) or column.is_empty():
         return column
-    # Only text is copied by this, which frees it from its earlier owners.
-    array = column.to_physical().rechunk().to_arrow()
-    *buffers, values = array.buffers()
-    tie = registry.ties[values.address] = _Tie(values, owners)
-    buffers.append(pa.foreign_buffer(values.address, values.size, tie))
-    shared = pa.Array.from_buffers(array.type, len(array), buffers, offset=array.offset)
+    array = column.to_physical().rechunk().to_arrow() if _LACKS_VIEWS else _as_arrow(column)
+    validity, *buffers = array.buffers()
+    if column.dtype == pl.String:  # A copy, so that a column's earlier owners are let go.
+        validity = None if validity is None else pa.py_buffer(validity.to_pybytes())
+        buffers = [pa.py_buffer(buffer.to_pybytes()) for buffer in buffers]
+    for place, buffer in enumerate(buffers):
+        tie = registry.ties[buffer.address] = _Tie(buffer, owners)
+        buffers[place] = pa.foreign_buffer(buffer.address, buffer.size, tie)
+    shared = pa.Array.from_buffers(array.type, len(array), [validity, *buffers], -1, array.offset)
     # Given the array itself, polars would first import all of Arrow's compute functions.
     capsule: Any = SimpleNamespace(__arrow_c_array__=shared.__arrow_c_array__)
     result = pl.Series(capsule).alias(column.name)
@@ -132,7 +137,11 @@ def tied(column: pl.Series, *owners: object) -> pl.Series:
 
 def owners_of(column: pl.Series) -> list[object]:
     """Return what a column's memory is tied to. That of an equal copy is tied to nothing."""
-    # The newest level passes polars's own layout of text as it is.
-    array = column.to_physical().rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
-    ties = (registry.ties.get(buffer.address) for buffer in array.buffers() if buffer is not None)
+    buffers = (buffer for buffer in _as_arrow(column).buffers() if buffer is not None)
+    ties = (registry.ties.get(buffer.address) for buffer in buffers if buffer.size)
     return [owner for tie in ties if tie is not None for owner in tie.owners]
+
+
+def _as_arrow(column: pl.Series) -> Any:
+    # The newest level passes polars's own layout of text as it is.
+    return column.to_physical().rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
