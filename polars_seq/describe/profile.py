@@ -42,6 +42,9 @@ class Profile:
         self.n_states = len(self.alphabet) + self.keeps_missing
         self.length = self.spells.lengths if self.keeps_missing else self.spells.observed
         self.n_spells: Integers = np.diff(self.spells.offsets)
+        # By `unvisited`.
+        self._variances: dict[bool, Floats] = {}
+        self._turbulences: dict[bool, Floats] = {}
 
     def result(self, values: Array | pl.Series) -> pl.Series:
         """Return a value for each row as a column, with nulls for people without data."""
@@ -153,7 +156,10 @@ class Profile:
         return self.total(np.square(self.spells.durations, dtype=np.float64))
 
     def duration_variance(self, *, unvisited: bool = False) -> Floats:
-        return _variance(self._n_durations(unvisited), self.length, self._squared_durations)
+        if unvisited not in self._variances:
+            n = self._n_durations(unvisited)
+            self._variances[unvisited] = _variance(n, self.length, self._squared_durations)
+        return self._variances[unvisited]
 
     @cached_property
     def _subsequences(self) -> tuple[Floats, Integers]:
@@ -173,12 +179,14 @@ class Profile:
 
         It is largest, v_max, when all spells but one last one period.
         """
+        if unvisited in self._turbulences:
+            return self._turbulences[unvisited]
         zeros = self.n_states - np.minimum(self.n_spells, 2) if unvisited else 0
         most_uneven = self.n_transitions + (self.length - self.n_transitions) ** 2
         largest = _variance(self.n_spells + zeros, self.length, most_uneven)
         evenness = (largest + 1) / (self.duration_variance(unvisited=unvisited) + 1)
         factors, powers = self._subsequences
-        return np.asarray(np.log2(factors * evenness) + powers)
+        return self._turbulences.setdefault(unvisited, np.log2(factors * evenness) + powers)
 
     def normalized_turbulence(self, periods: int, *, unvisited: bool = False) -> Floats:
         """Scale by the turbulence of cycling through the alphabet for so many periods."""
