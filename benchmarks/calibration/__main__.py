@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+import time
 from pathlib import Path
 
 from benchmarks.calibration.harness import load_suites, measure
@@ -47,12 +48,14 @@ def main():
         heading, designs = suites[name]
         print(f"\n## {heading}\n\n{HEADER}")
         lines = [HEADER]
+        start = time.process_time()
         for design in (each for each in designs if options.only in each.description):
             rates = measure(design, options.replications or design.replications)
             all_hold &= all(rate.holds for rate in rates)
             rows = "\n".join(table_rows(design, rates))
             lines.append(rows)
             print(rows, flush=True)
+        print(f"\n{time.process_time() - start:.0f} s of processor time", flush=True)
         if options.write:
             write_table(heading, "\n".join(lines) + "\n")
     sys.exit(not all_hold)

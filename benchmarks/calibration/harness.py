@@ -23,6 +23,8 @@ class Required:
     high: float = 1.0
 
     def __str__(self):
+        if self.low == 1:
+            return "100%"
         if self.low and self.high < 1:
             return f"{100 * self.low:g} to {100 * self.high:g}%"
         if self.low:

@@ -8,15 +8,18 @@ from benchmarks.calibration.suites import typologies
 from benchmarks.calibration.suites.typologies import NO_TYPES, SEVERAL_TYPES, TIMING, TYPES, plain
 
 
+def default_choice(codes, generator):
+    # Stopping early saves time, and changes neither the verdict nor a k that has evidence.
+    return plain(generator, codes).seq.null_test(stop_early=True).seq.choose_k()
+
+
 def no_types(simulate, generator):
-    # Stopping early saves time, and cannot change this verdict.
-    table = plain(generator, simulate(generator)).seq.null_test(stop_early=True)
-    return {"No evidence of types": not table.seq.choose_k().beats_null}
+    return {"No evidence of types": not default_choice(simulate(generator), generator).beats_null}
 
 
 def some_types(simulate, generator):
     codes, k = simulate(generator)
-    choice = plain(generator, codes).seq.null_test().seq.choose_k()
+    choice = default_choice(codes, generator)
     return {"Evidence of types": choice.beats_null, "The right k": choice.k == k}
 
 
@@ -27,15 +30,15 @@ def rejects(method, generator):
 
 
 for description, simulate in typologies.WITHOUT_TYPES.items():
-    design(description, NO_TYPES, replications=10, quick=0)(partial(no_types, simulate))
+    design(description, NO_TYPES, replications=50, quick=0)(partial(no_types, simulate))
 
 for description, simulate, replications in [
-    (SEVERAL_TYPES, typologies.several_types, 30),
-    (TIMING.format(12), partial(typologies.two_timings, 12), 10),
+    (SEVERAL_TYPES, typologies.several_types, 100),
+    (TIMING.format(12), partial(typologies.two_timings, 12), 50),
 ]:
     design(description, TYPES, replications=replications, quick=0)(partial(some_types, simulate))
 
-for method, replications in (("ward", 200), ("pam", 40)):
+for method, replications in (("ward", 200), ("pam", 100)):
     design(
         f"`null_test(method={method!r}, replicates=19)` on a chain of 100",
         {"Some p is 0.05 or less": Required(high=0.1)},
