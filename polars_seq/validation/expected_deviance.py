@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from polars_seq.clustering.around_medoids.medoids import find_medoids
 from polars_seq.core.errors import check_choice, whole_number
 from polars_seq.core.frames import one_column
 from polars_seq.core.groups import Groups, distinct_tuples
@@ -29,6 +30,8 @@ _FAR_OUT_BY_CHANCE = 1 / 108
 LEVEL = 0.025
 """At which the shares that are deviant and far out are each tested: half of 5%."""
 _FEWEST_BEFORE_STOPPING = 10
+# Where this share of the people are with their nearest medoid, the simulated ones are put there.
+_AROUND_MEDOIDS = 0.95
 
 
 def expected_deviance(
@@ -52,7 +55,8 @@ def expected_deviance(
     cluster is simulated from one Markov chain with its own transition rates in each period, then
     measured and flagged like the data. The chain is fitted without the cases that are *far out*:
     further from the medoid than three medians and Tukey's outer fence, both of their cluster and
-    of all cases, copies of medoids aside.
+    of all cases, copies of medoids aside. In clusters like PAM's, the simulated people too join
+    their nearest medoid.
 
     Returns a row for each ``flag`` and for ``far_out``: the people ``n`` whom it marks, of
     ``n_tested``, and their weighted ``share``; the ``expected`` share, with ``expected_low`` and
@@ -87,17 +91,21 @@ def expected_deviance(
     people = _a_unit_for_each(drawn.one_by_one())
     people.view.require_passes(n_replicates / len(people.groups[cluster]), "Simulating clusters")
     marks = _marks(cluster, rule, people)
-    chains = _ClusterChains(
-        sequences_of(entry, people.view.index),
-        people.groups[cluster].codes,
-        people.weight * ~marks[-1],
-    )
+    clusters = people.groups[cluster]
+    medoids = find_medoids(people.view, clusters, people.weight * ~marks[-1])
+    is_nearest = _with_nearest(people.view, medoids, clusters.codes) == clusters.codes
+    is_around_medoids = np.average(is_nearest, weights=people.weight) >= _AROUND_MEDOIDS
+    domains = sequences_of(entry, people.view.index)
+    chains = _ClusterChains(domains, clusters.codes, people.weight * ~marks[-1], medoids)
     cost_weight = people.weight if entry.weighted else np.ones(len(people))
 
     shares_of = partial(np.average, axis=1, weights=people.weight)
 
     def replicate(generator: np.random.Generator) -> Floats:
         simulated = _with_view(people, measure_again(entry, chains.draw(generator), cost_weight))
+        if is_around_medoids:
+            codes = _with_nearest(simulated.view, medoids, clusters.codes)
+            simulated = replace(simulated, groups={cluster: Groups(codes, clusters.levels)})
         return np.asarray(shares_of(_marks(cluster, rule, simulated)))
 
     outcomes = run_replicates(
@@ -145,6 +153,13 @@ def _with_view(people: Cases, view: View) -> Cases:
     return replace(people, views=dict.fromkeys(people.views, view))
 
 
+def _with_nearest(view: View, medoids: Integers, codes: Integers) -> Integers:
+    """Move those people to their nearest medoid's cluster who are further from their own."""
+    to_medoids = view.block(medoids)
+    moves = exceeds(to_medoids[codes, np.arange(len(codes))], to_medoids.min(axis=0))
+    return np.where(moves, to_medoids.argmin(axis=0), codes)
+
+
 def _marks(cluster: str, rule: Rule, people: Cases) -> Array:
     """Return a row for each of `FLAGS`, and a last one for being far out."""
     criteria = Criteria(people, cluster, rule.neighbors)
@@ -167,10 +182,13 @@ class _ClusterChains:
     """A Markov chain for each cluster, with other rates in each period.
 
     A *node* is a cluster, a period, and a state in each domain. A gap and having ended count as
-    states, so simulated people have gaps and lengths like those of their cluster.
+    states, so simulated people have gaps and lengths like those of their cluster. The people
+    who are `kept` have their own sequence in every draw.
     """
 
-    def __init__(self, domains: Sequence[Padded], cluster: Integers, weight: Floats) -> None:
+    def __init__(
+        self, domains: Sequence[Padded], cluster: Integers, weight: Floats, kept: Integers
+    ) -> None:
         self._cluster = cluster
         self._width = max(int(lengths.max()) for _, lengths in domains)
         fitted = weight > 0
@@ -184,6 +202,8 @@ class _ClusterChains:
         node, example = distinct_tuples([cluster[fitted][person], period, *cells])
         self._states = [each[example] for each in cells]
         paths = node.reshape(-1, self._width)
+        self._kept = kept
+        self._kept_paths = paths[np.cumsum(fitted)[kept] - 1]
         self._first = Frequencies(paths[:, 0], weight[fitted], cluster[fitted])
         self._next = Frequencies(
             paths[:, 1:].ravel(), weight[fitted].repeat(self._width - 1), paths[:, :-1].ravel()
@@ -194,5 +214,6 @@ class _ClusterChains:
         for _ in range(self._width - 1):
             nodes.append(self._next.draw(generator, nodes[-1]))
         paths = np.column_stack(nodes)
+        paths[self._kept] = self._kept_paths
         simulated = (states[paths] for states in self._states)
         return [(np.maximum(cells - 1, 0), (cells > 0).sum(axis=1)) for cells in simulated]

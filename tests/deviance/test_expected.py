@@ -39,6 +39,14 @@ def test_the_expected_share_is_that_of_new_samples_from_the_same_types():
     assert table["far_out"]["p_value"] > 0.05
 
 
+def test_clusters_cut_from_one_type_expect_what_they_flag():
+    codes = generators.spells(np.random.default_rng(0), 400, [0, 1, 2], sd=4)
+    table = by_flag(
+        generators.frame_of(work=codes).seq.om().seq.pam(4).seq.expected_deviance(replicates=19)
+    )
+    assert table["deviant"]["expected"] == pytest.approx(table["deviant"]["share"], abs=0.035)
+
+
 def test_planted_cases_are_far_out_and_stay_out_of_the_simulation():
     far_out = by_flag(types(15).seq.expected_deviance(replicates=39))["far_out"]
     assert far_out["n"] == 15
@@ -50,9 +58,10 @@ def test_a_chain_keeps_each_clusters_weighted_shares_and_lengths():
     codes = np.tile([[0, 0, 1], [0, 1, 9], [2, 2, 2]], (2000, 1))
     lengths = np.tile([3, 2, 3], 2000)
     cluster = np.tile([0, 0, 1], 2000)
-    chains = _ClusterChains([(codes, lengths)], cluster, np.tile([3.0, 1, 1], 2000))
+    chains = _ClusterChains([(codes, lengths)], cluster, np.tile([3.0, 1, 1], 2000), [1, 2])
     ((drawn, drawn_lengths),) = chains.draw(np.random.default_rng(0))
     assert (drawn[cluster == 1] == 2).all()
+    assert drawn[1, :2].tolist() == [0, 1]
     assert (drawn[cluster == 0, 1] == 1).mean() == pytest.approx(0.25, abs=0.03)
     assert ((drawn[:, 1] == 1) == (drawn_lengths == 2)).all()
 
