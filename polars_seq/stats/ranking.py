@@ -1,4 +1,4 @@
-"""Ranking a view's distances exactly: its pairs in order, their histogram and average ranks."""
+"""Ranking a view's distances exactly: their histogram and average ranks."""
 
 import tempfile
 from collections.abc import Iterator
@@ -10,127 +10,12 @@ import numpy as np
 from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError
 from polars_seq.core.jit import kernel
-from polars_seq.core.typing import Array, Block, Floats, Integers
+from polars_seq.core.typing import Array, Block, Floats
 from polars_seq.matrices.scratch import scratch_folder, working_array
-from polars_seq.matrices.tasks import run_tasks
-from polars_seq.matrices.view import View, map_panels
+from polars_seq.matrices.view import View
+from polars_seq.stats.sorted_pairs import SortedPairs, map_sorted_pairs
 
-# A float32 that is not negative sorts as its bits do. A bin is all the values that differ only
-# in these low bits.
-_BIN_BITS = 14
-_N_BINS = 2 ** (31 - _BIN_BITS)
-_MAGNITUDE = 0x7FFFFFFF  # Without the sign, -0.0 is 0.0.
-# However little memory there is, the matrix is read about this often at most; the keys then go
-# to a working file.
-_MOST_RANGES = 48
-_KEYS_AT_ONCE = 2**27
-_KEYS_FOR_ONE_THREAD = 2**19
-_DESCRIPTION = "Ranking the distances"
 _PIECE = 2**18
-
-
-@dataclass(frozen=True)
-class SortedPairs:
-    """The pairs i < j in one range of distances, ordered by distance, then i, then j.
-
-    Each key is ``(bits - low) << 2 * width | i << width | j``, where `bits` are those of the
-    float32 distance. Equal distances are never split between two ranges.
-    """
-
-    keys: Array
-    low: int
-    width: int
-
-
-def sorted_pairs(view: View) -> Iterator[SortedPairs]:
-    """Yield all the pairs in increasing order. Each range's keys are overwritten by the next."""
-    width = max(1, (len(view) - 1).bit_length())
-    ranges = _ranges(view, width)
-    buffer = working_array((max(count for _, _, count in ranges),), np.uint64)
-    for low, high, count in ranges:
-        keys = buffer[:count]
-        filled = 0
-        packer = partial(_panel_keys, low=low, high=high, width=width)
-        for found in map_panels(packer, view, description=_DESCRIPTION, upper=True):
-            keys[filled : filled + len(found)] = found
-            filled += len(found)
-        _sort_on_threads(keys)
-        yield SortedPairs(keys, low, width)
-
-
-def _ranges(view: View, width: int) -> list[tuple[int, int, int]]:
-    """Return ranges of bits, with their numbers of pairs, that fit the memory and the key."""
-    n_pairs = len(view) * (len(view) - 1) // 2
-    capacity = settings().memory_limit // 16
-    if view.is_stored:  # Another pass is then cheaper than a larger sort.
-        capacity = min(capacity, _KEYS_AT_ONCE)
-    capacity = max(capacity, n_pairs // _MOST_RANGES, 1)
-    most_bins = 2 ** (64 - 2 * width - _BIN_BITS)
-    if n_pairs <= capacity and most_bins >= _N_BINS:
-        return [(0, 2**31, n_pairs)]
-    view.require_passes((2 + n_pairs // capacity) / 2, _DESCRIPTION)
-    counts = np.zeros(_N_BINS, dtype=np.int64)
-    for bins, found in map_panels(_panel_counts, view, description=_DESCRIPTION, upper=True):
-        counts[bins] += found
-    occupied = np.flatnonzero(counts)
-    before = np.concatenate([[0], np.cumsum(counts[occupied])])
-    ranges = []
-    first = 0
-    while first < len(occupied):
-        fitting = int(np.searchsorted(before, before[first] + capacity, side="right")) - 1
-        spanned = int(np.searchsorted(occupied, occupied[first] + most_bins))
-        stop = max(first + 1, min(fitting, spanned))
-        low = int(occupied[first]) << _BIN_BITS
-        high = int(occupied[stop - 1] + 1) << _BIN_BITS
-        ranges.append((low, high, int(before[stop] - before[first])))
-        first = stop
-    return ranges
-
-
-def _panel_counts(start: int, block: Block) -> tuple[Integers, Integers]:
-    counts = np.zeros(_N_BINS, dtype=np.uint32)
-    _count_bins(block.view(np.uint32), start, counts)
-    bins = np.flatnonzero(counts != 0)
-    return bins, counts[bins].astype(np.int64)
-
-
-def _panel_keys(start: int, block: Block, *, low: int, high: int, width: int) -> Array:
-    keys = np.empty(len(block) * (block.shape[1] - start), dtype=np.uint64)
-    count = _pack(block.view(np.uint32), start, low, high, width, keys)
-    return keys[:count] if 2 * count > len(keys) else keys[:count].copy()
-
-
-def _sort_on_threads(keys: Array) -> None:
-    parts = [keys]
-    while len(parts) < settings().threads and len(parts[0]) > _KEYS_FOR_ONE_THREAD:
-        run_tasks([partial(part.partition, len(part) // 2) for part in parts], _DESCRIPTION)
-        parts = [half for part in parts for half in np.split(part, [len(part) // 2])]
-    run_tasks([part.sort for part in parts], _DESCRIPTION)
-
-
-@kernel
-def _count_bins(bits: Array, start: int, counts: Array) -> None:
-    for row in range(len(bits)):
-        above = bits[row, start + row + 1 :]
-        for column in range(len(above)):
-            counts[np.uint32((above[column] & _MAGNITUDE) >> _BIN_BITS)] += 1
-
-
-@kernel
-def _pack(bits: Array, start: int, low: int, high: int, width: int, keys: Array) -> int:
-    count = np.uint64(0)
-    span = np.uint64(high - low)
-    shift = np.uint64(2 * width)
-    for row in range(len(bits)):
-        i = start + row
-        above = bits[row, i + 1 :]
-        first_pair = (i << width) + i + 1
-        for column in range(len(above)):
-            # Always writing, and advancing only for a pair in range, needs no branch.
-            offset = np.uint64((above[column] & _MAGNITUDE) - low)
-            keys[count] = offset << shift | np.uint64(first_pair + column)
-            count += np.uint64(offset < span)
-    return np.int64(count)  # type: ignore[return-value]
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +52,8 @@ def histogram(view: View, weight: Floats, zero_weight: float = 0.0) -> Floats:
     `zero_weight` is added: the weight of the pairs within units. A histogram that is large beside
     the memory limit is mapped from a file.
     """
-    pieces = _pieces(view, np.array(weight, dtype=np.float64), float(zero_weight))
+    rows_of = partial(_bucket_rows, np.array(weight, dtype=np.float64), float(zero_weight))
+    pieces = map_sorted_pairs(rows_of, view)
     allowance = settings().memory_limit // 16  # Several are held at once, one for each domain.
     kept = []
     for piece in pieces:
@@ -190,18 +76,18 @@ def average_ranks(view: View, weight: Floats, zero_weight: float = 0.0) -> Ranks
     return Ranks(total, table, words, shift, base)
 
 
-def _pieces(view: View, weight: Floats, zero_weight: float) -> Iterator[Floats]:
-    """Yield the histogram's rows. The last row stays open, as the next keys may add to it."""
+def _bucket_rows(weight: Floats, zero_weight: float, pairs: SortedPairs) -> Floats:
+    """Return a bucket's rows of the histogram. Going by pieces spares room for all its keys."""
     last = np.array([0.0, zero_weight])
-    for pairs in sorted_pairs(view):
-        for start in range(0, len(pairs.keys), _PIECE):
-            keys = pairs.keys[start : start + _PIECE]
-            rows = np.empty((len(keys) + 1, 2))
-            rows[0] = last
-            closed = _add_up(keys, pairs.low, pairs.width, weight, rows)
-            last = rows[closed]
-            yield rows[:closed].copy()
-    yield last[None]
+    pieces = []
+    for start in range(0, len(pairs.keys), _PIECE):
+        keys = pairs.keys[start : start + _PIECE]
+        rows = np.empty((len(keys) + 1, 2))
+        rows[0] = last
+        closed = _add_up(keys, pairs.low, pairs.width, weight, rows)
+        last = rows[closed]
+        pieces.append(rows[:closed].copy())
+    return np.vstack([*pieces, last])[0 if pairs.is_first else 1 :]
 
 
 def _mapped(first: list[Floats], others: Iterator[Floats]) -> Floats:

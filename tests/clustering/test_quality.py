@@ -1,6 +1,7 @@
 """The criteria of a partition's quality, against R and their definitions."""
 
 import json
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from scipy.spatial.distance import squareform
 
 import polars_seq as ps
 from polars_seq.matrices.matrix import Matrix
+from polars_seq.stats import sorted_pairs
 from tests.support import (
     FIXTURES,
     all_reference_cases,
@@ -113,7 +115,8 @@ def test_criteria_equal_their_definitions_on_repeated_rows(n, seed, n_values):
     partitions = {f"p{i}": rng.integers(0, 1 + i % 6, n) for i in range(18)}
     frame = pl.DataFrame({"n": count, **partitions}).seq.with_matrix(square)
 
-    table = frame.seq.weighted("n", kind="frequency").seq.quality(list(partitions))
+    with mock.patch.object(sorted_pairs, "_BUCKET_KEYS", [3, 10**5][seed % 2]):
+        table = frame.seq.weighted("n", kind="frequency").seq.quality(list(partitions))
 
     rows = np.repeat(np.arange(n), count)
     for found, labels in zip(table.iter_rows(named=True), partitions.values(), strict=True):
@@ -170,7 +173,8 @@ def test_the_default_ks_stop_at_the_distinct_sequences():
     assert table["k"].to_list() == [2, 3, 2, 3]
 
 
-def test_order_storage_threads_and_memory_change_nothing():
+def test_order_storage_threads_and_memory_change_nothing(monkeypatch):
+    monkeypatch.setattr(sorted_pairs, "_BUCKET_KEYS", 500)
     frame = ps.datasets.careers(200, periods=20, seed=74).seq.om(store=False)
     frame = frame.with_columns(w=np.random.default_rng(0).random(200)).seq.weighted("w")
 
@@ -298,6 +302,7 @@ def test_many_groups_of_few_sequences_read_each_distance_once(monkeypatch):
 
 
 def test_pairs_of_sequences_rank_as_pairs_of_people_do(monkeypatch):
+    monkeypatch.setattr(sorted_pairs, "_BUCKET_KEYS", 50)
     rng = np.random.default_rng(1)
     frame = ps.datasets.careers(25, periods=8).seq.om(costs=2)[rng.integers(25, size=400)]
     frame = frame.with_columns(a=rng.integers(30, size=400), b=rng.integers(2, size=400), one=1)

@@ -1,5 +1,7 @@
 """Histograms and ranks of distances, against counting and SciPy."""
 
+from unittest import mock
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,7 @@ from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 import polars_seq as ps
-from polars_seq.stats import ranking
+from polars_seq.stats import sorted_pairs
 from polars_seq.stats.cases import load_cases
 from polars_seq.stats.ranking import average_ranks, histogram
 
@@ -35,7 +37,10 @@ def test_weights_and_ranks_equal_counting(n, kind, seed, capped):
     view, weight = view_of(squareform(distances)), rng.integers(0, 4, n) / 2
     values, weights = np.append(distances, 0), np.append(weight[i] * weight[j], 2.5)
 
-    with ps.Config(memory_limit=1000 if capped and kind != "wide" else "1GB"):
+    with (
+        ps.Config(memory_limit=1000 if capped and kind != "wide" else "1GB"),
+        mock.patch.object(sorted_pairs, "_BUCKET_KEYS", [5, 10**5][seed % 2]),
+    ):
         table, ranks = histogram(view, weight, 2.5), average_ranks(view, weight, 2.5)
 
     assert table.tolist() == [[v, weights[values == v].sum()] for v in np.unique(values)]
@@ -58,7 +63,7 @@ def test_ranks_of_distinct_sequences_equal_scipys_on_all_the_rows():
 def test_settings_change_nothing(config, monkeypatch):
     frame = ps.datasets.careers(200, periods=30, seed=71)
     weight = np.random.default_rng(0).random(200)
-    monkeypatch.setattr(ranking, "_KEYS_FOR_ONE_THREAD", 100)
+    monkeypatch.setattr(sorted_pairs, "_BUCKET_KEYS", 100)
     monkeypatch.setattr("polars_seq.stats.ranking._PIECE", 37)
     view = load_cases(frame.seq.om(store=False), None).view
     with ps.Config(**config):
@@ -69,7 +74,8 @@ def test_settings_change_nothing(config, monkeypatch):
 
 def test_ranges_narrow_when_positions_need_more_of_the_key():
     distances = DRAWS["wide"](np.random.default_rng(0), 45).astype(np.float32)
-    ranges = ranking._ranges(view_of(squareform(distances)), 20)
+    passes = sorted_pairs._passes(view_of(squareform(distances)), 20)
+    ranges = [(edges[0] << 14, edges[-1] << 14, count) for edges, count in passes]
     assert all(high - low <= 2 ** (64 - 2 * 20) for low, high, _ in ranges)
     bits = distances.view(np.uint32)
     assert [count for *_, count in ranges] == [

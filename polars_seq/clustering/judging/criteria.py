@@ -1,8 +1,7 @@
 """The ten criteria of a partition's quality, for many partitions on one distance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,22 +9,24 @@ import polars as pl
 from polars_seq.core.jit import kernel
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.cluster_sums import ClusterSums, cluster_sums
 from polars_seq.stats.f_ratios import finite
 from polars_seq.stats.pair_sums import Grouping
-from polars_seq.stats.ranking import SortedPairs, sorted_pairs
+from polars_seq.stats.sorted_pairs import SortedPairs, map_sorted_pairs
 
 _LANES = 16
 # From this many units for each sequence, it is quicker to sort the pairs of sequences.
 _UNITS_PER_SEQUENCE = 3
 _KEYS_AT_ONCE = 2**14
 # Each partition's tallies. The run is the pairs met so far at the current distance.
-_WITHIN_IN_RUN, _BETWEEN_BELOW, _DISCORDANT, _TIED = range(4)
+_N_TALLIES = 5
+_WITHIN_IN_RUN, _WITHIN_BELOW, _BETWEEN_BELOW, _DISCORDANT, _TIED = range(_N_TALLIES)
 # The last distance, the weight of its run, the weight and the sum so far, and the next mark.
 _Position = tuple[float, float, float, float, int]
+_Tally = tuple[Floats, _Position]
+_NO_MARKS = np.array([np.inf])
 
 
 @dataclass(frozen=True)
@@ -113,14 +114,20 @@ def _rank_criteria(view: View, partitions: Sequence[ClusterSums]) -> Floats:
     else:
         view = distinct
         sweeps = [_SequenceSweep(batch, sequence) for batch in batches]
-    for pairs in sorted_pairs(view):
-        run_tasks([partial(sweep.advance, pairs) for sweep in sweeps], "Scoring the clusters")
+
+    def walk(pairs: SortedPairs) -> tuple[SortedPairs, list[_Tally]]:
+        return pairs, [sweep.walk(pairs) for sweep in sweeps]
+
+    for pairs, tallies in map_sorted_pairs(walk, view):
+        for sweep, tally in zip(sweeps, tallies, strict=True):
+            sweep.add(pairs, tally)
     return np.concatenate([sweep.criteria() for sweep in sweeps])
 
 
 class _Sweep:
     """A walk up the sorted pairs, with one partition in each vector lane.
 
+    Each bucket is walked by itself, on any thread, and its tally then added to those before it.
     Weights are shares of the total, and a pair i < j stands for both of its orders.
     """
 
@@ -138,31 +145,57 @@ class _Sweep:
         self.mark_order = np.argsort(marks)
         self.marks = np.append(marks[self.mark_order], np.inf)
         self.sum_at_mark = np.full(len(marks), np.nan)
-        # The walk starts with the pairs of each unit with itself, at distance 0.
-        selves = float(np.sum(self.weight**2) / 2)
-        self.tallies = np.zeros((4, _LANES))
-        self.tallies[_WITHIN_IN_RUN] = selves
-        self.position: _Position = (0.0, selves, selves, 0.0, 0)
+        self.selves_within = np.full(_LANES, np.sum(self.weight**2) / 2)
+        self.between, self.discordant, self.tied = np.zeros((3, len(partitions)))
+        self.reached = self.whole_sum = 0.0
+        self.mark = 0
 
-    def advance(self, pairs: SortedPairs) -> None:
-        self._walk(pairs, pairs.keys, None)
+    def walk(self, pairs: SortedPairs) -> _Tally:
+        """Return a bucket's own tally."""
+        tallies = np.zeros((_N_TALLIES, _LANES))
+        selves = 0.0
+        if pairs.is_first:  # The pairs of each unit with itself are at distance 0.
+            selves = float(np.sum(self.weight**2) / 2)
+            tallies[_WITHIN_IN_RUN] = self.selves_within
+        position = (0.0, selves, selves, 0.0, 0)
+        for keys, together in self._stretches(pairs):
+            position = _walk(
+                keys, pairs.low, pairs.width, self.weight, self.codes, together,
+                tallies, position, _NO_MARKS, self.sum_at_mark,
+            )  # fmt: skip
+        return tallies, position
 
-    def _walk(self, pairs: SortedPairs, keys: Array, together: Floats | None) -> None:
-        self.position = _walk(
-            keys, pairs.low, pairs.width, self.weight, self.codes, together,
-            self.tallies, self.position, self.marks, self.sum_at_mark,
+    def _stretches(self, pairs: SortedPairs) -> Iterator[tuple[Array, Floats | None]]:
+        yield pairs.keys, None
+
+    def add(self, pairs: SortedPairs, tally: _Tally) -> None:
+        """Add the next bucket's tally, whose last run is still open."""
+        tallies, (_, run, weight, total, _) = tally
+        within_in_run, within_below, between_below, discordant, tied = tallies[:, : len(self.tied)]
+        self.discordant += discordant + within_in_run * between_below
+        self.discordant += (within_below + within_in_run) * self.between
+        self.tied += tied + within_in_run * (run - within_in_run)
+        self.between += between_below + (run - within_in_run)
+        if self.reached + weight >= self.marks[self.mark]:
+            self._pass_marks(pairs)
+        self.reached += weight
+        self.whole_sum += total
+
+    def _pass_marks(self, pairs: SortedPairs) -> None:
+        """Walk a bucket again, without any partition, now that the weight below it is known."""
+        reached = float(np.sum(self.weight**2) / 2) if pairs.is_first else self.reached
+        position = (0.0, 0.0, reached, self.whole_sum, self.mark)
+        *_, self.mark = _walk(
+            pairs.keys, pairs.low, pairs.width, self.weight, self.codes[:, :0].copy(), None,
+            np.zeros((_N_TALLIES, _LANES)), position, self.marks, self.sum_at_mark,
         )  # fmt: skip
 
     def criteria(self) -> Floats:
         n = len(self.within)
-        _, run, _, whole_sum, _ = self.position
-        within_in_run, between_below, discordant, tied = self.tallies[:, :n]
-        # The last run is still open.
-        discordant = discordant + within_in_run * between_below
-        tied = tied + within_in_run * (run - within_in_run)
-        between = between_below + (run - within_in_run)
-        untied = self.within * between - tied
-        surplus = untied - 2 * discordant
+        tied = self.tied
+        whole_sum = self.whole_sum
+        untied = self.within * self.between - tied
+        surplus = untied - 2 * self.discordant
 
         sums = np.empty(2 * n)
         sums[self.mark_order] = np.where(np.isnan(self.sum_at_mark), whole_sum, self.sum_at_mark)
@@ -171,7 +204,7 @@ class _Sweep:
         with np.errstate(divide="ignore", invalid="ignore"):
             gamma = np.where(untied > SUM_TIE * tied, surplus / untied, np.nan)
             somers = surplus / (untied + tied / 2)
-            c = np.where(between > 0, (self.within_sum - least) / (greatest - least), np.nan)
+            c = np.where(self.between > 0, (self.within_sum - least) / (greatest - least), np.nan)
         return np.column_stack([gamma.clip(-1, 1), somers.clip(-1, 1), c.clip(0, 1)])
 
 
@@ -185,8 +218,6 @@ class _SequenceSweep(_Sweep):
         super().__init__(partitions)
         by_unit = self.weight
         self.weight = np.bincount(sequence, by_unit).astype(np.float64)
-        selves = float(np.sum(self.weight**2) / 2)
-        self.position = (0.0, selves, selves, 0.0, 0)
         self.spreads = []
         for lane, partition in enumerate(partitions):
             entries = Grouping(sequence, partition.codes, by_unit)
@@ -195,15 +226,15 @@ class _SequenceSweep(_Sweep):
             starts = np.searchsorted(entries.sequence, np.arange(len(self.weight) + 1))
             self.spreads.append((starts, entries.group, shares))
             together = np.bincount(entries.sequence, shares**2)
-            self.tallies[_WITHIN_IN_RUN, lane] = np.sum(self.weight**2 * together) / 2
+            self.selves_within[lane] = np.sum(self.weight**2 * together) / 2
 
-    def advance(self, pairs: SortedPairs) -> None:
+    def _stretches(self, pairs: SortedPairs) -> Iterator[tuple[Array, Floats | None]]:
         for first in range(0, len(pairs.keys), _KEYS_AT_ONCE):
             keys = pairs.keys[first : first + _KEYS_AT_ONCE]
             together = np.zeros((self.codes.shape[1], len(keys)))
             for spread, lane in zip(self.spreads, together, strict=False):
                 _shares_together(keys, pairs.width, *spread, lane)
-            self._walk(pairs, keys, together)
+            yield keys, together
 
 
 @kernel
@@ -243,8 +274,8 @@ def _walk(
     mask = np.uint64((1 << width) - 1)
     last, run, reached, total, mark = position
     # Nothing else points to a fresh array, so the compiler checks for no overlap at each pair.
-    local = np.empty((4, _LANES))
-    for cell in np.ndindex(4, _LANES):
+    local = np.empty((_N_TALLIES, _LANES))
+    for cell in np.ndindex(_N_TALLIES, _LANES):
         local[cell] = tallies[cell]
     for place, key in enumerate(keys):
         i = key >> step & mask
@@ -258,6 +289,7 @@ def _walk(
             between = run * closes - within
             local[_DISCORDANT, p] += within * local[_BETWEEN_BELOW, p]
             local[_TIED, p] += within * between
+            local[_WITHIN_BELOW, p] += within
             local[_BETWEEN_BELOW, p] += between
             local[_WITHIN_IN_RUN, p] -= within
             if together is None:
@@ -271,6 +303,6 @@ def _walk(
         run = run * (1 - closes) + pair
         reached += pair
         total += pair * distance
-    for cell in np.ndindex(4, _LANES):
+    for cell in np.ndindex(_N_TALLIES, _LANES):
         tallies[cell] = local[cell]
     return last, run, reached, total, mark
