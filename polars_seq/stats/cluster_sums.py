@@ -162,7 +162,9 @@ def _fold_cells(
     sums: Floats,
 ) -> None:
     for p in range(len(clusters)):
-        k = clusters[p].max() + 1
+        k = 0
+        for code in clusters[p]:
+            k = max(k, code + 1)
         by_cluster[:k].fill(0.0)
         for cell, code in enumerate(clusters[p]):
             for power in range(2):

@@ -122,7 +122,9 @@ def _path_through(square: Block) -> Integers:
 def _insert_farthest(distances: Block, path: Integers, gaps: Block, edges: Block) -> None:
     """`gaps` holds each node's distance to the path so far, and `edges` that path's steps."""
     for size in range(len(gaps)):
-        node = gaps.argmax()
+        node = 0
+        for other in range(len(gaps)):
+            node = other if gaps[other] > gaps[node] else node
         row = distances[node]
         best = 0
         least = np.inf

@@ -203,7 +203,9 @@ def _fill_profiles(
     A row of `profiles` is a domain, then a row of `scores` whose last column is for padding.
     """
     lanes = VECTOR_BYTES // work.itemsize
-    width: int = lengths.max()
+    width = 0
+    for length in lengths:
+        width = max(width, length)
     states = np.empty(width * lanes, dtype=np.uint32)
     domain = -1
     for number in range(len(profiles)):
@@ -233,8 +235,9 @@ def _summed_profile(work: Array, parts: Integers, target: int, width: int) -> No
 @kernel
 def _common_first_spell(targets: Array, lengths: Integers) -> int:
     """Return for how many positions all the targets stay in the first one's first state."""
-    common: int = lengths.min()
+    common: int = lengths[0]
     for lane in range(len(targets)):
+        common = min(common, lengths[lane])
         for position in range(common):
             if targets[lane, position] != targets[0, 0]:
                 common = position

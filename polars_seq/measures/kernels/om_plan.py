@@ -162,16 +162,24 @@ def _walk(
                         target = level_rows[top]
                     depths[top] = stop
                     rows[top] = target
-                steps[n_steps] = needed_by, kind, item * width + position, height, row, target
+                start = item * width + position
+                _set_step(steps[n_steps], (needed_by, kind, start, height, row, target))
                 n_steps += 1
                 position += height
                 row = target
         if are_ends:
             end_rows[numbers[item]] = row
         else:
-            steps[n_steps] = item, JOIN, 0, 0, row, end_rows[item]
+            _set_step(steps[n_steps], (item, JOIN, 0, 0, row, end_rows[item]))
             n_steps += 1
     return steps[:n_steps], n_rows
+
+
+@kernel
+def _set_step(step: Array, fields: tuple[int, ...]) -> None:
+    # For an assignment of the whole row, numba takes 2 s to compile its error message.
+    for field in range(len(step)):
+        step[field] = fields[field]
 
 
 @kernel
