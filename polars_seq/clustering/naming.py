@@ -117,7 +117,7 @@ def _traits(
     codes = clusters.codes[cases.unit]
     weight = cases.row_weights.values
     named = [clusters.levels.to_list().index(level) for level in levels]
-    traits = []
+    traits: list[tuple[str, Floats]] = []
     for name in domains:
         cells = cells_of(cases.table.get_column(name).gather(cases.rows))
         spells = spells_of_rows(cells.codes, cells.lengths)

@@ -36,5 +36,5 @@ from .typologies.model_plots import model_sizes as model_sizes
 from .typologies.model_plots import model_transitions as model_transitions
 from .typologies.quality_plots import null_test as null_test
 from .typologies.quality_plots import quality as quality
-from .typologies.quality_plots import silhouettes as silhouettes
 from .typologies.robustness_plots import robustness as robustness
+from .typologies.silhouette_plots import silhouettes as silhouettes

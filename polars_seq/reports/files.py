@@ -106,7 +106,9 @@ def _put_in(contents: Mapping[str, bytes], folder: Path) -> None:
     finally:
         _remove_unfinished(folder)
     # An earlier run's exhibits would pass for this one's; any other file is the user's.
-    for name in {*earlier, *["cases.csv"] * bool(min_cell())} - set(contents):
+    if min_cell():
+        earlier.append("cases.csv")
+    for name in set(earlier) - set(contents):
         if name == "cases.csv" or _EXHIBIT_FILE.fullmatch(name):
             (folder / name).unlink(missing_ok=True)
     manifest.write_text("\n".join(sorted(contents)), encoding="utf-8")

@@ -19,7 +19,7 @@ from polars_seq.plots.parts.chart import (
     result_table,
 )
 from polars_seq.plots.parts.colors import Colors, palette_for
-from polars_seq.plots.parts.labels import Labels
+from polars_seq.plots.parts.labels import NO_VALUE, Labels
 from polars_seq.plots.parts.panels import faceted, name_lines, panel_name
 
 _INTERVAL = ["estimate", "conf_low", "conf_high"]
@@ -70,7 +70,7 @@ def predicted_probabilities(
     outcomes = table["outcome"].unique(maintain_order=True)
     drawn = table.select(
         *_INTERVAL,
-        x=first.cast(pl.Float64) if is_line else first.cast(pl.String).fill_null("(no value)"),
+        x=first.cast(pl.Float64) if is_line else first.cast(pl.String).fill_null(NO_VALUE),
         series=series_names(table, keys[1:]),
         panel=pl.col("outcome").replace_strict(outcomes, range(len(outcomes))),
     )

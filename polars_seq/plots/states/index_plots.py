@@ -16,7 +16,8 @@ from polars_seq.matrices.handles import sequence_behind, source_columns
 from polars_seq.plots.output.specs import layout_hints
 from polars_seq.plots.parts.chart import Figure, figure
 from polars_seq.plots.parts.colors import Colors
-from polars_seq.plots.parts.index_panels import IndexPainter, Stacker, own_distance
+from polars_seq.plots.parts.index_lines import LineSorter, own_distance
+from polars_seq.plots.parts.index_panels import IndexPainter
 from polars_seq.plots.parts.panels import Order, grid, panels_across
 from polars_seq.sequences.columns import resolve_sequence, sequence_columns
 
@@ -75,7 +76,7 @@ def index(
     soft = [] if membership is None else membership_columns(frame, membership).names
     distance = own_distance(frame, distance, [*groupings, *soft])
     sequence = sequence_behind(frame, sequence, distance)
-    stacker = Stacker(
+    sorter = LineSorter(
         frame,
         [sequence],
         sort=sort,
@@ -84,12 +85,12 @@ def index(
         by=groupings,
         membership=membership,
     )
-    painter = IndexPainter(stacker.table, sequence, colors, frame)
-    groups = stacker.panels(list(stacker.cases.groups), order)
+    painter = IndexPainter(sorter.table, sequence, colors, frame)
+    groups = sorter.panels(list(sorter.cases.groups), order)
     width = whole_number("width", (260 if len(groups) > 1 else 560) if width is None else width)
     height = whole_number("height", (220 if len(groups) > 1 else 340) if height is None else height)
     panels = [
-        painter.panel(stacker.stack(members), width=width, height=height, title=name)
+        painter.panel(sorter.lines(members), width=width, height=height, title=name)
         for name, members in groups
     ]
     return painter.figure(panels, panels_across(len(groups)), title, per_row)
@@ -140,21 +141,21 @@ def flagged_index(
         )
     distance = own_distance(frame, distance, [cluster])
     sequence = sequence_behind(frame, sequence, distance)
-    stacker = Stacker(
+    sorter = LineSorter(
         frame, [sequence], sort=sort, distance=distance, ids=ids, groups=[cluster, *names]
     )
-    flags = [stacker.table[name].gather(stacker.cases.rows).to_numpy() for name in names]
+    flags = [sorter.table[name].gather(sorter.cases.rows).to_numpy() for name in names]
     n_flags = np.sum(flags, axis=0)
     deviant = zip(_CRITERIA.values(), flags, strict=True)
     if panels == "severity":
         deviant = zip(_SEVERITIES, [n_flags == 1, n_flags == 2, n_flags == 3], strict=True)
     bands = [("Regular cases", n_flags == 0), *deviant]
 
-    painter = IndexPainter(stacker.table, sequence, colors, frame)
-    clusters = stacker.panels([cluster], order)
+    painter = IndexPainter(sorter.table, sequence, colors, frame)
+    clusters = sorter.panels([cluster], order)
     drawn = [
         painter.panel(
-            stacker.stack(members & band),
+            sorter.lines(members & band),
             width=width,
             height=height // 3 if row else height,
             title=None if row else name,
@@ -228,23 +229,23 @@ def joint_index(
     if not is_by_domain and not isinstance(colors, str | None):
         raise SeqError(f"colors must map some of the domains {listing(names)} to their colours.")
 
-    stacker = Stacker(
+    sorter = LineSorter(
         frame, names, sort=sort, distance=distance, ids=ids, by=groupings, groups=clusters
     )
-    groups = stacker.panels(groupings or clusters, order)
-    columns = [(name, stacker.stack(members)) for name, members in groups]
+    groups = sorter.panels(groupings or clusters, order)
+    columns = [(name, sorter.lines(members)) for name, members in groups]
     rows = []
     for name in names:
-        painter = IndexPainter(stacker.table, name, colors, frame)
+        painter = IndexPainter(sorter.table, name, colors, frame)
         panels = [
             painter.panel(
-                stack,
+                lines,
                 width=width,
                 height=height,
                 title=heading,
                 label=None if column else name,
             )
-            for column, (heading, stack) in enumerate(columns)
+            for column, (heading, lines) in enumerate(columns)
         ]
         across = grid(panels, len(columns), description=layout_hints(table=True))
         rows.append(alt.vconcat(across, painter.legend(name, symbolSize=100), spacing=0))

@@ -14,7 +14,8 @@ from polars_seq.describe.similarity import representatives as representative_set
 from polars_seq.matrices.handles import sequence_behind
 from polars_seq.plots.parts.chart import INK, Figure, chart_of, inline
 from polars_seq.plots.parts.colors import Colors
-from polars_seq.plots.parts.index_panels import IndexPainter, Stack, own_distance
+from polars_seq.plots.parts.index_lines import Lines, own_distance
+from polars_seq.plots.parts.index_panels import IndexPainter
 from polars_seq.plots.parts.panels import (
     Order,
     grid,
@@ -73,13 +74,13 @@ def representatives(
     groups = _groups(frame, table, by, "rank", order)
     width = 260 if len(groups) > 1 else 520
     panels = []
-    for name, chosen, stack in groups:
-        labelled = replace(stack, ids=[f"{share:.0%}" for share in chosen["share"]])
+    for name, chosen, lines in groups:
+        labelled = replace(lines, ids=[f"{share:.0%}" for share in chosen["share"]])
         panel = painter.panel(labelled, width=width, height=170, show_n=False)
-        note = _note(chosen, stack, f"{chosen['coverage'].sum():.0%} covered")
+        note = _note(chosen, lines, f"{chosen['coverage'].sum():.0%} covered")
         layers = [panel]
         if 1 < chosen.height <= _MOST_DIVIDED:
-            edges = chart_of(pl.DataFrame({"top": np.cumsum(stack.shares)[:-1]}))
+            edges = chart_of(pl.DataFrame({"top": np.cumsum(lines.shares)[:-1]}))
             layers.append(edges.mark_rule(color="white", strokeWidth=2).encode(y="top:Q"))
         panels.append(alt.layer(*layers, title=heading(name, note, width)))
     return painter.figure(panels, panels_across(len(groups)), title, per_row)
@@ -127,21 +128,21 @@ def relative_frequency(
     width, height = (250, 260) if len(groups) > 1 else (440, 400)
     largest = float(table["maximum"].to_numpy().max()) or 1.0
     panels = []
-    for name, parts, stack in groups:
+    for name, parts, lines in groups:
         r2 = parts["pseudo_r2"][0]
         fit = "" if r2 is None else f"; pseudo R² = {r2:.2f}"
-        note = _note(parts, stack, f"{parts.height} medoids{fit}")
-        panel = painter.panel(stack, width=width, height=height, show_n=False)
+        note = _note(parts, lines, f"{parts.height} medoids{fit}")
+        panel = painter.panel(lines, width=width, height=height, show_n=False)
         medoids = panel.properties(title=heading(name, note, width))
-        boxes = _boxes(parts, stack, largest).properties(width=width * 2 // 5, height=height)
+        boxes = _boxes(parts, lines, largest).properties(width=width * 2 // 5, height=height)
         panels.append(grid([medoids, boxes], 2, per_row=2))
     return painter.figure(panels, 2, title, per_row)
 
 
 def _groups(
     frame: AnyFrame, table: pl.DataFrame, by: Columns | None, number: str, order: Order
-) -> list[tuple[str | None, pl.DataFrame, Stack]]:
-    """Return each group's name, table and stack; a group starts where the column `number` is 1."""
+) -> list[tuple[str | None, pl.DataFrame, Lines]]:
+    """Return each group's name, table and lines; a group starts where the column `number` is 1."""
     starts = (table[number] == 1).arg_true()
     keys = [table[name].gather(starts) for name in optional_columns(frame, by)]
     names = panel_names(keys)
@@ -151,21 +152,21 @@ def _groups(
     for name, rows in zip(names, members, strict=True):
         own = table[rows]
         weight = own["weight"].to_numpy()
-        stack = Stack(rows, weight / weight.sum(), float(own["n"].sum()), weight.sum(), None, total)
-        groups.append((name, own, stack))
-    weights = [stack.weight for _, _, stack in groups]
+        lines = Lines(rows, weight / weight.sum(), float(own["n"].sum()), weight.sum(), None, total)
+        groups.append((name, own, lines))
+    weights = [lines.weight for _, _, lines in groups]
     return [groups[number] for number in panel_order(order, keys, weights)]
 
 
-def _note(group: pl.DataFrame, stack: Stack, about: str) -> str:
+def _note(group: pl.DataFrame, lines: Lines, about: str) -> str:
     sampled = "; from a sample" if group["sampled"].any() else ""
-    people = people_note(stack.n, stack.weight) + share_note(stack.weight, stack.total)
+    people = people_note(lines.n, lines.weight) + share_note(lines.weight, lines.total)
     return f"{people}; {about}{sampled}"
 
 
-def _boxes(parts: pl.DataFrame, stack: Stack, largest: float) -> Any:
-    middle = np.cumsum(stack.shares) - stack.shares / 2
-    half = 0.36 * stack.shares
+def _boxes(parts: pl.DataFrame, lines: Lines, largest: float) -> Any:
+    middle = np.cumsum(lines.shares) - lines.shares / 2
+    half = 0.36 * lines.shares
     table = parts.select("part", *frequency_groups.SPREAD).with_columns(
         middle=middle, top=middle - half, bottom=middle + half
     )
