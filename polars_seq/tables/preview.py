@@ -10,7 +10,7 @@ from polars_seq.core.config import settings
 from polars_seq.core.errors import SeqError, whole_number
 from polars_seq.core.frames import column_names, id_column, optional_columns, read_columns
 from polars_seq.core.typing import AnyFrame, Columns
-from polars_seq.plots.parts.colors import Colors, palette_for
+from polars_seq.plots.parts.colors import Colors, domain_colors, palette_for
 from polars_seq.sequences.columns import (
     alphabet,
     resolve_sequence,
@@ -141,7 +141,10 @@ def preview(
     own = [column for name in names for column in with_time_axis(frame, name)]
     table = read_columns(frame.head(n), [*beside, *own])
     palettes = {
-        name: palette_for(alphabet(table.schema[name]), colors, missing=True) for name in names
+        name: palette_for(
+            alphabet(table.schema[name]), domain_colors(colors, frame, name), missing=True
+        )
+        for name in names
     }
     by_state = {
         name: dict(zip(each.labels, each.colors, strict=True)) for name, each in palettes.items()

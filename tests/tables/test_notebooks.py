@@ -38,3 +38,9 @@ def test_a_result_does_not_show_its_people():
 def test_disclosure_control_refuses_a_preview():
     with ps.Config(min_cell=10), pytest.raises(ps.SeqError, match="shows people"):
         lives("AB").seq.preview()
+
+
+def test_a_preview_takes_colours_by_domain():
+    domains = ps.datasets.domains(1, n=5)
+    shown = domains.seq.preview(colors={"d1": {"A": "#123456"}}).colors
+    assert shown["d1"]["A"] == "#123456" != shown["d2"]["A"]

@@ -45,7 +45,7 @@ class Lines:
     weight: float
     ids: list[str] | None
     """The rows' labels, if there are ids and few enough rows."""
-    total: float | None = None
+    total: float
     """The weight of everyone in the chart."""
 
     def rows_at(self, n_lines: int) -> Integers:

@@ -134,9 +134,9 @@ def people_note(n: float, weight: float) -> str:
     return note if abs(weight - n) < 0.5 else f"{note}, weighted {weight:,.0f}"
 
 
-def share_note(weight: float, total: float | None) -> str:
+def share_note(weight: float, total: float) -> str:
     """Say what share of all the weight a group has, unless it is the only one."""
-    if total is None or not 0 < weight < total * (1 - 1e-9):
+    if not 0 < weight < total * (1 - 1e-9):
         return ""
     share = weight / total
     return " (<1%)" if share <= 0.005 else " (>99%)" if share >= 0.995 else f" ({share:.0%})"
