@@ -11,7 +11,16 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.plots.effects.prediction_plots import labelled, series_names
-from polars_seq.plots.parts.chart import MUTED, SHAPES, Figure, figure, inline, levels_of, text_at
+from polars_seq.plots.parts.chart import (
+    MUTED,
+    SHAPES,
+    Figure,
+    figure,
+    inline,
+    levels_of,
+    text_at,
+    tooltips,
+)
 from polars_seq.plots.parts.colors import PALETTE, Colors, palette_for
 from polars_seq.plots.parts.labels import Labels
 from polars_seq.plots.parts.panels import faceted, name_lines, people_note
@@ -186,11 +195,11 @@ def _layers(
     points = estimated.encode(
         x("estimate"),
         shape=alt.Shape("sample:N", scale=shapes, legend=legend),
-        tooltip=["sample:N", "term:N", "estimate:Q", "conf_low:Q", "conf_high:Q"],
+        tooltip=tooltips("sample:N", "term:N", "estimate:Q", "conf_low:Q", "conf_high:Q"),
     )
     return [
         alt.Chart().mark_rule(color=MUTED, strokeWidth=0.7).encode(x("min(neutral)")),
-        estimated.mark_rule(strokeWidth=1.4).encode(x("conf_low"), x2="conf_high:Q"),
+        estimated.mark_rule(strokeWidth=1.4).encode(x("conf_low"), x2=alt.X2("conf_high:Q")),
         points.mark_point(size=36, opacity=1, fill="white", strokeWidth=1.3),
         points.transform_filter("datum.clear").mark_point(size=36, opacity=1, filled=True),
         rows.transform_filter("!isValid(datum.estimate)")

@@ -26,7 +26,9 @@ def figure(
     """Stack Altair charts into a finished figure. Without a title, it has no subtitle."""
     if title:
         layout["title"] = alt.Title(title, subtitle=subtitle or alt.Undefined)
-    return Figure(vconcat=list(parts), **layout)
+    whole = Figure(vconcat=[], **layout)
+    whole.vconcat = list(parts)  # The constructor would copy each part, and all of its data.
+    return whole
 
 
 def subheading(text: str | None, note: Any = alt.Undefined) -> Any:
@@ -55,6 +57,11 @@ def inline(table: pl.DataFrame) -> dict[str, Any]:
 def chart_of(table: pl.DataFrame, **properties: Any) -> Any:
     """Start a chart of a tidy frame."""
     return alt.Chart(inline(table), **properties)
+
+
+def tooltips(*fields: str | alt.Tooltip) -> list[alt.Tooltip]:
+    """Return a tooltip's fields as channels. Altair takes 3 ms to make one of each text."""
+    return [alt.Tooltip(field) if isinstance(field, str) else field for field in fields]
 
 
 def levels_of(column: pl.Series) -> list[str]:

@@ -23,6 +23,7 @@ from polars_seq.plots.parts.chart import (
     levels_of,
     subheading,
     toned,
+    tooltips,
     white_on_dark,
 )
 from polars_seq.plots.parts.colors import Colors, Palette, colors_among, free_label, palette_for
@@ -77,7 +78,7 @@ def crosstab(
         color=alt.Color("row_share:Q")
         .scale(domain=[0, 1], range=SHADES, interpolate="lab")
         .legend(title="Weighted share of row" if is_weighted else "Share of row", format="%"),
-        tooltip=["row:N", "column:N", *_SIZES],
+        tooltip=tooltips("row:N", "column:N", *_SIZES),
     )
     figures = base.transform_filter("datum.n > 0").mark_text(fontSize=11)
     ink = white_on_dark(alt.datum.row_share > 0.55)
@@ -161,10 +162,10 @@ def _stacked_bars(shares: pl.DataFrame, palette: Palette, heading: str, by: str)
         x=alt.X("start:Q")
         .scale(domain=[0, 1])
         .axis(title=None, format="%", labelFlush=True, values=[0, 0.5, 1]),
-        x2="end:Q",
+        x2=alt.X2("end:Q"),
         y=alt.Y("group:N").scale(domain=groups, paddingInner=0.15).axis(**axis),
         color=palette.encoding("value", orient="bottom", direction="vertical"),
-        tooltip=["group:N", "value:N", *_SIZES],
+        tooltip=tooltips("group:N", "value:N", *_SIZES),
     )
 
 

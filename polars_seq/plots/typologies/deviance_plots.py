@@ -14,6 +14,7 @@ from polars_seq.plots.parts.chart import (
     levels_of,
     result_table,
     subheading,
+    tooltips,
 )
 from polars_seq.plots.parts.colors import PALETTE, Colors, Palette, is_grey, palette_for
 
@@ -79,7 +80,7 @@ def _lines(table: pl.DataFrame, palette: Palette, heading: str, setting: str) ->
         color=palette.encoding("line", orient="bottom", direction="vertical"),
     )
     points = base.mark_circle(size=28, opacity=1).encode(
-        tooltip=["line:N", "setting:Q", alt.Tooltip("share:Q", format=".1%")]
+        tooltip=tooltips("line:N", "setting:Q", alt.Tooltip("share:Q", format=".1%"))
     )
     lines = base.mark_line().encode(strokeDash=dashes)
     return alt.layer(lines, points, title=subheading(heading))

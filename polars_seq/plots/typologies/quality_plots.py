@@ -29,6 +29,7 @@ from polars_seq.plots.parts.chart import (
     levels_of,
     result_table,
     subheading,
+    tooltips,
 )
 from polars_seq.plots.parts.colors import Colors, palette_for
 
@@ -92,7 +93,7 @@ def quality(
 
     x = _k_axis(values["k"])
     y = alt.Y("value:Q", title=None, scale=alt.Scale(zero=False, padding=10), axis={"tickCount": 5})
-    tooltip = ["method:N", "distance:N", "k:Q", "value:Q"]
+    tooltip = tooltips("method:N", "distance:N", "k:Q", "value:Q")
 
     base = alt.Chart().encode(x, y, color)
     layers = [
@@ -184,14 +185,16 @@ def null_test(
         "scale": alt.Scale(zero=False, padding=10),
     }
     color = palette.encoding("method").legend(None)
-    tooltip = ["k:Q", "silhouette:Q", "null_mean:Q", "p_value:Q"]
+    tooltip = tooltips("k:Q", "silhouette:Q", "null_mean:Q", "p_value:Q")
     panels = []
     for (null, method), rows in drawn.group_by("null", "method", maintain_order=True):
         base = chart_of(rows).encode(x)
         band = base.mark_area(opacity=0.2) if rows.height > 1 else base.mark_bar(opacity=0.2)
         data = base.encode(alt.Y("silhouette:Q", **axis), color, tooltip=tooltip)
         layers = alt.layer(
-            band.encode(alt.Y("null_low:Q", **axis), y2="null_high:Q", color=alt.value(MUTED)),
+            band.encode(
+                alt.Y("null_low:Q", **axis), y2=alt.Y2("null_high:Q"), color=alt.value(MUTED)
+            ),
             base.mark_line(color=MUTED, strokeDash=[4, 3]).encode(alt.Y("null_mean:Q", **axis)),
             data.mark_line(strokeWidth=1.6),
             data.mark_point(size=55, fill="white", opacity=1),

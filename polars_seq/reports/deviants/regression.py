@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from polars_seq import plots
 from polars_seq.core.errors import SeqError, SeqWarning, counted, listing, noting_warnings
@@ -89,7 +90,8 @@ def shifts_of(
         shifts: pl.DataFrame = test(draws=0)
         # The approximation is quick, but too bold where few people have a category.
         if moved_slopes(shifts).height and is_small:
-            shifts = test(draws=DRAWS)
+            with threadpool_limits(1, "blas"):  # On small fits its threads only spin.
+                shifts = test(draws=DRAWS)
         for repeated in set(notes) - earlier:
             del notes[repeated]
     return shifts
