@@ -22,7 +22,6 @@ import polars as pl
 
 import polars_seq as ps
 from benchmarks.harness import forget
-from benchmarks.suites.joint import three_domains
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.stats.cases import load_cases
 from polars_seq.stats.within_groups import tiles_of
@@ -139,17 +138,6 @@ def joint(step, fraction, folder):
         lives.seq.dispersion()
 
 
-@workload(cap=4e9)
-def joint_report(step, fraction, folder):
-    """A report on three domains of 60 periods, for 2 million people of whom 500,000 differ."""
-    n = round(2_000_000 * fraction)
-    with step(f"simulating {n:,} people"):
-        lives = three_domains(n // 4).drop("id")
-        lives = pl.concat([lives] * 4, rechunk=True).with_row_index("id")
-    with step("joint_report"):
-        lives.seq.joint_report(folder / "report", k=6)
-
-
 def write_register(n, path):
     careers = ps.datasets.careers(n, periods=15).select("id", "education", "region", "work")
     years = careers.lazy().with_columns(year=pl.int_ranges(2005, 2020)).explode("work", "year")
@@ -182,12 +170,37 @@ def register(step, fraction, folder):
         study.sql("from seq_cluster_profiles('careers', 'work')")
 
 
-def write_spells(n, folder):
+def write_tables(n, folder):
     register = ps.datasets.register(n)
     register.people.write_parquet(folder / "people.parquet")
     register.spells.write_parquet(folder / "spells", partition_by="state")
+    register.visits.write_parquet(folder / "visits.parquet")
+    register.prescriptions.write_parquet(folder / "prescriptions", partition_by="drug")
     # This leaves the compiled kernels in their cache.
     ps.datasets.careers(200, periods=60).seq.deviant_report(folder / "warm-up", k=3)
+
+
+def follow_up(folder):
+    return {
+        "population": ps.scan(folder / "people.parquet").select("id", "sex", "died"),
+        "every": "1mo",
+        "first": "2019-01",
+        "censor": "2023-12",
+        "absorbing": {"dead": "died"},
+    }
+
+
+def working_lives(folder):
+    lives = ps.scan(folder / "spells").seq.from_spells(
+        "state",
+        name="work",
+        fill="work",
+        open_end="extend",
+        overlap=["hospital", "pension", "sick", "unemployed"],
+        rule="priority",
+        **follow_up(folder),
+    )
+    return lives.collect()
 
 
 def clocks():
@@ -217,30 +230,43 @@ def one_pass_within_clusters(lives):
 def safe_report(step, fraction, folder):
     """2 million people over 60 months, from partitioned spells to a safe report; exact flags."""
     n = round(2_000_000 * fraction)
-    in_another_process(write_spells, n, folder)
+    in_another_process(write_tables, n, folder)
     start = clocks()
     with step(f"scan and from_spells, {n:,} people"):
-        lives = ps.scan(folder / "spells").seq.from_spells(
-            "state",
-            every="1mo",
-            population=ps.scan(folder / "people.parquet").select("id", "sex", "died"),
-            fill="work",
-            censor="2023-12",
-            absorbing={"dead": "died"},
-            open_end="extend",
-            overlap=["hospital", "pension", "sick", "unemployed"],
-            rule="priority",
-        )
-        lives = lives.collect()
+        lives = working_lives(folder)
     with step("deviant_report, min_cell=10"), ps.Config(min_cell=10):
         report = lives.seq.deviant_report(folder / "report", k=6)
     whole = clocks() - start
     n_pairs, one_pass = one_pass_within_clusters(report.frame)
-    n_distinct = report.frame["seq_om"].n_unique()
+    n_distinct = report.frame["work_om"].n_unique()
     print(f"\n{n_distinct:,} distinct sequences have {n_pairs:,} pairs within clusters.")
     print(f"From spells to the report takes {whole[0]:.1f} s, and one pass {one_pass[0]:.1f} s:")
     print(f"{whole[0] / one_pass[0]:.2f}× (target: 1.5×).", end=" ")
     print(f"In CPU time, {whole[1]:.1f} s against {one_pass[1]:.1f} s.")
+
+
+@workload(cap=4e9)
+def joint_report(step, fraction, folder):
+    """The same 2 million people in three domains, from their tables to a safe joint report."""
+    n = round(2_000_000 * fraction)
+    in_another_process(write_tables, n, folder)
+    with step(f"from_spells and from_events, {n:,} people"):
+        care = ps.scan(folder / "visits.parquet").seq.from_events(
+            time="date", name="care", **follow_up(folder)
+        )
+        drugs = ps.scan(folder / "prescriptions").seq.from_events(
+            "drug",
+            time="date",
+            name="drugs",
+            supply="days",
+            overlap=["antidepressant", "painkiller"],
+            rule="priority",
+            **follow_up(folder),
+        )
+        lives = working_lives(folder).seq.join_domains([care.collect(), drugs.collect()])
+    with step("joint_report, min_cell=10"), ps.Config(min_cell=10):
+        report = lives.seq.joint_report(folder / "report", k=6)
+    print(f"\n{report.frame['joint'].n_unique():,} distinct joint sequences.\n\n{report}")
 
 
 @workload(cap=4e9)

@@ -11,14 +11,15 @@ import polars as pl
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import read_columns
-from polars_seq.core.groups import distinct_tuples, groups_of
+from polars_seq.core.groups import distinct_tuples, groups_of, members_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.disclosure.cells import HIDDEN, MERGED, hidden_cells, min_cell, topped_up
 from polars_seq.sequences.columns import alphabet, time_axis, with_time_axis
-from polars_seq.sequences.encoding import cells_of, code_type, distinct_rows, has_data
+from polars_seq.sequences.encoding import cells_of, code_type, has_data
 from polars_seq.sequences.weights import WEIGHT_COLUMNS, read_weights, weight_columns
 
 _ROWS_AT_ONCE = 100_000
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def people_shown(
@@ -73,14 +74,15 @@ def hide_small_states(
     """Hide the states that few people of a group have in a period, given `people_shown`.
 
     Having no state is a cell like any other, so every row comes back over the whole time axis.
-    Rows come back in another order, and those with frequency weights in several parts.
+    Those with frequency weights come back in several parts.
     """
     weights = read_weights(table)
     are_whole_people = weights.copies == 1 and not (weights.people % 1).any()
-    if are_whole_people:
-        table = _in_order_of_hiding(table, sequences, by)
+    if are_whole_people and weights.kind == "frequency":
+        table = _with_single_people(table)
+        weights = read_weights(table)
     group = group_numbers(table, by)
-    people = read_weights(table).people
+    people = weights.people
     grids = {name: _by_period(table, name) for name in sequences}
     labels = {name: (*alphabet(table.schema[name]), None) for name in sequences}
     counts = {name: _counts(grids[name], len(labels[name]), group, people) for name in sequences}
@@ -89,8 +91,8 @@ def hide_small_states(
         hidden = hidden_cells(counts[name], last)
         if are_whole_people:
             hidden, taken = topped_up(counts[name], last)
-            _hide_first(grids[name], group, taken)
-        masked = _masked(grids[name], group, labels[name], counts[name], hidden)
+            _hide_lightest(grids[name], group, weights.values, taken)
+        masked = _masked(grids.pop(name), group, labels[name], counts[name], hidden)
         table = table.with_columns(masked.alias(name))
         for start in with_time_axis(table, name)[1:]:
             first = pl.lit(table[start].dtype.categories[0], table.schema[start])  # type: ignore[attr-defined]
@@ -98,32 +100,30 @@ def hide_small_states(
     return table
 
 
-def _in_order_of_hiding(
-    table: pl.DataFrame, sequences: Sequence[str], by: Sequence[str]
-) -> pl.DataFrame:
-    """Sort by group and weight, with enough single people split off from frequency weights."""
+def _with_single_people(table: pl.DataFrame) -> pl.DataFrame:
+    """Split enough people off from each frequency weight to mask a cell with."""
     count = WEIGHT_COLUMNS["frequency"]
-    if count in table.columns:
-        n_single = np.minimum(table[count].to_numpy(), min_cell()).astype(np.int64)
-        singles = table[np.repeat(np.arange(table.height), n_single)]
-        others = table.with_columns((table[count] - n_single).cast(table.schema[count]))
-        one = pl.lit(1, table.schema[count]).alias(count)
-        table = pl.concat([singles.with_columns(one), others.filter(pl.col(count) > 0)])
-    # Among equal weights the sequences decide, never the order of the rows.
-    cells = (cells_of(table.get_column(name)) for name in sequences)
-    ranks = [distinct_rows(each.codes, each.lengths)[0] for each in cells]
-    return table[np.lexsort((*ranks, read_weights(table).values, group_numbers(table, by)))]
+    n_single = np.minimum(table[count].to_numpy(), min_cell()).astype(np.int64)
+    singles = table[np.repeat(np.arange(table.height), n_single)]
+    others = table.with_columns((table[count] - n_single).cast(table.schema[count]))
+    one = pl.lit(1, table.schema[count]).alias(count)
+    return pl.concat([singles.with_columns(one), others.filter(pl.col(count) > 0)])
 
 
-def _hide_first(grid: Array, group: Integers, taken: Floats) -> None:
-    """Give the first so many rows of each cell the code after the missing state's."""
-    n_codes = taken.shape[2]
-    for period in np.flatnonzero(taken.any(axis=(1, 2))):
-        n_taken = taken[period][group, grid[period]]
-        rows = np.flatnonzero(n_taken)
-        firsts = np.searchsorted(group[rows], np.arange(taken.shape[1]))
-        rank = np.arange(len(rows)) - firsts[group[rows]]
-        grid[period, rows[rank < n_taken[rows]]] = n_codes
+def _hide_lightest(grid: Array, group: Integers, weight: Floats, taken: Floats) -> None:
+    """Give so many rows of each cell the code after the missing state's."""
+    if not taken.any():
+        return
+    # Among equal weights a hash of the sequence decides, never the order of the rows.
+    hashes = np.zeros(len(group), dtype=np.uint64)
+    for codes in grid:
+        hashes = (hashes + codes) * _ODD
+    order = np.lexsort((hashes, weight))
+    members = [order[places] for places in members_of(group[order], taken.shape[1])]
+    for period, number, code in np.argwhere(taken):
+        rows = members[number]
+        in_cell = rows[grid[period, rows] == code]
+        grid[period, in_cell[: int(taken[period, number, code])]] = taken.shape[2]
 
 
 def _by_period(table: pl.DataFrame, sequence: str) -> Array:
