@@ -93,12 +93,15 @@ def _joined(frame: Frame, other: pl.LazyFrame, id: str, how: str, number: int) -
             f"people. The second version is kept as {listing(new_names.values())}."
         )
     added = without(other, [name for name in shared if name not in differing]).rename(new_names)
+    if isinstance(frame, pl.DataFrame):  # A join would copy the sequences of both sides.
+        rows = matches.drop_nulls()
+        columns = [column.gather(rows) for column in added.collect() if column.name != id]
+        return frame.filter(matches.is_not_null()).hstack(columns)
     # Without the id's own column, the key needs a name that neither frame has.
     spare = "_" * (1 + max(map(len, [*ours, *theirs, *new_names.values()])))
     added = without(added.with_columns(key.alias(spare)), [id])
-    keyed = frame.lazy().with_columns(key.alias(spare))
-    joined = keyed.join(added, on=spare, maintain_order="left").drop(spare)
-    return joined if isinstance(frame, pl.LazyFrame) else joined.collect()
+    keyed = frame.with_columns(key.alias(spare))
+    return keyed.join(added, on=spare, maintain_order="left").drop(spare)
 
 
 def _title(frame: AnyFrame, number: int) -> str:

@@ -214,20 +214,21 @@ def _tokenised(channels: Sequence[Recipe], rows: Integers) -> tuple[Array, Array
     lengths = channels[0].arrays["lengths"][rows[:, 0]]
     width = int(lengths.max(initial=0))
     inside = np.arange(width) < lengths[:, None]
-    cells = [
-        channel.arrays["codes"][own, :width][inside]
-        for channel, own in zip(channels, rows.T, strict=True)
+    domains = [
+        (channel.arrays["codes"], own) for channel, own in zip(channels, rows.T, strict=True)
     ]
     # Numbering only the cells at which some domain changes saves most of the time and memory.
-    changes = np.zeros(len(cells[0]), dtype=np.bool_)
-    changes[:1] = True
-    for states in cells:
-        changes[1:] |= states[1:] != states[:-1]
-    starts = np.flatnonzero(changes)
-    number, example = distinct_tuples([states[starts].astype(np.int64) for states in cells])
-    tokens = np.column_stack([states[starts[example]] for states in cells])
+    changes = np.zeros_like(inside)
+    changes[:, :1] = True
+    for codes, own in domains:
+        changes[:, 1:] |= (codes[:, 1:width] != codes[:, :width][:, :-1])[own]
+    changes &= inside
+    states = [codes[own, :width][changes] for codes, own in domains]
+    number, example = distinct_tuples(states)
+    tokens = np.column_stack([each[example] for each in states])
     narrow = number.astype(np.uint16 if len(tokens) < 2**16 - 1 else np.uint32)
-    return tokens, np.repeat(narrow, np.diff(starts, append=len(changes))), lengths
+    durations = np.diff(np.flatnonzero(changes[inside]), append=lengths.sum())
+    return tokens, np.repeat(narrow, durations), lengths
 
 
 def _dearest_substitution(tokens: Array, substitutions: list[Floats], enough: float) -> float:
