@@ -203,6 +203,22 @@ def working_lives(folder):
     return lives.collect()
 
 
+def three_domains(folder):
+    care = ps.scan(folder / "visits.parquet").seq.from_events(
+        time="date", name="care", **follow_up(folder)
+    )
+    drugs = ps.scan(folder / "prescriptions").seq.from_events(
+        "drug",
+        time="date",
+        name="drugs",
+        supply="days",
+        overlap=["antidepressant", "painkiller"],
+        rule="priority",
+        **follow_up(folder),
+    )
+    return working_lives(folder).seq.join_domains([care.collect(), drugs.collect()])
+
+
 def clocks():
     return np.array([time.perf_counter(), time.process_time()])
 
@@ -251,19 +267,7 @@ def joint_report(step, fraction, folder):
     n = round(2_000_000 * fraction)
     in_another_process(write_tables, n, folder)
     with step(f"from_spells and from_events, {n:,} people"):
-        care = ps.scan(folder / "visits.parquet").seq.from_events(
-            time="date", name="care", **follow_up(folder)
-        )
-        drugs = ps.scan(folder / "prescriptions").seq.from_events(
-            "drug",
-            time="date",
-            name="drugs",
-            supply="days",
-            overlap=["antidepressant", "painkiller"],
-            rule="priority",
-            **follow_up(folder),
-        )
-        lives = working_lives(folder).seq.join_domains([care.collect(), drugs.collect()])
+        lives = three_domains(folder)
     with step("joint_report, min_cell=10"), ps.Config(min_cell=10):
         report = lives.seq.joint_report(folder / "report", k=6)
     print(f"\n{report.frame['joint'].n_unique():,} distinct joint sequences.\n\n{report}")

@@ -83,16 +83,17 @@ def hide_small_states(
         weights = read_weights(table)
     group = group_numbers(table, by)
     people = weights.people
-    grids = {name: _by_period(table, name) for name in sequences}
     labels = {name: (*alphabet(table.schema[name]), None) for name in sequences}
-    counts = {name: _counts(grids[name], len(labels[name]), group, people) for name in sequences}
+    counts = {name: _counts(table, name, group, people) for name in sequences}
     for name in sequences:
+        grid = _by_period(table, name)  # Made again, so that memory holds one at a time.
         last = _shown_elsewhere(name, counts, labels)
         hidden = hidden_cells(counts[name], last)
         if are_whole_people:
             hidden, taken = topped_up(counts[name], last)
-            _hide_lightest(grids[name], group, weights.values, taken)
-        masked = _masked(grids.pop(name), group, labels[name], counts[name], hidden)
+            _hide_lightest(grid, group, weights.values, taken)
+        masked = _masked(grid, group, labels[name], counts[name], hidden)
+        del grid
         table = table.with_columns(masked.alias(name))
         for start in with_time_axis(table, name)[1:]:
             first = pl.lit(table[start].dtype.categories[0], table.schema[start])  # type: ignore[attr-defined]
@@ -141,8 +142,10 @@ def _by_period(table: pl.DataFrame, sequence: str) -> Array:
     return grid
 
 
-def _counts(grid: Array, n_codes: int, group: Integers, people: Floats) -> Floats:
+def _counts(table: pl.DataFrame, sequence: str, group: Integers, people: Floats) -> Floats:
     """Count people as periods by groups by codes."""
+    grid = _by_period(table, sequence)
+    n_codes = len(alphabet(table.schema[sequence])) + 1
     n_groups = int(group.max()) + 1
     offset = group * n_codes
     lines = [np.bincount(offset + codes, people, n_groups * n_codes) for codes in grid]
