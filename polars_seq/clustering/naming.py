@@ -84,7 +84,7 @@ def _from_medoids(
 ) -> dict[Any, str]:
     distance = resolve_distance(frame, distance, of=[cluster])
     central = medoids(frame, cluster, distance=distance)
-    domains = _domains(frame, sequence, distance)
+    domains = naming_domains(frame, sequence, distance)
     prefixes = [f"{name}: " if len(domains) > 1 else "" for name in domains]
     by_domain = [
         [prefix + main_states(states or []) for states in central[name].to_list()]
@@ -93,14 +93,14 @@ def _from_medoids(
     texts = ["; ".join(parts) for parts in zip(*by_domain, strict=True)]
     levels = central[cluster].to_list()
     if len(set(texts)) < len(texts):
-        texts = _told_apart(texts, _traits(frame, cluster, levels, domains))
+        texts = told_apart(texts, _traits(frame, cluster, levels, domains))
     return {
         level: f"{without_states(str(level), central)} {text}".strip()
         for level, text in zip(levels, texts, strict=True)
     }
 
 
-def _domains(frame: AnyFrame, sequence: Columns | None, distance: str) -> list[str]:
+def naming_domains(frame: AnyFrame, sequence: Columns | None, distance: str) -> list[str]:
     """Return the sequence columns that are named, or else those of the distance."""
     if sequence is not None:
         return [resolve_sequence(frame, name) for name in column_names(frame, sequence)]
@@ -137,7 +137,7 @@ def _traits(
     return traits
 
 
-def _told_apart(texts: list[str], traits: list[tuple[str, Floats]]) -> list[str]:
+def told_apart(texts: list[str], traits: list[tuple[str, Floats]]) -> list[str]:
     """Add to equal names the traits in which their clusters differ most, or else a letter."""
     distinct = list(texts)
     for text in {text for text in texts if texts.count(text) > 1}:

@@ -7,6 +7,7 @@ from polars_seq.core.errors import counted
 from polars_seq.core.typing import Array, Floats
 
 HIDDEN = "(hidden)"
+HIDDEN_COLOR = "#8c8c8c"
 MERGED = "(merged)"
 
 

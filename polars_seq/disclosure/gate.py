@@ -1,4 +1,4 @@
-"""The one gate for charts and `write_table`. Under ``min_cell``, what is not listed is refused."""
+"""The one gate for charts, tables and names. Under ``min_cell``, what is not listed is refused."""
 
 import functools
 import inspect
@@ -7,15 +7,24 @@ from typing import Any
 
 import polars as pl
 
+from polars_seq.clustering.naming import naming_domains
 from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.errors import SeqError
-from polars_seq.core.frames import column_names, id_column, optional_columns, schema_of
-from polars_seq.disclosure.cells import HIDDEN, is_small, min_cell
+from polars_seq.core.frames import (
+    column_names,
+    id_column,
+    one_column,
+    optional_columns,
+    read_columns,
+    schema_of,
+)
+from polars_seq.disclosure.cells import HIDDEN, HIDDEN_COLOR, is_small, min_cell
 from polars_seq.disclosure.masking import hide_small_states, people_shown
+from polars_seq.disclosure.names import medoids_names, renamed, safe_names
 from polars_seq.disclosure.tables import coarse_curves
+from polars_seq.matrices.handles import resolve_distance
 from polars_seq.sequences.columns import alphabet, sequence_columns
 
-_HIDDEN_COLOR = "#8c8c8c"
 _CHARTS_OF_STATES = ("distribution", "mean_time", "modal_states")
 _OPTIONS_OF_STATES = ("frame", "sequence", "by", "missing", "colors", "title", "per_row", "order")
 _CHARTS_OF_STATISTICS = (
@@ -63,6 +72,8 @@ def _make_safe(name: str, given: dict[str, Any]) -> None:
         if given.get("at_risk"):
             raise _refusal("plot.survival(at_risk=True)", "write_table() gives the safe counts")
         given.update(frame=coarse_curves(given["frame"].lazy().collect()), at_risk=False)
+    elif name == "name_clusters":
+        _name_by_commonest_states(given)
     elif name == "write_table":
         given.update({key: _safe_tables(value) for key, value in given.items()})
     else:
@@ -84,6 +95,9 @@ def _mask_states(given: dict[str, Any]) -> None:
         return  # The chart says what is wrong.
     by = optional_columns(frame, given.get("by"))
     masked = hide_small_states(people_shown(frame, sequences, by), sequences, by)
+    labelled = read_columns(frame, [*by, *sequence_columns(frame)])
+    for name in by:
+        masked = renamed(masked, name, medoids_names(labelled, name))
     given["frame"] = masked
     colors = given.get("colors")
     is_by_domain = isinstance(colors, Mapping) and set(colors) <= set(sequence_columns(frame))
@@ -98,12 +112,23 @@ def _mask_states(given: dict[str, Any]) -> None:
     given["colors"] = by_domain if len(sequences) > 1 else by_domain[sequences[0]]
 
 
+def _name_by_commonest_states(given: dict[str, Any]) -> None:
+    if given.get("names") is not None:
+        return
+    frame = given["frame"].lazy().collect()
+    by = one_column(frame, "cluster", given.get("cluster", "cluster"))
+    distance = resolve_distance(frame, given.get("distance"), of=[by])
+    sequences = naming_domains(frame, given.get("sequence"), distance)
+    masked = hide_small_states(people_shown(frame, sequences, [by]), sequences, [by])
+    given["names"] = safe_names(frame, masked, sequences, by)
+
+
 def _colors(colors: Any, before: Sequence[str], after: Sequence[str]) -> Any:
     """Fit the colours that were given to the masked alphabet, and make the hidden cells grey."""
     if isinstance(colors, str):
         return colors
     gone = set(before) - set(after)
-    fitted: dict[Any, Any] = {HIDDEN: _HIDDEN_COLOR} if HIDDEN in after else {}
+    fitted: dict[Any, Any] = {HIDDEN: HIDDEN_COLOR} if HIDDEN in after else {}
     given = colors if isinstance(colors, Mapping) else dict(zip(before, colors or (), strict=False))
     for key, color in given.items():
         states = key if isinstance(key, tuple) else (key,)

@@ -17,6 +17,7 @@ from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.describe.distributions import mean_time
 from polars_seq.describe.transitions import transition_rates
 from polars_seq.disclosure.cells import min_cell
+from polars_seq.disclosure.names import medoids_names
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument
 from polars_seq.reports import wording
 from polars_seq.reports.deviants.gaps import judge_gaps
@@ -25,7 +26,7 @@ from polars_seq.reports.deviants.sequences import measure
 from polars_seq.reports.document import Report, Section
 from polars_seq.reports.drawing import draws_ahead
 from polars_seq.reports.files import output_folder, write_report
-from polars_seq.reports.protected import Protected, has_medoids_names
+from polars_seq.reports.protected import Protected
 from polars_seq.reports.script import begin
 from polars_seq.reports.summaries import add_summary, refuse_ids
 from polars_seq.sequences.columns import resolve_sequence, sequence_columns
@@ -87,8 +88,8 @@ def describe_report(
             script.apply(f"{variable} = lives", mean_time, name, by=by)
         if min_cell():
             protected = Protected.of(lives, names, by, variables)
-            if by is not None and has_medoids_names(lives, by):
-                protected = protected.renamed(protected.names(lives))
+            if by is not None and medoids_names(lives, by):
+                protected, _ = protected.named(lives)
             protected.add_distributions(sections[0], "distribution")
         else:
             _describe(sections[0], lives, names, by)

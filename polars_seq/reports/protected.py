@@ -1,20 +1,20 @@
 """What every report shows of its groups under ``min_cell``, in place of index plots."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from polars_seq import plots
-from polars_seq.clustering.naming import main_states, without_states
-from polars_seq.core.frames import col
 from polars_seq.core.groups import groups_of
-from polars_seq.describe.distributions import mean_time, modal_states, state_distribution
-from polars_seq.disclosure.cells import HIDDEN, MERGED, min_cell
+from polars_seq.describe.distributions import mean_time, state_distribution
+from polars_seq.disclosure.cells import HIDDEN, HIDDEN_COLOR, MERGED, min_cell
 from polars_seq.disclosure.masking import hide_small_states, people_shown
+from polars_seq.disclosure.names import renamed, safe_names
+from polars_seq.plots.states.summary_plots import distribution
 from polars_seq.reports.document import Section
+from polars_seq.sequences.columns import alphabet
 from polars_seq.sequences.weights import read_weights
 
 
@@ -35,33 +35,11 @@ class Protected:
         shown = people_shown(frame, sequences, groups, also)
         return cls(hide_small_states(shown, sequences, groups), sequences, groups)
 
-    def names(self, frame: pl.DataFrame) -> dict[object, str]:
-        """Name the frame's clusters by their commonest states, since a medoid is a person.
-
-        Names of the user's own stay.
-        """
+    def named(self, frame: pl.DataFrame) -> tuple[Self, dict[str, str]]:
+        """Return the same with the frame's clusters under their `safe_names`, and those names."""
         (by,) = self.by
-        modes = [modal_states(self.table, sequence, by=by) for sequence in self.sequences]
-        names = {}
-        for level in groups_of(frame[by]).levels:
-            stem = without_states(str(level), frame)
-            is_own = not frame[by].dtype.is_numeric() and stem == str(level)
-            rows = col(by).cast(pl.String) == str(level)
-            states = [
-                each.filter(rows, pl.col("state").cast(pl.String) != HIDDEN) for each in modes
-            ]
-            texts = [main_states(each["state"].to_list()) for each in states if each.height]
-            names[level] = stem if is_own else f"{stem} {'; '.join(texts)}".strip()
-        return names
-
-    def renamed(self, names: dict[object, str]) -> Self:
-        """Return the same with the clusters under their names."""
-        (by,) = self.by
-        by_text = {str(level): name for level, name in names.items()} | {MERGED: MERGED}
-        old = groups_of(self.table[by]).levels
-        new = [by_text[str(level)] for level in old]
-        named = col(by).replace_strict(old, new, default=None, return_dtype=pl.Enum(new))
-        return type(self)(self.table.with_columns(named), self.sequences, self.by)
+        names = safe_names(frame, self.table, self.sequences, by)
+        return replace(self, table=renamed(self.table, by, names)), names
 
     def sizes(self) -> pl.DataFrame:
         """Return each group's people and weighted share."""
@@ -88,7 +66,9 @@ class Protected:
         for number, sequence in enumerate(self.sequences, start=1):
             suffix = f"_{number}" * (len(self.sequences) > 1)
             domain = f" in {sequence}" * (len(self.sequences) > 1)
-            chart = plots.distribution(self.table, sequence, by=by)
+            is_hiding = HIDDEN in alphabet(self.table.schema[sequence])
+            colors = {HIDDEN: HIDDEN_COLOR} if is_hiding else None
+            chart = distribution(self.table, sequence, by=by, colors=colors)  # Masked already.
             section.add(name + suffix, f"The states{domain} over time. {hidden}", chart)
             shares = state_distribution(self.table, sequence, by=by).filter(pl.col("count") > 0)
             caption = "The same, as a table. A state without a row is empty or hidden."
@@ -96,12 +76,6 @@ class Protected:
             times = mean_time(self.table, sequence, by=by).select(*self.by, "state", "mean")
             caption = f"Mean periods in each state{domain}, where it is not hidden."
             section.add(f"mean_time{suffix}", caption, times.filter(pl.col("mean") > 0))
-
-
-def has_medoids_names(frame: pl.DataFrame, by: str) -> bool:
-    """Tell whether `name_clusters` named these groups by their medoids."""
-    labels = map(str, groups_of(frame[by]).levels)
-    return any(without_states(label, frame) != label for label in labels)
 
 
 def keep_statistics(sections: list[Section], names: Sequence[str]) -> None:

@@ -58,7 +58,8 @@ def _spells(
     # towards a cap on the heap.
     most = len(codes)
     if most > _MANY_CELLS:
-        most = int(np.count_nonzero(codes[1:] != codes[:-1])) + len(lengths)
+        parts = np.array_split(codes, most // _MANY_CELLS + 1)
+        most = len(lengths) + sum(1 + int(np.count_nonzero(np.diff(part))) for part in parts)
     states: Array = np.empty(most, dtype=state)
     starts: Array = np.empty(most, dtype=position)
     durations = np.empty_like(starts)

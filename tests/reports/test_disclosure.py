@@ -161,6 +161,22 @@ def test_a_small_cluster_is_merged_and_no_medoid_names_one():
     assert pl.read_csv("out/tables/clusters.csv")["group"].str.slice(0, 1).to_list() == [*"12("]
 
 
+def test_names_come_from_the_commonest_states_and_differ():
+    rows = ["WWSSSW"] * 15 + ["WWSSSS"] * 14 + ["WSSSSS"] * 30 + ["WWWPPP"] * 3 + ["WWWWWW"] * 2
+    frame = lives(*rows, cluster=[1] * 29 + [2] * 30 + [3] * 5).seq.om()
+    frame = pl.concat([frame, frame.head(40).with_columns(cluster=pl.lit(4, pl.Int64))])
+    by_medoid = frame.seq.name_clusters()
+    assert "3 W > P" in by_medoid["cluster"]
+    with ps.Config(min_cell=10):
+        names = frame.seq.name_clusters()["cluster"].dtype.categories.to_list()
+        assert by_medoid.seq.name_clusters()["cluster"].dtype.categories.to_list() == names
+        assert " > " not in by_medoid.seq.plot.distribution(by="cluster").to_json()
+        report = frame.seq.cluster_report("out")
+        assert names[1] in report.frame.seq.plot.distribution(by="cluster").to_json()
+    assert names == ["1", "2 mostly W > S (83% S)", "3", "4 mostly W > S (65% S)"]
+    assert report.frame["cluster"].dtype.categories.to_list() == names
+
+
 def test_the_joint_report():
     frame = ps.datasets.domains(1, n=150, periods=12).with_columns(
         d2=pl.when(pl.col("id") > 2).then("d2"),

@@ -11,6 +11,9 @@ import lazy_loader
 from polars_seq.core.collector import pause_collector, resume_collector
 from polars_seq.core.interface.traminer_names import no_attribute, refusing_r_arguments
 
+# What they write or name is read by others, like the charts.
+_FOR_READERS = ("write_table", "name_clusters")
+
 
 def lazy_exports(
     package: str, file: str
@@ -27,7 +30,7 @@ def lazy_exports(
             item = load(name)
         finally:
             resume_collector()
-        if inspect.isfunction(item) and (package == "polars_seq.plots" or name == "write_table"):
+        if inspect.isfunction(item) and (package == "polars_seq.plots" or name in _FOR_READERS):
             item = importlib.import_module("polars_seq.disclosure.gate").guarded(item)
         if inspect.isfunction(item) and "frame" in inspect.signature(item).parameters:
             item = refusing_r_arguments(item, package)

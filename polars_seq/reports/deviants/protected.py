@@ -14,6 +14,7 @@ from polars_seq import plots
 from polars_seq.clustering.naming import name_clusters
 from polars_seq.core.errors import listing
 from polars_seq.core.frames import col
+from polars_seq.core.groups import groups_of
 from polars_seq.deviance.flags import flag_deviant
 from polars_seq.deviance.subtypes import refine
 from polars_seq.disclosure.cells import HIDDEN, is_small, min_cell
@@ -43,11 +44,14 @@ _ESTIMATES = ("estimate", "std_error", "conf_low", "conf_high", "p_value")
 def name_typology(draft: Draft, *, is_summary: bool) -> None:
     """Name the clusters, and show their distributions."""
     keep_statistics(draft.sections, ["null_test", "quality"])
-    protected = Protected.of(draft.lives, [draft.sequence], "cluster")
-    names = protected.names(draft.lives)
-    draft.add(name_clusters, list(names.values()))
-    protected = protected.renamed(names)
-    naming = "Unless it had a name, a cluster is named by its commonest states."
+    protected, names = Protected.of(draft.lives, [draft.sequence], "cluster").named(draft.lives)
+    if names:
+        levels = map(str, groups_of(draft.lives["cluster"]).levels)
+        draft.add(name_clusters, [names.get(level, level) for level in levels])
+    naming = (
+        "Unless it had a name, a cluster is named by its commonest state of each period. A "
+        "percentage in a name is the share of its members' time in a state."
+    )
     section = announce_clusters(draft, protected.sizes(), naming, is_summary=is_summary)
     protected.add_distributions(section, "clusters")
 
