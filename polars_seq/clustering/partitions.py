@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from polars_seq.clustering.around_medoids.pam import pam_codes
-from polars_seq.clustering.hierarchy.dendrogram import LINKAGES, dendrogram_of
+from polars_seq.clustering.hierarchy.chain import LINKAGES
+from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
 from polars_seq.clustering.labels import check_k
 from polars_seq.core.errors import check_choice
 from polars_seq.core.typing import Floats, Integers

@@ -87,6 +87,31 @@ def run_tasks(
     return [results[number] for number in range(len(tasks))]
 
 
+@contextmanager
+def standing_threads() -> Iterator[Callable[[Callable[[Item], object], Sequence[Item]], None]]:
+    """Yield a function that does some work on each item, with threads that stay for its next call.
+
+    That suits many steps of a millisecond, for which starting threads would take as long.
+    """
+    n_threads = settings().threads
+
+    def for_each(work: Callable[[Item], object], items: Sequence[Item]) -> None:
+        waiting = iter(items)
+
+        def take_turns() -> None:
+            for item in waiting:
+                stop_if_abandoned()
+                work(item)
+
+        others = [pool.submit(take_turns) for _ in range(min(n_threads, len(items)) - 1)]
+        take_turns()
+        for other in others:
+            awaited(other)
+
+    with _threads(max(n_threads - 1, 1)) as pool:
+        yield for_each
+
+
 def stream_tasks(
     function: Callable[[Item], Result],
     items: Sequence[Item],

@@ -7,7 +7,7 @@ import numpy as np
 from polars_seq.clustering.around_medoids.medoids import find_medoids
 from polars_seq.clustering.around_medoids.pam import local_optima, rival_partitions, tied_share
 from polars_seq.clustering.around_medoids.search import Optimum
-from polars_seq.clustering.hierarchy.dendrogram import LINKAGES
+from polars_seq.clustering.hierarchy.chain import LINKAGES
 from polars_seq.clustering.judging.overlap import adjusted_rand
 from polars_seq.clustering.partitions import partition_codes
 from polars_seq.core.arguments import random_generator

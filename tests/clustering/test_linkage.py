@@ -11,7 +11,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import polars_seq as ps
-from polars_seq.clustering.hierarchy import dendrogram
+from polars_seq.clustering.hierarchy import chain, dendrogram
 from polars_seq.matrices.store import evict
 from polars_seq.stats.cases import load_cases
 from tests.support import FIXTURES, all_reference_cases, case_with_om, lives, reference_cases
@@ -120,10 +120,61 @@ def test_counts_give_rs_tree_of_repeated_rows(method):
 
 @pytest.mark.parametrize("method", ["ward", "average", "complete"])
 def test_the_tree_is_scipys_linkage_matrix(method, monkeypatch):
-    monkeypatch.setattr(dendrogram, "_CELLS_BETWEEN_INTERRUPTS", 5000)
+    monkeypatch.setattr(chain, "_CELLS_BETWEEN_INTERRUPTS", 5000)
     distances = pdist(np.random.default_rng(3).normal(size=(600, 4)))
     tree = given_matrix(squareform(distances)).seq.linkage_tree(method=method)
     np.testing.assert_allclose(tree.to_numpy(), hierarchy.linkage(distances, method), rtol=1e-6)
+
+
+@pytest.fixture
+def in_rounds(monkeypatch):
+    """Merge in rounds at any size, and list the number of leaves that each leaves to the chain."""
+    left = []
+
+    def merge_by_chain(leaves, advance):
+        left.append(len(leaves.index))
+        return chain.merge_by_chain(leaves, advance)
+
+    monkeypatch.setattr(dendrogram, "_SIZES_FOR_ROUNDS", range(10**6))
+    monkeypatch.setattr(dendrogram, "_FEW_LEAVES", 5)
+    monkeypatch.setattr(dendrogram, "_LEAST_SHARE_MERGED", 0.01)
+    monkeypatch.setattr(dendrogram, "merge_by_chain", merge_by_chain)
+    return left
+
+
+@pytest.mark.parametrize("method", ["ward", "average", "complete"])
+@pytest.mark.parametrize("first", [0, 7])
+def test_rounds_give_scipys_tree(method, first, in_rounds):
+    points = np.random.default_rng(4).normal(size=(900, 3))
+    tree = given_matrix(squareform(pdist(points))).slice(first).seq.linkage_tree(method=method)
+    expected = hierarchy.cophenet(hierarchy.linkage(pdist(points[first:]), method))
+    np.testing.assert_allclose(hierarchy.cophenet(tree.to_numpy()), expected, rtol=2e-6)
+    assert in_rounds[0] <= 5
+
+
+@every_method
+@pytest.mark.parametrize("n_values", [2, 40, 3000])
+def test_rounds_on_tied_and_non_metric_distances(method, n_values, in_rounds):
+    rng = np.random.default_rng(n_values)
+    square = squareform(rng.integers(0, n_values, 300 * 299 // 2)).astype(float)
+    weight = rng.integers(1, 9, 300) / 4
+    with ps.Config(threads=1):
+        tree = given_matrix(square, weight).seq.linkage_tree(method=method)
+    assert_always_merges_a_closest_pair(tree, square, weight, method)
+    with ps.Config(threads=3, memory_limit="200kB"):
+        rescaled = given_matrix(square * 0.37, weight).seq.linkage_tree(method=method)
+    assert rescaled.drop("height").equals(tree.drop("height"))
+    assert n_values == 2 or in_rounds[0] < 300
+
+
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+def test_rounds_on_extreme_distances_and_weights(unit, in_rounds):
+    rng = np.random.default_rng(5)
+    square = squareform(pdist(rng.normal(size=(200, 2)))) * unit
+    weight = np.where(rng.random(200) < 0.05, 1e-60, 1.0)
+    heights = given_matrix(square, weight).seq.ward_tree()["height"]
+    expected = hierarchy.ward(squareform(square[weight == 1][:, weight == 1]))[:, 2]
+    np.testing.assert_allclose(heights[-len(expected) :], expected, rtol=2e-6)
 
 
 def test_a_chain_through_every_row():
@@ -254,7 +305,7 @@ def test_growing_working_rows_stay_within_the_memory_limit(share):
     height = 0
     with ps.Config(memory_limit=limit):
         while height < n:
-            before, height = height, dendrogram._more_rows(height, n)
+            before, height = height, chain._more_rows(height, n)
             held = [8 * n * rows for rows in (before, height) if 8 * n * rows <= limit // 2]
             assert height > before
             assert 4 * n * n + sum(held) <= limit

@@ -1,32 +1,24 @@
-"""The tree of a hierarchical clustering of units, and its cuts.
-
-It is built by the nearest-neighbour chain, on rows that are brought up to date only when read.
-A cluster's row holds, for every other cluster, the weighted sum of the distances between their
-members (for complete linkage, the largest). A merge adds two rows and is written to a log; any
-other row catches up with the log when the chain next reaches it. So no column is ever written,
-each row of the matrix is read once, and only the clusters in use need a working row.
-"""
+"""The tree of a hierarchical clustering of units, and its cuts."""
 
 import hashlib
 from dataclasses import dataclass
 
 import numpy as np
 
-from polars_seq.core.config import settings
-from polars_seq.core.jit import kernel
+from polars_seq.clustering.hierarchy.chain import LINKAGES, Leaves, merge_by_chain
+from polars_seq.clustering.hierarchy.rounds import Forest
 from polars_seq.core.ties import MERGE_TIE
-from polars_seq.core.typing import Array, Block, Floats, Integers
-from polars_seq.matrices.scratch import working_array
-from polars_seq.matrices.tasks import progress_bar
+from polars_seq.core.typing import Block, Floats, Integers
+from polars_seq.matrices.tasks import progress_bar, standing_threads
 from polars_seq.matrices.view import View, map_rectangle
 
 _TREES_KEPT = 8
-LINKAGES = ("ward", "ward_d", "average", "complete")
-_WARD, _WARD_D, _AVERAGE, _COMPLETE = range(4)
-_STRETCH = 256
-_CELLS_BETWEEN_INTERRUPTS = 2**27
-# The counters: merges done, the chain's length, and free working rows.
-_DONE, _DEPTH, _N_FREE = range(3)
+# Rounds on all threads pay from the first size. Past the second the matrix may lie on disk, which
+# the chain reads only once.
+_SIZES_FOR_ROUNDS = range(8_001, 30_001)
+_FEW_LEAVES = 1000
+# Ties can keep most leaves waiting. A smaller square then costs more than it saves.
+_LEAST_SHARE_MERGED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +84,9 @@ def _from_the_lowest(merges: Integers, costs: Floats) -> tuple[Integers, Floats]
     """Order merges by cost, and tied ones as they were found, which puts children first."""
     # Rounding can leave a merge cheaper than one below it; it then takes that one's cost.
     reached = [0.0] * (len(merges) + 1)
-    lifted = []
-    for (kept, gone), cost in zip(merges.tolist(), costs.tolist(), strict=True):
-        reached[kept] = max(cost, reached[kept], reached[gone])
-        lifted.append(reached[kept])
+    lifted = costs.tolist()
+    for number, (kept, gone) in enumerate(zip(*merges.T.tolist(), strict=True)):
+        reached[kept] = lifted[number] = max(lifted[number], reached[kept], reached[gone])
     costs = np.array(lifted)
     order = np.argsort(costs, kind="stable")
     ranked = costs[order]
@@ -111,192 +102,29 @@ def _first_nearest(start: int, block: Block) -> Integers:
 def agglomerate(view: View, weight: Floats, method: str) -> tuple[Integers, Floats]:
     """Merge units of positive weight until one cluster is left.
 
-    Returns the merges in the order found, each as the first units of its two clusters, and their
-    costs: heights, but squared for ``"ward"``.
+    Returns the merges and their costs, as `merge_by_chain` does.
     """
     n = len(view)
-    linkage = LINKAGES.index(method)
     values = view.matrix.values
     index = view.index.astype(np.uint32)
     if values is None:  # Rows are needed in no foreseeable order, which engines do slowly.
         view.require_passes(0.5, "Hierarchical clustering")
         values = view.square()
         index = np.arange(n, dtype=np.uint32)
-    weight = np.array(weight, dtype=np.float64)
-    size = weight.copy()
-    spread = np.zeros(n)
-    merges = np.zeros((n - 1, 2), dtype=np.uint32)
-    costs = np.zeros(n - 1)
-    slot = np.full(n, -1)
-    seen, chain, free = np.zeros((3, n), dtype=np.int64)
-    in_chain = np.zeros(n, dtype=np.bool_)
-    counters = np.zeros(3, dtype=np.int64)
-    rows = np.empty((0, n))
-    scratch = np.empty(n + n // _STRETCH + 1)
-    with progress_bar("Building the tree", n - 1) as advance:
-        while (done := int(counters[_DONE])) < n - 1:
-            if counters[_N_FREE] == 0:
-                larger = working_array((_more_rows(len(rows), n), n), np.float64)
-                larger[: len(rows)] = rows
-                counters[_N_FREE] = added = len(larger) - len(rows)
-                free[:added] = np.arange(len(rows), len(larger))[::-1]
-                rows = larger
-            stop = min(n - 1, done + 1 + _CELLS_BETWEEN_INTERRUPTS // n)
-            _follow_chain(
-                values, index, weight, linkage, stop, rows, slot, seen, free,
-                size, spread, chain, in_chain, counters, scratch, merges, costs,
-            )  # fmt: skip
-            advance(int(counters[_DONE]) - done)
-    return merges.astype(np.int64), costs
-
-
-def _more_rows(height: int, n: int) -> int:
-    """Return how many working rows to have next. Untouched ones are free, but growing copies."""
-    fitting = settings().memory_limit // (8 * n)
-    wanted = max(4, min(fitting // 8, 2**25 // n), 2 * height)
-    # The square may hold half the memory, so past a quarter, ask for enough to get a file.
-    return min(n, wanted if wanted <= fitting // 4 else max(wanted, fitting // 2 + 1))
-
-
-@kernel
-def _follow_chain(
-    values: Block,
-    index: Array,
-    weight: Floats,
-    linkage: int,
-    stop: int,
-    rows: Floats,
-    slot: Integers,
-    seen: Integers,
-    free: Integers,
-    size: Floats,
-    spread: Floats,
-    chain: Integers,
-    in_chain: Array,
-    counters: Integers,
-    scratch: Floats,
-    merges: Array,
-    costs: Floats,
-) -> None:
-    """Go on until `stop` merges are done or the working rows run out.
-
-    A cluster goes by its first unit. `slot` is its working row, and `seen` how much of the log
-    that row reflects. `spread` is its variance, or minus infinity once it has been absorbed.
-    """
-    done, depth, n_free = counters
-    while done < stop:
-        if depth == 0:
-            chain[0] = 0
-            in_chain[0] = True
-            depth = 1
-        top = chain[depth - 1]
-        if slot[top] < 0:
-            if n_free == 0:
+    leaves = Leaves(values, index, np.array(weight, dtype=np.float64), LINKAGES.index(method))
+    units = np.arange(n)
+    found = []
+    with progress_bar("Building the tree", n - 1) as advance, standing_threads() as for_each:
+        while n in _SIZES_FOR_ROUNDS and len(units) > _FEW_LEAVES:
+            forest = Forest(leaves, for_each)
+            merges, costs = forest.merge_in_rounds()
+            if len(merges) < _LEAST_SHARE_MERGED * len(units):
                 break
-            n_free -= 1
-            slot[top] = free[n_free]
-            _read_row(values[index[top]], index, weight, weight[top], linkage, rows[slot[top]])
-        row = rows[slot[top]]
-        _catch_up(row, merges[seen[top] : done], linkage)
-        seen[top] = done
-        nearest, tied = _nearest(row, top, size, spread, linkage, scratch)
-        previous = chain[max(depth - 2, 0)]
-        if depth == 1 or not (scratch[previous] <= tied or in_chain[nearest]):
-            chain[depth] = nearest
-            in_chain[nearest] = True
-            depth += 1
-            continue
-        other = rows[slot[previous]]
-        kept = min(top, previous)
-        gone = max(top, previous)
-        merges[done, 0] = kept
-        merges[done, 1] = gone
-        costs[done] = scratch[previous]
-        _catch_up(other, merges[seen[previous] : done], linkage)
-        _combine(row, other, linkage)
-        _catch_up(row, merges[done : done + 1], linkage)
-        free[n_free] = slot[previous]
-        slot[kept] = slot[top]
-        in_chain[top] = in_chain[previous] = False
-        done += 1
-        depth -= 2
-        n_free += 1
-        seen[kept] = done
-        size[kept] += size[gone]
-        spread[gone] = -np.inf
-        if linkage <= _WARD_D:
-            spread[kept] = row[kept] / (2 * size[kept] * size[kept])
-    counters[_DONE] = done
-    counters[_DEPTH] = depth
-    counters[_N_FREE] = n_free
-
-
-@kernel
-def _read_row(
-    source: Block, index: Array, weight: Floats, own: float, linkage: int, row: Floats
-) -> None:
-    for j in range(len(row)):
-        row[j] = source[index[j]]
-    if linkage == _WARD:
-        for j in range(len(row)):
-            row[j] *= row[j] * (own * weight[j])
-    elif linkage != _COMPLETE:
-        for j in range(len(row)):
-            row[j] *= own * weight[j]
-
-
-@kernel
-def _catch_up(row: Floats, merges: Array, linkage: int) -> None:
-    if linkage == _COMPLETE:
-        for step in range(len(merges)):
-            row[merges[step, 0]] = max(row[merges[step, 0]], row[merges[step, 1]])
-    else:
-        for step in range(len(merges)):
-            row[merges[step, 0]] += row[merges[step, 1]]
-
-
-@kernel
-def _combine(row: Floats, other: Floats, linkage: int) -> None:
-    for j in range(len(row)):
-        row[j] = max(row[j], other[j]) if linkage == _COMPLETE else row[j] + other[j]
-
-
-@kernel
-def _nearest(
-    row: Floats, top: int, size: Floats, spread: Floats, linkage: int, scratch: Floats
-) -> tuple[int, float]:
-    """Write the cost of each merge to `scratch`; return the first cheapest, and the tie's bound."""
-    n = len(row)
-    own_size = size[top]
-    own_spread = spread[top]
-    spread[top] = -np.inf
-    if linkage <= _WARD_D:
-        # Ward's cost is 2ab / (a + b) times the squared distance between the centroids of clusters
-        # of weights a and b. That distance is row[j] / ab less the two clusters' variances.
-        for j in range(n):
-            excess = row[j] - own_size * size[j] * (own_spread + spread[j])
-            scratch[j] = abs(2 * excess / (own_size + size[j]))
-    elif linkage == _AVERAGE:
-        for j in range(n):
-            scratch[j] = abs(row[j] / (own_size * size[j]) - spread[j])
-    else:
-        for j in range(n):
-            scratch[j] = abs(row[j] - spread[j])
-    spread[top] = own_spread
-    # Floats that are not negative sort as their bits do, and a minimum of integers is vectorised.
-    minima = scratch[n:]
-    least = np.inf
-    for stretch in range(len(minima)):
-        part = scratch[stretch * _STRETCH : min(n, (stretch + 1) * _STRETCH)]
-        bits = 0x7FF0000000000000  # Infinity.
-        for j in range(len(part)):
-            bits = min(bits, np.float64(part[j]).view(np.int64))  # type: ignore[assignment]
-        minima[stretch] = np.int64(bits).view(np.float64)
-        least = min(least, minima[stretch])
-    tied = least * (1 + MERGE_TIE)
-    nearest = 0
-    while minima[nearest // _STRETCH] > tied:
-        nearest += _STRETCH
-    while scratch[nearest] > tied:
-        nearest += 1
-    return nearest, tied
+            found.append((units[merges], costs))
+            leaves, firsts = forest.as_leaves()
+            units = units[firsts]
+            advance(len(merges))
+        merges, costs = merge_by_chain(leaves, advance)
+    found.append((units[merges], costs))
+    merges, costs = map(np.concatenate, zip(*found, strict=True))
+    return merges, costs

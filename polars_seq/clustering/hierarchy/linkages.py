@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from polars_seq.clustering.around_medoids.tie_order import Ties, in_tie_order
-from polars_seq.clustering.hierarchy.dendrogram import LINKAGES, dendrogram_of
+from polars_seq.clustering.hierarchy.chain import LINKAGES
+from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
 from polars_seq.clustering.judging.missingness import warn_if_following_missingness
 from polars_seq.clustering.labels import numbered_by_size
 from polars_seq.clustering.partitions import partition_codes

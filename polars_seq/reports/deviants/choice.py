@@ -8,7 +8,7 @@ import polars as pl
 from polars_seq import plots
 from polars_seq.clustering.around_medoids.pam import clara, pam
 from polars_seq.clustering.around_medoids.tie_order import Ties
-from polars_seq.clustering.hierarchy.dendrogram import LINKAGES
+from polars_seq.clustering.hierarchy.chain import LINKAGES
 from polars_seq.clustering.hierarchy.linkages import linkage, ward
 from polars_seq.clustering.judging.choosing import Choice, choose_k, is_sampled
 from polars_seq.clustering.judging.evidence import Evidence
