@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polars_seq.core.typing import Array, Floats
-from polars_seq.markov.kernels import expect_hidden, expect_moves
+from polars_seq.markov.chain_kernels import expect_moves
+from polars_seq.markov.hidden_kernels import expect_hidden
 from polars_seq.markov.observed import Observed
 from polars_seq.markov.parameters import FLOOR, Parameters
 from polars_seq.matrices.tasks import stop_if_abandoned, stream_tasks

@@ -18,7 +18,7 @@ from polars_seq.domains.alignment import Align, name_people
 from polars_seq.markov.em import Expectation, Run, expect, run_em
 from polars_seq.markov.errors import with_errors
 from polars_seq.markov.given import Start, given_parameters
-from polars_seq.markov.kernels import LANES
+from polars_seq.markov.hidden_kernels import LANES
 from polars_seq.markov.model import MarkovModel, parameter_tables
 from polars_seq.markov.observed import Observed, observe
 from polars_seq.markov.parameters import Parameters

@@ -14,7 +14,7 @@ from polars_seq.core.errors import SeqError, counted, listing, warn
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.domains.alignment import Align, check_aligned
-from polars_seq.markov.kernels import list_moves
+from polars_seq.markov.chain_kernels import list_moves
 from polars_seq.regressions.formulas.covariates import design_of
 from polars_seq.regressions.formulas.design import categorical_columns, span_of
 from polars_seq.regressions.formulas.parsing import Formula

@@ -10,7 +10,7 @@ from polars_seq.clustering.soft.columns import numbered_names, stem_of
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Floats, Integers
 from polars_seq.markov.em import Expectation, emission_with_missing, log_priors, tasks_of
-from polars_seq.markov.kernels import viterbi
+from polars_seq.markov.hidden_kernels import viterbi
 from polars_seq.markov.model import state_labels, state_type
 from polars_seq.markov.observed import Observed
 from polars_seq.matrices.tasks import run_tasks

@@ -1,4 +1,4 @@
-"""The loops over people and periods: EM's expectation step, and Viterbi's path.
+"""The loops of hidden models: EM's expectation step, and Viterbi's path.
 
 `codes` are people by domains by periods. The last code, one past the largest alphabet, is a missing
 cell or padding, and its emission probability is 1.
@@ -8,6 +8,7 @@ import numpy as np
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.markov.chain_kernels import to_memberships
 from polars_seq.measures.kernels.vectors import VECTOR_BYTES, inlined, load, spread, store
 
 _LANES_IN_A_VECTOR = VECTOR_BYTES // 8
@@ -17,83 +18,6 @@ LANES = 4 * _LANES_IN_A_VECTOR
 _TALLIES = 8  # Neighbours often share a state, and one tally would make each wait for the last.
 _NEGLIGIBLE = 1e-200  # Smaller shares become 0: subnormal numbers are slow.
 _SMALL_PRODUCT = 1e-50
-
-
-@kernel
-def _to_memberships(joint: Floats, person: int) -> float:
-    """Turn a row of log(prior × likelihood) into posteriors, and return the log of their sum."""
-    largest = -np.inf
-    for cluster in range(joint.shape[1]):
-        largest = max(largest, joint[person, cluster])
-    total = 0.0
-    for cluster in range(joint.shape[1]):
-        is_possible = joint[person, cluster] > -np.inf
-        joint[person, cluster] = np.exp(joint[person, cluster] - largest) if is_possible else 0.0
-        total += joint[person, cluster]
-    for cluster in range(joint.shape[1]):
-        joint[person, cluster] /= max(total, 1.0)
-    return float(largest + np.log(total))
-
-
-@kernel
-def list_moves(
-    codes: Array, n_states: int, slots: Integers, offsets: Integers, moves: Array, times: Array
-) -> None:
-    """List each person's distinct moves from one observed state to the next, with their numbers.
-
-    A move is a flat position in lags by states by next states, where the first move comes from an
-    extra state, the start. `slots` has a -1 for each. With no room in `moves`, only the `offsets`
-    of people's lists are filled.
-    """
-    side = n_states + 1
-    size = 0
-    for person in range(len(codes)):
-        state = np.int64(n_states)
-        seen_at = -1
-        for period in range(codes.shape[2]):
-            following = np.int64(codes[person, 0, period])
-            if following == n_states:
-                continue
-            move = ((period - seen_at - 1) * side + state) * side + following
-            if slots[move] < offsets[person]:
-                slots[move] = size
-                size += 1
-            if len(moves):
-                moves[slots[move]] = move
-                times[slots[move]] += 1
-            state = following
-            seen_at = period
-        offsets[person + 1] = size
-
-
-@kernel
-def expect_moves(
-    offsets: Integers,
-    moves: Array,
-    times: Array,
-    weight: Floats,
-    log_probability: Floats,
-    joint: Floats,
-    log_likelihood: Floats,
-) -> Floats:
-    """Return the expected number of each move in each cluster of a mixture of chains.
-
-    `joint` comes with each person's log prior, and is left with the memberships.
-    """
-    k = joint.shape[1]
-    counts = np.zeros(log_probability.shape)
-    for person in range(len(weight)):
-        for cluster in range(k):
-            total = joint[person, cluster]
-            for item in range(offsets[person], offsets[person + 1]):
-                total += times[item] * log_probability[cluster, moves[item]]
-            joint[person, cluster] = total
-        log_likelihood[person] = _to_memberships(joint, person)
-        for cluster in range(k):
-            share = weight[person] * joint[person, cluster]
-            for item in range(offsets[person], offsets[person + 1]):
-                counts[cluster, moves[item]] += times[item] * share
-    return counts
 
 
 @inlined
@@ -293,7 +217,7 @@ def expect_hidden(
             for lane in range(n_used):
                 joint[first + lane, g] += logs[lane]
         for person in range(first, first + n_used):
-            log_likelihood[person] = _to_memberships(joint, person)
+            log_likelihood[person] = to_memberships(joint, person)
         for g in range(k):
             for lane in range(lanes):
                 is_used = lane < n_used
