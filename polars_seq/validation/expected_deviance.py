@@ -21,7 +21,7 @@ from polars_seq.distances.remeasuring import Padded, measure_again, sequences_of
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.validation.nulls.models import Frequencies
-from polars_seq.validation.nulls.testing import require_room
+from polars_seq.validation.nulls.repeating import require_room
 from polars_seq.validation.replicates import run_replicates
 
 # Tukey's outer fence, Q3 + 3 IQR, is at ln 4 + 3 ln 3 means of an exponential distribution, whose

@@ -15,8 +15,8 @@ from polars_seq.distances.remeasuring import CannotMeasureAgain
 from polars_seq.matrices.handles import Entry
 from polars_seq.measures.recipes.procedure import Procedure
 from polars_seq.stats.cases import Cases, load_cases
+from polars_seq.validation.nulls.repeating import NullTest, periods_of
 from polars_seq.validation.nulls.samples import varied_sample
-from polars_seq.validation.nulls.testing import NullTest, periods_of
 
 _MOST_SCORED = 3000
 _MOST_PEOPLE_SCORED = 1_000_000
