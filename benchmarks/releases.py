@@ -67,6 +67,12 @@ def calls():
     yield "from_long, 300,000", lambda seed: long.seq.from_long("state")
     yield "flag_deviant, 500,000", lambda seed: many.seq.flag_deviant(prefix="new_")
     yield "regression_sensitivity, 500,000", lambda seed: many.seq.regression_sensitivity(formula)
+    survey = many.head(200_000).with_row_index("row")
+    survey = survey.with_columns(x=pl.col("row").sin(), home=pl.col("row") // 3)
+    weighted = survey.with_columns(w=pl.col("row").cos().exp()).seq.weighted("w")
+    slopes = f"{formula} + x"
+    yield "multinomial, weighted, 200,000", lambda seed: weighted.seq.multinomial(slopes)
+    yield "multinomial, clustered", lambda seed: survey.seq.multinomial(slopes, errors_by="home")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "wide.csv"
         wide.head(300_000).write_csv(path)

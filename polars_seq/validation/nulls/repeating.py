@@ -99,7 +99,9 @@ class NullTest:
                     break
             named = labels.select(pl.lit(model).alias("null"), pl.all())
             table = named.hstack(compared(observed, np.array(scores)))
-            tables.append(table.with_columns(pseudo_r2=r2, replicates=pl.lit(len(scores), int)))
+            tables.append(
+                table.with_columns(pseudo_r2=r2, replicates=pl.lit(len(scores), pl.Int64))
+            )
         table = pl.concat(tables).with_columns(
             n=pl.lit(self.people.n), sampled=self.people.sampled, costs=pl.lit(self._costs())
         )

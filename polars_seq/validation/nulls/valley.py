@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from polars_seq.core.typing import Block, Floats, Integers
+from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.view import map_rows
 from polars_seq.stats.f_ratios import quotient
 from polars_seq.stats.pair_sums import panel_products, total_sums
@@ -90,5 +90,5 @@ def _neighbour_sums(vectors: Floats, radius: float, start: int, block: Block) ->
     return panel_products(vectors, False, start, _epanechnikov(block / radius).astype(np.float32))
 
 
-def _epanechnikov(distance: Floats) -> Floats:
-    return np.maximum(1 - distance**2, 0)
+def _epanechnikov(distance: Array) -> Floats:
+    return np.asarray(np.maximum(1 - distance**2, 0))
