@@ -115,7 +115,9 @@ def _fill(
                 work = rows, chances, arriving, paths, importance
                 _propose(whole, gap, past, states, work, generator)
                 stuck += not importance.any()
-                states[start:end] = paths[_pick(importance, generator.random()), start:end]
+                picked = _pick(importance, generator.random())
+                for period in range(start, end):  # Assigning a slice takes seconds to compile.
+                    states[period] = paths[picked, period]
             past = after(past, np.int64(states[start]))
     return stuck
 
