@@ -7,6 +7,7 @@ from polars_seq.core.typing import Array
 from polars_seq.describe.expressions.batches import check_arguments, indicator
 from polars_seq.describe.profile import Profile, States
 from polars_seq.describe.timelines import Missing
+from polars_seq.sequences.reshape.grids import labelled, split_at
 
 
 def length(sequence: pl.Expr) -> pl.Expr:
@@ -135,12 +136,7 @@ def durations(sequence: pl.Expr, *, missing: Missing = "skip") -> pl.Expr:
     >>> lives.select(pl.col("seq").seq.durations()).row(0)[0]
     [2, 1, 1]
     """
-    return indicator(
-        sequence,
-        lambda rows: _lists(rows, pl.Series(rows.spells.durations, dtype=pl.Int64)),
-        missing,
-        pl.List(pl.Int64),
-    )
+    return indicator(sequence, _durations, missing, pl.List(pl.Int64))
 
 
 def spell_states(sequence: pl.Expr, *, missing: Missing = "skip") -> pl.Expr:
@@ -178,29 +174,19 @@ def _spells_type(dtype: pl.DataType) -> pl.DataType:
     return pl.List(pl.Struct({"state": state, "start": pl.Int64, "duration": pl.Int64}))
 
 
+def _durations(rows: Profile) -> pl.Series:
+    return split_at(pl.Series(rows.spells.durations, dtype=pl.Int64), rows.spells.offsets)
+
+
 def _spell_states(rows: Profile) -> pl.Series:
-    codes = _lists(rows, pl.Series(rows.spells.states))
-    return codes.list.eval(_as_state(rows, pl.element()))
+    return split_at(labelled(rows.spells.states, pl.Enum(rows.alphabet)), rows.spells.offsets)
 
 
 def _spells(rows: Profile) -> pl.Series:
     found = rows.spells
-    flat = pl.DataFrame(
-        {"state": found.states, "start": found.starts + 1, "duration": found.durations}
-    )
-    lists = _lists(rows, flat.cast({"start": pl.Int64, "duration": pl.Int64}).to_struct())
-    return lists.list.eval(
-        pl.element().struct.with_fields(_as_state(rows, pl.field("state")).alias("state"))
-    )
-
-
-def _as_state(rows: Profile, code: pl.Expr) -> pl.Expr:
-    alphabet = rows.alphabet
-    return pl.when(code < len(alphabet)).then(code).cat.to(pl.Enum(alphabet))
-
-
-def _lists(rows: Profile, values: pl.Series) -> pl.Series:
-    """Split a value for each spell into a list for each row."""
-    import pyarrow
-
-    return pl.Series(pyarrow.LargeListArray.from_arrays(rows.spells.offsets, values.to_arrow()))
+    fields = {
+        "state": labelled(found.states, pl.Enum(rows.alphabet)),
+        "start": found.starts.astype(np.int64) + 1,
+        "duration": found.durations.astype(np.int64),
+    }
+    return split_at(pl.DataFrame(fields).to_struct(), found.offsets)

@@ -11,6 +11,7 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import id_column, schema_of, without
@@ -138,6 +139,10 @@ class Runs:
     def __getitem__(self, which: Array | slice) -> Runs:
         return Runs(self.person[which], self.start[which], self.stop[which], self.code[which])
 
+    def offsets(self, n_people: int) -> Integers:
+        """Return where each person's runs start, and where the last one's end."""
+        return np.searchsorted(self.person, np.arange(n_people + 1))
+
     @staticmethod
     def joined(parts: Sequence[Runs]) -> Runs:
         """Put runs end to end."""
@@ -172,15 +177,9 @@ def unnested(frame: Frame, sequence: str, names: Sequence[str]) -> Frame:
     return rows.explode(pl.selectors.by_name(names), empty_as_null=True, keep_nulls=True)
 
 
-def listed_by_person(
-    columns: dict[str, pl.Series], person: Integers, n_people: int
-) -> pl.DataFrame:
-    """Gather items, which come in the order of their people, into a row of lists for each."""
-    lists = (
-        pl.DataFrame(columns)
-        .group_by(pl.Series(" person", person).set_sorted(), maintain_order=True)
-        .all()
-    )
-    has_items = np.bincount(person, minlength=n_people) > 0
-    place = pl.Series(np.cumsum(has_items) - 1).set(pl.Series(~has_items), None)
-    return lists.drop(" person").select(pl.all().gather(place))
+def split_at(values: pl.Series, offsets: Integers) -> pl.Series:
+    """Cut values into a list for each row, where each starts and where the last one ends."""
+    table = values.to_frame().to_arrow()
+    kind = pa.large_list(table.field(0))  # The field, unlike its type, tells an Enum.
+    lists = pa.LargeListArray.from_arrays(offsets, table[0].combine_chunks(), kind)
+    return pl.Series(values.name, lists)

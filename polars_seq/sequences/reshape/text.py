@@ -12,7 +12,7 @@ from polars_seq.core.frames import col, read_columns, schema_of, without
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Frame
 from polars_seq.sequences.columns import alphabet, resolve_sequence, start_column
-from polars_seq.sequences.reshape.grids import Ends, Layout, listed_by_person, runs_of, within
+from polars_seq.sequences.reshape.grids import Ends, Layout, runs_of, split_at, within
 from polars_seq.sequences.states import States, find_states
 
 Form = Literal["states", "spells"]
@@ -180,8 +180,8 @@ def to_text(
         runs = runs_of(table, sequence)
         lengths = pl.Series(runs.stop - runs.start).cast(pl.String)
         pieces = "(" + pl.Series(words).gather(runs.code) + "," + lengths + ")"
-        listed = listed_by_person({"pieces": pieces}, runs.person, table.height)
-        return listed.select(pl.col("pieces").list.join(separator).alias(name))
+        texts = split_at(pieces, runs.offsets(table.height)).list.join(separator)
+        return texts.replace("", None).to_frame(name)
 
     return with_computed(frame, [sequence], spells, pl.Schema({name: pl.String}))
 

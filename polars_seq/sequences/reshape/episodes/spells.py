@@ -25,9 +25,9 @@ from polars_seq.sequences.reshape.grids import (
     Ends,
     Layout,
     labelled,
-    listed_by_person,
     ready_for_rows,
     runs_of,
+    split_at,
     unnested,
 )
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
@@ -189,7 +189,8 @@ def to_spells(
             labelled(runs.stop - 1, periods),
             pl.Series(runs.stop - runs.start),
         ]
-        return listed_by_person(dict(zip(names, columns, strict=True)), runs.person, table.height)
+        offsets = runs.offsets(table.height)
+        return pl.DataFrame([split_at(column, offsets) for column in columns], schema=names)
 
     dtypes = map(pl.List, (states, periods, periods, pl.Int64()))
     schema = pl.Schema(zip(names, dtypes, strict=True))
