@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from polars_seq.core.errors import SeqError, real_number, whole_number
+from polars_seq.core.errors import SeqError, absolute_path, real_number, whole_number
 from polars_seq.core.machine import heap_limit, usable_cores
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE | re.ASCII)
@@ -81,7 +81,7 @@ class Config:
             ("memory_limit", memory_limit, _bytes),
             ("disk_limit", disk_limit, _bytes),
             ("time_limit", time_limit, real_number),
-            ("scratch", scratch, _folder),
+            ("scratch", scratch, absolute_path),
             ("progress", progress, lambda _, shown: bool(shown)),
             ("min_cell", min_cell, _cell_size),
         ]
@@ -132,12 +132,6 @@ def _cell_size(parameter: str, size: Any) -> int:
     if whole_number(parameter, size, minimum=0) in (1, 2):
         raise SeqError(f"{parameter} must be 3 or more, such as 10, or 0 to turn it off.")
     return int(size)
-
-
-def _folder(parameter: str, path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise SeqError(f"{parameter} must be a folder's path, not {path!r}.")
-    return Path(path).expanduser().absolute()
 
 
 def _client(parameter: str, scheduler: Any) -> Any:

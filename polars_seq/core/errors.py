@@ -3,6 +3,7 @@
 import inspect
 import math
 import numbers
+import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -74,6 +75,13 @@ def whole_number(parameter: str, value: Any, *, minimum: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
         raise SeqError(f"{parameter} must be a whole number of {minimum} or more, not {value!r}.")
     return int(value)
+
+
+def absolute_path(parameter: str, path: Any) -> Path:
+    """Return a path argument in full, so that a later change of folder does not move it."""
+    if not isinstance(path, str | os.PathLike):
+        raise SeqError(f"{parameter} must be text or a Path, not {path!r:.60}.")
+    return Path(path).expanduser().absolute()
 
 
 def real_number(

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
 import polars as pl
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from polars_seq.core.errors import SeqError, listing, warn
 from polars_seq.io.cells import Conventions, typed_table
@@ -63,7 +63,8 @@ def _sheet_name(book: CalamineWorkbook, table: str | None, path: Path) -> str:
     names = visible or book.sheet_names
     if len(names) == 1:
         return names[0]
-    sizes = {name: _size(book.get_sheet_by_name(name, load_merged_cells=False)) for name in names}
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    sizes = {sheet.name: sheet.width * sheet.height for sheet in sheets}
     largest = max(names, key=sizes.__getitem__)
     if len(filled := [name for name in names if sizes[name]]) > 1:
         warn(
@@ -71,10 +72,6 @@ def _sheet_name(book: CalamineWorkbook, table: str | None, path: Path) -> str:
             "read. Pass table= to confirm or change that."
         )
     return largest
-
-
-def _size(sheet: CalamineSheet) -> int:
-    return sheet.width * sheet.height
 
 
 def _is_code(cell: object) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from polars_seq.core.errors import SeqError, listing, real_number
+from polars_seq.core.errors import SeqError, absolute_path, listing, real_number
 from polars_seq.core.frames import column_names, id_column
 from polars_seq.core.ties import just_above
 from polars_seq.core.typing import AnyFrame, Array, Block, Columns, Integers
@@ -57,7 +57,7 @@ def export_distances(
         described = [name for name in [id_column(frame)] if name is not None]
     else:
         described = column_names(frame, columns)
-    target = Path(path).expanduser().absolute()
+    target = absolute_path("path", path)
     if target.exists() and not overwrite:
         raise SeqError(f"{target} exists. Choose another path, or pass overwrite=True.")
     limit = np.inf if max_distance is None else real_number("max_distance", max_distance)

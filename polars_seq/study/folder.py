@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 
 import polars as pl
 
-from polars_seq.core.errors import SeqError, listing, warn
+from polars_seq.core.errors import SeqError, absolute_path, listing, warn
 from polars_seq.core.typing import AnyFrame
 from polars_seq.matrices.matrix_file import (
     MatrixFile,
@@ -60,9 +60,7 @@ class Study:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        if not isinstance(path, str | os.PathLike):
-            raise SeqError(f"A study's path must be text or a Path, not {path!r}.")
-        self.path = Path(path).expanduser().absolute()
+        self.path = absolute_path("A study's path", path)
         self._matrices = self.path / MATRICES
         self._exists()
 

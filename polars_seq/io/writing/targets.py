@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_seq.core.errors import SeqError, listing
+from polars_seq.core.errors import SeqError, absolute_path, listing
 from polars_seq.study.files import move_into_place, temporary_file
 
 
@@ -15,9 +15,7 @@ def checked_target(
     path: str | os.PathLike[str], suffixes: Sequence[str], *, overwrite: bool
 ) -> Path:
     """Return the absolute path, refusing an unknown format, and a file that is in the way."""
-    if not isinstance(path, str | os.PathLike):
-        raise SeqError(f"path must be text or a Path, not {type(path).__name__}.")
-    target = Path(path).expanduser().absolute()
+    target = absolute_path("path", path)
     if target.suffix.lower() not in suffixes:
         raise SeqError(f"{target.name!r} must end in one of {listing(suffixes)}, for its format.")
     if target.exists() and not overwrite:
