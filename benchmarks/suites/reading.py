@@ -45,7 +45,7 @@ def _formats():
         "parquet": ([(100_000, 60)], pl.DataFrame.write_parquet, pandas.read_parquet),
         "arrow": ([(100_000, 60)], pl.DataFrame.write_ipc, pandas.read_feather),
         "duckdb": ([(20_000, 60)], _write_duckdb, _read_duckdb),
-        "dta": ([(20_000, 60)], _write_labelled, pandas.read_stata),
+        "dta": ([(20_000, 60), (300_000, 60)], _write_labelled, pandas.read_stata),
         "sav": ([(20_000, 60)], _write_labelled, pandas.read_spss),
         "xlsx": ([(2_000, 60)], pl.DataFrame.write_excel, read_excel),
     }
