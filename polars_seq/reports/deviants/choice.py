@@ -126,7 +126,11 @@ def _present(
     used = f"The report uses {counted(choice.k, 'cluster')}, made by {name}."
     about_choice = f"{used} {found.about_k}"
     if is_method_chosen and choice.method != "clara" and found.about_method:
-        about_choice += f" Of PAM and Ward, the quality criteria favour {name} at {choice.k}."
+        other = "Ward" if choice.method == "pam" else "PAM"
+        about_choice += (
+            f" With {choice.k} clusters, {name} does at least as well as {other} on the quality "
+            "criteria overall."
+        )
     draft.findings.extend(filter(None, [found.verdict, found.tested, about_choice]))
     section = draft.section(_HEADING, f"{found.verdict} {found.tested}".strip(), found.about_k)
     if found.null is not None:

@@ -140,8 +140,8 @@ def conclusion(shifts: pl.DataFrame, table: pl.DataFrame, *, with_estimates: boo
     n_tested = shifts["p_adjusted"].count()
     if not n_tested:
         return "No coefficient can be estimated both with and without the deviant cases."
-    tested = counted(n_tested, "coefficient")
-    tested += " that can be compared" * (n_tested < slopes.height)
+    kind = "comparable coefficient" if n_tested < slopes.height else "coefficient"
+    tested = counted(n_tested, kind)
     moved = moved_slopes(shifts).join(slopes, on=_KEYS, maintain_order="left")
     if moved.is_empty():
         return (
