@@ -100,5 +100,5 @@ def test_the_code_is_as_a_person_would_write_it():
     assert run("cluster work.csv --periods m1:m12 --k 3 --method ward --costs 2 --out out") == 0
     code = Path("out/analysis.py").read_text("utf-8")
     assert 'data = ps.read("work.csv").seq.from_wide("m1:m12")\n' in code
-    assert "lives = data.seq.om(costs=2, indel=1).seq.ward(3).seq.name_clusters()\n" in code
+    assert "lives = data.seq.om(costs=2).seq.ward(3).seq.name_clusters()\n" in code
     assert max(map(len, code.splitlines())) <= 88
