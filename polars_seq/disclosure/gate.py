@@ -119,8 +119,7 @@ def _name_by_commonest_states(given: dict[str, Any]) -> None:
     by = one_column(frame, "cluster", given.get("cluster", "cluster"))
     distance = resolve_distance(frame, given.get("distance"), of=[by])
     sequences = naming_domains(frame, given.get("sequence"), distance)
-    masked = hide_small_states(people_shown(frame, sequences, [by]), sequences, [by])
-    given["names"] = safe_names(frame, masked, sequences, by)
+    given["names"] = safe_names(frame, people_shown(frame, sequences, [by]), sequences, by)
 
 
 def _colors(colors: Any, before: Sequence[str], after: Sequence[str]) -> Any:

@@ -4,7 +4,7 @@ Whatever is then counted by these groups, or over several of them, is a sum of c
 shown. So a chart, its table and their totals cannot be set against each other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -71,7 +71,17 @@ def hide_small_values(table: pl.DataFrame, name: str, by: Sequence[str]) -> pl.S
 def hide_small_states(
     table: pl.DataFrame, sequences: Sequence[str], by: Sequence[str]
 ) -> pl.DataFrame:
-    """Hide the states that few people of a group have in a period, given `people_shown`.
+    """Return `each_masked` domain in one table."""
+    first, *others = (masked for _, masked in each_masked(table, sequences, by))
+    for name, masked in zip(sequences[1:], others, strict=True):
+        first = first.with_columns(read_columns(masked, with_time_axis(masked, name)))
+    return first
+
+
+def each_masked(
+    table: pl.DataFrame, sequences: Sequence[str], by: Sequence[str]
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Yield each domain's name, and `people_shown` with that domain's small cells hidden.
 
     Having no state is a cell like any other, so every row comes back over the whole time axis.
     Those with frequency weights come back in several parts.
@@ -94,11 +104,11 @@ def hide_small_states(
             _hide_lightest(grid, group, weights.values, taken)
         masked = _masked(grid, group, labels[name], counts[name], hidden)
         del grid
-        table = table.with_columns(masked.alias(name))
-        for start in with_time_axis(table, name)[1:]:
-            first = pl.lit(table[start].dtype.categories[0], table.schema[start])  # type: ignore[attr-defined]
-            table = table.with_columns(first.alias(start))
-    return table
+        starts = [
+            pl.lit(table[start].dtype.categories[0], table.schema[start]).alias(start)  # type: ignore[attr-defined]
+            for start in with_time_axis(table, name)[1:]
+        ]
+        yield name, table.with_columns(masked.alias(name), *starts)
 
 
 def _with_single_people(table: pl.DataFrame) -> pl.DataFrame:
@@ -183,4 +193,4 @@ def _masked(
         rows = slice(first, first + _ROWS_AT_ONCE)
         codes = new_code[periods, group[rows, None], grid.T[rows]]
         parts.append(values.gather(codes.ravel()).reshape(codes.shape).arr.to_list())
-    return pl.concat(parts)
+    return pl.concat(parts, rechunk=True)

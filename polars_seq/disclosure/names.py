@@ -11,6 +11,7 @@ from polars_seq.core.groups import groups_of
 from polars_seq.core.typing import Floats
 from polars_seq.describe.distributions import state_distribution
 from polars_seq.disclosure.cells import HIDDEN
+from polars_seq.disclosure.masking import each_masked
 
 
 def medoids_names(frame: pl.DataFrame, by: str) -> dict[str, str]:
@@ -20,21 +21,22 @@ def medoids_names(frame: pl.DataFrame, by: str) -> dict[str, str]:
 
 
 def safe_names(
-    frame: pl.DataFrame, masked: pl.DataFrame, sequences: Sequence[str], by: str
+    frame: pl.DataFrame, people: pl.DataFrame, sequences: Sequence[str], by: str
 ) -> dict[str, str]:
     """Name numbered clusters, and those with a medoid's name, as in ``2 mostly work > sick``.
 
-    The states are the commonest of each period in `masked`. A merged cluster keeps its number.
+    The states are the commonest that are shown, given `people_shown`. A merged cluster keeps its
+    number.
     """
     numbers = medoids_names(frame, by)
     if frame[by].dtype.is_numeric():
         numbers = {str(level): str(level) for level in groups_of(frame[by]).levels}
-    shown = [str(level) for level in groups_of(masked[by]).levels if str(level) in numbers]
+    shown = [str(level) for level in groups_of(people[by]).levels if str(level) in numbers]
     if not shown:
         return numbers
     texts: list[list[str]] = [[] for _ in shown]
     traits: list[tuple[str, Floats]] = []
-    for sequence in sequences:
+    for sequence, masked in each_masked(people, sequences, [by]):
         table = state_distribution(masked, sequence, by=by)
         rows = [table.filter(col(by).cast(pl.String) == label) for label in shown]
         states = table["state"].unique(maintain_order=True).to_list()

@@ -10,7 +10,7 @@ import polars as pl
 from polars_seq.core.groups import groups_of
 from polars_seq.describe.distributions import mean_time, state_distribution
 from polars_seq.disclosure.cells import HIDDEN, HIDDEN_COLOR, MERGED, min_cell
-from polars_seq.disclosure.masking import hide_small_states, people_shown
+from polars_seq.disclosure.masking import each_masked, people_shown
 from polars_seq.disclosure.names import renamed, safe_names
 from polars_seq.plots.states.summary_plots import distribution
 from polars_seq.reports.document import Section
@@ -20,7 +20,7 @@ from polars_seq.sequences.weights import read_weights
 
 @dataclass(frozen=True, eq=False)
 class Protected:
-    """A frame whose small groups are merged, and whose small cells of states are hidden."""
+    """The people who are shown, with their small groups merged."""
 
     table: pl.DataFrame
     sequences: Sequence[str]
@@ -32,8 +32,7 @@ class Protected:
     ) -> Self:
         """Protect the sequences by group. The columns of `also` come along as they are."""
         groups = [] if by is None else [by]
-        shown = people_shown(frame, sequences, groups, also)
-        return cls(hide_small_states(shown, sequences, groups), sequences, groups)
+        return cls(people_shown(frame, sequences, groups, also), sequences, groups)
 
     def named(self, frame: pl.DataFrame) -> tuple[Self, dict[str, str]]:
         """Return the same with the frame's clusters under their `safe_names`, and those names."""
@@ -63,17 +62,18 @@ class Protected:
             f"to {min_cell()} people of the commonest state, or the next rarest states."
         )
         is_weighted = read_weights(self.table).kind == "sampling"
-        for number, sequence in enumerate(self.sequences, start=1):
+        domains = each_masked(self.table, self.sequences, self.by)
+        for number, (sequence, masked) in enumerate(domains, start=1):
             suffix = f"_{number}" * (len(self.sequences) > 1)
             domain = f" in {sequence}" * (len(self.sequences) > 1)
-            is_hiding = HIDDEN in alphabet(self.table.schema[sequence])
+            is_hiding = HIDDEN in alphabet(masked.schema[sequence])
             colors = {HIDDEN: HIDDEN_COLOR} if is_hiding else None
-            chart = distribution(self.table, sequence, by=by, colors=colors)  # Masked already.
+            chart = distribution(masked, sequence, by=by, colors=colors)  # Masked already.
             section.add(name + suffix, f"The states{domain} over time. {hidden}", chart)
-            shares = state_distribution(self.table, sequence, by=by).filter(pl.col("count") > 0)
+            shares = state_distribution(masked, sequence, by=by).filter(pl.col("count") > 0)
             caption = "The same, as a table. A state without a row is empty or hidden."
             section.add(f"{name}_states{suffix}", caption, shares.drop(["count"] * is_weighted))
-            times = mean_time(self.table, sequence, by=by).select(*self.by, "state", "mean")
+            times = mean_time(masked, sequence, by=by).select(*self.by, "state", "mean")
             caption = f"Mean periods in each state{domain}, where it is not hidden."
             section.add(f"mean_time{suffix}", caption, times.filter(pl.col("mean") > 0))
 
