@@ -92,13 +92,13 @@ def test_null_values_match_a_code_or_its_label():
     for frame in (
         ps.read(path, null_values=["-9"]).seq.from_wide("s1:s3"),
         ps.read(path, null_values="no answer").seq.from_wide("s1:s3"),
-        ps.read(path).seq.from_wide("s1:s3", null_values="no answer"),
+        ps.read(path, null_values=[]).seq.from_wide("s1:s3", null_values="no answer"),
     ):
         assert frame["seq"][1].to_list() == ["school", "job", None]
         assert states(frame) == ["school", "job", "home"]
     assert ps.read(path, null_values="no answer", labels=False)["s3"][1] is None
     with pytest.raises(ps.SeqError, match=r"'no answer'.*ps.read\(path, null_values=-9\)"):
-        ps.read(path).seq.from_wide("s1:s3", null_values=-9)
+        ps.read(path, null_values=[]).seq.from_wide("s1:s3", null_values=-9)
 
 
 def test_a_missing_code_is_no_level_and_no_amount(labelled):
@@ -109,7 +109,22 @@ def test_a_missing_code_is_no_level_and_no_amount(labelled):
         table = ps.read(path, null_values=null)
         assert table.schema["edu"] == pl.Enum(["1 low", "2 high"])
         assert table.row(0) == (None, None)
-    assert states(ps.read(path).seq.from_wide("edu", null_values=[-7, -3])) == ["1 low", "2 high"]
+    kept = ps.read(path, null_values=[])
+    assert states(kept.seq.from_wide("edu", null_values=[-7, -3])) == ["1 low", "2 high"]
+
+
+def test_codes_for_no_answer_are_not_kept_in_silence(labelled):
+    columns = {"job": [-1, 1, 2], "pay": [900, -8, 1500]}
+    path = labelled(columns, {"job": JOBS | {-1: "no answer", -2: "unused"}, "pay": {-8: "proxy"}})
+    with pytest.warns(ps.SeqWarning, match=r"-1 \('no answer'\), -8 .*null_values=\['-1', '-8'\]"):
+        ps.read(path)
+    assert ps.read(path, null_values=["-1", "-8"]).null_count().row(0) == (1, 1)
+
+
+def test_negative_times_and_amounts_are_no_codes_for_no_answer(labelled):
+    columns = {"time": [-1, 0, 1], "gain": [-5, 3, -1]}
+    path = labelled(columns, {"time": {code: f"Year {code}" for code in (-1, 0, 1)}})
+    assert ps.read(path).null_count().row(0) == (0, 0)
 
 
 @pytest.mark.parametrize(

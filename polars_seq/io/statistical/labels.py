@@ -43,6 +43,8 @@ def with_labels(
     table = without_values(table, missing)
     if not options.labels:
         return table
+    if options.null_values is None:
+        _report_negative_codes(labels, found)
     for names, shared in series:
         _report_other_labels(names, shared, labels)
     # Two variables that are named alike may be the start and the end of spells.
@@ -164,6 +166,23 @@ def _report_other_labels(names: list[str], shared: Labels, labels: dict[str, Lab
             f"A code has one label in all of {listing(names, 3)}, so these are read: "
             f"{listing(sorted(changed), 4, quote=False)}. If they are different states, read the "
             "file with labels=False."
+        )
+
+
+def _report_negative_codes(labels: dict[str, Labels], found: dict[str, pl.Series]) -> None:
+    """Warn of the codes that surveys use for no answer, but that a scale or a time may use too."""
+    meanings: Labels = {}
+    for name, own in labels.items():
+        negative = {code for code in own if code.startswith("-") and _WHOLE.fullmatch(code)}
+        is_series = len(own) > 1 and len(set(map(shape_of, own.values()))) == 1
+        if negative and not is_series:
+            meanings |= {code: own[code] for code in negative & _codes(found[name])}
+    if codes := sorted(meanings, key=int, reverse=True):
+        spelt = listing((f"{code} ({meanings[code]!r})" for code in codes), quote=False)
+        warn(
+            f"These negative codes are kept as values: {spelt}. If they mean missing, pass "
+            f"null_values={codes!r}; if not, null_values=[] confirms that.",
+            public="Labelled negative codes, which may mean no answer, are kept as values.",
         )
 
 
