@@ -123,6 +123,6 @@ def multichannel():
         f"Multichannel OM, 4 domains, {N:,} × {PERIODS}",
         ours,
         {name: r["setup"] + (r["seconds"] - r["setup"]) * scale for name, r in results.items()},
-        om_target(200),
+        om_target(500),
         f"peers timed on {SUBSAMPLE} people, then scaled by distinct pairs (but for their setup)",
     )

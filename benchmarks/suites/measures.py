@@ -40,10 +40,11 @@ class Job:
 RATES = {"sm": "TRATE", "indel": 1.0}
 EDIT_JOBS = [
     Job("OMspell", 2000, 20, RATES),
-    Job("OMloc", 100, 20, {"sm": "TRATE", "expcost": 0.25}),
-    Job("OMslen", 100, 20, RATES),
+    Job("OMloc", 100, 150, {"sm": "TRATE", "expcost": 0.25}),
+    Job("OMslen", 100, 150, RATES),
     Job("OMstran", 150, 20, {**RATES, "otto": 0.5}),
-    Job("TWED", 100, 20, {"sm": "TRATE", "nu": 0.5}),
+    Job("TWED", 100, 300, {"sm": "TRATE", "nu": 0.5}),
+    Job("TWED", 100, 300, {"sm": "TRATE", "nu": 0.01}),
 ]
 OTHER_JOBS = [
     Job("HAM", 2000, 5),
@@ -123,7 +124,8 @@ def compare(jobs):
             elif not np.isclose(total, result["total"], rtol=1e-6):
                 notes.append(f"{peer}'s values differ from TraMineR's")
             peers[peer] = result["seconds"] * distinct_pairs(frame) / distinct_pairs(sample)
-        work = f"{job.method}, {PEOPLE:,} × {job.periods}"
+        stiffness = f", nu = {job.options['nu']}" if "nu" in job.options else ""
+        work = f"{job.method}{stiffness}, {PEOPLE:,} × {job.periods}"
         yield Comparison(work, ours, peers, job.target, "; ".join(notes))
 
 

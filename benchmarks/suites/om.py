@@ -64,9 +64,9 @@ def compare(work, frame, target=None):
 
 @benchmark
 def om():
-    yield compare("4,323 × 240", ps.datasets.careers(4323, seed=2027), 400)
-    yield compare("10,000 × 72", ps.datasets.careers(10_000, periods=72, seed=2027), 200)
-    yield compare("20,000 × 16", ps.datasets.careers(20_000, periods=16, seed=2027), 40)
+    yield compare("4,323 × 240", ps.datasets.careers(4323, seed=2027), 1000)
+    yield compare("10,000 × 72", ps.datasets.careers(10_000, periods=72, seed=2027), 450)
+    yield compare("20,000 × 16", ps.datasets.careers(20_000, periods=16, seed=2027), 130)
 
 
 def without_spells(n, periods, states):
@@ -75,9 +75,25 @@ def without_spells(n, periods, states):
     return wide.seq.from_wide(wide.columns, name="work")
 
 
+def markov_lives(n, periods, states=8):
+    """Lives with about six spells of geometric durations: less alike than `careers` are."""
+    rng = np.random.default_rng(5)
+    moves = rng.dirichlet(np.full(states, 0.7), states).cumsum(axis=1)
+    codes = np.empty((n, periods), dtype=np.int64)
+    codes[:, 0] = rng.choice(states, n, p=rng.dirichlet(np.ones(states)))
+    for period in range(1, periods):
+        before = codes[:, period - 1]
+        after = (rng.random((n, 1)) > moves[before, :-1]).sum(axis=1)
+        codes[:, period] = np.where(rng.random(n) < 6 / periods, after, before)
+    wide = pl.DataFrame(codes)
+    return wide.seq.from_wide(wide.columns, name="work")
+
+
 @benchmark
 def om_shapes():
-    yield compare("2,000 × 240, no spells", without_spells(2000, 240, 10))
+    yield compare("2,000 × 240, no spells", without_spells(2000, 240, 10), 220)
+    yield compare("4,000 × 240, a Markov chain", markov_lives(4000, 240))
+    yield compare("12,000 × 16, a Markov chain", markov_lives(12_000, 16))
     yield compare("3,000 × 240, 3 states", ps.datasets.careers(3000, states=3))
     yield compare("3,000 × 240, 100 states", ps.datasets.careers(3000, states=100))
     yield compare("1,000 × 1,440", ps.datasets.careers(1000, periods=1440))
@@ -85,4 +101,5 @@ def om_shapes():
     yield compare("3,000 × 40 to 240", ps.datasets.careers(3000).with_columns(cut))
     yield compare("mvad, 712 × 72", mvad())
     pairfam = ps.read(real_file("pairfam_activity_by_month.csv"))
-    yield compare("pairfam, 1,027 × 264", pairfam.seq.from_wide(pl.selectors.digit(), name="work"))
+    activity = pairfam.seq.from_wide(pl.selectors.digit(), name="work")
+    yield compare("pairfam, 1,027 × 264", activity, 700)

@@ -9,8 +9,9 @@ from polars_seq.core.errors import SeqError, check_choice, real_number
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument, resolve_costs
 from polars_seq.measures.costs.estimation import Costs
-from polars_seq.measures.kernels import edit_kernel
-from polars_seq.measures.kernels.fixed_point import FixedPoint, finest, narrowest
+from polars_seq.measures.kernels import edit_kernel, edit_rows
+from polars_seq.measures.kernels.fixed_point import FLOATING, FixedPoint, finest, narrowest
+from polars_seq.measures.kernels.om_plan import costs_as_queries
 from polars_seq.measures.kernels.vectors import aligned_vectors, lanes_of, vectors_allowed
 from polars_seq.measures.normalising import normalised, normalised_om, resolve_norm
 from polars_seq.measures.optimal_matching import om_recipe
@@ -20,6 +21,8 @@ from polars_seq.sequences.spells import Spells, spells_of_rows
 
 # Powers of durations beyond these spread costs wider than 64 bits can keep precise.
 _LARGEST_POWER = 3.0
+# How many rows OMloc keeps of each state's first spell, and of its last.
+_KEPT_LEVELS = 32
 
 
 def spell_matching(
@@ -166,32 +169,61 @@ class EditEngine:
         step_prices[: len(table), edit_kernel.SIZE] = prices.sizes
         factors = np.zeros(len(table)) if prices.factors is None else prices.factors
         offsets = np.searchsorted(steps.owners, np.arange(recipe.size + 1))
-        self._sequences = (offsets, origins, self._lengths, table, step_prices, factors)
-        reach = int(self._lengths.max(initial=0)) + 1
-        bands = np.abs(np.arange(-reach, reach + 1)) * float(prices.per_period_apart)
-        # A substitution that is dearer than any two gaps is never used.
-        self._bands = np.minimum(bands, 2 * prices.gaps.max(initial=0)).astype(dtype)
+        self._sequences = edit_kernel.PricedSequences(
+            offsets, origins, self._lengths, table, step_prices, factors
+        )
         cells = float(np.mean(self._lengths**2)) if recipe.size else 0.0
-        self.seconds_per_pair = 4e-9 + 8e-10 * cells / lanes_of(dtype)
+        self._band = None
+        self.row_costs = None
+        if self._rule == edit_rows.WARPING:
+            longest = int(self._lengths.max(initial=0)) + 1
+            self._band = _band(prices, longest)
+            cells *= min(1, 3 * self._band[1] / longest)
+        elif self._rule != edit_rows.SPELLS:
+            is_local = self._rule == edit_rows.LOCAL
+            self.row_costs = costs_as_queries(spells) if is_local else _cells_of_spells(spells)
+            cells *= min(1, 0.2 + 4 * len(spells.states) / max(self._lengths.sum(), 1))
+        self.seconds_per_pair = 4e-9 + 6e-10 * cells / lanes_of(dtype)
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
-        dtype = self._fixed.dtype
         places, needed = lane_order(self._lengths, rows, columns, upper)
         stride = int(self._lengths[columns].max()) + 1
-        n_rows = edit_kernel.FIRST_PROFILE + 2 * self._tables.shape[1]
-        if n_rows * stride > vectors_allowed():
-            n_rows = edit_kernel.FIRST_PROFILE + 4
-        work = aligned_vectors(n_rows * stride, dtype)
-        targets = columns[places], places, needed
-        shared = self._rule, self._tables, self._bands, self._sequences
-        edit_kernel.edit_distances(*shared, rows, targets, work, stride, self._fixed.scale, out)
+        rows_per_level = 2 * self._tables.shape[1]
+        # The states' profiles take as much room as a level of kept rows.
+        fitting = (vectors_allowed() // stride - edit_rows.FIRST_PROFILE) // rows_per_level
+        # Shortcuts add in another order, so they are for whole numbers.
+        is_whole = self._fixed is not FLOATING
+        keeps_rows = is_whole and self._rule == edit_rows.LOCAL
+        n_levels = min(max(fitting - 1, 0), _KEPT_LEVELS) if keeps_rows else 0
+        n_rows = edit_rows.FIRST_PROFILE + ((1 + n_levels) * rows_per_level if fitting > 0 else 4)
+        work = aligned_vectors(n_rows * stride, self._fixed.dtype)
+        by_scores = is_whole and self._rule >= edit_rows.MEAN_LENGTHS
+        costs = self._rule, self._tables, self._fixed.scale
+        block = rows, columns[places], places, needed
+        shortcuts = self._band, n_levels or None, by_scores or None
+        edit_kernel.edit_distances(costs, self._sequences, block, work, stride, out, *shortcuts)
+
+
+def _cells_of_spells(spells: Spells) -> Array:
+    """Estimate each query's work in OMslen: a band of cells for each spell, and its own scores."""
+    others = spells.lengths[spells.owners] - spells.durations + 16
+    return np.bincount(spells.owners, (spells.durations + 16) * others, len(spells.lengths))
+
+
+def _band(prices: _Prices, longest: int) -> tuple[Array, int]:
+    """Return the cost of each offset from the diagonal, and the first at which no match pays."""
+    two_gaps = 2 * prices.gaps.max(initial=0)
+    by_offset = np.abs(np.arange(-longest, longest + 1)) * float(prices.per_period_apart)
+    n_paying = int(np.count_nonzero(by_offset[longest + 1 :] < two_gaps))
+    reach = longest if prices.fixed is FLOATING else n_paying + 1
+    return np.minimum(by_offset, two_gaps).astype(prices.fixed.dtype), reach
 
 
 def _positions(spells: Spells, *, with_first: bool) -> _Steps:
     """Split each spell into its first position, which follows another state, and the rest."""
     entered = spells.starts > 0
     before = np.where(entered, np.roll(spells.states, 1), spells.states)
-    repeats = np.column_stack([entered | with_first, spells.durations - 1]).ravel()
+    repeats = np.column_stack([entered, spells.durations - (entered | (not with_first))]).ravel()
     previous = np.column_stack([before, spells.states]).ravel()
     kept = repeats > 0
     return _Steps(
@@ -213,7 +245,7 @@ def _local(recipe: Recipe, spells: Spells) -> _Prices:
     dearest = np.full(len(steps.states), gap + 2 * halves.max())
     fixed = narrowest(np.append([costs, halves], gap), _largest_sum(steps, dearest, costs.max()))
     gaps = fixed.units(np.full(len(steps.states), gap))
-    return _Prices(edit_kernel.LOCAL, fixed, steps, [fixed.units(costs), fixed.units(halves)], gaps)
+    return _Prices(edit_rows.LOCAL, fixed, steps, [fixed.units(costs), fixed.units(halves)], gaps)
 
 
 def _warping(recipe: Recipe, spells: Spells) -> _Prices:
@@ -230,7 +262,7 @@ def _warping(recipe: Recipe, spells: Spells) -> _Prices:
     stiffness, constant = fixed.units(np.array([nu, penalty])).tolist()
     gaps = fixed.units(changes) + stiffness + constant
     tables = [fixed.units(costs)]
-    return _Prices(edit_kernel.WARPING, fixed, steps, tables, gaps, per_period_apart=2 * stiffness)
+    return _Prices(edit_rows.WARPING, fixed, steps, tables, gaps, per_period_apart=2 * stiffness)
 
 
 def _spells(recipe: Recipe, spells: Spells) -> _Prices:
@@ -248,7 +280,7 @@ def _spells(recipe: Recipe, spells: Spells) -> _Prices:
     units = fixed.units(sizes)
     tables = [fixed.units(costs), np.eye(len(costs), dtype=units.dtype) * units.max(initial=0)]
     gaps = fixed.units(indels)[spells.states] + units
-    return _Prices(edit_kernel.SPELLS, fixed, steps, tables, gaps, sizes=units)
+    return _Prices(edit_rows.SPELLS, fixed, steps, tables, gaps, sizes=units)
 
 
 def _spell_lengths(recipe: Recipe, spells: Spells) -> _Prices:
@@ -262,10 +294,10 @@ def _spell_lengths(recipe: Recipe, spells: Spells) -> _Prices:
     smallest = np.append(costs, indels) * shares.min(initial=1)
     fixed = finest(smallest, largest)
     if recipe.settings["link"] == "mean":
-        rule = edit_kernel.MEAN_LENGTHS
+        rule = edit_rows.MEAN_LENGTHS
         factors = shares / 2
     else:
-        rule = edit_kernel.GMEAN_LENGTHS
+        rule = edit_rows.GMEAN_LENGTHS
         factors = np.sqrt(shares)
     return _Prices(rule, fixed, steps, [fixed.units(costs)], fixed.units(gaps), factors=factors)
 

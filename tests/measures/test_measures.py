@@ -93,6 +93,37 @@ def test_twed(sequences, s, nu, h):
     check_edit(sequences, "twed", s, nu=nu, h=h)
 
 
+@pytest.mark.parametrize("equally_long", [True, False])
+@pytest.mark.parametrize(
+    ("measure", "parameters"),
+    [
+        ("omloc", {"expcost": 0.1, "context": 0.8}),
+        ("omloc", {"expcost": 0.02, "context": 0.1}),
+        ("omslen", {"indel": dict.fromkeys(STATES, 0.6), "h": 0.5, "link": "mean"}),
+        ("omslen", {"indel": {"A": 0.2, "B": 1.0, "C": 3.0}, "h": 0.3, "link": "gmean"}),
+        ("twed", {"nu": 0.5, "h": 0.5}),
+        ("twed", {"nu": 0.03, "h": 0.0}),
+    ],
+)
+def test_shortcuts_over_long_spells(measure, parameters, equally_long):
+    rng = np.random.default_rng(1)
+    s = {(a, a): 0.0 for a in STATES}
+    for a, b in itertools.combinations(STATES, 2):
+        s[a, b] = s[b, a] = rng.uniform(0.3, 2)
+    sequences = []
+    for _ in range(40):
+        length = 140 if equally_long else rng.integers(1, 140)
+        ends = np.sort(rng.integers(length, size=rng.integers(5)))
+        states = rng.choice(list(STATES), 5)
+        sequences.append("".join(states[np.searchsorted(ends, np.arange(length))]))
+    frame = lives(*sequences, states=STATES)
+    found = frame.seq.distance(measure, costs=tidy(s), store=False, **parameters).seq.matrix()
+    assert (found == found.T).all()
+    for i, j in rng.integers(40, size=(6, 2)):
+        expected = getattr(naive, measure)(sequences[i], sequences[j], s, **parameters)
+        assert found[i, j] == pytest.approx(expected, rel=1e-6)
+
+
 @given(
     texts(),
     tables(),

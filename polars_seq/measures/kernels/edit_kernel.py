@@ -1,147 +1,53 @@
-"""The edit recurrence whose costs depend on context, on vectors of costs.
+"""Blocks of OMspell, OMslen, OMloc and TWED: each query's steps, against a vector of targets.
 
-A cell is the least of ``above + deletion``, ``left + insertion`` and ``diagonal + substitution +
-band``, where the band prices the distance from the main diagonal. Measures differ only in the
-rule that writes the three rows of costs, which is done once for each *step* of the query: a run of
-positions with the same costs.
-
-Each lane holds another target. One array of vectors holds rows of `stride` columns: the cells,
-the rows named below, then for each state its entries in two tables against the targets' states.
-If the array has no room for all the states, it holds a step's own and previous state alone.
-Column 0 stands for the start of a target. Cells past a target's end hold rubbish that none reads.
+`edit_rows` has the recurrence and the layout of the work array. If that array has no room for
+all the states' profiles, it holds those of a step's own and previous state alone.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.measures.kernels.vectors import VECTOR_BYTES, inlined, least, load, spread, store
+from polars_seq.measures.kernels.edit_rows import (
+    FIRST_PROFILE,
+    INSERTIONS,
+    LOCAL,
+    ROWS_AT_ONCE,
+    SIZES,
+    SPELLS,
+    SUBSTITUTIONS,
+    WARPING,
+    advance,
+    advance_by_one_spell,
+    advance_by_scores,
+    advance_in_band,
+    copy_row,
+    costs_from_scores,
+    insert_up_to,
+    join,
+    outer_spell_row,
+    scale_costs,
+    write_costs,
+)
+from polars_seq.measures.kernels.vectors import VECTOR_BYTES, load, spread, store
 
-LOCAL, WARPING, SPELLS, MEAN_LENGTHS, GMEAN_LENGTHS = range(5)
-_DELETIONS, _INSERTIONS, _SUBSTITUTIONS, _SIZES, FIRST_PROFILE = range(1, 6)
 # The columns of the table of steps, and of that of their prices.
 STATE, PREVIOUS, REPEATS = range(3)
 GAP, SIZE = range(2)
 
 
-@inlined
-def _cell(diagonal: Any, above: Any, left: Any, costs: Any, band: Any) -> Any:
-    deletion, insertion, substitution = costs
-    best = least(diagonal + (substitution + band), above + deletion)
-    return least(best, left + insertion)
+class PricedSequences(NamedTuple):
+    """Sequence i has the steps from ``offsets[i]`` to ``offsets[i + 1]``."""
 
-
-@kernel
-def _advance(
-    work: Array, bands: Array, band: int, repeats: int, subs: int, stride: int, width: int
-) -> None:
-    """Advance by `repeats` rows with the same costs; `band` is the first row's at column 0."""
-    deletions = _DELETIONS * stride
-    insertions = _INSERTIONS * stride
-    while repeats >= 4:  # Four rows in registers share their loads, and overlap their latencies.
-        edge = load(work, deletions)
-        diagonal = load(work, 0)
-        one = diagonal + edge
-        two = one + edge
-        three = two + edge
-        four = three + edge
-        store(work, 0, four)
-        near = spread(work, bands[band])
-        middle = spread(work, bands[band - 1])
-        far = spread(work, bands[band - 2])
-        for j in range(1, width + 1):
-            costs = load(work, deletions + j), load(work, insertions + j), load(work, subs + j)
-            above = load(work, j)
-            own = spread(work, bands[np.uint64(band + j)])
-            first = _cell(diagonal, above, one, costs, own)
-            second = _cell(one, first, two, costs, near)
-            third = _cell(two, second, three, costs, middle)
-            four = _cell(three, third, four, costs, far)
-            store(work, j, four)
-            diagonal = above
-            one = first
-            two = second
-            three = third
-            far = middle
-            middle = near
-            near = own
-        repeats -= 4
-        band -= 4
-    for row in range(repeats):
-        diagonal = load(work, 0)
-        left = diagonal + load(work, deletions)
-        store(work, 0, left)
-        for j in range(1, width + 1):
-            costs = load(work, deletions + j), load(work, insertions + j), load(work, subs + j)
-            above = load(work, j)
-            own = spread(work, bands[np.uint64(band - row + j)])
-            left = _cell(diagonal, above, left, costs, own)
-            store(work, j, left)
-            diagonal = above
-
-
-@kernel
-def _write_costs(
-    work: Array, rule: int, step: tuple[int, int, float], stride: int, width: int
-) -> int:
-    """Write a step's rows of costs, and return where its substitutions are."""
-    state, previous, gap_units = step
-    own = (FIRST_PROFILE + 2 * state) * stride
-    before = (FIRST_PROFILE + 2 * previous) * stride
-    deletions = _DELETIONS * stride
-    subs = _SUBSTITUTIONS * stride
-    gap = spread(work, gap_units)
-    if rule == LOCAL:  # The second table is half the cost of a neighbour's difference.
-        left = load(work, own + stride)
-        for j in range(width + 1):
-            here = load(work, own + stride + j)
-            shared = gap + here
-            store(work, deletions + j, shared + left)
-            store(work, _INSERTIONS * stride + j, shared + load(work, before + stride + j))
-            left = here
-        return own
-    for j in range(width + 1):
-        store(work, deletions + j, gap)
-    if rule == WARPING:
-        for j in range(1, width + 1):
-            store(work, subs + j, load(work, own + j) + load(work, before + j - 1))
-    return subs
-
-
-@inlined
-def _advance_spell(
-    work: Array, state: int, gap: float, size: float, stride: int, width: int
-) -> None:
-    """Advance by a spell. It is a single row, so its costs are used as they are found."""
-    own = (FIRST_PROFILE + 2 * state) * stride
-    deletion = spread(work, gap)
-    ours = spread(work, size)
-    diagonal = load(work, 0)
-    left = diagonal + deletion
-    store(work, 0, left)
-    for j in range(1, width + 1):
-        above = load(work, j)
-        theirs = load(work, _SIZES * stride + j)
-        # The second table is 0 for another state, and caps nothing for the same one.
-        shared = least(least(ours, theirs), load(work, own + stride + j))
-        unshared = (ours - shared) + (theirs - shared)
-        costs = deletion, load(work, _INSERTIONS * stride + j), load(work, own + j) + unshared
-        left = _cell(diagonal, above, left, costs, spread(work, 0))
-        store(work, j, left)
-        diagonal = above
-
-
-@kernel
-def _scale_costs(costs: Array, factors: Floats, factor: float, rule: int, scaled: Array) -> None:
-    """Weigh substitutions by both spells' factors, which come ready to add or to multiply."""
-    if rule == MEAN_LENGTHS:
-        for cell in range(len(costs)):
-            scaled[cell] = costs[cell] * (factor + factors[cell])
-    else:
-        for cell in range(len(costs)):
-            scaled[cell] = costs[cell] * (factor * factors[cell])
+    offsets: Integers
+    origins: Integers
+    """The state that stands in column 0."""
+    lengths: Integers
+    steps: Integers
+    prices: Array
+    factors: Floats
 
 
 @kernel
@@ -157,56 +63,69 @@ def _fill_profile(
 
 
 @kernel
+def _fill_lanes(
+    work: Array, sequences: PricedSequences, group: Integers, states: Array, factors: Floats
+) -> None:
+    """Write each target's states, factors, insertions and sizes into its lane."""
+    offsets, origins, _, steps, prices, step_factors = sequences
+    stride, lanes = states.shape
+    for lane, target in enumerate(group):
+        states[0, lane] = origins[target]
+        j = 1
+        for step in range(offsets[target], offsets[target + 1]):
+            for _ in range(steps[step, REPEATS]):
+                states[j, lane] = steps[step, STATE]
+                factors[j * lanes + lane] = step_factors[step]
+                work[(INSERTIONS * stride + j) * lanes + lane] = prices[step, GAP]
+                work[(SIZES * stride + j) * lanes + lane] = prices[step, SIZE]
+                j += 1
+
+
+@kernel
 def edit_distances(
-    rule: int,
-    tables: Array,
-    bands: Array,
-    sequences: tuple[Integers, Integers, Integers, Integers, Array, Floats],
-    rows: Integers,
-    targets: tuple[Integers, Integers, Integers],
+    costs: tuple[int, Array, float],
+    sequences: PricedSequences,
+    block: tuple[Integers, Integers, Integers, Integers],
     work: Array,
     stride: int,
-    scale: float,
     out: Array,
+    band: tuple[Array, int] | None,
+    n_levels: int | None,
+    by_scores: bool | None,
 ) -> None:
-    """Fill `out` for `rows`, against targets given as their rows, places in `out` and queries."""
+    """Fill `out` for a block: rows, targets by length, their places, and the rows that each needs.
+
+    Each of the last three arguments is for one measure, and what is None is not compiled. TWED's
+    `band` has its costs, and how far from the diagonal a match can pay. OMloc keeps `n_levels` rows
+    of each first and last spell. OMslen goes `by_scores` if its costs are whole.
+    """
+    rule, tables, scale = costs
     offsets, origins, lengths, steps, prices, step_factors = sequences
-    columns, places, needed = targets
+    rows, columns, places, needed = block
     lanes = VECTOR_BYTES // work.itemsize
+    n_states = tables.shape[1]
     states = np.empty((stride, lanes), np.uint32)
     factors = np.zeros(stride * lanes)
     result_places = np.empty((2, lanes), np.uint32)
-    padding = tables.shape[1] - 1
+    n_filled = np.empty(2 * n_states, np.int64)
     row_cells = stride * lanes
-    holds_all = len(work) >= (FIRST_PROFILE + 2 * tables.shape[1]) * row_cells
+    first_kept = FIRST_PROFILE + 2 * n_states
+    holds_all = len(work) >= first_kept * row_cells
     for first in range(0, len(columns), lanes):
-        n_lanes = min(lanes, len(columns) - first)
-        width = 0
+        group = columns[first : first + lanes]
+        shortest = lengths[group[0]]
+        width = lengths[group[-1]]
         n_queries = 0
-        for lane in range(n_lanes):
-            length = lengths[columns[first + lane]]
-            result_places[0, lane] = length * lanes + lane  # Where it is in `work`.
+        for lane in range(len(group)):
+            result_places[0, lane] = lengths[group[lane]] * lanes + lane  # Where it is in `work`.
             result_places[1, lane] = places[first + lane]  # Where it goes in `out`.
-            width = max(width, length)
             n_queries = max(n_queries, needed[first + lane])
-        for lane in range(lanes):
-            j = 0
-            if lane < n_lanes:
-                target = columns[first + lane]
-                states[0, lane] = origins[target]
-                j = 1
-                for step in range(offsets[target], offsets[target + 1]):
-                    for _ in range(steps[step, REPEATS]):
-                        states[j, lane] = steps[step, STATE]
-                        factors[j * lanes + lane] = step_factors[step]
-                        work[(_INSERTIONS * stride + j) * lanes + lane] = prices[step, GAP]
-                        work[(_SIZES * stride + j) * lanes + lane] = prices[step, SIZE]
-                        j += 1
-            states[j : width + 1, lane] = padding
-        n_cells = (width + 1) * lanes
-        flat = states.ravel()[:n_cells]
-        for state in range(padding + 1 if holds_all else 0):
+        flat = states.ravel()[: (width + 1) * lanes]
+        flat[:] = n_states - 1  # The last state is padding.
+        _fill_lanes(work, sequences, group, states, factors)
+        for state in range(n_states if holds_all else 0):
             _fill_profile(work, tables, state, state, flat, row_cells)
+        n_filled[:] = 0
 
         for query in range(n_queries):
             row = rows[query]
@@ -214,35 +133,71 @@ def edit_distances(
             if not holds_all:
                 _fill_profile(work, tables, origin, 0, flat, row_cells)
                 origin = 0
-            total = spread(work, 0)
-            band = len(bands) // 2 - 1
-            if rule == LOCAL:  # Its gap is the same in every step.
-                _write_costs(work, rule, (origin, origin, prices[0, GAP]), stride, width)
-            elif rule == WARPING:
-                total = load(work, (FIRST_PROFILE + 2 * origin) * stride)
-            store(work, 0, total)
-            for j in range(1, width + 1):
-                total += load(work, _INSERTIONS * stride + j)
-                store(work, j, total)
+            # Only the query's positions from `start` to `stop` are left to align.
+            start = 0
+            stop = lengths[row]
+            ending = 0
+            if n_levels is not None and stop:
+                spacing = ROWS_AT_ONCE * (1 + stride // (ROWS_AT_ONCE * n_levels))
+                kept = n_filled, first_kept, n_levels, spacing
+                level = min(steps[offsets[row], REPEATS] // spacing, n_levels - 1)
+                start = level * spacing
+                opening = origin, level, prices[0, GAP]
+                # The row at the join must have the costs of the last step.
+                last = offsets[row + 1] - 1
+                level = min(min(steps[last, REPEATS] - 1, stop - start) // spacing, n_levels - 1)
+                if level and shortest == width:
+                    closing = steps[last, STATE], level, prices[0, GAP]
+                    ending = outer_spell_row(work, closing, kept, True, stride, width)
+                    stop -= level * spacing
+                copy_row(work, outer_spell_row(work, opening, kept, False, stride, width), 0, width)
+            elif by_scores is not None:
+                work[: len(flat)] = 0
+            else:
+                store(work, 0, spread(work, 0))
+                if rule == LOCAL:  # Its gap is the same in every step.
+                    write_costs(work, rule, (origin, origin, prices[0, GAP]), stride, (0, width))
+                elif rule == WARPING:
+                    store(work, 0, load(work, (FIRST_PROFILE + 2 * origin) * stride))
+                insert_up_to(work, stride, 0, width)
+            end = 0
+            deleted = 0
             for step in range(offsets[row], offsets[row + 1]):
+                done = max(end, start)
+                end += steps[step, REPEATS]
+                repeats = min(end, stop) - done
                 state = steps[step, STATE]
                 previous = steps[step, PREVIOUS]
-                repeats = steps[step, REPEATS]
                 gap = prices[step, GAP]
+                if repeats <= 0:
+                    continue
                 if not holds_all:
                     _fill_profile(work, tables, state, 0, flat, row_cells)
                     _fill_profile(work, tables, previous, 1, flat, row_cells)
                     state = 0
                     previous = 1
-                if rule == SPELLS:
-                    _advance_spell(work, state, gap, prices[step, SIZE], stride, width)
+                if band is not None:
+                    bands, reach = band
+                    sides = max(reach, stop - shortest), max(reach, width - stop)
+                    own = state, previous, gap
+                    advance_in_band(work, bands, own, (done, end), sides, stride, width)
                     continue
-                subs = _write_costs(work, rule, (state, previous, gap), stride, width)
-                if rule >= MEAN_LENGTHS:
-                    start = (FIRST_PROFILE + 2 * state) * stride * lanes
-                    costs = work[start : start + n_cells]
-                    _scale_costs(costs, factors, step_factors[step], rule, work[subs * lanes :])
-                _advance(work, bands, band, repeats, subs, stride, width)
-                band -= repeats
-            for lane in range(n_lanes):
+                if rule == SPELLS:
+                    advance_by_one_spell(work, state, gap, prices[step, SIZE], stride, width)
+                    continue
+                if rule != LOCAL:
+                    profile = work[(FIRST_PROFILE + 2 * state) * row_cells :][: len(flat)]
+                    scaled = work[SUBSTITUTIONS * row_cells :]
+                    scale_costs(profile, factors, step_factors[step], rule, scaled)
+                if by_scores is not None:
+                    advance_by_scores(work, gap, repeats, stride, width)
+                    deleted += gap * repeats
+                    continue
+                subs = write_costs(work, rule, (state, previous, gap), stride, (0, width))
+                advance(work, None, 0, repeats, subs, stride, (0, width))
+            if by_scores is not None:
+                costs_from_scores(work, deleted, stride, width)
+            if ending:
+                join(work, ending, width)
+            for lane in range(len(group)):
                 out[query, result_places[1, lane]] = work[result_places[0, lane]] / scale
