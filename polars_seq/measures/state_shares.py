@@ -10,7 +10,7 @@ from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.rates import row_shares
 from polars_seq.measures.hamming import hamming_recipe
-from polars_seq.measures.recipes.recipe import Measured, Recipe
+from polars_seq.measures.recipes.recipe import Measured, Recipe, rows_needed
 from polars_seq.sequences.encoding import Sequences
 
 Breaks = Sequence[Sequence[int]]
@@ -166,7 +166,7 @@ class SharesEngine:
             padded = np.resize(targets, math.ceil(len(targets) / _LANES) * _LANES)
             lanes = self._shares(padded, band)
             lanes = lanes.reshape(-1, _LANES, n_shares).transpose(0, 2, 1).copy()
-            needed = int(np.searchsorted(rows, targets[-1], "right")) if upper else len(rows)
+            needed = int(rows_needed(rows, targets, upper)[-1])
             for top in range(0, needed, size):
                 queries = self._shares(rows[top : min(top + size, needed)], band)
                 cells = np.flatnonzero(queries != 0)

@@ -103,7 +103,8 @@ def _sweep(typing_context: Any, work: Any, profiles: Any, height: Any, span: Any
 
         memory = Memory(context, builder, work, arguments[0])
         heights = {*range(1, ROWS_AT_ONCE + 1), TALL_SWEEP}
-        _emit_sweep(builder, memory, heights, *arguments[2:], profile, lambda row, _: row - 1)
+        height, span = arguments[2:]
+        _emit_sweep(builder, memory, heights, height, span, profile, lambda row, _: row - 1)
 
     return types.void(work, profiles, types.intp, _SPAN), emit
 
