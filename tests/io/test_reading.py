@@ -189,7 +189,7 @@ def test_value_labels_become_states(suffix, tmp_path):
     states = {2: "work", 10: "edu", -9: "refused"}
     write, path = getattr(pyreadstat, f"write_{suffix}"), tmp_path / f"a.{suffix}"
     write(codes, path, variable_value_labels={"t1": states, "t2": states, "pay": {-1: "refused"}})
-    frame = ps.read(path).seq.from_wide(["t1", "t2"])
+    frame = ps.read(path, null_values=[]).seq.from_wide(["t1", "t2"])
     assert frame.schema["seq"].inner == pl.Enum(["work", "7", "edu"])
     assert frame["seq"].to_list() == [["edu", "work"], ["work", "7"], ["work", None]]
     assert frame["pay"].to_list() == [-1, 900, 1500]
@@ -272,4 +272,4 @@ def test_any_bytes_give_a_table_or_a_message(tmp_path, content):
 def test_a_variable_with_only_half_its_values_labelled_stays_a_number(tmp_path):
     table = pd.DataFrame({"pay": [-9.0, 1200.0]})
     pyreadstat.write_dta(table, tmp_path / "a.dta", variable_value_labels={"pay": {-9: "refused"}})
-    assert ps.read(tmp_path / "a.dta")["pay"].to_list() == [-9, 1200]
+    assert ps.read(tmp_path / "a.dta", null_values=[])["pay"].to_list() == [-9, 1200]
