@@ -57,15 +57,11 @@ def run_tasks(
     """
     sizes = sizes or [1.0] * len(tasks)
     results: dict[int, Result] = {}
-    waiting = deque(range(len(tasks)))
+    waiting = iter(range(len(tasks)))
 
     def work() -> None:
         # Workers draw from one queue: that keeps the order, and costs far less than a dask task.
-        while True:
-            try:
-                number = waiting.popleft()
-            except IndexError:
-                return
+        for number in waiting:
             stop_if_abandoned()
             results[number] = tasks[number]()
             advance(sizes[number])
@@ -80,10 +76,7 @@ def run_tasks(
             graph = {("worker", worker): (work,) for worker in range(n_workers)}
             # dask waits on a thread of its own, since its wait would not hear Ctrl-C.
             with _threads(n_workers + 1) as pool:
-                try:
-                    awaited(pool.submit(get, graph, list(graph), pool=pool))
-                finally:
-                    waiting.clear()
+                awaited(pool.submit(get, graph, list(graph), pool=pool))
     return [results[number] for number in range(len(tasks))]
 
 
