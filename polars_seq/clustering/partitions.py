@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from polars_seq.clustering.around_medoids.pam import pam_codes
+from polars_seq.clustering.around_medoids.pam import Init, local_optima, nearest_medoid
+from polars_seq.clustering.around_medoids.search import best_of
 from polars_seq.clustering.hierarchy.chain import LINKAGES
 from polars_seq.clustering.hierarchy.dendrogram import dendrogram_of
 from polars_seq.clustering.labels import check_k
@@ -11,6 +12,7 @@ from polars_seq.core.typing import Floats, Integers
 from polars_seq.matrices.view import View
 
 METHODS = ("pam", *LINKAGES, "pam_ward")
+_INITS: dict[str, Init] = {"pam": "build", "pam_ward": "ward"}
 
 
 def partition_codes(
@@ -20,6 +22,7 @@ def partition_codes(
     check_choice("method", method, METHODS)
     ks = [check_k(k, weight) for k in ks]
     if method not in LINKAGES:
-        return pam_codes(view, weight, ks, init="build" if method == "pam" else "ward", seed=seed)
+        found = local_optima(view, weight, ks, init=_INITS[method], seed=seed)
+        return [nearest_medoid(view, best_of(optima).medoids) for optima in found]
     tree = dendrogram_of(view, weight, method, keep=keep)
     return [tree.cut(k) for k in ks]

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from polars_seq.clustering.around_medoids.pam import pam_codes
 from polars_seq.clustering.labels import numbered_by_size
+from polars_seq.clustering.partitions import partition_codes
 from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import SeqError, counted, whole_number
 from polars_seq.core.frames import one_column
@@ -57,7 +57,7 @@ def refine(
             f"k={k}, but the cases flagged in {flag!r} have "
             f"{counted(available, 'distinct sequence')}. {remedy}."
         )
-    (codes,) = pam_codes(view, weight, [k], seed=seed)
+    (codes,) = partition_codes(view, weight, "pam", [k], seed=seed)
     subtype = clusters.codes.astype(np.uint32)
     subtype[deviant] = len(clusters) - 1 + numbered_by_size(codes, weight)[position]
     labels = _regular_labels(clusters.levels) + [f"D{number + 1}" for number in range(k)]

@@ -93,7 +93,7 @@ def pam(
     cases = in_tie_order(load_cases(frame, distance), ties)
     (optima,) = local_optima(cases.view, cases.weight, [k], init=init, starts=starts, seed=seed)
     best = best_of(optima)
-    codes = _nearest(cases.view, best.medoids)
+    codes = nearest_medoid(cases.view, best.medoids)
     _warn_if_arbitrary(cases, codes, best, optima)
     warn_if_following_missingness(cases, codes, "The clusters")
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
@@ -139,28 +139,14 @@ def clara(
         return Optimum(total_to_nearest(cases.view.block(medoids), cases.weight), medoids)
 
     if np.count_nonzero(cases.weight) <= sample:
-        (codes,) = pam_codes(cases.view, cases.weight, [k], seed=seed)
+        best = best_of(local_optima(cases.view, cases.weight, [k], seed=seed)[0])
     else:
         rng = random_generator(seed, 0)
         best = best_of_samples(cases.weight, k, sample, starts, rng, from_sample)
-        codes = _nearest(cases.view, best.medoids)
+    codes = nearest_medoid(cases.view, best.medoids)
     warn_if_following_missingness(cases, codes, "The clusters")
     clusters = cases.per_unit(name, numbered_by_size(codes, cases.weight))
     return add_columns(frame, [clusters], inputs=cases.inputs, overwrite=overwrite, kind="clusters")
-
-
-def pam_codes(
-    view: View,
-    weight: Floats,
-    ks: Sequence[int],
-    *,
-    init: Init = "build",
-    starts: int | None = None,
-    seed: int = 0,
-) -> list[Integers]:
-    """Return each unit's cluster, from 0, for each number of clusters."""
-    found = local_optima(view, weight, ks, init=init, starts=starts, seed=seed)
-    return [_nearest(view, best_of(optima).medoids) for optima in found]
 
 
 def local_optima(
@@ -269,7 +255,8 @@ def _medoids_of_sample(view: View, k: int, units: Integers, times: Floats) -> In
     return units[search.swap(search.build(k)).medoids]
 
 
-def _nearest(view: View, medoids: Integers) -> Integers:
+def nearest_medoid(view: View, medoids: Integers) -> Integers:
+    """Return each unit's cluster, from 0."""
     codes: Integers = view.block(medoids).argmin(axis=0)
     codes[medoids] = np.arange(len(medoids))  # Even where two medoids are at distance 0.
     return codes
