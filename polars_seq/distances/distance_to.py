@@ -15,7 +15,7 @@ from polars_seq.core.frames import read_columns
 from polars_seq.core.ties import first_greatest
 from polars_seq.core.typing import AnyFrame, Array, Frame
 from polars_seq.distances import distance as by_measure
-from polars_seq.distances.new_cases import distances_to_rows, to_references
+from polars_seq.distances.new_cases import distances_to_people, to_references
 from polars_seq.sequences.columns import resolve_sequence, with_time_axis
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import Cases, load_cases
@@ -56,7 +56,7 @@ def distance_to(
     cases, chosen = measured_cases(frame, distance, measure, parameters, condition=condition)
     if is_several(reference):
         (entry,) = cases.entries.values()
-        distances = distances_to_rows(entry, cases.view.index, _as_column(reference))[0]
+        distances = distances_to_people(entry, cases.view.index, [(_as_column(reference), None)])[0]
     else:
         row = cases.view.index[[_reference_unit(cases, reference, chosen)]]
         distances = to_references(cases.view.matrix, cases.view.index, row)[:, 0]

@@ -24,25 +24,17 @@ NewColumn: TypeAlias = tuple[pl.Series, pl.Series | None]
 """New people's sequences, and their time axis if they have one."""
 
 
-def distances_to_rows(
-    entry: Entry, rows: Integers, new_column: pl.Series, start: pl.Series | None = None
-) -> Block:
-    """Return the distances of new sequences (rows of the result) to some rows of a matrix.
+def distances_to_people(entry: Entry, rows: Integers, columns: Sequence[NewColumn]) -> Block:
+    """Return the distances of new people (rows of the result) to some rows of a matrix.
 
-    States are matched by label, and nothing is estimated again. A person without data gets NaN.
-    `start` is the new column's time axis, which measures that compare periods check.
+    `columns` has one for each of the entry's sources. States are matched by label, and nothing is
+    estimated again. A person without data gets NaN.
     """
-    recipe = entry.matrix.recipe
-    if len(entry.sources) != 1 or recipe.sequences is None:
+    if len(columns) != len(entry.sources):
         raise SeqError(
             f"New sequences cannot be measured against a {entry.measure!r} distance: it was not "
             "computed from one sequence column. Add their rows, and compute it again."
         )
-    return distances_to_people(entry, rows, [(new_column, start)])
-
-
-def distances_to_people(entry: Entry, rows: Integers, columns: Sequence[NewColumn]) -> Block:
-    """Like `distances_to_rows`, with a column for each of the entry's sources: it may be joint."""
     present = np.logical_and.reduce([has_data(column) for column, _ in columns])
     mask = pl.Series(present)
     kept = [(c.filter(mask), None if s is None else s.filter(mask)) for c, s in columns]

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
-from polars_seq.distances.new_cases import distances_to_rows
+from polars_seq.distances.new_cases import distances_to_people
 from polars_seq.matrices.handles import lookup
 from tests.support import lives, square_costs
 
@@ -181,6 +181,10 @@ def test_several_columns_take_their_own_costs():
 
 def starting(*starts):
     return pl.Series("seq_start", starts, dtype=pl.Enum([str(year) for year in range(2000, 2009)]))
+
+
+def distances_to_rows(entry, rows, column, start=None):
+    return distances_to_people(entry, rows, [(column, start)])
 
 
 @pytest.mark.parametrize("measure", ["ham", "dhd", "chi2", "euclid"])

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.distances.new_cases import distances_to_rows
+from polars_seq.distances.new_cases import distances_to_people
 from polars_seq.matrices.handles import lookup
 from tests.measures import naive
 from tests.support import lives
@@ -271,7 +271,7 @@ def test_new_sequences_are_measured_with_the_saved_costs(careers, measure, param
     # A few people, whose own costs would differ, under an alphabet in another order.
     alphabet = pl.Enum(careers.schema["work"].inner.categories.reverse())
     new = careers["work"][10:20].cast(pl.List(pl.String)).cast(pl.List(alphabet))
-    found = distances_to_rows(entry, rows[[5, 0, 5]], new.extend_constant(None, 1))
+    found = distances_to_people(entry, rows[[5, 0, 5]], [(new.extend_constant(None, 1), None)])
     np.testing.assert_allclose(found[:-1], measured.seq.matrix()[10:20, [5, 0, 5]], rtol=1e-6)
     assert np.isnan(found[-1]).all()
 
