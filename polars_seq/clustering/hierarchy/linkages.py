@@ -137,37 +137,27 @@ def linkage_tree(
     check_choice("method", method, LINKAGES)
     cases = load_cases(frame, distance)
     tree = dendrogram_of(cases.view, cases.weight, method)
-    n_rows = cases.table.height
 
-    # Each unit's rows join it one by one, which leaves a node for the unit.
+    # A unit's other rows join its first one by one, which then stands for the unit.
     order = np.argsort(cases.unit, kind="stable")
-    rows = cases.rows[order]
-    unit = cases.unit[order]
-    is_first = np.diff(unit, prepend=-1) > 0
-    joining = np.flatnonzero(~is_first)
-    reached = np.where(is_first, rows, n_rows + np.cumsum(~is_first) - 1)
-    people = pl.DataFrame({"unit": unit, "n": cases.row_weights.people[order]})
-    so_far = people.select(pl.col("n").cum_sum().over("unit")).to_series().to_numpy()
-    left = reached[joining - 1].tolist()
-    right = rows[joining].tolist()
-    sizes = so_far[joining].tolist()
-
-    node = reached[np.roll(is_first, -1)].tolist()
-    size = cases.people.tolist()
-    for kept, gone in tree.merges.tolist():
-        left.append(node[kept])
-        right.append(node[gone])
+    is_first = np.diff(cases.unit[order], prepend=-1) > 0
+    firsts = order[is_first]
+    joins = np.column_stack([firsts[cases.unit[order]], order])[~is_first]
+    node = cases.rows.tolist()
+    copies = cases.row_weights.copies  # Adding whole rows keeps whole people exact.
+    size = (cases.row_weights.people * copies).tolist()
+    merges: list[tuple[int, int, float]] = []
+    for kept, gone in np.concatenate([joins, firsts[tree.merges]]).tolist():
         size[kept] += size[gone]
-        node[kept] = n_rows + len(sizes)
-        sizes.append(size[kept])
-    children = np.array([left, right], dtype=np.int64)
-    return pl.DataFrame(
-        {
-            "left": children.min(axis=0),
-            "right": children.max(axis=0),
-            "height": np.concatenate([np.zeros(len(joining)), tree.heights]),
-            "n": np.array(sizes, dtype=np.float64),
-        }
+        merges.append(
+            (min(node[kept], node[gone]), max(node[kept], node[gone]), size[kept] / copies)
+        )
+        node[kept] = cases.table.height + len(merges) - 1
+    table = pl.DataFrame(
+        merges, {"left": pl.Int64, "right": pl.Int64, "n": pl.Float64}, orient="row"
+    )
+    return table.insert_column(
+        2, pl.Series("height", np.append(np.zeros(len(joins)), tree.heights))
     )
 
 
