@@ -8,7 +8,7 @@ import numpy as np
 from polars_seq.core.groups import distinct_tuples
 from polars_seq.core.jit import kernel_reordering
 from polars_seq.core.typing import Array, Block, Floats, Integers
-from polars_seq.matrices.view import View, map_rows
+from polars_seq.matrices.view import View, map_panels, map_rows
 
 _BAND_CELLS = 2**16  # Groups times rows: their totals stay in the processor's cache.
 
@@ -21,6 +21,16 @@ def total_sums(view: View, weight: Floats, *, squared: bool = False) -> Floats:
     reducer = partial(panel_products, np.array(weight, order="C", ndmin=2), squared)
     sums = map_rows(reducer, view, description="Summing the distances")
     return sums if weight.ndim == 2 else sums[:, 0]
+
+
+def largest_distance(view: View) -> float:
+    """Return the largest distance between any two units."""
+    distinct, _, _ = view.distinct()
+    return max(map_panels(_largest_above, distinct, description="The largest distance", upper=True))
+
+
+def _largest_above(start: int, block: Block) -> float:
+    return float(block[:, start:].max())
 
 
 class Grouping:

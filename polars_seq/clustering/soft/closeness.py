@@ -19,9 +19,9 @@ from polars_seq.core.columns.adding import add_columns
 from polars_seq.core.errors import SeqError, real_number, warn
 from polars_seq.core.frames import one_column
 from polars_seq.core.ties import exceeds
-from polars_seq.core.typing import AnyFrame, Array, Block, Floats, Frame, Integers
-from polars_seq.matrices.view import map_rows
+from polars_seq.core.typing import AnyFrame, Array, Floats, Frame, Integers
 from polars_seq.stats.cases import Cases, load_cases
+from polars_seq.stats.pair_sums import largest_distance
 
 _MOST_CLUSTERS = 1000
 
@@ -66,9 +66,7 @@ def representativeness(
     cases = found.cases
     farthest = float(found.distances[:, cases.weight > 0].max())
     if max_distance is None:
-        view, _, _ = cases.view.subset(found.searched).distinct()
-        maxima = map_rows(_row_maxima, view, description="The largest distance", upper=True)
-        max_distance = max(float(maxima.max()), farthest) or 1.0
+        max_distance = max(largest_distance(cases.view.subset(found.searched)), farthest) or 1.0
     elif exceeds(np.array(farthest), max_distance):
         raise SeqError(
             f"max_distance={max_distance:g} is below a distance to a medoid, {farthest:g}. Raise "
@@ -156,7 +154,3 @@ def _numbers_of(levels: pl.Series) -> Array:
     own = levels.cast(pl.String).str.extract(r"^([0-9]{1,9})(?: |$)").cast(pl.Int64)
     is_numbered = not own.has_nulls() and own.is_unique().all()
     return own.to_numpy() if is_numbered else np.arange(1, len(levels) + 1)
-
-
-def _row_maxima(start: int, block: Block) -> Array:
-    return np.asarray(block[:, start:].max(axis=1))

@@ -11,12 +11,12 @@ from polars_seq.core.errors import SeqError, check_choice, listing, real_number,
 from polars_seq.core.frames import id_column, optional_columns, read_columns
 from polars_seq.core.groups import groups_of
 from polars_seq.core.ties import SUM_TIE, exceeds, just_below, sort_key
-from polars_seq.core.typing import AnyFrame, Block, Columns, Floats, Integers
+from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.matrices.view import View, map_rows
 from polars_seq.sequences.columns import time_axes
 from polars_seq.stats.cases import Cases, load_cases
 from polars_seq.stats.neighbors import weight_within
-from polars_seq.stats.pair_sums import total_sums
+from polars_seq.stats.pair_sums import largest_distance, total_sums
 
 Criterion = Literal["density", "freq", "dist"]
 
@@ -73,8 +73,7 @@ def representatives(
     groups = [group.sample(sample, seed) for group in cases.split(by)]
     view, _, _ = cases.view.subset(np.concatenate([group.origin for group in groups])).distinct()
     view.require_passes(2.5, "Choosing representatives")
-    largest = map_rows(_row_maxima, view, description="Radius", upper=True).max()
-    radius *= float(largest)
+    radius *= largest_distance(view)
     ids = _lowest_ids(cases)
     parts = []
     for group in groups:
@@ -159,10 +158,6 @@ def _describe(
             "sampled": group.sampled,
         }
     )
-
-
-def _row_maxima(start: int, block: Block) -> Block:
-    return np.asarray(block[:, start:].max(axis=1))
 
 
 def load_shown(
