@@ -163,19 +163,18 @@ def tile_sums(tile: Block, rows: Side, columns: Side) -> tuple[Floats, Floats]:
     down = np.zeros((2, len(row_starts) - 1, tile.shape[1]))
     across = np.zeros((2, len(starts) - 1, len(tile)))
     own = 0
-    for i, distances in enumerate(tile):
+    for i in range(len(tile)):
         while i >= row_starts[own + 1]:
             own += 1
         for rank in range(2):
             own_weight = row_weight[i]
-            limit = row_limits[rank, i]
-            for j in range(len(distances)):
-                d = distances[j]
-                down[rank, own, j] += own_weight * (d if d < limit else limit)
+            own_limit = row_limits[rank, i]
             for medoid in range(len(starts) - 1):
                 total = 0.0
                 for j in range(np.uint64(starts[medoid]), np.uint64(starts[medoid + 1])):
-                    d = distances[j]
-                    total += weight[j] * (d if d < limits[rank, j] else limits[rank, j])
+                    d = tile[i, j]
+                    limit = limits[rank, j]
+                    down[rank, own, j] += own_weight * (d if d < own_limit else own_limit)
+                    total += weight[j] * (d if d < limit else limit)
                 across[rank, medoid, i] = total
     return down, across

@@ -22,7 +22,7 @@ from polars_seq.matrices.view import View
 
 _CELLS_WORTH_THREADS = 30_000_000
 _STRIP_COLUMNS = 4096
-_BLOCK_CELLS = 8_000_000
+_BLOCK_CELLS = 2080**2  # Whole vectors, and rows that share no cache set.
 
 
 def two_closest(to_medoids: Block) -> Closest:
