@@ -108,7 +108,7 @@ def test_reference_trees(case):
 
 @every_method
 def test_counts_give_rs_tree_of_repeated_rows(method):
-    fixture = json.loads((FIXTURES / "hierarchy.json").read_text())
+    fixture = json.loads((FIXTURES / "hierarchy.json").read_text("utf-8"))
     frame = given_matrix(fixture["smooth"]["distances"], fixture["count"])
     expected = fixture["trees"][method]
     tree = frame.seq.linkage_tree(method=method)

@@ -97,7 +97,7 @@ def test_lone_members_have_the_classic_silhouette():
 
 @pytest.mark.parametrize("distances", ["smooth", "tied"])
 def test_counts_give_rs_values_for_repeated_rows(distances):
-    fixture = json.loads((FIXTURES / "hierarchy.json").read_text())
+    fixture = json.loads((FIXTURES / "hierarchy.json").read_text("utf-8"))
     expected = fixture[distances]
     frame = pl.DataFrame({"cluster": fixture["labels"], "n": fixture["count"]})
     frame = frame.seq.with_matrix(expected["distances"]).seq.weighted("n", kind="frequency")

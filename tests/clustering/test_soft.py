@@ -15,9 +15,11 @@ import polars_seq as ps
 from polars_seq.clustering.soft import closeness, fanny
 from tests.support import FIXTURES, SHARED, case_costs, case_frame, lives, needs_shared
 
-R = json.loads((FIXTURES / "soft.json").read_text())
+R = json.loads((FIXTURES / "soft.json").read_text("utf-8"))
 FUZZY = SHARED / "further" / "fuzzy.json"
-CASES = {case["id"]: case for case in json.loads(FUZZY.read_text())} if FUZZY.exists() else {}
+CASES = (
+    {case["id"]: case for case in json.loads(FUZZY.read_text("utf-8"))} if FUZZY.exists() else {}
+)
 quietly = pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support import FIXTURES, lives
 
 STATES = "ABCD"
-FROM_R = json.loads((FIXTURES / "describe.json").read_text())
+FROM_R = json.loads((FIXTURES / "describe.json").read_text("utf-8"))
 
 texts = st.lists(
     st.tuples(st.sampled_from("AABBC."), st.integers(1, 3)), min_size=1, max_size=7

@@ -17,7 +17,7 @@ def on_a_line(points, **columns):
 
 def recorded():
     """R's results on invented sequences, and those sequences."""
-    record = json.loads((FIXTURES / "deviance.json").read_text())
+    record = json.loads((FIXTURES / "deviance.json").read_text("utf-8"))
     columns = {"cluster": record["labels"], "w": record["weight"], "key": record["key"]}
     return record, lives(*record["sequences"], **columns).seq.om()
 

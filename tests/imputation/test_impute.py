@@ -127,7 +127,7 @@ def test_bad_input_is_refused(frame, options, cause):
 @needs_shared
 @pytest.mark.parametrize(("mask", "noise"), [("inner", 0.002), ("attrition", 0)])
 def test_the_brier_score_reaches_that_of_seqimpute(mask, noise):
-    cases = json.loads((SHARED / "further" / f"imputation_{mask}.json").read_text())
+    cases = json.loads((SHARED / "further" / f"imputation_{mask}.json").read_text("utf-8"))
     whole = ps.read(SHARED / "data" / "mvad.csv").seq.from_wide(cases[0]["columns"], name="work")
     frame = blanked(whole, mask)
     score = brier_score(whole, frame, frame.seq.impute(200))
@@ -159,7 +159,7 @@ def test_the_command_takes_each_route(missing, said, tmp_path, capsys):
     )
     assert said in capsys.readouterr().out
     assert pl.read_csv(tmp_path / "r" / "cases.csv").height == 90
-    is_pooled = "estimates = stack" in (tmp_path / "r" / "analysis.py").read_text()
+    is_pooled = "estimates = stack" in (tmp_path / "r" / "analysis.py").read_text("utf-8")
     assert is_pooled == (missing == "impute")
 
 

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import polars_seq as ps
 from tests.support import FIXTURES
 
-R = json.loads((FIXTURES / "soft.json").read_text())
+R = json.loads((FIXTURES / "soft.json").read_text("utf-8"))
 NUMBERS = ["estimate", "std_error"]
 
 

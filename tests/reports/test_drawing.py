@@ -62,7 +62,7 @@ def test_other_scripts_are_drawn_where_fonts_can_be_registered(careers, tmp_path
 def test_nine_clusters_do_not_stand_in_one_row(tmp_path, specifications):
     with ps.Config(threads=1):
         ps.datasets.careers(90, periods=12).seq.deviant_report(tmp_path, k=9)
-    table, _ = json.loads((tmp_path / "figures" / "flagged.svg").read_text())["vconcat"]
+    table, _ = json.loads((tmp_path / "figures" / "flagged.svg").read_text("utf-8"))["vconcat"]
     assert [block["columns"] for block in table["vconcat"]] == [5, 4]
 
 

@@ -242,7 +242,7 @@ class TestResults:
         assert cases_in("out")["cluster"].max() == 2
         careers.seq.deviant_report("out", k=3, overwrite=True)
         assert not Path("out/tables/coefficients.csv").exists()
-        assert Path("out/tables/mine.csv").read_text() == "keep"
+        assert Path("out/tables/mine.csv").read_text("utf-8") == "keep"
 
     def test_the_demo_never_overwrites(self, capsys):
         assert main(["demo", "--n", "150"]) == main(["demo", "--n", "200"]) == 0

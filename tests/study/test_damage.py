@@ -255,7 +255,7 @@ JSON = st.recursive(
 
 def test_fuzzed_metadata_gives_the_right_answer_or_an_error(restart, tmp_path):
     folder = shutil.copytree(FIXTURES / "study_v1", tmp_path / "study")
-    original = (folder / "study.json").read_text()
+    original = (folder / "study.json").read_text("utf-8")
     table = ps.Study(folder).table("lives")
     expected = {name: table.seq.matrix(name) for name in ("seq_om", "normalised", "own")}
 

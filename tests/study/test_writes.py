@@ -42,7 +42,7 @@ def test_a_save_cut_short_in_any_file_keeps_one_whole_version(tmp_path, n, perio
             assert all(read_array(p.parent, p.stem).size for p in study.path.glob("arrays/*"))
             assert len(list(study.path.glob("tables/*"))) == 1
             for script in study.path.glob("views.sql"):
-                assert next(study.path.glob("tables/*")).name in script.read_text()
+                assert next(study.path.glob("tables/*")).name in script.read_text("utf-8")
             print(outcome)
     """
     assert set(run(code, tmp_path, n, periods).split()) - {"warned"} == {"refused"}

@@ -144,7 +144,7 @@ def test_a_refusal_leaves_the_folder_as_it_was(tmp_path, frame, name, options, m
     (tmp_path / "old.tex").write_text("old")
     with pytest.raises(ps.SeqError, match=message):
         ps.write_table(frame, tmp_path / name, **{"overwrite": True, **options})
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_a_filtered_summary_gives_no_wrong_total(tmp_path):

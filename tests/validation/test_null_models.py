@@ -14,7 +14,7 @@ from tests.support import SHARED, case_frame, lives
 PATH = SHARED / "further" / "null_models.json"
 CASES = [
     pytest.param(case, id=case["id"])
-    for case in (json.loads(PATH.read_text()) if PATH.exists() else [])
+    for case in (json.loads(PATH.read_text("utf-8")) if PATH.exists() else [])
 ] or [pytest.param(None, marks=pytest.mark.skip("the real data are not beside the checkout"))]
 
 
