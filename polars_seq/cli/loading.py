@@ -16,7 +16,6 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.io.sources import FORMATS_OF_OPTION, LABELLED, format_of
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
-from polars_seq.reports.source import Call, Statement, quoted
 from polars_seq.sequences.columns import (
     resolve_sequence,
     sequence_columns,
@@ -155,9 +154,7 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
         if options.state and len(sources) == 1 and (others := set(parts) - {parts[number]}):
             # Left in, the other domains' states would be reported as columns that vary.
             dropped = sorted(column(script.frames[variable], other) for other in others)
-            drop = Call(".drop", [*map(quoted, dropped)])
-            script.lines.append(Statement(variable, variable, [drop]))
-            script.frames[variable] = script.frames[variable].drop(dropped)
+            script.edit(variable, "drop", *dropped)
         table = script.frames[variable]
         if layout == "sequence":
             source = resolve_sequence(table, parts[number] or None)
@@ -171,17 +168,10 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
             if options.population is not None:
                 own["population"] = script.frames["population"]
             label_of = _labels_of_codes(table, as_list(source), file, reading, options)
-            script.apply(
-                variable,
-                reshape,
-                source,
-                **own,
-                name=name,
-                **_coding(options, states[number], label_of),
-            )
+            coding = _coding(options, states[number], label_of)
+            script.apply(variable, reshape, source, **own, name=name, **coding)
         if is_lazy:
-            script.lines.append(Statement(variable, variable, [Call(".collect", [])]))
-            script.frames[variable] = script.frames[variable].collect()
+            script.edit(variable, "collect")
         _require_weights_kept(table, script.frames[variable], options)
         if variable == "domain":
             _join(script, options, name)
@@ -326,17 +316,13 @@ def _reshaping(
     frame: AnyFrame, options: Namespace, layout: str, part: str
 ) -> tuple[Any, Any, dict[str, Any]]:
     """Return the function that reads a layout, its columns of states, and its own options."""
-    if layout == "wide" and "," in part and set(items(part)) <= set(schema_of(frame)):
-        return ps.from_wide, items(part), {}
     if layout == "wide":
-        return ps.from_wide, period_range(frame, part), {}
+        is_list = "," in part and set(items(part)) <= set(schema_of(frame))
+        return ps.from_wide, items(part) if is_list else period_range(frame, part), {}
     if layout == "text":
         separator = "-" if options.text_separator is None else options.text_separator
-        return (
-            ps.from_text,
-            column(frame, part),
-            {"separator": separator, "form": options.text_form},
-        )
+        spelt = {"separator": separator, "form": options.text_form}
+        return ps.from_text, column(frame, part), spelt
     own: dict[str, Any] = {"id": column(frame, options.id or "id")}
     for key, value in given(options, *_LAYOUTS[layout]).items():
         if key in _COLUMNS:
@@ -385,43 +371,36 @@ def _coding(
 
 
 def _join(script: Script, options: Namespace, name: str) -> None:
-    data = script.frames["data"]
     domain = script.frames["domain"]
-    person = column(data, options.id or "id")
-    own = column(domain, options.id or "id")
     typed = given(options, "weights", "by").values()
     asked = filter(None, (find_name(domain.columns, each) for each in typed))
     title = [title_column(name)] if title_column(name) in domain.columns else []
-    kept = list(dict.fromkeys([own, name, start_column(name), *title, *asked]))
-    script.lines.append(Statement("domain", "domain", [Call(".select", [*map(quoted, kept)])]))
-    _rename_id(script, "domain", own, person)
-    script.frames["domain"] = domain[kept].rename({own: person})
-    how = options.join or "exact"
-    script.apply("data", ps.join_domains, script.frames["domain"], id=person, how=how)
+    kept = [column(domain, options.id or "id"), name, start_column(name), *title, *asked]
+    script.edit("domain", "select", *dict.fromkeys(kept))
+    _join_by_id(script, options, "domain", options.join or "exact")
 
 
-def _rename_id(script: Script, variable: str, own: str, person: str) -> None:
+def _join_by_id(script: Script, options: Namespace, variable: str, how: str) -> str:
+    """Join a frame to ``data``, whatever the letter case of their ids. Returns the id's name."""
+    person, own = (column(script.frames[each], options.id or "id") for each in ("data", variable))
     if own != person:
-        rename = Call(".rename", [f"{{{quoted(own)}: {quoted(person)}}}"])
-        script.lines.append(Statement(variable, variable, [rename]))
+        script.edit(variable, "rename", {own: person})
+    script.apply("data", ps.join_domains, script.frames[variable], id=person, how=how)
+    return person
 
 
 def _add_covariates(script: Script, options: Namespace, file: str) -> None:
     """Join a file that may hold more people than the sequences, but not fewer."""
     data = script.frames["data"]
-    person = column(data, options.id or "id")
     about_codes = ("null_values", "labels") if format_of(file) in LABELLED else ()
     reading = {k: v for k, v in _reading(options, file, [file]).items() if k in about_codes}
     script.comment("Add the covariates")
     script.start("covariates", ps.read, file, **reading)
     renamed = set_aside(script, "covariates", WEIGHT_COLUMNS.values())
     options.weights = renamed.get(options.weights, options.weights)
-    own = column(script.frames["covariates"], options.id or "id")
-    _rename_id(script, "covariates", own, person)
-    covariates = script.frames["covariates"] = script.frames["covariates"].rename({own: person})
-    joined = script.apply("data", ps.join_domains, covariates, id=person, how="inner")
-    if joined.height < data.height and options.join != "inner":
-        lacking = data[person].filter(~data[person].is_in(joined[person].implode()))
+    person = _join_by_id(script, options, "covariates", "inner")
+    lacking = data[person].filter(~data[person].is_in(script.frames["data"][person].implode()))
+    if len(lacking) and options.join != "inner":
         raise SeqError(
             f"{Path(file).name} has no row for {person} {listing(lacking)} ({len(lacking):,} in "
             "all). Add their rows, with empty cells if need be, or pass how='inner' to leave them "

@@ -9,7 +9,6 @@ from polars_seq.core.errors import warn
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.reports.script import Script
-from polars_seq.reports.source import Call, Statement
 
 _FORMULA_NAME = re.compile(r"`([^`]+)`|([\w.]+)")
 
@@ -35,8 +34,7 @@ def set_aside(script: Script, variable: str, names: Iterable[str]) -> dict[str, 
                 public=True,
             )
     if renamed:
-        script.lines.append(Statement(variable, variable, [Call(".rename", [repr(renamed)])]))
-        script.frames[variable] = frame.rename(renamed)
+        script.edit(variable, "rename", renamed)
     return renamed
 
 

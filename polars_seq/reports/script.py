@@ -67,6 +67,12 @@ class Script:
         self.frames[target] = function(frame, *arguments, **options)
         return self.frames[target]
 
+    def edit(self, variable: str, method: str, *arguments: Any) -> None:
+        """Update a variable by one of polars's own methods."""
+        call = Call(f".{method}", [self._literal(value) for value in arguments])
+        self.lines.append(Statement(variable, variable, [call]))
+        self.frames[variable] = getattr(self.frames[variable], method)(*arguments)
+
     def repeat(self, report: Callable[..., Any], folder: Path, options: dict[str, Any]) -> None:
         """End with the call that writes a report again, beside the first."""
         again = folder.absolute() if folder.name in ("", "..") else folder
