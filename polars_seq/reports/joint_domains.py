@@ -23,7 +23,7 @@ from polars_seq.domains.moments import Method
 from polars_seq.matrices.handles import lookup
 from polars_seq.measures.recipes.joint import How
 from polars_seq.reports import wording
-from polars_seq.reports.document import Exhibit, Report, Section
+from polars_seq.reports.document import Report, Section
 from polars_seq.reports.drawing import draws_ahead
 from polars_seq.reports.files import output_folder, write_report
 from polars_seq.reports.imputing import impute_gaps, missingness_findings, take_first_imputation
@@ -219,83 +219,66 @@ def _reduced_columns(result: JointAnalysis) -> list[str]:
 
 
 def _association(result: JointAnalysis) -> Section:
-    parts: list[str | Exhibit] = [
+    question = (
         "Do people who are alike in one domain tend to be alike in another? The Mantel coefficient "
         "correlates two domains' distances, and Cronbach's α sums up all of them. A value "
         "above the chance level exceeds what independent domains give 19 times in 20, and the "
         "excess is how far a correlation lies above their mean."
-    ]
+    )
+    section = Section("Are the domains associated?", [question])
     if len(result.domains) > 2:
-        heat_map = plots.mantel(result.mantel)
-        scree = plots.scree(result.pca)
-        loadings = plots.loadings(result.pca)
-        parts += [
-            Exhibit("mantel", "Correlations between the domains' distances.", heat_map),
-            Exhibit(
-                "scree",
-                "Up to the first that is within chance, each eigenvalue stands for a block.",
-                scree,
-            ),
-            Exhibit("loadings", "The domains that load together form a block.", loadings),
-        ]
-    about_alpha = "Cronbach's α. It rises without a domain that is the odd one out."
-    parts += [
-        _table("mantel", "Mantel correlations.", result.mantel),
-        _table("cronbach", about_alpha, result.cronbach, pl.col("alpha").is_not_null()),
-        _table("pca", "Principal components of the correlations.", result.pca),
-    ]
-    return Section("Are the domains associated?", parts)
+        caption = "Correlations between the domains' distances."
+        section.add("mantel", caption, plots.mantel(result.mantel))
+        caption = "Up to the first that is within chance, each eigenvalue stands for a block."
+        section.add("scree", caption, plots.scree(result.pca))
+        caption = "The domains that load together form a block."
+        section.add("loadings", caption, plots.loadings(result.pca))
+    _add_table(section, "mantel", "Mantel correlations.", result.mantel)
+    caption = "Cronbach's α. It rises without a domain that is the odd one out."
+    _add_table(section, "cronbach", caption, result.cronbach, pl.col("alpha").is_not_null())
+    _add_table(section, "pca", "Principal components of the correlations.", result.pca)
+    return section
 
 
 def _fit(result: JointAnalysis) -> Section:
-    parts: list[str | Exhibit] = [
+    method = (
         "Each domain's distances are correlated with the joint distance, and with the joint "
-        "distance made without one domain. SSC is the sum of the squared correlations.",
-        Exhibit("joint_fit", "Correlations with the joint distances.", plots.joint_fit(result.fit)),
-        _table("joint_fit", "The same, with SSC.", result.fit),
-        _table(
-            "joint_mds",
-            "The share of each distance that the first axes of the joint distance's map (MDS) "
-            "explain. The ceiling is that of its own axes.",
-            result.mds.drop("without"),
-        ),
-    ]
-    return Section("Does the joint distance represent them?", parts)
+        "distance made without one domain. SSC is the sum of the squared correlations."
+    )
+    section = Section("Does the joint distance represent them?", [method])
+    section.add("joint_fit", "Correlations with the joint distances.", plots.joint_fit(result.fit))
+    _add_table(section, "joint_fit", "The same, with SSC.", result.fit)
+    caption = (
+        "The share of each distance that the first axes of the joint distance's map (MDS) "
+        "explain. The ceiling is that of its own axes."
+    )
+    _add_table(section, "joint_mds", caption, result.mds.drop("without"))
+    return section
 
 
 def _clusters(result: JointAnalysis) -> Section:
+    section = Section("Do the clusters describe each domain?", [])
     caption = (
         "R² and silhouette of the joint partition on each distance. Dashed lines are the R² of a "
-        "domain's own partition, its ceiling."
+        f"domain's own partition, its ceiling.{_on_sample(result.by_k)}"
     )
+    section.add("joint_partitions", caption, plots.joint_partitions(result.by_k))
     at_k = f"At {counted(result.k, 'cluster')}, also with each domain left out of the clustering."
-    parts: list[str | Exhibit] = [
-        Exhibit(
-            "joint_partitions",
-            caption + _on_sample(result.by_k),
-            plots.joint_partitions(result.by_k),
-        ),
-        _table("joint_partitions", at_k, result.partitions, pl.col("k") == result.k),
-    ]
-    return Section("Do the clusters describe each domain?", parts)
+    _add_table(section, "joint_partitions", at_k, result.partitions, pl.col("k") == result.k)
+    return section
 
 
 def _inspection(result: JointAnalysis) -> Section:
+    section = Section("The clusters", [])
     lines = plots.joint_index(result.frame, result.cluster, distance=result.joint)
+    section.add("clusters", "A person is on the same line in every panel of their column.", lines)
     caption = (
         "Each cluster's dispersion as a ratio to that of all cases: near 0 is tight, and near 1 "
-        "describes nothing."
+        f"describes nothing.{_on_sample(result.dispersion)}"
     )
-    parts: list[str | Exhibit] = [
-        Exhibit("clusters", "A person is on the same line in every panel of their column.", lines),
-        Exhibit(
-            "dispersion",
-            caption + _on_sample(result.dispersion),
-            plots.dispersion(result.dispersion),
-        ),
-        _table("dispersion", "The same, with the clusters' sizes.", result.dispersion),
-    ]
-    return Section("The clusters", parts)
+    section.add("dispersion", caption, plots.dispersion(result.dispersion))
+    _add_table(section, "dispersion", "The same, with the clusters' sizes.", result.dispersion)
+    return section
 
 
 def _protected_inspection(result: JointAnalysis, sequences: list[str]) -> Section:
@@ -331,33 +314,34 @@ def _reduced(result: JointAnalysis) -> Section:
         section.add(f"reduced_clusters_{number}", f"{about}, in every domain.", lines)
         ratios = plots.dispersion(own.drop("without", "column"))
         section.add(f"reduced_dispersion_{number}", f"{about}: their dispersion ratios.", ratios)
-    section.parts.append(_table("reduced", "The same, with the clusters' sizes.", result.reduced))
+    _add_table(section, "reduced", "The same, with the clusters' sizes.", result.reduced)
     return section
 
 
 def _subgroups(result: JointAnalysis, subgroups: pl.DataFrame) -> Section:
     listed = pl.col("blocks").list.eval(pl.element().list.join(", ")).list.join("; ")
-    parts: list[str | Exhibit] = [
-        _table("subgroups", "Each subgroup's own verdict.", subgroups.with_columns(listed)),
-        _table("mantel_by_group", "Mantel correlations within each subgroup.", result.mantel),
-    ]
+    section = Section("Do subgroups differ?", [])
+    _add_table(section, "subgroups", "Each subgroup's own verdict.", subgroups.with_columns(listed))
+    caption = "Mantel correlations within each subgroup."
+    _add_table(section, "mantel_by_group", caption, result.mantel)
     if result.difference is not None:
         caption = (
             "Differences between the subgroups' correlations, with 95% intervals. The p-values are "
             "not adjusted for their number."
         )
-        parts.append(_table("mantel_difference", caption, result.difference))
-    return Section("Do subgroups differ?", parts)
+        _add_table(section, "mantel_difference", caption, result.difference)
+    return section
 
 
 def _on_sample(table: pl.DataFrame) -> str:
     return " From a random sample." if "sampled" in table and table["sampled"].any() else ""
 
 
-def _table(name: str, caption: str, table: pl.DataFrame, rows: pl.Expr | bool = True) -> Exhibit:
+def _add_table(
+    section: Section, name: str, caption: str, table: pl.DataFrame, rows: pl.Expr | bool = True
+) -> None:
     """Save a whole table, and show some rows of it without the columns that say nothing."""
     is_unweighted = table["weight"].is_close(table["n"]).all()
     hidden = ["sampled", "weight", "weight_other"] if is_unweighted else ["sampled"]
-    return Exhibit(
-        name, caption + _on_sample(table), table, table.filter(rows).drop(hidden, strict=False)
-    )
+    shown = table.filter(rows).drop(hidden, strict=False)
+    section.add(name, caption + _on_sample(table), table, shown=shown)
