@@ -7,18 +7,12 @@ import polars as pl
 
 from polars_seq.core.typing import AnyFrame, Columns, Floats
 from polars_seq.domains.chance.permuting import least_significant, rebuilding_test
-from polars_seq.domains.chance.shared import (
-    SharedStates,
-    Tested,
-    check_shared_states,
-    load_histories,
-)
+from polars_seq.domains.chance.shared import SharedStates, Tested, load_histories
 from polars_seq.domains.loading import (
     JointCases,
     Run,
     Without,
     correlated_subgroups,
-    in_order_of_names,
     load_joint,
     require_variation,
     subgroup_table,
@@ -67,16 +61,14 @@ def joint_fit(
     'd5_om'
     """
     check_options(method, permutations)
-    check_shared_states(shared_states, permutations)
     loaded = load_joint(frame, joint, by)
     runs = list(loaded.runs(without))
     groups = correlated_subgroups(loaded.cases, sample, seed)
     joints = [loaded.view_of(run, reread=method == "spearman" and sample is None) for run in runs]
-    histories = load_histories(loaded.cases, shared_states) if permutations else None
-    by_name = in_order_of_names(loaded.domains, loaded.domain_views)
+    histories = load_histories(loaded.cases, shared_states, permutations > 0)
     tables = []
     for group in groups:
-        tested = histories.tested(group, by_name, seed) if histories else None
+        tested = loaded.tested(histories, group, seed)
         tables.append(fit_table(loaded, runs, joints, group, tested, method, permutations, seed))
     return pl.concat(tables)
 

@@ -14,7 +14,7 @@ from polars_seq.core.errors import SeqError, counted, listing, warn, whole_numbe
 from polars_seq.core.frames import column_names, id_column, only_column, optional_columns
 from polars_seq.core.typing import AnyFrame, Array, Columns, Integers
 from polars_seq.domains.alignment import name_people
-from polars_seq.domains.chance.shared import Tested
+from polars_seq.domains.chance.shared import Histories, Tested
 from polars_seq.matrices.handles import lookup, source_columns
 from polars_seq.matrices.matrix import matrix_for
 from polars_seq.matrices.store import store_matrix
@@ -134,6 +134,11 @@ class JointCases:
         views = {self.name: View(matrix_for(recipe), index)}
         cases = replace(group, views=views, origin=np.arange(len(group)))
         return JointCases(self.name, cases, Joint.of(recipe), self.domains)
+
+    def tested(self, histories: Histories | None, group: Cases, seed: int) -> Tested | None:
+        """Return the people of a subgroup's tests, if there are to be any."""
+        by_name = in_order_of_names(self.domains, self.domain_views)
+        return None if histories is None else histories.tested(group, by_name, seed)
 
     def left_out(self, run: Run) -> str | None:
         """Return what the column ``without`` says of a run."""

@@ -13,13 +13,7 @@ from polars_seq.core.frames import one_column, optional_columns
 from polars_seq.core.ties import SUM_TIE, first_greatest
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
 from polars_seq.domains.chance.permuting import correlation_test
-from polars_seq.domains.chance.shared import (
-    Histories,
-    SharedStates,
-    Tested,
-    check_shared_states,
-    load_histories,
-)
+from polars_seq.domains.chance.shared import Histories, SharedStates, Tested, load_histories
 from polars_seq.domains.loading import (
     correlated_subgroups,
     domain_columns,
@@ -211,10 +205,9 @@ def associations(
 ) -> list[Association]:
     """Correlate distance columns in each subgroup."""
     check_options(method, permutations)
-    check_shared_states(shared_states, permutations)
     cases = load_domains(frame, names, sort=True, by=optional_columns(frame, by))
     views = [cases.views[name] for name in names]
-    histories = load_histories(cases, shared_states) if permutations else None
+    histories = load_histories(cases, shared_states, permutations > 0)
     return [
         association_of(names, views, group, histories, method, permutations, seed)
         for group in correlated_subgroups(cases, sample, seed)

@@ -14,17 +14,11 @@ from polars_seq.core.errors import check_choice, whole_number
 from polars_seq.core.groups import Groups
 from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
 from polars_seq.domains.chance.permuting import least_significant, rebuilding_test
-from polars_seq.domains.chance.shared import (
-    SharedStates,
-    Tested,
-    check_shared_states,
-    load_histories,
-)
+from polars_seq.domains.chance.shared import SharedStates, Tested, load_histories
 from polars_seq.domains.loading import (
     JointCases,
     Run,
     Without,
-    in_order_of_names,
     joint_columns,
     load_domains,
     load_joint,
@@ -81,15 +75,13 @@ def joint_partitions(
     ks = cluster_counts(k)
     check_choice("method", method, METHODS)
     whole_number("permutations", permutations, minimum=0)
-    check_shared_states(shared_states, permutations)
     loaded = load_joint(frame, joint, by)
     runs = list(loaded.runs(without))
-    histories = load_histories(loaded.cases, shared_states) if permutations else None
-    by_name = in_order_of_names(loaded.domains, loaded.domain_views)
+    histories = load_histories(loaded.cases, shared_states, permutations > 0)
     tables = []
     for group in subgroups(loaded.cases, sample, seed):
         check_k(max(ks), group.weight)
-        tested = histories.tested(group, by_name, seed) if histories else None
+        tested = loaded.tested(histories, group, seed)
         typologies = Typologies(loaded, group, method, seed, reread=sample is None)
         tables.append(typologies.table(runs, ks, tested, permutations))
     return pl.concat(tables)

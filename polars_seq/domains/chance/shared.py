@@ -155,7 +155,7 @@ class Histories:
         return [[pair[p] for pair in pairs if pair[p] < sizes[p]] for p in range(2)]
 
 
-def check_shared_states(shared_states: SharedStates, permutations: int) -> None:
+def check_shared_states(shared_states: SharedStates, is_tested: bool) -> None:
     """Refuse a bad `shared_states`, or one that no test would use."""
     if isinstance(shared_states, str) and shared_states == "auto":
         return
@@ -164,12 +164,15 @@ def check_shared_states(shared_states: SharedStates, permutations: int) -> None:
             f"shared_states={shared_states!r} is not known. Use 'auto', or a list of states such "
             "as ['dead']."
         )
-    if not permutations:
+    if not is_tested:
         raise SeqError("shared_states= is for tests. Pass permutations= too, such as 199.")
 
 
-def load_histories(cases: Cases, shared_states: SharedStates) -> Histories:
-    """Read the sequences behind the cases' distances. A user's own matrix has none."""
+def load_histories(cases: Cases, shared_states: SharedStates, is_tested: bool) -> Histories | None:
+    """Read the sequences behind the cases' distances, for a test. A user's own matrix has none."""
+    check_shared_states(shared_states, is_tested)
+    if not is_tested:
+        return None
     found = dict(sorted(dict(_histories(cases)).items()))
     if isinstance(shared_states, str):
         return Histories(list(found.values()), None)
@@ -195,15 +198,13 @@ def _histories(cases: Cases) -> Iterator[tuple[str, History]]:
             if column := source_column(table, source, rows, distance):
                 cells = cells_of(table.get_column(column))
                 starts = time_axis(table, column).starts
-                yield (
-                    column,
-                    History(cells.states, cells.codes, cells.offsets, cells.lengths, starts),
+                history = History(cells.states, cells.codes, cells.offsets, cells.lengths, starts)
+            else:  # The frame has lost the column, but the distance knows its sequences.
+                states = tuple(state for state in source.states if state is not None)
+                history = History(
+                    states, codes.ravel(), own * codes.shape[1], lengths[own], 0 * own
                 )
-                continue
-            # The frame has lost the column, but the distance knows its sequences.
-            states = tuple(state for state in source.states if state is not None)
-            offsets = own * codes.shape[1]
-            yield source.column, History(states, codes.ravel(), offsets, lengths[own], 0 * own)
+            yield column or source.column, history
 
 
 def _coinciding_states(x: Array, y: Array, sizes: tuple[int, int]) -> list[tuple[int, int]]:

@@ -37,7 +37,6 @@ from polars_seq.domains.loading import (
     Without,
     correlated_subgroups,
     domain_columns,
-    in_order_of_names,
     subgroup_table,
     where,
 )
@@ -180,8 +179,8 @@ def joint_analysis(
     """
     check_options(correlation, permutations)
     check_choice("method", method, METHODS)
-    check_shared_states(shared_states, permutations or joint_permutations)
-    whole_number("joint_permutations", joint_permutations, minimum=0)
+    is_tested = whole_number("joint_permutations", joint_permutations, minimum=0) + permutations > 0
+    check_shared_states(shared_states, is_tested)
     real_number("min_correlation", min_correlation, maximum=1)
     real_number("min_described", min_described, maximum=1)
     ks = None if k is None else cluster_counts(k)
@@ -198,9 +197,8 @@ def joint_analysis(
     loaded = _load(table, names, name, [])
     if is_automatic and len(loaded.cases) > _MOST_UNSAMPLED:
         size = MAX_PEOPLE
-    is_tested = permutations or joint_permutations
     steps = _Steps(
-        histories=load_histories(loaded.cases, shared_states) if is_tested else None,
+        histories=load_histories(loaded.cases, shared_states, is_tested),
         chosen_runs=list(loaded.runs(() if without is None else without))[1:],
         ks=ks,
         method=method,
@@ -270,7 +268,7 @@ class _Steps:
         blocks = evidence.blocks if evidence.verdict == "blocks" else []
         return list(dict.fromkeys([*blocks, *self.chosen_runs]))
 
-    def tables(self, evidence: Evidence) -> dict[str, pl.DataFrame]:
+    def tables(self, evidence: Evidence) -> dict[str, Any]:
         """Return the tables of the first three steps, by their names in `JointAnalysis`."""
         association = evidence.association
         typologies = evidence.typologies
@@ -278,10 +276,7 @@ class _Steps:
         group = loaded.cases
         runs = list(dict.fromkeys([*loaded.runs(None), *self.reduced_runs(evidence)]))
         joints = [typologies.view(run) for run in runs]
-        tested = association.tested
-        if tested is None and self.histories is not None:
-            by_name = in_order_of_names(loaded.domains, loaded.domain_views)
-            tested = self.histories.tested(group, by_name, self.seed)
+        tested = association.tested or loaded.tested(self.histories, group, self.seed)
         draws = self.joint_permutations
         return {
             "mantel": association.mantel(),
@@ -363,13 +358,7 @@ def _of_everyone(
         cluster=cluster,
         k=k,
         verdict=evidence.verdict,
-        mantel=tables["mantel"],
-        cronbach=tables["cronbach"],
-        pca=tables["pca"],
-        fit=tables["fit"],
-        partitions=tables["partitions"],
-        by_k=tables["by_k"],
-        mds=tables["mds"],
+        **tables,
         dispersion=spreads[0],
         reduced=reduced.drop_nulls("without"),
         blocks=[[names[p] for p in block] for block in evidence.blocks],
