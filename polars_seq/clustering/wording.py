@@ -29,14 +29,14 @@ def partition_in_words(method: str, k: int) -> str:
     return f"{method_in_words(method)} with {k} clusters"
 
 
-def in_words(items: Sequence[str]) -> str:
+def in_words(items: Sequence[str], last: str = "and") -> str:
     """Join items as in "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return f" {last} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def numbers_in_words(numbers: Iterable[int]) -> str:
+def numbers_in_words(numbers: Iterable[int], last: str = "and") -> str:
     """Spell whole numbers as "2 to 15" if they have no gap, and else list them."""
     ordered = sorted(set(numbers))
     if len(ordered) > 2 and ordered[-1] - ordered[0] == len(ordered) - 1:
         return f"{ordered[0]} to {ordered[-1]}"
-    return in_words([str(each) for each in ordered])
+    return in_words([str(each) for each in ordered], last)

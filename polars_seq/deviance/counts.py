@@ -12,7 +12,7 @@ from polars_seq.core.arguments import listed
 from polars_seq.core.errors import SeqError, check_choice, real_number, whole_number
 from polars_seq.core.frames import one_column, read_columns
 from polars_seq.core.groups import group_sums, groups_of
-from polars_seq.core.typing import AnyFrame, Floats
+from polars_seq.core.typing import AnyFrame, Array, Floats
 from polars_seq.deviance.baselines import Baseline
 from polars_seq.deviance.criteria import NOISE, Criteria, Threshold, split_by_weight
 from polars_seq.deviance.flags import FLAGS, flag_columns
@@ -55,25 +55,21 @@ def deviance_summary(
     table = table.filter(known & pl.Series(groups_of(table.get_column(cluster)).codes >= 0))
     clusters = groups_of(table.get_column(cluster))
     weights = read_weights(table)
-    # A table of weight, with an axis for the cluster and one for each flag.
-    shape = (len(clusters), 2, 2, 2, 2)
-    flags = [table.get_column(name).to_numpy().astype(np.int64) for name in names]
-    cell = np.ravel_multi_index([clusters.codes, *flags], shape)
-    counts = group_sums(cell, weights.values, math.prod(shape)).reshape(shape)
+    flags = np.array([table.get_column(name).to_numpy() for name in names], dtype=np.bool_)
 
-    def weight_of(flag: str, is_raised: int) -> Floats:
-        return np.asarray(counts.take(is_raised, axis=1 + FLAGS.index(flag)).sum(axis=(1, 2, 3)))
+    def weight_of(rows: Array | slice) -> Floats:
+        return group_sums(clusters.codes[rows], weights.values[rows], len(clusters))
 
     summary = {
         "cluster": clusters.levels,
         "n": group_sums(clusters.codes, weights.people, len(clusters)),
-        "weight": counts.sum(axis=(1, 2, 3, 4)),
-        "regular": weight_of("deviant", 0),
-        **{flag: weight_of(flag, 1) for flag in FLAGS},
+        "weight": weight_of(slice(None)),
+        "regular": weight_of(~flags[-1]),
+        **dict(zip(FLAGS, map(weight_of, flags), strict=True)),
     }
     return pl.DataFrame(summary).with_columns(
         share=(pl.col("deviant") / pl.col("weight")).fill_nan(None),
-        **{name: counts[:, a, b, c].sum(axis=1) for name, (a, b, c) in _OVERLAPS.items()},
+        **{name: weight_of((met == flags[:3].T).all(axis=1)) for name, met in _OVERLAPS.items()},
     )
 
 

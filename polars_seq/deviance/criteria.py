@@ -124,15 +124,16 @@ class Criteria:
         self._point_people = np.bincount(self._point, self._people)
         weight = np.bincount(self._point, self._weight).astype(np.float64)
         within = within_groups(view, clusters, weight, depth, eligible=self._point_people > 0)
-        sums = within.totals
         self._nearest = within.nearest.T
         self._distances = within.distances.T
 
         totals = np.bincount(clusters.codes, weight)[clusters.codes]
         others = totals[self._point] - self._copies * per_person
-        self.mean_distance: Floats = sums[self._point] / np.where(others > 0, others, np.nan)
+        self.mean_distance: Floats = within.totals[self._point] / np.where(
+            others > 0, others, np.nan
+        )
 
-        medoid = find_medoids(view, clusters, weight, sums)[clusters.codes]
+        medoid = find_medoids(view, clusters, weight, within.totals)[clusters.codes]
         to_medoid = view.pairs(medoid, np.arange(len(view))).astype(np.float64)
         self.medoid_distance: Floats = np.where(weight[medoid] > 0, to_medoid, np.nan)[self._point]
         is_copy = self.medoid_distance == 0

@@ -83,42 +83,33 @@ def explain_deviant(
         shown = with_time_axis(frame, sequence_behind(frame, sequence, distance))
     names = prefixed(prefix, [*_RESULTS, *(_DIFFERENCES if shown else ())])
     check_free(frame, names, overwrite=overwrite)
-    cases = load_cases(frame, distance, groups=[cluster, flag], columns=[*measures, *shown])
-    explain = partial(_explained, cluster, flag, measures, shown, names, neighbors)
-    columns = cases.in_each_imputation(explain)
-    return add_columns(frame, columns, inputs=cases.inputs, overwrite=overwrite)
 
+    def explained(cases: Cases) -> list[pl.Series]:
+        cases.row_weights.require_whole("The search for neighbours")
+        table = read_columns(cases.table, [*measures, *shown]).filter(pl.Series(cases.analysed))
+        to_medoid, to_neighbor = (table.get_column(name).to_numpy() for name in measures)
 
-def _explained(
-    cluster: str,
-    flag: str,
-    measures: list[str],
-    shown: list[str],
-    names: list[str],
-    neighbors: int,
-    cases: Cases,
-) -> list[pl.Series]:
-    cases.row_weights.require_whole("The search for neighbours")
-    table = read_columns(cases.table, [*measures, *shown]).filter(pl.Series(cases.analysed))
-    to_medoid, to_neighbor = (table.get_column(name).to_numpy() for name in measures)
+        clusters = cases.groups[cluster]
+        deviant = cases.labels([flag], np.arange(len(cases)))[0].to_numpy()
+        medoid_rows = _medoid_rows(cases, cluster, to_medoid, table, shown)
+        kind = deviant.astype(np.uint8)
+        kind[_outliers(cases, deviant, to_medoid, to_neighbor, neighbors)] += 1
 
-    clusters = cases.groups[cluster]
-    deviant = cases.labels([flag], np.arange(len(cases)))[0].to_numpy()
-    medoid_rows = _medoid_rows(cases, cluster, to_medoid, table, shown)
-    kind = deviant.astype(np.uint8)
-    kind[_outliers(cases, deviant, to_medoid, to_neighbor, neighbors)] += 1
+        medoids = np.where(medoid_rows >= 0, cases.unit[medoid_rows], -1)
+        nearest, gap = _nearest_other(cases.view, clusters.codes, medoids, deviant)
+        columns = [
+            cases.per_unit(names[0], pl.Series(kind).cat.to(pl.Enum(KINDS))),
+            cases.per_unit(names[1], clusters.levels.extend_constant(None, 1).gather(nearest)),
+            cases.per_unit(names[2], gap),
+        ]
+        if shown:
+            reference = np.where(deviant, medoid_rows[clusters.codes], -1)[cases.unit]
+            columns += map(cases.per_row, names[3:], _differences(table, shown[0], reference))
+        return columns
 
-    medoids = np.where(medoid_rows >= 0, cases.unit[medoid_rows], -1)
-    nearest, gap = _nearest_other(cases.view, clusters.codes, medoids, deviant)
-    columns = [
-        cases.per_unit(names[0], pl.Series(kind).cat.to(pl.Enum(KINDS))),
-        cases.per_unit(names[1], clusters.levels.extend_constant(None, 1).gather(nearest)),
-        cases.per_unit(names[2], gap),
-    ]
-    if shown:
-        reference = np.where(deviant, medoid_rows[clusters.codes], -1)[cases.unit]
-        columns += map(cases.per_row, names[3:], _differences(table, shown[0], reference))
-    return columns
+    everyone = load_cases(frame, distance, groups=[cluster, flag], columns=[*measures, *shown])
+    columns = everyone.in_each_imputation(explained)
+    return add_columns(frame, columns, inputs=everyone.inputs, overwrite=overwrite)
 
 
 def _medoid_rows(

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from polars_seq.clustering.wording import in_words, numbers_in_words
 from polars_seq.core.errors import counted
 from polars_seq.disclosure.cells import counted_safely, min_cell
 from polars_seq.domains.conclusions.verdict import SIGNIFICANT, Evidence
@@ -36,7 +37,7 @@ class Findings:
             if best.max() > alpha + _SHOWN:
                 text += f" ({_two(best.max())} without {self.words[int(best.argmax())]})"
             eigenvalues, _ = principal_components(association.r)
-            text += f"; the largest eigenvalues are {_joined([*map(_two, eigenvalues[:3])])}"
+            text += f"; the largest eigenvalues are {in_words([*map(_two, eigenvalues[:3])])}"
         lines = [f"{text}."]
         if n_left_out:
             rows = counted_safely(n_left_out, "row").capitalize()
@@ -66,7 +67,7 @@ class Findings:
                 f": {tested.n_permuted:,} of {len(tested.people):,} have someone to compare with"
             )
             lines.append(
-                f"The domains share {_joined(shared)}, which would make even independent ones "
+                f"The domains share {in_words(shared)}, which would make even independent ones "
                 "correlate. So the tests and each R² here compare only people for whom those "
                 f"periods are the same{comparable * (not min_cell())}."
             )
@@ -76,7 +77,7 @@ class Findings:
         """Say which domains go together."""
         evidence = self.evidence
         if len(self.words) == 2:
-            both = _joined(self.words)
+            both = in_words(self.words)
             if evidence.associated[0, 1]:
                 return [f"{both} are {self._weakly(0, 1)}associated ({self._figures(0, 1)})."]
             return [f"The correlation of {both} is {self._too_low()} ({self._figures(0, 1)})."]
@@ -168,9 +169,9 @@ class Findings:
             for word, (r2, ceiling) in zip(self.words, scores, strict=True)
         ]
         if good := [shown[p] for p in np.flatnonzero(described)]:
-            lines.append(f"It describes {_joined(good)}.")
+            lines.append(f"It describes {in_words(good)}.")
         if poor := [shown[p] for p in np.flatnonzero(~described)]:
-            lines.append(f"It fails to describe {_joined(poor, 'or')}.")
+            lines.append(f"It fails to describe {in_words(poor, 'or')}.")
         if poor and evidence.verdict == "joint":
             lines.append(f"With {_numbers(describing)} clusters it would describe every domain.")
         for p in np.flatnonzero(described).tolist():
@@ -178,7 +179,7 @@ class Findings:
             if loose := own.filter(pl.col("ratio") >= _LOOSE)["cluster"].cast(pl.String).to_list():
                 subject = "Clusters {} are" if len(loose) > 1 else "Cluster {} is"
                 lines.append(
-                    f"{subject.format(_joined(loose))} no more alike in {self.words[p]} than the "
+                    f"{subject.format(in_words(loose))} no more alike in {self.words[p]} than the "
                     "whole sample."
                 )
         return lines
@@ -238,7 +239,7 @@ class Findings:
         return "; ".join(parts)
 
     def _named(self, domains: Sequence[int]) -> str:
-        return _joined([self.words[p] for p in domains])
+        return in_words([self.words[p] for p in domains])
 
 
 def about_differences(difference: pl.DataFrame, by: str, words: Mapping[str, str]) -> list[str]:
@@ -271,9 +272,4 @@ def _span(values: Sequence[float] | np.ndarray) -> str:
 
 
 def _numbers(ks: Sequence[int]) -> str:
-    is_range = len(ks) > 2 and ks[-1] - ks[0] == len(ks) - 1
-    return f"{ks[0]} to {ks[-1]}" if is_range else _joined([str(k) for k in ks], "or")
-
-
-def _joined(words: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else words[0]
+    return numbers_in_words(ks, "or")
