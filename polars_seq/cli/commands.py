@@ -9,8 +9,15 @@ from typing import Any
 import polars as pl
 
 import polars_seq as ps
-from polars_seq.cli import loading
-from polars_seq.cli.loading import given, items, number_or_text
+from polars_seq.cli.loading import load
+from polars_seq.cli.values import (
+    column,
+    costs_argument,
+    for_each_domain,
+    given,
+    items,
+    number_or_text,
+)
 from polars_seq.core.errors import SeqError, noting_warnings
 from polars_seq.io.writing.spreadsheets import as_csv
 from polars_seq.measures.costs.estimation import METHODS
@@ -151,17 +158,17 @@ def _report(write: Any, options: Namespace, chosen: dict[str, Any]) -> None:
         )
     saved = _study_to_save(options, folder)
     with noting_warnings():
-        script, names = loading.load(options)
+        script, names = load(options)
         data = script.frames["data"]
         for name, words in {"costs": METHODS, "indel": ("auto",)}.items():
             if texts := getattr(options, name, None):
-                each = loading.for_each_domain(f"--{name}", texts, len(names))
-                values = [loading.costs_argument(text, words) for text in each]
+                each = for_each_domain(f"--{name}", texts, len(names))
+                values = [costs_argument(text, words) for text in each]
                 chosen[name] = values if len(texts) > 1 else values[0]
         for name, typed in given(options, "id", "by").items():
-            chosen[name] = loading.column(data, typed)
+            chosen[name] = column(data, typed)
         if typed := getattr(options, "summarize", None):
-            chosen["summarize"] = [loading.column(data, name) for name in items(typed)]
+            chosen["summarize"] = [column(data, name) for name in items(typed)]
         # The file's other columns are never sequences or distances, whatever they look like.
         takes_one = options.command in ("deviants", "cluster")
         chosen |= {"sequence": names[0]} if takes_one else {"sequences": names}

@@ -1,113 +1,43 @@
 """From the input's options to a frame of sequences, with the Python and the words that tell how."""
 
-import csv
 import re
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 import polars_seq as ps
+from polars_seq.cli.layouts import (
+    labels_of_codes,
+    layout_of,
+    reading_options,
+    reshaping,
+    spell_options,
+    state_options,
+)
+from polars_seq.cli.values import (
+    column,
+    for_each_domain,
+    given,
+    items,
+)
+from polars_seq.cli.wording import (
+    about_input,
+)
 from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, listing
-from polars_seq.core.frames import require_columns, schema_of
+from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
-from polars_seq.io.sources import FORMATS_OF_OPTION, LABELLED, format_of
+from polars_seq.io.sources import LABELLED, format_of
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
 from polars_seq.sequences.columns import (
     resolve_sequence,
-    sequence_columns,
     start_column,
     title_column,
 )
-from polars_seq.sequences.reshape.episodes.overlaps import OVERLAP_RULES
-from polars_seq.sequences.states import shown_code, spelling
-from polars_seq.sequences.time.period_names import find_name, period_range
+from polars_seq.sequences.time.period_names import find_name
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
-
-_TIMES = ("every", "origin", "first", "last", "day_first")
-# The options of spells that name states, and so may be repeated for each domain.
-_OF_EACH_DOMAIN = ("overlap", "rule", "priority", "fill", "absorbing")
-# The options of each layout, besides the one that names a domain.
-_LAYOUTS = {
-    "wide": (),
-    "text": ("text_separator", "text_form"),
-    "sequence": (),
-    "long": ("time", "repeats", *_TIMES),
-    "spell": (
-        *("start", "end", "closed", "open_end", "population", "entry", "censor"),
-        *_OF_EACH_DOMAIN,
-        *_TIMES,
-    ),
-}
-_COLUMNS = ("time", "start", "end")
-# How the paragraph of methods states each option.
-_SETTINGS = {
-    "periods": "a column for each period, {}",
-    "text": "sequences written out in the column {}",
-    "state": "states in the column {}",
-    "sequence": "sequences in the column {}",
-    "table": "table {}",
-    "header_row": "header in row {}",
-    "separator": "separator {!r}",
-    "encoding": "encoding {}",
-    "odd_rows": "rule for rows of notes or totals: {}",
-    "text_separator": "states separated by {!r}",
-    "text_form": "texts that list {}",
-    "id": "people named by {}",
-    "time": "times in {}",
-    "start": "spells starting at {}",
-    "end": "ending at {}",
-    "every": "periods of {}",
-    "origin": "time counted from {}",
-    "first": "first period {}",
-    "last": "last period {}",
-    "states": "states {}",
-    "null_values": "values read as missing: {!r}",
-    "repeats": "rule for different states in one period: {}",
-    "overlap": "rule for overlapping spells: {}",
-    "rule": "rule for a period that spells share: {}",
-    "priority": "states that mark a period: {}",
-    "open_end": "rule for spells without an end: {}",
-    "fill": "state of time without a spell: {}",
-    "entry": "observed from {}",
-    "censor": "observed until {}",
-    "absorbing": "absorbing states: {}",
-}
-_ENDS = {"keep": "kept", "drop": "dropped"}
-_CHOICES = {
-    "decimal_comma": {True: "decimal commas", False: "decimal points"},
-    "labels": {True: "value labels", False: "codes in place of value labels"},
-    "day_first": {True: "dates with the day first", False: "dates with the month first"},
-    "closed": {"both": "spells include their end", "left": "spells exclude their end"},
-    "leading": {how: f"missing states at the start {done}" for how, done in _ENDS.items()},
-    "trailing": {how: f"missing states at the end {done}" for how, done in _ENDS.items()},
-    "join": {"exact": "the same people in every domain", "inner": "only people in every file"},
-}
-_DEFAULTS = {"leading": "keep", "trailing": "keep"}
-_SPELL_DEFAULTS = {"closed": "both", "rule": "longest"}
-
-
-def given(options: Namespace, *names: str) -> dict[str, Any]:
-    """Return those of the named options that were given."""
-    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
-
-
-def number_or_text(text: str) -> Any:
-    """Return a number if the text is one, with a decimal point or comma, and else the text."""
-    if re.fullmatch(r"\s*[+-]?\d+\s*", text, re.ASCII):
-        return int(text)
-    if re.fullmatch(r"\s*[+-]?\d*[.,]\d+\s*", text, re.ASCII):
-        return float(text.replace(",", "."))
-    return text
-
-
-def items(text: str) -> list[str]:
-    """Split a list at its commas; an item that holds one goes in double quotes."""
-    rows = csv.reader([text.replace("\n", " ")], skipinitialspace=True)
-    return [item.strip() for item in next(rows)]
 
 
 def load(options: Namespace) -> tuple[Script, list[str]]:
@@ -116,7 +46,7 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
     is_joint = options.command == "joint" or bool(given(options, "names"))
     if not is_joint and len(sources) > 1 and format_of(sources[0]) == "Parquet":
         sources = [sources]  # The parts of one table, as a shell expands *.parquet.
-    layout, parts = _layout(options)
+    layout, parts = layout_of(options)
     n_domains = max(len(parts), len(sources))
     if options.command not in ("describe", "assign") and (n_domains > 1) != is_joint:
         raise SeqError(
@@ -130,10 +60,10 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
     states = for_each_domain("--states", options.states or [None], n_domains)
     names = _domain_names(options, files, parts)
     script = Script()
-    script.about_input.append(_about_input(options))
+    script.about_input.append(about_input(options))
     script.lines.append("# Read the sequences. Paths start from where the command was run.")
     renamed: dict[str, str] = {}
-    spell_rules = _spell_rules(options, n_domains)
+    spell_rules = spell_options(options, n_domains)
     if options.population is not None:
         script.start("population", ps.read, options.population)
         renamed |= set_aside(script, "population", WEIGHT_COLUMNS.values())
@@ -142,7 +72,7 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
     for number, wanted in enumerate(names):
         variable = "domain" if number and not one_table else "data"
         file = files[number]
-        reading = _reading(options, file, files)
+        reading = reading_options(options, file, files)
         # Only the people of a long Parquet table are ever held in memory.
         is_lazy = layout in ("long", "spell") and format_of(file) == "Parquet"
         if not (number and one_table):
@@ -163,12 +93,12 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
                 script.apply(variable, ps.rename, {source: name})
         else:
             name = names[number] = _free_name(script, wanted, parts[number])
-            reshape, source, own = _reshaping(table, options, layout, parts[number])
+            reshape, source, own = reshaping(table, options, layout, parts[number])
             own |= spell_rules[number]
             if options.population is not None:
                 own["population"] = script.frames["population"]
-            label_of = _labels_of_codes(table, as_list(source), file, reading, options)
-            coding = _coding(options, states[number], label_of)
+            label_of = labels_of_codes(table, as_list(source), file, reading, options)
+            coding = state_options(options, states[number], label_of)
             script.apply(variable, reshape, source, **own, name=name, **coding)
         if is_lazy:
             script.edit(variable, "collect")
@@ -181,96 +111,6 @@ def load(options: Namespace) -> tuple[Script, list[str]]:
         weights = column(script.frames["data"], options.weights)
         script.apply("data", ps.weighted, weights, kind=options.weight_kind)
     return script, names
-
-
-def column(frame: AnyFrame, typed: str) -> str:
-    """Return the column that a user means, whatever the letter case."""
-    name = find_name(schema_of(frame).names(), typed) or typed
-    require_columns(frame, [name])
-    return name
-
-
-def for_each_domain(option: str, values: list[Any], n_domains: int) -> list[Any]:
-    """Repeat an option's one value for all the domains, or check that each has its own."""
-    if len(values) not in (1, n_domains):
-        raise SeqError(
-            f"{option} is given {len(values)} times. Give it once, or once for each of the "
-            f"{n_domains} domains."
-        )
-    return values * (n_domains // len(values))
-
-
-def costs_argument(text: str, words: tuple[str, ...]) -> Any:
-    """Return what a cost option stands for: a word, a number, or the table in a file."""
-    value = text.lower() if text.lower() in words else number_or_text(text)
-    if value in words or not isinstance(value, str):
-        return value
-    if not Path(text).expanduser().is_file():
-        raise SeqError(f"{text!r} is neither a file, nor a number, nor one of {listing(words)}.")
-    return ps.read(text, null_values=[])
-
-
-def _layout(options: Namespace) -> tuple[str, list[str]]:
-    chosen = given(options, "periods", "state", "text", "sequence")
-    if not chosen and all(_holds_sequences(file, options) for file in options.files):
-        chosen = {"sequence": [""]}
-    layout = "long" if options.time else "spell"
-    if "state" not in chosen:
-        layout = "wide" if "periods" in chosen else next(iter(chosen), "")
-    if len(chosen) != 1 or (layout == "spell" and not (options.start and options.end)):
-        raise SeqError(
-            "Say how the file is laid out, in one way: --periods FIRST:LAST for a column for "
-            "each period; --state and --time for a row for each period; --state, --start and "
-            "--end for spells; or --text."
-        )
-    others = {name for names in _LAYOUTS.values() for name in names} - set(_LAYOUTS[layout])
-    if layout == "sequence":
-        others |= {"states", "null_values", "leading", "trailing"}
-    if unused := given(options, *sorted(others)):
-        raise SeqError(f"{next(iter(unused))}= does not apply to a {layout} file. Leave it out.")
-    return layout, next(iter(chosen.values()))
-
-
-def _holds_sequences(file: str, options: Namespace) -> bool:
-    if format_of(file) not in ("R", "Parquet", "Arrow"):
-        return False
-    return bool(sequence_columns(ps.scan(file, **_reading(options, file, options.files))))
-
-
-def _reading(options: Namespace, file: Any, files: list[Any]) -> dict[str, Any]:
-    """Return `read`'s options for one of the files. It refuses those that apply to none."""
-    form = format_of(file)
-    forms = set(map(format_of, files))
-    reading = {
-        name: value
-        for name, value in given(options, *FORMATS_OF_OPTION).items()
-        if form in FORMATS_OF_OPTION[name] or forms.isdisjoint(FORMATS_OF_OPTION[name])
-    }
-    if options.null_values is not None:
-        # The reader applies these to every column, so a code that may be an id or an age, such
-        # as 9, waits for the states.
-        everywhere = r"-\d+|.*[^\d.].*" if form in LABELLED else "NA"
-        nulls = items(options.null_values)
-        reading["null_values"] = [item for item in nulls if re.fullmatch(everywhere, item)]
-    return reading | given(options, "labels")
-
-
-def _labels_of_codes(
-    table: AnyFrame, columns: list[str], file: Any, reading: dict[str, Any], options: Namespace
-) -> dict[str | None, str] | None:
-    """Return the label of each code in labelled columns of states, which options may name."""
-    schema = schema_of(table)
-    if not (options.states or options.null_values) or any(schema[c] != pl.Enum for c in columns):
-        return None
-    labels = {label for name in columns for label in schema[name].categories}  # type: ignore[attr-defined]
-    label_of = {shown_code(label): label for label in labels}
-    if format_of(file) in LABELLED and isinstance(table, pl.DataFrame):
-        without_labels: dict[str, Any] = reading | {"labels": False}
-        coded = ps.read(file, **without_labels)
-        for name in columns:
-            pairs = pl.DataFrame({"code": coded[name], "label": table[name]}).drop_nulls().unique()
-            label_of |= {spelling(code): label for code, label in pairs.iter_rows()}
-    return label_of | {label: label for label in labels}
 
 
 def _require_weights_kept(before: AnyFrame, after: pl.DataFrame, options: Namespace) -> None:
@@ -312,64 +152,6 @@ def _free_name(script: Script, name: str, *sources: str) -> str:
     return name
 
 
-def _reshaping(
-    frame: AnyFrame, options: Namespace, layout: str, part: str
-) -> tuple[Any, Any, dict[str, Any]]:
-    """Return the function that reads a layout, its columns of states, and its own options."""
-    if layout == "wide":
-        is_list = "," in part and set(items(part)) <= set(schema_of(frame))
-        return ps.from_wide, items(part) if is_list else period_range(frame, part), {}
-    if layout == "text":
-        separator = "-" if options.text_separator is None else options.text_separator
-        spelt = {"separator": separator, "form": options.text_form}
-        return ps.from_text, column(frame, part), spelt
-    own: dict[str, Any] = {"id": column(frame, options.id or "id")}
-    for key, value in given(options, *_LAYOUTS[layout]).items():
-        if key in _COLUMNS:
-            own[key] = column(frame, value)
-        elif key == "origin":
-            own[key] = value
-        elif key not in ("population", *_OF_EACH_DOMAIN):
-            own[key] = number_or_text(value) if isinstance(value, str) else value
-    return ps.from_long if layout == "long" else ps.from_spells, column(frame, part), own
-
-
-def _spell_rules(options: Namespace, n_domains: int) -> list[dict[str, Any]]:
-    """Return each domain's own options of `from_spells`. An empty value leaves the default."""
-    rules: list[dict[str, Any]] = [{} for _ in range(n_domains)]
-    for key, texts in given(options, *_OF_EACH_DOMAIN).items():
-        for own, text in zip(rules, for_each_domain(f"--{key}", texts, n_domains), strict=True):
-            if not text:
-                continue
-            if key in ("rule", "fill") or (key == "overlap" and text in OVERLAP_RULES):
-                own[key] = text
-            elif key == "absorbing" and all("=" in item for item in items(text)):
-                pairs = (item.rsplit("=", 1) for item in items(text))
-                own[key] = {state.strip(): time.strip() for state, time in pairs}
-            else:
-                own[key] = items(text)
-    return rules
-
-
-def _coding(
-    options: Namespace, states: str | None, label_of: dict[str | None, str] | None
-) -> dict[str, Any]:
-    """Return the options on states and missing states, which every layout takes."""
-    coding = given(options, "leading", "trailing")
-    label = (label_of or {}).get
-    if states is not None:
-        pairs = [[side.strip() for side in item.split("=", 1)] for item in items(states)]
-        are_labels = all(len(pair) == 2 and pair[0] for pair in pairs)
-        if are_labels:
-            coding["states"] = {label(code, code): state for code, state in pairs}
-        else:
-            coding["states"] = [label(code, code) for code in items(states)]
-    if options.null_values:
-        nulls = items(options.null_values)
-        coding["null_values"] = nulls if label_of is None else list(filter(None, map(label, nulls)))
-    return coding
-
-
 def _join(script: Script, options: Namespace, name: str) -> None:
     domain = script.frames["domain"]
     typed = given(options, "weights", "by").values()
@@ -393,7 +175,7 @@ def _add_covariates(script: Script, options: Namespace, file: str) -> None:
     """Join a file that may hold more people than the sequences, but not fewer."""
     data = script.frames["data"]
     about_codes = ("null_values", "labels") if format_of(file) in LABELLED else ()
-    reading = {k: v for k, v in _reading(options, file, [file]).items() if k in about_codes}
+    reading = {k: v for k, v in reading_options(options, file, [file]).items() if k in about_codes}
     script.comment("Add the covariates")
     script.start("covariates", ps.read, file, **reading)
     renamed = set_aside(script, "covariates", WEIGHT_COLUMNS.values())
@@ -406,21 +188,3 @@ def _add_covariates(script: Script, options: Namespace, file: str) -> None:
             "all). Add their rows, with empty cells if need be, or pass how='inner' to leave them "
             "out."
         )
-
-
-def _about_input(options: Namespace) -> str:
-    """State each setting of reading and reshaping, for the report's paragraph of methods."""
-    chosen = _DEFAULTS | (_SPELL_DEFAULTS if options.start else {})
-    for name, value in vars(options).items():
-        if value is not None:
-            chosen[name] = " and ".join(value) if isinstance(value, list) else value
-    parts = [text.format(chosen[name]) for name, text in _SETTINGS.items() if name in chosen]
-    parts += [texts[chosen[name]] for name, texts in _CHOICES.items() if name in chosen]  # type: ignore[index]
-    if options.population is not None:
-        parts.append(f"the population in {Path(options.population).name}")
-    parts += [f"covariates from {Path(file).name}" for file in options.covariates or ()]
-    if options.weights is not None:
-        parts.append(f"weights in {options.weights}")
-    files = " and ".join(Path(file).name for file in options.files[:8])
-    files += f" and {len(options.files) - 8:,} more" if len(options.files) > 8 else ""
-    return f"The data were read from {files} ({'; '.join(parts)})."

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, real_number
-from polars_seq.core.frames import one_column, optional_columns
+from polars_seq.core.frames import optional_columns
 from polars_seq.core.ties import SUM_TIE, first_greatest
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats
 from polars_seq.domains.chance.permuting import correlation_test
@@ -20,22 +18,17 @@ from polars_seq.domains.loading import (
     in_order_of_names,
     load_domains,
     require_variation,
-    sizes_of,
     subgroup_table,
 )
 from polars_seq.domains.moments import (
     Method,
     check_options,
     correlations,
-    correlations_without_each,
 )
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.permutations import PermutationTest
 from polars_seq.stats.pooling import pooled_by, pooled_tests
-
-_ALMOST_ONE = 1 - 1e-12  # Fisher's z is infinite at 1.
-_LEAST_ERROR = 1e-9  # So two perfect correlations differ by 0 errors, not by 0 / 0.
 
 
 @pooled_by(pooled_tests)
@@ -268,86 +261,3 @@ def _largest_remaining(matrices: Floats, r: Floats) -> Floats:
     rotated = vectors.T @ np.nan_to_num(matrices) @ vectors
     largest = [np.linalg.eigvalsh(rotated[:, j:, j:])[:, -1] for j in range(len(r))]
     return np.where(np.isnan(matrices.sum(axis=(1, 2)))[:, None], np.nan, np.transpose(largest))
-
-
-def mantel_difference(
-    frame: AnyFrame,
-    distances: Columns | None = None,
-    *,
-    by: str,
-    method: Method = "pearson",
-    confidence: float = 0.95,
-    sample: int | None = None,
-    seed: int = 0,
-) -> pl.DataFrame:
-    """Compare Mantel correlations between subgroups, with an interval for each difference.
-
-    Returns a row for each pair of domains and of subgroups: ``a, b, group, other, r, r_other,
-    difference, conf_low, conf_high, p_value, n, weight, n_other, weight_other, sampled``. The test
-    is two-sided. People with a null in `by` are left out.
-
-    Each correlation's error comes from leaving out one person at a time (the jackknife, on
-    Fisher's z; ranks stay as they are), and the two are combined by Zou's method. The interval is
-    null if a subgroup's variation rests on one person. Other arguments are as in `cronbach`.
-
-    Examples
-    --------
-    >>> lives = ps.datasets.domains(1, n=100).seq.om(["d1", "d2"])
-    >>> halves = lives.with_columns(odd=pl.col("id") % 2)
-    >>> halves.seq.mantel_difference(by="odd").select("group", "other", "n", "n_other").rows()
-    [(0, 1, 50, 50)]
-    """
-    check_options(method, 0)
-    if real_number("confidence", confidence, maximum=1, positive=True) == 1:
-        raise SeqError("confidence must be below 1, such as 0.95.")
-    names = domain_columns(frame, distances)
-    by = one_column(frame, "by", by)
-    cases = load_domains(frame, names, sort=True, groups=[by])
-    views = [cases.views[name] for name in names]
-    groups = correlated_subgroups(cases, sample, seed)
-    if len(groups) < 2:
-        raise SeqError(f"{by!r} has one value, so there are no subgroups to compare.")
-    a, b = np.triu_indices(len(names), 1)
-    r, errors = np.empty((2, len(groups), len(a)))
-    for i, group in enumerate(groups):
-        whole, without, count = correlations_without_each(views, group, method)
-        require_variation(names, whole.diagonal(), group)
-        r[i] = whole[a, b]
-        # The jackknife's variance is n - 1 times that of the n values that leave out one person.
-        values = _fisher(without[:, a, b])
-        deviations = values - np.average(values, axis=0, weights=count)
-        errors[i] = np.sqrt((count.sum() - 1) * np.average(deviations**2, axis=0, weights=count))
-
-    normal = NormalDist()
-    z = _fisher(r)
-    margin = normal.inv_cdf((1 + confidence) / 2) * errors
-    below = r - np.tanh(z - margin)
-    above = np.tanh(z + margin) - r
-    # A row for each pair of domains, and within it for each two subgroups g and h.
-    g, h = np.tile(np.triu_indices(len(groups), 1), len(a))
-    pair = np.repeat(np.arange(len(a)), len(g) // len(a))
-    difference = r[g, pair] - r[h, pair]
-    error = np.hypot(errors[g, pair], errors[h, pair]).clip(min=_LEAST_ERROR)
-    levels = pl.concat([group.groups[by].levels for group in groups])
-    sizes = pl.DataFrame([sizes_of(group) for group in groups])
-    columns = {
-        "a": pl.Series(names).gather(a[pair]),
-        "b": pl.Series(names).gather(b[pair]),
-        "group": levels.gather(g),
-        "other": levels.gather(h),
-        "r": r[g, pair],
-        "r_other": r[h, pair],
-        "difference": difference,
-        # Zou's method: each end combines the two intervals' margins on the sides that move it.
-        "conf_low": difference - np.hypot(below[g, pair], above[h, pair]),
-        "conf_high": difference + np.hypot(above[g, pair], below[h, pair]),
-        "p_value": [2 * normal.cdf(-abs(t)) for t in (z[g, pair] - z[h, pair]) / error],
-        **{name: sizes[name][g] for name in ("n", "weight")},
-        **{f"{name}_other": sizes[name][h] for name in ("n", "weight")},
-        "sampled": sizes["sampled"][g] | sizes["sampled"][h],
-    }
-    return pl.DataFrame(columns).fill_nan(None)
-
-
-def _fisher(r: Floats) -> Floats:
-    return np.asarray(np.arctanh(r.clip(-_ALMOST_ONE, _ALMOST_ONE)))
