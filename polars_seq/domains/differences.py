@@ -5,10 +5,13 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from polars_seq.core.errors import SeqError, real_number
+from polars_seq.core.errors import SeqError, real_number, warn
 from polars_seq.core.frames import one_column
-from polars_seq.core.typing import AnyFrame, Columns, Floats
+from polars_seq.core.groups import members_of
+from polars_seq.core.typing import AnyFrame, Columns, Floats, Integers
+from polars_seq.domains.chance.shared import SharedStates, load_histories
 from polars_seq.domains.loading import (
+    FEWEST_PEOPLE,
     correlated_subgroups,
     domain_columns,
     load_domains,
@@ -20,6 +23,7 @@ from polars_seq.domains.moments import (
     check_options,
     correlations_without_each,
 )
+from polars_seq.stats.cases import Cases
 
 _ALMOST_ONE = 1 - 1e-12  # Fisher's z is infinite at 1.
 _LEAST_ERROR = 1e-9  # So two perfect correlations differ by 0 errors, not by 0 / 0.
@@ -32,6 +36,7 @@ def mantel_difference(
     by: str,
     method: Method = "pearson",
     confidence: float = 0.95,
+    shared_states: SharedStates = "auto",
     sample: int | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
@@ -40,6 +45,9 @@ def mantel_difference(
     Returns a row for each pair of domains and of subgroups: ``a, b, group, other, r, r_other,
     difference, conf_low, conf_high, p_value, n, weight, n_other, weight_other, sampled``. The test
     is two-sided. People with a null in `by` are left out.
+
+    Subgroups that differ in drop-out, gaps or deaths would differ in ``r`` for that alone. So where
+    the domains share those, as in `mantel`, ``r`` is over the pairs of people who have the same.
 
     Each correlation's error comes from leaving out one person at a time (the jackknife, on
     Fisher's z; ranks stay as they are), and the two are combined by Zou's method. The interval is
@@ -63,10 +71,23 @@ def mantel_difference(
     if len(groups) < 2:
         raise SeqError(f"{by!r} has one value, so there are no subgroups to compare.")
     a, b = np.triu_indices(len(names), 1)
-    r, errors = np.empty((2, len(groups), len(a)))
+    histories = load_histories(cases, shared_states, True)
+    assert histories is not None
+    r, errors = np.full((2, len(groups), len(a)), np.nan)
     for i, group in enumerate(groups):
-        whole, without, count = correlations_without_each(views, group, method)
-        require_variation(names, whole.diagonal(), group)
+        people = group.counted()
+        stratum = histories.strata(people, seed)
+        strata = _large_enough(people, stratum)
+        if not strata:
+            warn(
+                "In one subgroup, no three people have the same shared gaps or states, so it has "
+                "no correlation to compare. Impute the gaps, or use coarsen() or window().",
+                public=True,
+            )
+            continue
+        whole, without, count = correlations_without_each(views, strata, method)
+        if not np.ptp(stratum):
+            require_variation(names, whole.diagonal(), group)
         r[i] = whole[a, b]
         # The jackknife's variance is n - 1 times that of the n values that leave out one person.
         values = _fisher(without[:, a, b])
@@ -102,6 +123,13 @@ def mantel_difference(
         "sampled": sizes["sampled"][g] | sizes["sampled"][h],
     }
     return pl.DataFrame(columns).fill_nan(None)
+
+
+def _large_enough(people: Cases, stratum: Integers) -> list[Cases]:
+    """Return the strata that have pairs to correlate."""
+    members = members_of(stratum, int(stratum.max()) + 1)
+    counts = people.row_weights.people
+    return [people.keep(rows) for rows in members if counts[rows].sum() >= FEWEST_PEOPLE]
 
 
 def _fisher(r: Floats) -> Floats:

@@ -27,7 +27,7 @@ from polars_seq.stats.permutations import PermutationTest
 Without: TypeAlias = Columns | Sequence[Columns] | None
 Run: TypeAlias = tuple[int, ...]
 """The positions of the domains that a joint distance is made from."""
-_FEWEST_PEOPLE = 3  # Two people make one pair, which has no variance.
+FEWEST_PEOPLE = 3  # Two people make one pair, which has no variance.
 _MOST_SUBGROUPS = 1_000
 
 
@@ -229,7 +229,7 @@ def _holds(cases: Cases, column: str, recipe_id: str, rows: Integers) -> bool:
 def subgroups(cases: Cases, sample: int | None, seed: int) -> list[Cases]:
     """Split the cases by all their groupings, and draw at most `sample` people from each part."""
     if sample is not None:
-        whole_number("sample", sample, minimum=_FEWEST_PEOPLE)
+        whole_number("sample", sample, minimum=FEWEST_PEOPLE)
     by = list(cases.groups)
     if (n_subgroups := len(cases.group_codes(by)[1])) > _MOST_SUBGROUPS:
         raise SeqError(
@@ -245,9 +245,9 @@ def correlated_subgroups(cases: Cases, sample: int | None, seed: int) -> list[Ca
     cases.row_weights.require_whole("A correlation over pairs")
     groups = subgroups(cases, sample, seed)
     for group in groups:
-        if (n := group.counted().n) < _FEWEST_PEOPLE:
+        if (n := group.counted().n) < FEWEST_PEOPLE:
             raise SeqError(
-                f"Correlating distances takes at least {_FEWEST_PEOPLE} people with a weight above "
+                f"Correlating distances takes at least {FEWEST_PEOPLE} people with a weight above "
                 f"0, but has {counted(n, 'person', 'people')}{where(group)}. "
                 + ("Merge or filter out that subgroup." if group.groups else "Keep more rows.")
             )

@@ -104,9 +104,26 @@ def correlations(views: Sequence[View], group: Cases, method: Method) -> Floats:
 
 
 def correlations_without_each(
+    views: Sequence[View], strata: Sequence[Cases], method: Method
+) -> tuple[Floats, Floats, Floats]:
+    """Return the correlations, those without one person of each row, and the rows' people.
+
+    Only the pairs within a stratum count, each as it differs from that stratum's means.
+    """
+    totals, own_pairs, counts = zip(*(_own_pairs(views, s, method) for s in strata), strict=True)
+    centred = [total - np.outer(total[-1], total[-1] / total[-1, -1]) for total in totals]
+    pooled = np.sum(centred, axis=0)
+    # Centred sums have no mean and no weight, so they add only to a stratum's covariances.
+    with_others = [total + (pooled - own) for total, own in zip(totals, centred, strict=True)]
+    without = [total - own for total, own in zip(with_others, own_pairs, strict=True)]
+    whole = correlations_from(with_others[0])
+    return whole, correlations_from(np.concatenate(without)), np.concatenate(counts)
+
+
+def _own_pairs(
     views: Sequence[View], group: Cases, method: Method
 ) -> tuple[Floats, Floats, Floats]:
-    """Return the correlations, those without one person of each row, and the rows' people."""
+    """Return the sums over all pairs, those over one person's of each row, and the rows' people."""
     people = group.counted()
     scores, sums = _one_pass(views, people, method, upper=False)
     weights = people.row_weights
@@ -115,8 +132,7 @@ def correlations_without_each(
     weight = weights.per_person[order, None, None]
     # A person's pairs are those of their unit's row, less the one with themselves.
     own_pairs = weight * (sums[people.unit[order]] - weight * scores.at_zero())
-    total = (count[:, None, None] * own_pairs).sum(axis=0) / 2
-    return correlations_from(total), correlations_from(total - own_pairs), count
+    return (count[:, None, None] * own_pairs).sum(axis=0) / 2, own_pairs, count
 
 
 def correlations_from(sums: Floats) -> Floats:

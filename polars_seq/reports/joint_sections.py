@@ -115,8 +115,8 @@ def subgroups_section(result: JointAnalysis, subgroups: pl.DataFrame) -> Section
     _add_table(section, "mantel_by_group", caption, result.mantel)
     if result.difference is not None:
         caption = (
-            "Differences between the subgroups' correlations, with 95% intervals. The p-values are "
-            "not adjusted for their number."
+            "Differences between the subgroups' correlations, with 95% intervals, among people "
+            "with the same shared gaps and states. The p-values are not adjusted for their number."
         )
         _add_table(section, "mantel_difference", caption, result.difference)
     return section

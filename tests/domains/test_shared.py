@@ -120,3 +120,47 @@ def test_max_t_steps_down():
     expected = [(z[:, j:].max(axis=1) >= z[0, j]).mean() for j in range(4)]
     found = PermutationTest(values[0], values[1:]).adjusted_p_value
     np.testing.assert_allclose(found, np.maximum.accumulate(expected))
+
+
+@pytest.mark.parametrize("after", [(MISSING, MISSING), (4, 4)])
+def test_clusters_that_agree_only_on_leaving_are_no_evidence(after):
+    frame = lives(after).seq.om(["a", "b"], missing="state")
+    frame = frame.seq.ward(3, distance="a_om", name="x").seq.ward(3, distance="b_om", name="y")
+    found = frame.seq.cluster_association(["x", "y"])
+    assert found["p_value"][0] > 0.05
+    assert found["null_mean"][0] == pytest.approx(found["cramers_v"][0], abs=0.05)
+    assert frame.select("x", "y").seq.cluster_association(["x", "y"])["p_value"][0] < 1e-9
+    assert_frame_equal(frame.drop("a_om", "b_om").seq.cluster_association(["x", "y"]), found)
+
+
+def test_the_test_within_strata_is_r_s():
+    # mantelhaen.test(table(x, y, stratum)), with the same formulas for x and y.
+    row = pl.int_range(N)
+    stratum = np.arange(N) // 40
+    gone = np.arange(12) >= 12 - 3 * stratum[:, None]
+    generator = np.random.default_rng(0)
+    a, b = (np.where(gone, MISSING, chain(generator, N, 12)) for _ in range(2))
+    frame = frame_of(a=a, b=b).with_columns(x=row * row % 7 % 3, y=(row // 7 + row // 50) % 4 // 2)
+    assert frame.seq.cluster_association(["x", "y"])["p_value"][0] == pytest.approx(0.571398962862)
+
+
+@pytest.mark.parametrize("after", [(MISSING, MISSING), (4, 4)])
+def test_subgroups_that_differ_only_in_leaving_do_not_differ(after):
+    staying = lives(after, seed=1).filter(pl.int_range(N) % 5 >= 2)
+    frame = pl.concat([lives(after).with_columns(g=1), staying.with_columns(g=2)])
+    frame = frame.seq.om(["a", "b"], missing="state")
+    apart = frame.seq.mantel(by="g")["r"]
+    assert apart[0] - apart[1] > 0.2
+    found = frame.seq.mantel_difference(by="g").row(0, named=True)
+    assert found["conf_low"] < 0 < found["conf_high"] < 0.15
+    assert found["r_other"] == pytest.approx(apart[1])
+
+    own = frame.filter(g=1)
+    label = own["a"].list.eval(pl.element().is_null() | (pl.element().to_physical() == 4))
+    n_gone = label.list.sum().to_numpy()
+    deviations = []
+    for rows in (np.flatnonzero(n_gone == n) for n in np.unique(n_gone)):
+        i, j = rows[np.array(np.triu_indices(len(rows), 1))]
+        pairs = np.array([own.seq.matrix(name)[i, j] for name in ("a_om", "b_om")])
+        deviations += [pairs - pairs.mean(axis=1, keepdims=True)] * (len(rows) >= 3)
+    assert found["r"] == pytest.approx(np.corrcoef(np.hstack(deviations))[0, 1], abs=1e-6)

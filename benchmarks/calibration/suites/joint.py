@@ -221,11 +221,16 @@ def copied_chains(generator):
     return {'`"no_evidence"`': found == "no_evidence", '`"separate"`': found == "separate"}
 
 
-def subgroups(alike, other, generator):
+def subgroups(alike, other, generator, *, leaving=0.0, code=MISSING):
+    """Return two subgroups' comparison. A share of the second gets `code` from some time on."""
     labels = generator.integers(3, size=(2, N))
     group = np.arange(N) % 2
     labels[1] = np.where(generator.random(N) < np.where(group, alike, other), *labels)
-    frame = measured([types(generator, N, 3, labels=own)[0] for own in labels], group=group)
+    codes = [types(generator, N, 3, labels=own)[0] for own in labels]
+    if leaving:
+        gone = after_leaving(generator, leaving * group)
+        codes = [np.where(gone, code, own) for own in codes]
+    frame = measured(codes, group=group)
     row = frame.seq.mantel_difference(by="group").row(0, named=True)
     return {
         "`mantel_difference` rejects": row["p_value"] <= 0.05,
@@ -246,6 +251,21 @@ design(
 )(partial(subgroups, 0.8, 0.0))
 
 
+for about, code in {"leave both domains": MISSING, "die": DEAD}.items():
+    for kind, alike in {"the same association": 0.7, "independent domains": 0.0}.items():
+        design(
+            f"Two subgroups with {kind}; 40% of one {about}",
+            {"`mantel_difference` rejects": RARELY},
+            replications=200,
+        )(partial(subgroups, alike, alike, leaving=0.4, code=code))
+design(
+    "Two subgroups, of which only one has associated domains; 40% of it leave both",
+    {"`mantel_difference` rejects": POWER},
+    replications=30,
+    quick=3,
+)(partial(subgroups, 0.8, 0.0, leaving=0.4))
+
+
 def own_clusters(make, alike, generator):
     frame = make(generator, alike).seq.ward(3, distance="a_om", name="first")
     frame = frame.seq.ward(3, distance="b_om", name="second")
@@ -254,11 +274,12 @@ def own_clusters(make, alike, generator):
     }
 
 
-null_and_power(
-    "complete data: their own clusters",
-    own_clusters,
-    complete,
-    {"`cluster_association` rejects": RARELY},
-    {"`cluster_association` rejects": POWER},
-    replications=300,
-)
+for about, make in SHARING.items():
+    null_and_power(
+        f"{about}: their own clusters",
+        own_clusters,
+        make,
+        {"`cluster_association` rejects": RARELY},
+        {"`cluster_association` rejects": POWER},
+        replications=300,
+    )

@@ -82,22 +82,8 @@ class Histories:
 
     def tested(self, group: Cases, domains: Sequence[View], seed: int) -> Tested:
         """Return a subgroup's people, in the order of their sequences in `domains`."""
-        people = replace(group, groups={}).sample(MAX_PEOPLE, seed).one_by_one()
-        grids = [history.grid(people.rows) for history in self.columns]
-        shared = [np.zeros(grid.shape, dtype=np.bool_) for grid in grids]
-        for p, q in combinations(range(len(grids)), 2):
-            pair = self._shared_cells(self.columns[p], self.columns[q], grids[p], grids[q])
-            shared[p] |= pair[0]
-            shared[q] |= pair[1]
-        patterns = [np.zeros(len(people.rows), dtype=np.int64)]
-        labels: list[str | None] = []
-        for history, grid, cells in zip(self.columns, grids, shared, strict=True):
-            labels += [(*history.states, None)[code] for code in np.unique(grid[cells])]
-            if cells.any():
-                kinds = (grid + 1) * cells
-                patterns.append(distinct_rows(kinds.ravel(), np.full(len(grid), grid.shape[1]))[0])
-        strata, _ = distinct_tuples(patterns)
-
+        people = _drawn(group, seed)
+        strata, labels = self._strata(people.rows, len(people.rows))
         origin = people.origin[people.unit]
         sequences = [view.index[origin] for view in domains]
         order = np.lexsort((strata, people.row_weights.values, *sequences[::-1]))
@@ -120,23 +106,48 @@ class Histories:
             )
         return tested
 
+    def strata(self, group: Cases, seed: int) -> Integers:
+        """Return the stratum of each of a subgroup's rows, by what its tested people share."""
+        drawn = _drawn(group, seed).rows
+        return self._strata(np.concatenate([drawn, group.rows]), len(drawn))[0][len(drawn) :]
+
+    def _strata(self, rows: Integers, n_drawn: int) -> tuple[Integers, list[str | None]]:
+        """Return the rows' strata, and the states (None for a gap) that the first rows share."""
+        grids = [history.grid(rows) for history in self.columns]
+        shared = [np.zeros(grid.shape, dtype=np.bool_) for grid in grids]
+        for p, q in combinations(range(len(grids)), 2):
+            pair = self._shared_cells(self.columns[p], self.columns[q], grids[p], grids[q], n_drawn)
+            shared[p] |= pair[0]
+            shared[q] |= pair[1]
+        patterns = [np.zeros(len(rows), dtype=np.int64)]
+        labels: list[str | None] = []
+        for history, grid, cells in zip(self.columns, grids, shared, strict=True):
+            labels += [(*history.states, None)[code] for code in np.unique(grid[cells])]
+            if cells.any():
+                kinds = (grid + 1) * cells
+                patterns.append(distinct_rows(kinds.ravel(), np.full(len(grid), grid.shape[1]))[0])
+        return distinct_tuples(patterns)[0], labels
+
     def _shared_cells(
-        self, first: History, second: History, x: Array, y: Array
+        self, first: History, second: History, x: Array, y: Array, n_drawn: int
     ) -> tuple[Array, Array]:
         """Mark, in each of two domains, the cells that it has in common with the other."""
+        drawn = slice(n_drawn)
         x_absent = x == len(first.states)
         y_absent = y == len(second.states)
-        x_events, y_events = self._events(first, second, x, y)
+        x_events, y_events = self._events(first, second, x[drawn], y[drawn])
         x_shared = np.isin(x, x_events)
         y_shared = np.isin(y, y_events)
         if x.shape == y.shape:
             # One source may record a death as a state, and the other as the end of its records.
             x_shared, y_shared = x_shared | x_absent & y_shared, y_shared | y_absent & x_shared
-            if _coincide(x_absent, y_absent):
+            if _coincide(x_absent[drawn], y_absent[drawn]):
                 x_shared |= x_absent & y_absent
                 y_shared |= x_absent & y_absent
         # Gaps at other times, or on another time axis, may still befall the same people.
-        if _correlate(_share_of_rest(x_absent, x_shared), _share_of_rest(y_absent, y_shared)):
+        x_rest = _share_of_rest(x_absent, x_shared)
+        y_rest = _share_of_rest(y_absent, y_shared)
+        if _correlate(x_rest[drawn], y_rest[drawn]):
             return x_shared | x_absent, y_shared | y_absent
         return x_shared, y_shared
 
@@ -153,6 +164,10 @@ class Histories:
                 (a, b) for a, b in pairs if first.states[a : a + 1] == second.states[b : b + 1]
             ]
         return [[pair[p] for pair in pairs if pair[p] < sizes[p]] for p in range(2)]
+
+
+def _drawn(group: Cases, seed: int) -> Cases:
+    return replace(group, groups={}).sample(MAX_PEOPLE, seed).one_by_one()
 
 
 def check_shared_states(shared_states: SharedStates, is_tested: bool) -> None:

@@ -198,6 +198,8 @@ def with_subgroups(
     by, *others = loaded.cases.groups
     if not others and stacked["subgroups"][by].count() > 1:
         options: dict[str, Any] = {"method": steps.correlation, "sample": steps.sample}
+        if steps.histories is not None and steps.histories.named_states is not None:
+            options["shared_states"] = steps.histories.named_states
         complete = result.frame.filter(loaded.cases.analysed)
         difference = mantel_difference(complete, result.domains, by=by, seed=steps.seed, **options)
         findings += about_differences(difference, by, dict(zip(result.domains, words, strict=True)))
