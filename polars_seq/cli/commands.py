@@ -149,9 +149,8 @@ def _report(write: Any, options: Namespace, chosen: dict[str, Any]) -> None:
     from polars_seq.reports.files import output_folder
 
     folder = output_folder(options.out, overwrite=options.overwrite)
-    inputs = [
-        Path(file).expanduser().resolve() for file in [*options.files, *(options.covariates or ())]
-    ]
+    files = [*options.files, *(options.covariates or ()), options.population]
+    inputs = [Path(file).expanduser().resolve() for file in files if file]
     if (folder / "cases.csv").resolve() in inputs:
         raise SeqError(
             "The report's cases.csv would replace the input file. Choose another folder for out=."

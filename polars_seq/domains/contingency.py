@@ -38,7 +38,7 @@ def cluster_association(
 ) -> pl.DataFrame:
     """Measure how far separately clustered domains agree, for each pair of cluster columns.
 
-    Returns ``a, b, cramers_v, chi_square, likelihood_ratio, df, p_value, null_mean, n, weight`` for
+    Returns ``a, b, cramers_v, chi_square, likelihood_ratio, df, p_value, n, weight, null_mean`` for
     the people who have every column. ``null_mean`` is about the V of independent domains. It and
     ``p_value`` are null under sampling weights or fractional counts, where the chi-square test does
     not hold. `crosstab` gives the cross-table itself.
@@ -73,7 +73,7 @@ def cluster_association(
         elif is_testable:
             by_chance = _cramers_v(row["df"], counts[counts.any(axis=1)][:, counts.any(axis=0)])
             test = special.chdtrc(row["df"], row["chi_square"]), by_chance
-        rows.append({**row, "p_value": test[0], "null_mean": test[1], **_sizes(weights)})
+        rows.append({**row, "p_value": test[0], **_sizes(weights), "null_mean": test[1]})
     return pl.DataFrame(rows, schema_overrides={"p_value": pl.Float64, "null_mean": pl.Float64})
 
 

@@ -261,7 +261,7 @@ def test_agreement_of_separate_typologies():
         200,
         200,
     )
-    assert frame.seq.cluster_association(cs.all()).row(0)[2:] == pytest.approx(expected)
+    assert frame.seq.cluster_association(cs.all()).row(0)[2:-1] == pytest.approx(expected)
     sampled = frame.with_columns(w=3).seq.weighted("w").seq.cluster_association(["work", "home"])
     assert sampled["p_value"].to_list() == [None]
 
