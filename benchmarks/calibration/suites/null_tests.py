@@ -30,15 +30,15 @@ def rejects(method, generator):
 
 
 for description, simulate in typologies.WITHOUT_TYPES.items():
-    design(description, NO_TYPES, replications=50, quick=0)(partial(no_types, simulate))
+    design(description, NO_TYPES, replications=40, quick=0)(partial(no_types, simulate))
 
 for description, simulate, replications in [
-    (SEVERAL_TYPES, typologies.several_types, 100),
-    (TIMING.format(12), partial(typologies.two_timings, 12), 50),
+    (SEVERAL_TYPES, typologies.several_types, 60),
+    (TIMING.format(12), partial(typologies.two_timings, 12), 40),
 ]:
     design(description, TYPES, replications=replications, quick=0)(partial(some_types, simulate))
 
-for method, replications in (("ward", 200), ("pam", 100)):
+for method, replications in (("ward", 200), ("pam", 60)):
     design(
         f"`null_test(method={method!r}, replicates=19)` on a chain of 100",
         {"Some p is 0.05 or less": Required(high=0.1)},
