@@ -16,9 +16,11 @@ def pause_collector() -> None:
         gc.disable()
 
 
-def resume_collector() -> None:
+def resume_collector(*, made_garbage: bool = False) -> None:
+    """End a pause. What it made is taken to last, unless it `made_garbage`, as compiling does."""
     if _pauses and _pauses.pop():
-        if not gc.get_freeze_count():  # Unless the program has frozen objects of its own.
+        # A program that has frozen objects of its own keeps them so.
+        if not (made_garbage or gc.get_freeze_count()):
             # This moves all objects to the oldest generation, without a pass over them.
             gc.freeze()
             gc.unfreeze()

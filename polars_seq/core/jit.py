@@ -86,8 +86,10 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Explains the wait, once, when a kernel is not in the cache."""
 
     shown = False
+    has_compiled = False
 
     def on_start(self, compilation: Any) -> None:
+        self.has_compiled = True
         ours = str(compilation.data["dispatcher"].py_func.__module__).startswith("polars_seq.")
         if ours and not self.shown and settings().progress is not False:
             self.shown = True
@@ -107,8 +109,9 @@ class _CollectorPause(event.Listener):  # type: ignore[misc]
         pause_collector()
 
     def on_end(self, locking: Any) -> None:
-        resume_collector()
+        resume_collector(made_garbage=_notice.has_compiled)
 
 
-event.register("numba:compile", _CompileNotice())
+_notice = _CompileNotice()
+event.register("numba:compile", _notice)
 event.register("numba:compiler_lock", _CollectorPause())
