@@ -111,4 +111,5 @@ def test_the_tests_of_a_fixture_use_its_methods(fixture):
 
 def test_every_fixture_is_beside_its_script():
     scripts = {path.stem for path in FIXTURES.glob("*.R")}
-    assert {path.stem for path in FIXTURES.glob("*.json")} == scripts == {*COMPARED, "people"}
+    results = {path.stem for path in FIXTURES.glob("*.json") if not path.stem.startswith("study_")}
+    assert results == scripts == {*COMPARED, "people"}
