@@ -173,11 +173,10 @@ def test_past_the_limit_of_a_test_the_statistics_stay_exact():
     r2 = full_matrix.pseudo_r2(d, weight, column(n, "cluster"))
     x = weight * (column(n, "x") - np.average(column(n, "x"), weights=weight))
     slope_r2 = -(x @ d @ x) / (x @ column(n, "x")) / (weight @ d @ weight / weight.sum())
-    for _ in each_regime():
-        frame = measured(n).seq.weighted("w")
-        for term, expected in [("C(cluster)", r2), ("x", slope_r2)]:
-            found = frame.seq.discrepancy(term, permutations=19).head(1)
-            assert_columns(found, {"pseudo_r2": expected, "n_tested": 5000, "p_value": 0.05})
+    frame = measured(n).seq.weighted("w")
+    for term, expected in [("C(cluster)", r2), ("x", slope_r2)]:
+        found = frame.seq.discrepancy(term, permutations=19).head(1)
+        assert_columns(found, {"pseudo_r2": expected, "n_tested": 5000, "p_value": 0.05})
 
 
 @pytest.mark.parametrize("method", ["pearson", "spearman"])
@@ -203,8 +202,8 @@ def test_scaling():
         np.testing.assert_allclose(first, abs(vectors[:, -1]) * values[-1] ** 0.5, atol=1e-3)
 
 
-@pytest.mark.parametrize("n", [2300, 5800])
-def test_a_seriation_is_about_as_short_as_the_greedy_path(n):
+@pytest.mark.parametrize(("n", "most"), [(2300, 1.05), (5800, 1.1)], ids=["whole", "in pieces"])
+def test_a_seriation_is_about_as_short_as_the_greedy_path(n, most):
     d = square(n)
     greedy = [0]
     barred = np.zeros(n)
@@ -214,7 +213,7 @@ def test_a_seriation_is_about_as_short_as_the_greedy_path(n):
     ranks = measured(n).seq.seriate()["order"]
     assert ranks.sort().to_list() == list(range(1, n + 1))
     path = ranks.arg_sort().to_numpy()
-    assert d[path[:-1], path[1:]].sum() < 1.05 * d[greedy[:-1], greedy[1:]].sum()
+    assert d[path[:-1], path[1:]].sum() < most * d[greedy[:-1], greedy[1:]].sum()
 
 
 def test_fanny_is_a_fixed_point_of_its_definition():

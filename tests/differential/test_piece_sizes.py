@@ -23,12 +23,13 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::polars_seq.S
 # Constants of these names only divide work. The values are odd, so that a last piece is short.
 TINY = {
     r"(?!_?MAX|_?MOST).*CELLS(_PER_TASK|_IN_A_PANEL|_WORTH_THREADS|_BETWEEN_INTERRUPTS)?": 101,
-    r"_(PAIRS|PAIRINGS|KEYS)_(AT_ONCE|FOR_ONE_THREAD)|_PIECE": 101,
+    r"_(PAIRS|PAIRINGS|KEYS)_(AT_ONCE|FOR_ONE_THREAD)|_PIECE|_BUCKET_KEYS": 101,
     r"_(ROWS|DRAWS|CANDIDATES)_AT_ONCE|_VECTORS_IN_A_BATCH|_TASK_SEQUENCES": 7,
-    r"BATCH_ROWS|_(PANEL|TILE)_ROWS|_(STRIP|MIRRORED|TILE)_COLUMNS|_CHUNK|_BAND": 7,
+    r"BATCH_ROWS|_(PANEL|TILE|TASK)_ROWS|_(STRIP|MIRRORED|TILE)_COLUMNS|_CHUNK|_BAND": 7,
     r"_LARGEST_SQUARE|_(COPIED|LEAST|LONGEST)_SIDE": 32,
     r"_(SMALL|CHUNK|BATCH|SUMS|MAPPED)_BYTES|_SMALL_JOB_SECONDS": 1,
-    r"_MOST_ROWS_IN_MEMORY|_SMALL_CLUSTER|_FEW_ROWS": 1,
+    r"_MOST_ROWS_IN_MEMORY|_SMALL_CLUSTER|_FEW_(ROWS|LEAVES)": 1,
+    r"_WORTH_ORDERING_SECONDS": 0,
 }
 # Charts and reports draw these methods' results.
 METHODS = [name for name in ENTRIES if not name.startswith("plot.") and "report" not in name]
