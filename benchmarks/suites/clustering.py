@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 import polars_seq as ps
-from benchmarks.harness import Comparison, benchmark, library, run_r, timed
+from benchmarks.harness import Comparison, benchmark, library, mvad, real_file, run_r, timed
+from benchmarks.suites.om import markov_lives
 
 KS = range(2, 16)
 
@@ -14,27 +15,33 @@ def objective(matrix, clusters):
     return sum(matrix[np.ix_(rows, rows)].sum(axis=1, dtype=float).min() for rows in groups)
 
 
-@benchmark
-def pam():
+def _pam_row(work, frame, target=None):
     kmedoids = library("kmedoids")
-    careers = ps.datasets.careers(4323, seed=2027).seq.om()
-    matrix = careers.seq.matrix().astype(np.float32)
-    ours, frames = timed(lambda: [careers.seq.pam(k) for k in KS])
+    frame = frame.seq.om()
+    matrix = frame.seq.matrix().astype(np.float32)
+    ours, frames = timed(lambda: [frame.seq.pam(k) for k in KS])
 
     def fasterpam(threads):
         return [kmedoids.fasterpam(matrix, k, random_state=0, n_cpu=threads) for k in KS]
 
     threaded, _ = timed(lambda: fasterpam(-1), repeats=1)
-    peer, fits = timed(lambda: fasterpam(1), repeats=1)
+    single, fits = timed(lambda: fasterpam(1), repeats=1)
     ratios = [
-        objective(matrix, frame["cluster"].to_numpy()) / fit.loss
-        for frame, fit in zip(frames, fits, strict=True)
+        objective(matrix, clustered["cluster"].to_numpy()) / fit.loss
+        for clustered, fit in zip(frames, fits, strict=True)
     ]
-    note = (
-        f"mean objective {np.mean(ratios):.4f} of the peer's; on all cores it takes "
-        f"{threaded:.3g} s"
-    )
-    yield Comparison("PAM, k = 2..15, a call each", ours, {"FasterPAM, one thread": peer}, 3, note)
+    peers = {"FasterPAM, all cores": threaded, "one thread": single}
+    note = f"objective {np.mean(ratios):.4f} of the peer's on average, {max(ratios):.4f} at worst"
+    return Comparison(f"PAM, k = 2..15, a call each, {work}", ours, peers, target, note)
+
+
+@benchmark
+def pam():
+    yield _pam_row("4,323 × 240", ps.datasets.careers(4323, seed=2027), 5)
+    yield _pam_row("Markov lives, 3,000 × 72", markov_lives(3000, 72))
+    yield _pam_row("mvad", mvad())
+    pairfam = ps.read(real_file("pairfam_activity_by_month.csv"))
+    yield _pam_row("pairfam", pairfam.seq.from_wide(pl.selectors.digit(), name="work"))
 
 
 @benchmark
