@@ -38,6 +38,8 @@ Init = Literal["build", "ward"]
 # Up to this many distinct sequences, further starts cost next to nothing.
 _SMALL = 2000
 _MANY_CLUSTERS = 8
+# Smaller searches are mostly Python, and threads would only wait for each other.
+_FEWEST_FOR_THREADS = 800
 # Past this many, a start from a sample saves the passes of BUILD and most of the swaps.
 _LARGE = 20_000
 _SAMPLE = 4000
@@ -206,7 +208,8 @@ def local_optima(
     plan = zip(ks, n_starts, strict=True)
     tasks = [partial(from_start, k, start) for k, count in plan for start in range(count)]
     # A large search has work for all the threads by itself.
-    ends = iter([task() for task in tasks] if is_large else run_tasks(tasks, "PAM"))
+    in_turn = is_large or n < _FEWEST_FOR_THREADS
+    ends = iter([task() for task in tasks] if in_turn else run_tasks(tasks, "PAM"))
     return [list(islice(ends, count)) for count in n_starts]
 
 
