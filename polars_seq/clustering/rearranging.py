@@ -12,6 +12,7 @@ from polars_seq.core.columns.lineage import Origin, certain_origins, derived_fro
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, one_column, read_columns
 from polars_seq.core.groups import group_sums, groups_of
+from polars_seq.core.ties import sort_key
 from polars_seq.core.typing import Frame
 from polars_seq.sequences.weights import read_weights, weight_columns
 
@@ -43,7 +44,7 @@ def reorder_clusters(
     if isinstance(order, str) and order == "size":
         known = groups.codes >= 0
         sizes = group_sums(groups.codes[known], read_weights(table, known).values, len(groups))
-        first = [labels[place] for place in np.argsort(-sizes.astype(np.float32), kind="stable")]
+        first = [labels[place] for place in np.argsort(-sort_key(sizes), kind="stable")]
     else:
         first = _among("order", as_list(order), labels)
     ordered = pl.Enum([*first, *(label for label in labels if label not in first)])
