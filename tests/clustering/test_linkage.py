@@ -132,7 +132,7 @@ def in_rounds(monkeypatch):
     left = []
 
     def merge_by_chain(leaves, advance):
-        left.append(len(leaves.index))
+        left.append(len(leaves.rows))
         return chain.merge_by_chain(leaves, advance)
 
     monkeypatch.setattr(dendrogram, "_SIZES_FOR_ROUNDS", range(10**6))

@@ -186,4 +186,4 @@ def drawn_units(chances: Floats, size: int, rng: np.random.Generator) -> Integer
     """Draw units with replacement, in proportion to their chances."""
     # The draws of `rng.choice`, whose checks would take most of a small search's time.
     ends = chances.cumsum()
-    return ends.searchsorted(rng.random(size) * ends[-1], side="right")
+    return np.asarray(ends.searchsorted(rng.random(size) * ends[-1], side="right"))

@@ -27,10 +27,10 @@ _DONE, _DEPTH, _N_FREE = range(3)
 
 
 class Leaves(NamedTuple):
-    """What is to be merged, and by which of `LINKAGES`. `index` has their rows of `values`."""
+    """What is to be merged, and by which of `LINKAGES`. `rows` are theirs in `values`."""
 
     values: Block
-    index: Array
+    rows: Array
     weight: Floats
     linkage: int
 
@@ -41,7 +41,7 @@ def merge_by_chain(leaves: Leaves, advance: Callable[[float], object]) -> tuple[
     Returns the merges in the order found, each as the first leaves of its two clusters, and their
     costs: heights, but squared for ``"ward"``.
     """
-    n = len(leaves.index)
+    n = len(leaves.rows)
     size = leaves.weight.copy()
     spread = np.zeros(n)
     merges = np.zeros((n - 1, 2), dtype=np.uint32)

@@ -38,7 +38,7 @@ def list_neighbors(
     for j in range(len(index)):
         lightness[j] = 0.5 / weight[j] if linkage <= WARD_D else 0.5
     for own in some:
-        row = _row(values, index, is_whole, own, np.int64(0), gathered)
+        row = _row(values, index, is_whole, own, 0, gathered)
         own_lightness = lightness[own]
         for j in range(len(index)):
             cost = row[j] / (own_lightness + lightness[j])
@@ -66,7 +66,7 @@ def _list_below(costs: Block, minima: Block, listed: Array) -> float:
                 too_low = least
             else:
                 enough = least
-    bound = np.float32(enough * _BELOW_TIES)
+    bound = enough * _BELOW_TIES
     count = 0
     for lane in range(len(minima)):
         if minima[lane] < bound:

@@ -16,7 +16,7 @@ import numpy as np
 from polars_seq.clustering.hierarchy import round_kernels
 from polars_seq.clustering.hierarchy.chain import Leaves
 from polars_seq.core.config import settings
-from polars_seq.core.typing import Floats, Integers
+from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.squares import mirror
 
@@ -31,10 +31,10 @@ class Forest:
 
     def __init__(self, leaves: Leaves, for_each: Callable[..., None]) -> None:
         """`for_each` is that of `standing_threads`."""
-        n = len(leaves.index)
+        n = len(leaves.rows)
         self._for_each = for_each
         self._leaves = leaves
-        self._is_whole = np.array_equal(leaves.index, np.arange(len(leaves.values)))
+        self._is_whole = np.array_equal(leaves.rows, np.arange(len(leaves.values)))
         self._cluster = np.arange(n, dtype=np.uint32)
         self._following = np.full(n, -1, dtype=np.int32)
         self._size = leaves.weight.copy()
@@ -47,7 +47,8 @@ class Forest:
         bound, least, costs = np.empty((3, n))
         nearest = np.empty(n, dtype=np.int64)
         merges = np.empty((n, 2), dtype=np.int64)
-        state = (self._cluster, self._following, self._size, self._spread, bound, nearest, least)
+        clusters = (self._cluster, self._following, self._size, self._spread)
+        state: tuple[Array, ...] = (*clusters, bound, nearest, least)
         looking = np.arange(n)
         list_neighbors = partial(round_kernels.list_neighbors, *self._leaves, self._is_whole)
         self._in_parts(partial(list_neighbors, listed, bound), looking)
@@ -73,7 +74,7 @@ class Forest:
         firsts = np.flatnonzero(is_first)
         place = (np.cumsum(is_first) - 1).astype(np.uint32)[self._cluster]
         size = self._size[firsts]
-        clusters = (place, self._following, firsts, size, self._spread[firsts])
+        clusters: tuple[Array, ...] = (place, self._following, firsts, size, self._spread[firsts])
         # The last square, the matrix and the chain's working rows may be in memory too.
         is_large = 4 * len(firsts) ** 2 > settings().memory_limit // 8
         square = working_array((len(firsts), len(firsts)), np.float32, on_disk=is_large)
