@@ -57,7 +57,7 @@ class Forest:
             self._in_parts(
                 partial(round_kernels.find_nearest, *self._leaves, listed, *state), looking
             )
-            made = round_kernels.merge_mutual(*state, merges[done:], costs[done:])
+            made = round_kernels.merge_mutual(*state, merges=merges[done:], costs=costs[done:])
             has_merged = np.zeros(n + 1, dtype=np.bool_)  # The last is for those that wait.
             has_merged[merges[done : done + made]] = True
             looking = np.flatnonzero(has_merged[nearest])
@@ -80,7 +80,9 @@ class Forest:
         square = working_array((len(firsts), len(firsts)), np.float32, on_disk=is_large)
 
         def fill(rows: Integers) -> None:
-            round_kernels.fill_upper(*self._leaves, self._is_whole, *clusters, square, rows)
+            round_kernels.fill_upper(
+                *self._leaves, self._is_whole, *clusters, square=square, some=rows
+            )
             top = int(rows[0])
             mirror(square[top : top + len(rows)], -top, square, 0, top)
 
