@@ -85,12 +85,16 @@ class ObservedEngine:
 
     def __init__(self, recipe: Recipe) -> None:
         self._codes = _with_missing_ends(recipe)
-        self._aligns = "indel_0" in recipe.arrays
         width = max(self._codes.shape[1], 1)
         table = recipe.arrays["substitution_0"]
         indel = recipe.arrays.get("indel_0", np.zeros(len(table)))
+        # Cut sequences are equally long, so indels come in pairs. If a pair costs more than
+        # replacing every period, OM is Hamming's distance.
+        self._aligns = "indel_0" in recipe.arrays and 2 * indel[:-1].min() < table.max() * width
         if self._aligns:
             table = np.minimum(table, 2 * indel.max())
+        else:
+            indel = np.zeros_like(indel)
         largest = max(2 * indel.max(), table.max())
         fixed = narrowest(np.append(table, indel), largest * width)
         if fixed is FLOATING:

@@ -4,6 +4,7 @@ The shapes lie on both sides of a vector's lanes, the rows held in registers, th
 a spell or a shared end is one step, the widths of the states' codes, and the size of a tile.
 """
 
+import contextlib
 import itertools
 from functools import partial
 
@@ -186,7 +187,9 @@ def test_om_over_observed_periods(rng, shape, costs):
         return plain.om(x[seen], y[seen], s, indel) * shape.periods / len(seen)
 
     arguments = {"costs": as_table(s), "indel": as_mapping(indel), "missing": "observed"}
-    check(rng, shape, "om", definition, arguments, sequences)
+    refusal = pytest.raises(ps.SeqError, match="costs of more similar sizes")
+    with refusal if costs == "far apart" else contextlib.nullcontext():
+        check(rng, shape, "om", definition, arguments, sequences)
 
 
 @pytest.mark.parametrize("measure", ["euclid", "chi2"])
