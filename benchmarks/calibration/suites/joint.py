@@ -67,6 +67,14 @@ def with_deaths(generator, alike):
     return measured([np.where(dead, DEAD, own) for own in codes])
 
 
+def imputed_once(generator, alike):
+    """Return what the joint report tests with ``missing="impute"``."""
+    codes, _ = domains(generator, alike=alike)
+    gone = after_leaving(generator, 0.5)
+    frame = frame_of(a=np.where(gone, MISSING, codes[0]), b=np.where(gone, MISSING, codes[1]))
+    return frame.seq.impute(1).drop("seq_imputation").seq.om(["a", "b"])
+
+
 def complete(generator, alike):
     return measured(domains(generator, alike=alike)[0])
 
@@ -126,6 +134,7 @@ SHARING = {
 }
 OTHERS = {
     "30% leave both, and each has its own holes": with_own_holes,
+    "50% leave both, and are imputed once": imputed_once,
     "random weights of log-SD 0.8": randomly_weighted,
     "weight 4 for one type of the second": partial(selected, both=False),
     "weight 4 for one pair of types": partial(selected, both=True),
@@ -144,7 +153,7 @@ for about, make in SHARING.items():
     )
 
 REBUILT = ["`joint_fit` rejects (SSC)", "`joint_fit` rejects (r)", "`joint_partitions` rejects"]
-for about in [*list(SHARING)[::2], list(OTHERS)[2]]:
+for about in [*list(SHARING)[::2], "weight 4 for one type of the second"]:
     null_and_power(
         f"{about}: the joint distance",
         rebuilt,

@@ -80,7 +80,11 @@ def flag(draft: Draft, options: dict[str, Any]) -> None:
     table = safe_summary(people, ["case"], "cluster")
     caption = "Regular and deviant cases in each cluster. A dash is a hidden cell."
     section.add("deviance_summary", caption, table, shown=side_by_side(table))
-    if (deviant := shown.filter("deviant")).height:
+    deviant = shown.filter("deviant")
+    if (
+        deviant.height
+        and (hide_small_values(deviant, "criteria", ["cluster"]).cast(pl.String) != HIDDEN).any()
+    ):
         table = safe_summary(deviant, ["criteria"], "cluster")
         caption = "The criteria that the deviant cases meet, in the clusters that can show them."
         section.add("deviance_criteria", caption, table, shown=side_by_side(table))
