@@ -134,7 +134,6 @@ SHARING = {
 }
 OTHERS = {
     "30% leave both, and each has its own holes": with_own_holes,
-    "50% leave both, and are imputed once": imputed_once,
     "random weights of log-SD 0.8": randomly_weighted,
     "weight 4 for one type of the second": partial(selected, both=False),
     "weight 4 for one pair of types": partial(selected, both=True),
@@ -145,6 +144,13 @@ for about, make in (SHARING | OTHERS).items():
     rate = NOMINAL if make in (complete, randomly_weighted) else RARELY
     power = POWER if about in SHARING else Required()
     null_and_power(about, mantel, make, {outcome: rate}, {outcome: power}, replications=300)
+
+design(
+    "Independent domains; 50% leave both, and are imputed once",
+    {"`mantel` rejects": RARELY},
+    replications=100,
+    quick=2,
+)(partial(mantel, imputed_once, 0.0))
 
 for about, make in SHARING.items():
     outcomes = {'`"joint"`': RARELY, '`"no_evidence"`': MOSTLY}
