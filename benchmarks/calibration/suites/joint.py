@@ -295,6 +295,7 @@ for about, make in SHARING.items():
         own_clusters,
         make,
         {"`cluster_association` rejects": RARELY},
-        {"`cluster_association` rejects": POWER},
+        # Of three clusters, the dead take one or two.
+        {"`cluster_association` rejects": Required() if make is with_deaths else POWER},
         replications=300,
     )
