@@ -69,7 +69,10 @@ def deviance_summary(
     }
     return pl.DataFrame(summary).with_columns(
         share=(pl.col("deviant") / pl.col("weight")).fill_nan(None),
-        **{name: weight_of((met == flags[:3].T).all(axis=1)) for name, met in _OVERLAPS.items()},
+        **{
+            name: weight_of(np.equal(flags[:3].T, met).all(axis=1))
+            for name, met in _OVERLAPS.items()
+        },
     )
 
 
