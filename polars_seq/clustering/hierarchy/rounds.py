@@ -16,7 +16,7 @@ import numpy as np
 from polars_seq.clustering.hierarchy import round_kernels
 from polars_seq.clustering.hierarchy.chain import Leaves
 from polars_seq.core.config import settings
-from polars_seq.core.typing import Array, Floats, Integers
+from polars_seq.core.typing import Floats, Integers
 from polars_seq.matrices.scratch import working_array
 from polars_seq.matrices.squares import mirror
 
@@ -47,17 +47,15 @@ class Forest:
         bound, least, costs = np.empty((3, n))
         nearest = np.empty(n, dtype=np.int64)
         merges = np.empty((n, 2), dtype=np.int64)
-        clusters = (self._cluster, self._following, self._size, self._spread)
-        state: tuple[Array, ...] = (*clusters, bound, nearest, least)
+        state = (self._cluster, self._following, self._size, self._spread, bound, nearest, least)
         looking = np.arange(n)
         list_neighbors = partial(round_kernels.list_neighbors, *self._leaves, self._is_whole)
         self._in_parts(partial(list_neighbors, listed, bound), looking)
+        arguments = (*self._leaves, listed, *state)
         done = 0
         while True:
-            self._in_parts(
-                partial(round_kernels.find_nearest, *self._leaves, listed, *state), looking
-            )
-            made = round_kernels.merge_mutual(*state, merges=merges[done:], costs=costs[done:])
+            self._in_parts(partial(round_kernels.find_nearest, *arguments), looking)
+            made = round_kernels.merge_mutual(*state, merges[done:], costs[done:])
             has_merged = np.zeros(n + 1, dtype=np.bool_)  # The last is for those that wait.
             has_merged[merges[done : done + made]] = True
             looking = np.flatnonzero(has_merged[nearest])
@@ -74,15 +72,14 @@ class Forest:
         firsts = np.flatnonzero(is_first)
         place = (np.cumsum(is_first) - 1).astype(np.uint32)[self._cluster]
         size = self._size[firsts]
-        clusters: tuple[Array, ...] = (place, self._following, firsts, size, self._spread[firsts])
+        clusters = (place, self._following, firsts, size, self._spread[firsts])
+        arguments = (*self._leaves, self._is_whole, *clusters)
         # The last square, the matrix and the chain's working rows may be in memory too.
         is_large = 4 * len(firsts) ** 2 > settings().memory_limit // 8
         square = working_array((len(firsts), len(firsts)), np.float32, on_disk=is_large)
 
         def fill(rows: Integers) -> None:
-            round_kernels.fill_upper(
-                *self._leaves, self._is_whole, *clusters, square=square, some=rows
-            )
+            round_kernels.fill_upper(*arguments, square, rows)
             top = int(rows[0])
             mirror(square[top : top + len(rows)], -top, square, 0, top)
 
