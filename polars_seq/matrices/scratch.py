@@ -96,6 +96,9 @@ def _remove_folder(folder: Path) -> None:
 def _disown_folders() -> None:
     global _lock
     _lock = threading.Lock()
+    for _, lock in _folders.values():
+        # An older filelock releases a lock that is dropped, and this one is still the parent's.
+        vars(lock)["release"] = lambda force=False: None
     _folders.clear()
 
 
