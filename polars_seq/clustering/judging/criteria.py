@@ -158,10 +158,11 @@ class _Sweep:
             selves = float(np.sum(self.weight**2) / 2)
             tallies[_WITHIN_IN_RUN] = self.selves_within
         position = (0.0, selves, selves, 0.0, 0)
+        marks = self.marks if pairs.is_first else _NO_MARKS  # Only it knows the weight below it.
         for keys, together in self._stretches(pairs):
             position = _walk(
                 keys, pairs.low, pairs.width, self.weight, self.codes, together,
-                tallies, position, _NO_MARKS, self.sum_at_mark,
+                tallies, position, marks, self.sum_at_mark,
             )  # fmt: skip
         return tallies, position
 
@@ -170,21 +171,22 @@ class _Sweep:
 
     def add(self, pairs: SortedPairs, tally: _Tally) -> None:
         """Add the next bucket's tally, whose last run is still open."""
-        tallies, (_, run, weight, total, _) = tally
+        tallies, (_, run, weight, total, mark) = tally
         within_in_run, within_below, between_below, discordant, tied = tallies[:, : len(self.tied)]
         self.discordant += discordant + within_in_run * between_below
         self.discordant += (within_below + within_in_run) * self.between
         self.tied += tied + within_in_run * (run - within_in_run)
         self.between += between_below + (run - within_in_run)
-        if self.reached + weight >= self.marks[self.mark]:
+        if pairs.is_first:
+            self.mark = mark
+        elif self.reached + weight >= self.marks[self.mark]:
             self._pass_marks(pairs)
         self.reached += weight
         self.whole_sum += total
 
     def _pass_marks(self, pairs: SortedPairs) -> None:
         """Walk a bucket again, without any partition, now that the weight below it is known."""
-        reached = float(np.sum(self.weight**2) / 2) if pairs.is_first else self.reached
-        position = (0.0, 0.0, reached, self.whole_sum, self.mark)
+        position = (0.0, 0.0, self.reached, self.whole_sum, self.mark)
         *_, self.mark = _walk(
             pairs.keys, pairs.low, pairs.width, self.weight, self.codes[:, :0].copy(), None,
             np.zeros((_N_TALLIES, _LANES)), position, self.marks, self.sum_at_mark,
