@@ -1,4 +1,4 @@
-"""Draw the manual's pictures, except those of deviant_cases.py and joint_domains.py."""
+"""Draw the gallery's pictures, except those of deviant_cases.py and joint_domains.py."""
 
 import argparse
 from pathlib import Path
