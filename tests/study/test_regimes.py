@@ -1,8 +1,10 @@
 """Stored, recomputed, tightly capped and clustered runs give identical results."""
 
 import contextlib
+import ctypes
 import os
 import pickle
+import sys
 import time
 from functools import partial
 
@@ -58,10 +60,17 @@ def expected():
     return {name: analyse(frame) for name, analyse in ANALYSES.items()}
 
 
+def local_cluster(**options):
+    is_wine = sys.platform == "win32" and hasattr(ctypes.cdll.ntdll, "wine_get_version")
+    if is_wine and sys.version_info < (3, 13):
+        pytest.skip("dask waits for a coarse tick of Windows's clock, which Wine's lacks")
+    return distributed.LocalCluster(**options)
+
+
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     with (
-        distributed.LocalCluster(
+        local_cluster(
             n_workers=2,
             threads_per_worker=1,
             host="127.0.0.1",
@@ -193,7 +202,7 @@ def test_a_cluster_without_workers_is_refused(view, monkeypatch):
     monkeypatch.setattr("polars_seq.matrices.cluster._SECONDS_FOR_A_WORKER", 0.1)
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
-        distributed.LocalCluster(n_workers=0, **options) as cluster,
+        local_cluster(n_workers=0, **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
         ps.Config(scheduler=client),
         pytest.raises(ps.SeqError, match="no worker"),
