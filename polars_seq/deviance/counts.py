@@ -70,7 +70,7 @@ def deviance_summary(
     return pl.DataFrame(summary).with_columns(
         share=(pl.col("deviant") / pl.col("weight")).fill_nan(None),
         **{
-            name: weight_of(np.equal(flags[:3].T, met).all(axis=1))
+            name: weight_of(np.flatnonzero(np.equal(flags[:3].T, met).all(axis=1)))
             for name, met in _OVERLAPS.items()
         },
     )
