@@ -46,7 +46,7 @@ class WithinGroups:
     nearest: Array
     """Units by ranks: the nearest other members."""
     distances: Block
-    """The distances to those. Ranks that no member fills are infinitely far."""
+    """The distances to those. A rank that no member fills has the unit itself, infinitely far."""
 
 
 def within_groups(
@@ -96,6 +96,7 @@ def _one_pass(
     totals = np.zeros(len(view))
     nearest = working_array((len(view), depth), np.int32)
     distances = working_array((len(view), depth), np.float32)
+    nearest[:] = np.arange(len(view))[:, None]
     distances[:] = np.inf
     # Tasks read this while it falls. A value that is out of date only finds them more to discard.
     farthest = np.full(len(view), np.inf, dtype=np.float32)

@@ -34,6 +34,7 @@ def test_totals_and_neighbours_are_those_of_the_square(n, k, depth, seed):
         expected = sorted(row[others])[:depth]
         assert found.distances[unit, : len(expected)].tolist() == expected
         assert np.isinf(found.distances[unit, len(expected) : depth]).all()
+        assert (found.nearest[unit, len(expected) : depth] == unit).all()
         nearest = found.nearest[unit, : len(expected)]
         assert row[nearest].tolist() == expected
         assert len(set(nearest) & set(others)) == len(expected)
