@@ -1,4 +1,4 @@
-"""The one owner of what the process remembers between calls: matrices, handles and steps.
+"""The one owner of what the process remembers between calls: matrices, handles, steps and axes.
 
 Frames carry no metadata, so these are kept here. Each stays while a column that needs it exists,
 which `tied` arranges. Beyond that, only the most recently used stay, bounded in number and bytes.
@@ -129,10 +129,14 @@ def tied(column: pl.Series, *owners: object) -> pl.Series:
         tie = registry.ties[buffer.address] = _Tie(buffer, owners)
         buffers[place] = pa.foreign_buffer(buffer.address, buffer.size, tie)
     shared = pa.Array.from_buffers(array.type, len(array), [validity, *buffers], -1, array.offset)
-    # Given the array itself, polars would first import all of Arrow's compute functions.
-    capsule: Any = SimpleNamespace(__arrow_c_array__=shared.__arrow_c_array__)
-    result = pl.Series(capsule).alias(column.name)
+    result = series_of(shared).alias(column.name)
     return result.cat.to(column.dtype) if column.dtype == pl.Enum else result.cast(column.dtype)
+
+
+def series_of(array: Any) -> pl.Series:
+    """Wrap an Arrow array. Given it directly, polars would import Arrow's compute functions."""
+    capsule: Any = SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__)
+    return pl.Series(capsule)
 
 
 def owners_of(column: pl.Series) -> list[object]:

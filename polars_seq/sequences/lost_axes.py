@@ -5,27 +5,19 @@ process notes which sequences it has seen on an axis other than 1, 2, 3. This on
 refusal: equal sequences may stand in other periods, so the axis is never guessed from it.
 """
 
-from dataclasses import dataclass, field
-
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import col, schema_of
-from polars_seq.core.registry import registry
-from polars_seq.core.typing import AnyFrame
+from polars_seq.core.registry import registry, series_of
+from polars_seq.core.typing import AnyFrame, Array
 
-_MOST_ROWS = 5_000
-_MOST_HASHES = 50_000
-_BYTES_PER_ITEM = 70
-
-
-@dataclass
-class _Dated:
-    """The sequences of one alphabet whose axis, when last seen, said more than their positions."""
-
-    hashes: set[int] = field(default_factory=set)
-    lengths: set[int] = field(default_factory=set)
-    """All that is noted of columns too long to hash in passing."""
+# Each alphabet has a table of this many marks, in which a sequence's hash is its place.
+_SLOTS = 2**21
+_UNSEEN, _RENUMBERED, _DATED = range(3)
+_ROWS_AT_ONCE = 20_000
 
 
 def note_axis(sequences: pl.Series, starts: pl.Series) -> None:
@@ -34,33 +26,39 @@ def note_axis(sequences: pl.Series, starts: pl.Series) -> None:
     labels = starts.dtype.categories.to_list()
     are_positions = labels == [str(period + 1) for period in range(len(labels))]
     is_dated = not are_positions or bool(starts.to_physical().max())
-    if not is_dated and registry.axes.get(sequences.dtype) is None:
+    marks = registry.axes.get(sequences.dtype)
+    if marks is None and not is_dated:
         return
-    is_short = len(sequences) <= _MOST_ROWS
-    hashes = set(sequences.drop_nulls().hash()) if is_short else set()
-    lengths = set(sequences.list.len().drop_nulls().unique())
-    with registry.lock:
-        known = registry.axes.get(sequences.dtype) or _Dated()
-        if not is_dated:
-            known.hashes -= hashes
-            known.lengths -= set() if is_short else lengths
-        elif is_short and len(known.hashes) < _MOST_HASHES:
-            known.hashes |= hashes
-        else:
-            known.lengths |= lengths
-        n_bytes = _BYTES_PER_ITEM * (len(known.hashes) + len(known.lengths))
-        registry.axes.keep(sequences.dtype, known, n_bytes)
+    marks = np.zeros(_SLOTS, dtype=np.uint8) if marks is None else marks
+    marks = registry.axes.keep(sequences.dtype, marks, marks.nbytes)
+    for first in range(0, len(sequences), _ROWS_AT_ONCE):
+        slots = _slots(sequences.slice(first, _ROWS_AT_ONCE))
+        marks[slots] = _DATED if is_dated else np.minimum(marks[slots], _RENUMBERED)
 
 
 def refuse_lost_axis(frame: AnyFrame, sequence: str, start: str) -> None:
     """Refuse a column without the axis `start`, if its periods are known not to be 1, 2, 3."""
-    known = registry.axes.get(schema_of(frame)[sequence])
-    if known is None:
+    marks = registry.axes.get(schema_of(frame)[sequence])
+    if marks is None:
         return
-    rows = frame.lazy().select(col(sequence)).drop_nulls().head(_MOST_ROWS).collect().to_series()
-    if len(rows) and (rows.list.len().max() in known.lengths or set(rows.hash()) <= known.hashes):
+    rows = frame.lazy().select(col(sequence)).drop_nulls().head(_ROWS_AT_ONCE).collect()
+    found = marks[_slots(rows.to_series())]
+    # Unrelated frames share their commonest sequences, so one of those settles nothing.
+    if _DATED in found and _UNSEEN not in found:
         raise SeqError(
             f"{sequence!r} has lost its time axis, so its periods would be numbered from 1. Keep "
             f"{start!r} beside it in select(), and rename both with seq.rename(). To number the "
             "periods anew, call time_axis(start=1)."
         )
+
+
+def _slots(sequences: pl.Series) -> Array:
+    """Hash each sequence as a string of bytes, which is many times quicker than as a list."""
+    lists = sequences.drop_nulls().to_physical()
+    cells = lists.explode(empty_as_null=False)
+    codes = (cells + 1).fill_null(0).to_numpy()
+    offsets = np.zeros(len(lists) + 1, dtype=np.int64)
+    offsets[1:] = lists.list.len().to_numpy().cumsum() * codes.itemsize
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(codes)]
+    texts = series_of(pa.Array.from_buffers(pa.large_binary(), len(lists), buffers))
+    return np.asarray(texts.hash().to_numpy() % _SLOTS)

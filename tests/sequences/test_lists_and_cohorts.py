@@ -83,6 +83,25 @@ def test_a_column_that_had_no_other_periods_is_numbered_without_a_word():
     assert spells.seq.modal_states()["period"][0] == "1"
 
 
+@pytest.mark.parametrize("n_states", [3, 300])
+def test_a_long_column_with_an_axis_does_not_refuse_other_sequences(n_states):
+    states = [f"s{number}" for number in range(n_states)]
+    rows = pl.DataFrame({"2001": ["s0", "s1", None], "2002": ["s0", "s1", "s1"]})
+    dated = pl.concat([rows] * 9000).seq.from_wide(["2001", "2002"], states=states)
+    for unseen in (["s1", "s0"], ["s0", "s1"], ["s1", None], ["s0"], []):
+        own = pl.DataFrame({"seq": [["s0", "s0"], unseen]}, {"seq": dated.schema["seq"]})
+        assert own.seq.to_wide().columns == ["1", "2"]
+    with pytest.raises(ps.SeqError, match="lost its time axis"):
+        dated.tail(1).select("seq").seq.to_wide()
+
+
+def test_a_sequence_in_common_with_another_frame_does_not_hide_a_lost_axis():
+    dated = pl.DataFrame({"2001": ["a", "b"], "2002": ["b", "b"]}).seq.from_wide(["2001", "2002"])
+    pl.DataFrame({"1": ["a", "b"], "2": ["a", "b"]}).seq.from_wide(["1", "2"])
+    with pytest.raises(ps.SeqError, match="lost its time axis"):
+        dated.select("seq").seq.to_wide()
+
+
 def test_distances_and_clusters_need_no_axis():
     lives = ps.datasets.careers(40, periods=6).seq.time_axis(start=18)
     bare = lives.select("id", "work").seq.om().seq.pam(2).seq.flag_deviant().seq.indicators()
