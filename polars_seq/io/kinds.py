@@ -21,6 +21,7 @@ class Kind(enum.IntFlag):
     POINT = enum.auto()
     COMMA = enum.auto()
     POWER_OR_CODE = enum.auto()
+    GROUPED_OR_CODES = enum.auto()
     GROUPED_POINT = enum.auto()
     GROUPED_COMMA = enum.auto()
     DATE = enum.auto()
@@ -42,6 +43,7 @@ _NUMBERS = {
     Kind.POWER_OR_CODE: r"[0-9]+[eE][0-9]+",  # Programs write 1e+05, so 12E45 may be an id.
     Kind.POINT: rf"({_DIGITS}(\.[0-9]+)?|[+-]?\.[0-9]+){_EXPONENT}",
     Kind.COMMA: rf"({_DIGITS}|[+-]?),[0-9]+{_EXPONENT}",
+    Kind.GROUPED_OR_CODES: r"[1-9][0-9]{2}(,[0-9]{3}){2,4}",  # 211,213,311 may list three jobs.
     # 1,200.5, 1,200,000 and 1.200,5. Without decimals, 12.345.678 and 12 345 may be ids.
     Kind.GROUPED_POINT: r"[+-]?[1-9][0-9]{0,2}(([,'\s][0-9]{3})+\.[0-9]+|(,[0-9]{3}){2,4})",
     Kind.GROUPED_COMMA: r"[+-]?[1-9][0-9]{0,2}([.'\s][0-9]{3})+,[0-9]+",
@@ -93,6 +95,8 @@ def dtype_of(kind: Kind, comma: bool | None) -> type[pl.DataType]:
         return pl.String
     if not values & ~(Kind.INTEGER | Kind.WHOLE):
         return pl.Int64
+    if values & Kind.GROUPED_OR_CODES and not values & Kind.GROUPED_POINT:
+        return pl.String
     if values & Kind.GROUPED_COMMA:
         return pl.String if values & _POINTS else pl.Float64
     if values & Kind.GROUPED_POINT:
