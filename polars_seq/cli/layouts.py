@@ -7,20 +7,12 @@ from typing import Any
 import polars as pl
 
 import polars_seq as ps
-from polars_seq.cli.values import (
-    column,
-    for_each_domain,
-    given,
-    items,
-    number_or_text,
-)
+from polars_seq.cli.values import column, for_each_domain, given, items, number_or_text
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import schema_of
 from polars_seq.core.typing import AnyFrame
 from polars_seq.io.sources import FORMATS_OF_OPTION, LABELLED, format_of
-from polars_seq.sequences.columns import (
-    sequence_columns,
-)
+from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.reshape.episodes.overlaps import OVERLAP_RULES
 from polars_seq.sequences.states import shown_code, spelling
 from polars_seq.sequences.time.period_names import period_range

@@ -15,15 +15,8 @@ from polars_seq.cli.layouts import (
     spell_options,
     state_options,
 )
-from polars_seq.cli.values import (
-    column,
-    for_each_domain,
-    given,
-    items,
-)
-from polars_seq.cli.wording import (
-    about_input,
-)
+from polars_seq.cli.values import column, for_each_domain, given, items
+from polars_seq.cli.wording import about_input
 from polars_seq.core.arguments import as_list
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import schema_of
@@ -31,11 +24,7 @@ from polars_seq.core.typing import AnyFrame
 from polars_seq.io.sources import LABELLED, format_of
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import Script
-from polars_seq.sequences.columns import (
-    resolve_sequence,
-    start_column,
-    title_column,
-)
+from polars_seq.sequences.columns import resolve_sequence, start_column, title_column
 from polars_seq.sequences.time.period_names import find_name
 from polars_seq.sequences.weights import WEIGHT_COLUMNS
 

@@ -20,11 +20,7 @@ from polars_seq.domains.loading import (
     require_variation,
     subgroup_table,
 )
-from polars_seq.domains.moments import (
-    Method,
-    check_options,
-    correlations,
-)
+from polars_seq.domains.moments import Method, check_options, correlations
 from polars_seq.matrices.view import View
 from polars_seq.stats.cases import Cases
 from polars_seq.stats.permutations import PermutationTest

@@ -13,24 +13,11 @@ from polars_seq.core.frames import column_names, optional_columns
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.distances.distance import om
 from polars_seq.domains.alignment import Align
-from polars_seq.domains.chance.shared import (
-    SharedStates,
-    check_shared_states,
-    load_histories,
-)
+from polars_seq.domains.chance.shared import SharedStates, check_shared_states, load_histories
 from polars_seq.domains.conclusions.result import JointAnalysis
-from polars_seq.domains.conclusions.steps import (
-    Steps,
-    of_everyone,
-    with_subgroups,
-)
+from polars_seq.domains.conclusions.steps import Steps, of_everyone, with_subgroups
 from polars_seq.domains.joining import joint
-from polars_seq.domains.loading import (
-    JointCases,
-    Without,
-    correlated_subgroups,
-    domain_columns,
-)
+from polars_seq.domains.loading import JointCases, Without, correlated_subgroups, domain_columns
 from polars_seq.domains.moments import Method, check_options
 from polars_seq.domains.partitions import cluster_counts
 from polars_seq.matrices.handles import lookup

@@ -9,22 +9,14 @@ import polars as pl
 from polars_seq.clustering.labels import check_k
 from polars_seq.core.columns.adding import add_columns
 from polars_seq.core.groups import groups_of
-from polars_seq.domains.chance.shared import (
-    Histories,
-)
+from polars_seq.domains.chance.shared import Histories
 from polars_seq.domains.conclusions.findings import Findings, about_differences
 from polars_seq.domains.conclusions.memberships import cluster_numbers
 from polars_seq.domains.conclusions.result import JointAnalysis
 from polars_seq.domains.conclusions.verdict import Evidence
 from polars_seq.domains.differences import mantel_difference
 from polars_seq.domains.fit import fit_table
-from polars_seq.domains.loading import (
-    JointCases,
-    Run,
-    correlated_subgroups,
-    subgroup_table,
-    where,
-)
+from polars_seq.domains.loading import JointCases, Run, correlated_subgroups, subgroup_table, where
 from polars_seq.domains.mantel import association_of
 from polars_seq.domains.moments import Method
 from polars_seq.domains.partitions import Typologies, dispersion_table

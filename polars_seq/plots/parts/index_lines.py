@@ -15,16 +15,8 @@ from polars_seq.core.groups import group_sums, groups_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
 from polars_seq.describe.similarity.seriation import SERIATIONS, ordering
 from polars_seq.matrices.handles import resolve_distance, resolve_distances, source_columns
-from polars_seq.plots.parts.panels import (
-    MOST_NAMED,
-    Order,
-    panel_names,
-    panel_order,
-)
-from polars_seq.sequences.columns import (
-    sequence_columns,
-    with_time_axis,
-)
+from polars_seq.plots.parts.panels import MOST_NAMED, Order, panel_names, panel_order
+from polars_seq.sequences.columns import sequence_columns, with_time_axis
 from polars_seq.sequences.encoding import encode, has_data
 from polars_seq.sequences.weights import weight_columns
 from polars_seq.stats.cases import load_aligned

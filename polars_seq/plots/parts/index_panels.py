@@ -15,18 +15,9 @@ from polars_seq.core.typing import AnyFrame, Array, Integers
 from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure, text_at
 from polars_seq.plots.parts.colors import Colors, domain_colors, palette_for
 from polars_seq.plots.parts.index_lines import MOST_LINES, Lines
-from polars_seq.plots.parts.panels import (
-    grid,
-    heading,
-    people_note,
-    share_note,
-)
+from polars_seq.plots.parts.panels import grid, heading, people_note, share_note
 from polars_seq.plots.parts.time_scale import time_encoding
-from polars_seq.sequences.columns import (
-    alphabet,
-    time_axis,
-    time_title,
-)
+from polars_seq.sequences.columns import alphabet, time_axis, time_title
 from polars_seq.sequences.encoding import cells_of
 
 _LINES_PER_PIXEL = 3

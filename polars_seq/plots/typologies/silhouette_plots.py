@@ -7,12 +7,7 @@ import polars as pl
 from polars_seq.clustering.judging.quality import unit_silhouettes
 from polars_seq.core.errors import SeqError, counted
 from polars_seq.core.typing import AnyFrame, Floats
-from polars_seq.plots.parts.chart import (
-    INK,
-    Figure,
-    chart_of,
-    figure,
-)
+from polars_seq.plots.parts.chart import INK, Figure, chart_of, figure
 from polars_seq.plots.parts.colors import Colors, palette_for
 
 _STEPS = 150
