@@ -95,7 +95,7 @@ def _from_medoids(
     if len(set(texts)) < len(texts):
         texts = told_apart(texts, _traits(frame, cluster, levels, domains))
     return {
-        level: f"{without_states(str(level), central)} {text}".strip()
+        level: f"{without_states(str(level), central, also_safe=True)} {text}".strip()
         for level, text in zip(levels, texts, strict=True)
     }
 
@@ -169,14 +169,18 @@ def _n_distinct(notes: list[list[str]]) -> int:
     return len({tuple(note) for note in notes})
 
 
-def without_states(label: str, frame: pl.DataFrame) -> str:
-    """Drop the states from a name that was made here before, as in ``R1 school > job``."""
+def without_states(label: str, frame: pl.DataFrame, *, also_safe: bool = False) -> str:
+    """Drop the states from a name that was made here before, as in ``R1 school > job``.
+
+    With `also_safe`, likewise from one made under ``min_cell``, as in ``1 mostly job``.
+    """
     names = sequence_columns(frame)
     states = {"missing", *(state for name in names for state in alphabet(frame.schema[name]))}
     state = f"(?:{'|'.join(map(re.escape, states))})"
     domain = f"(?:(?:{'|'.join(map(re.escape, names))}): )?(?:states? )?{state}(?: > {state})*"
     note = r"(?: \((?:[0-9]+% |[0-9.]+ spells|kind [0-9]).*\))?"
-    match = re.fullmatch(f"([RD]?[0-9]+) {domain}(?:; {domain})*{note}", label)
+    mostly = "(?:mostly )?" if also_safe else ""
+    match = re.fullmatch(f"([RD]?[0-9]+) {mostly}{domain}(?:; {domain})*{note}", label)
     return match[1] if match else label
 
 

@@ -310,3 +310,11 @@ def test_survival_curves_step_by_many_people_at_round_times():
             exact = curves.filter(pl.col("time") <= end, cluster=cluster)["estimate"][-1]
             assert estimate == pytest.approx(exact, abs=0.001)
             start = end
+
+
+def test_safe_names_are_replaced_when_clusters_are_named_again():
+    clustered = ps.datasets.careers(200, periods=12).seq.om().seq.pam(3)
+    with ps.Config(min_cell=5):
+        safe = clustered.seq.name_clusters()
+    with ps.Config(min_cell=0):
+        assert safe.seq.name_clusters()["cluster"].equals(clustered.seq.name_clusters()["cluster"])
