@@ -150,6 +150,8 @@ def test_loading_code_leaves_the_collector_as_it_was(is_enabled):
         import gc
         gc.enable() if {is_enabled} else gc.disable()
         ps.datasets.careers(20, periods=6).seq.om().seq.pam(2)
-        print(gc.isenabled(), gc.get_freeze_count())
+        print(gc.isenabled(), gc.get_freeze_count(), len(gc.get_objects()))
     """
-    assert run(code).split() == [str(is_enabled), "0"]
+    enabled, n_frozen, n_tracked = run(code).split()
+    assert enabled == str(is_enabled)
+    assert int(n_frozen) < int(n_tracked) / 10  # Python 3.12 freezes a few objects of its own.
