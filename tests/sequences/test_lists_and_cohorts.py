@@ -102,6 +102,12 @@ def test_a_sequence_in_common_with_another_frame_does_not_hide_a_lost_axis():
         dated.select("seq").seq.to_wide()
 
 
+def test_giving_a_column_an_axis_leaves_the_original_usable():
+    own = pl.DataFrame({"seq": [["x", "y"], ["y", "y"]]}, {"seq": pl.List(pl.Enum(["x", "y"]))})
+    assert own.seq.time_axis(start=18).seq.to_wide().columns == ["18", "19"]
+    assert own.seq.to_wide().columns == ["1", "2"]
+
+
 def test_distances_and_clusters_need_no_axis():
     lives = ps.datasets.careers(40, periods=6).seq.time_axis(start=18)
     bare = lives.select("id", "work").seq.om().seq.pam(2).seq.flag_deviant().seq.indicators()

@@ -76,7 +76,10 @@ def time_axis(
     for name in (column.meta.output_name() for column in columns):
         if name in schema and not isinstance(schema[name], pl.Enum):
             raise SeqError(f"The time axis needs the name {name!r}. Rename that column first.")
-    return noting_axes(frame.with_columns(columns))
+    relabelled = frame.with_columns(columns)
+    # Sequences that were given without an axis must stay usable without one.
+    had_axes = all(start_column(name) in schema for name in names)
+    return noting_axes(relabelled) if had_axes else relabelled
 
 
 def _labels(old: list[str], start: float | None, per_unit: float | None) -> list[str]:
