@@ -176,7 +176,8 @@ class EditEngine:
         self._band = None
         self.row_costs = None
         if self._rule == edit_rows.WARPING:
-            longest = int(self._lengths.max(initial=0)) + 1
+            # A sweep loads the band's costs for two rows below its first, even at the last row.
+            longest = int(self._lengths.max(initial=0)) + 2
             self._band = _band(prices, longest)
             cells *= min(1, 3 * self._band[1] / longest)
         elif self._rule != edit_rows.SPELLS:

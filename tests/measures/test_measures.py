@@ -2,6 +2,9 @@
 
 import itertools
 import math
+import os
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -91,6 +94,20 @@ def test_omloc(sequences, s, expcost, context):
 @given(texts(shortest=1), tables(), amounts | st.just(0), amounts | st.just(0))
 def test_twed(sequences, s, nu, h):
     check_edit(sequences, "twed", s, nu=nu, h=h)
+
+
+@pytest.mark.slow
+def test_twed_reads_inside_its_arrays(tmp_path):
+    script = (
+        "import polars as pl, polars_seq\n"
+        "lives = pl.Series([['A', 'B'], ['B', 'A']], dtype=pl.List(pl.Enum(['A', 'B'])))\n"
+        "print(lives.to_frame('seq').seq.distance('twed', nu=0.5, costs=2).seq.matrix()[0, 1])"
+    )
+    environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", script]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    assert float(result.stdout) == 6
 
 
 @pytest.mark.parametrize("equally_long", [True, False])
