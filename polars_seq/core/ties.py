@@ -37,7 +37,7 @@ def just_below(cutoff: float) -> float:
 
 def sort_key(values: Array) -> Array:
     """Round sums that are not negative, so that tied ones sort as equal whatever their unit."""
-    return np.asarray(np.round(values / (values.max() or 1) / SUM_TIE))
+    return np.asarray(np.round(values / (values.max(initial=0) or 1) / SUM_TIE))
 
 
 def first_least(values: Array, tie: float = SUM_TIE) -> int:
