@@ -110,6 +110,7 @@ def edit_distances(
     n_filled = np.empty(2 * n_states, np.int64)
     row_cells = stride * lanes
     first_kept = FIRST_PROFILE + 2 * n_states
+    after_first_spell = (FIRST_PROFILE + 1) * stride  # OMslen has no second table.
     holds_all = len(work) >= first_kept * row_cells
     for first in range(0, len(columns), lanes):
         group = columns[first : first + lanes]
@@ -126,6 +127,7 @@ def edit_distances(
         for state in range(n_states if holds_all else 0):
             _fill_profile(work, tables, state, state, flat, row_cells)
         n_filled[:] = 0
+        kept_spell = -1, 0
 
         for query in range(n_queries):
             row = rows[query]
@@ -171,6 +173,11 @@ def edit_distances(
                 gap = prices[step, GAP]
                 if repeats <= 0:
                     continue
+                deleted += gap * repeats
+                spell = state, repeats
+                if by_scores is not None and not done and spell == kept_spell:
+                    copy_row(work, after_first_spell, 0, width)
+                    continue
                 if not holds_all:
                     _fill_profile(work, tables, state, 0, flat, row_cells)
                     _fill_profile(work, tables, previous, 1, flat, row_cells)
@@ -191,7 +198,9 @@ def edit_distances(
                     scale_costs(profile, factors, step_factors[step], rule, scaled)
                 if by_scores is not None:
                     advance_by_scores(work, gap, repeats, stride, width)
-                    deleted += gap * repeats
+                    if not done:  # Sorted queries often begin with the same spell.
+                        copy_row(work, 0, after_first_spell, width)
+                        kept_spell = spell
                     continue
                 subs = write_costs(work, rule, (state, previous, gap), stride, (0, width))
                 advance(work, None, 0, repeats, subs, stride, (0, width))
