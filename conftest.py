@@ -26,7 +26,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(autouse=True)
 def _drawing_in_this_process(request, monkeypatch):
     """Spare each report the start of two processes, and let tests stand in for vl-convert."""
-    if request.path.name != "test_drawing.py":
+    # The kernels' tests also run where nothing that draws is installed.
+    if request.path.name != "test_drawing.py" and request.path.parent.name != "measures":
         monkeypatch.setattr("polars_seq.reports.converter.CAN_RUN", False)
 
 
