@@ -93,6 +93,8 @@ class Registry:
         """Each `Step` that read sequences, and no distance."""
         self.axes: Shelf[Any] = Shelf(128, is_cache=False)
         """By their type, the sequences that were seen on a time axis other than 1, 2, 3."""
+        self.dated: Shelf[Any] = Shelf(128, is_cache=False)
+        """By their address, the short sequence columns that had such an axis."""
         self.stored: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         """The matrices whose values take room, the oldest first, each with its place."""
         self.ties: weakref.WeakValueDictionary[int, _Tie] = weakref.WeakValueDictionary()

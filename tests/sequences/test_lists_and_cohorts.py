@@ -92,12 +92,20 @@ def test_a_long_column_with_an_axis_does_not_refuse_other_sequences(n_states):
         own = pl.DataFrame({"seq": [["s0", "s0"], unseen]}, {"seq": dated.schema["seq"]})
         assert own.seq.to_wide().columns == ["1", "2"]
     with pytest.raises(ps.SeqError, match="lost its time axis"):
-        dated.tail(1).select("seq").seq.to_wide()
+        dated.select("seq").seq.to_wide()
 
 
 def test_a_sequence_in_common_with_another_frame_does_not_hide_a_lost_axis():
     dated = pl.DataFrame({"2001": ["a", "b"], "2002": ["b", "b"]}).seq.from_wide(["2001", "2002"])
     pl.DataFrame({"1": ["a", "b"], "2": ["a", "b"]}).seq.from_wide(["1", "2"])
+    with pytest.raises(ps.SeqError, match="lost its time axis"):
+        dated.select("seq").seq.to_wide()
+
+
+def test_a_small_column_that_only_equals_a_dated_one_is_not_refused():
+    dated = pl.DataFrame({"2001": ["a", "b"], "2002": ["b", "b"]}).seq.from_wide(["2001", "2002"])
+    own = pl.DataFrame({"seq": dated["seq"].to_list()}, {"seq": dated.schema["seq"]})
+    assert own.seq.to_wide().columns == ["1", "2"]
     with pytest.raises(ps.SeqError, match="lost its time axis"):
         dated.select("seq").seq.to_wide()
 
