@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_seq.core.arguments import random_generator
 from polars_seq.core.columns.adding import make_room
-from polars_seq.core.columns.stacks import IMPUTATION
+from polars_seq.core.columns.stacks import IMPUTATION, STACK
 from polars_seq.core.errors import SeqError, check_choice, counted, warn, whole_number
 from polars_seq.core.frames import (
     column_names,
@@ -56,6 +56,7 @@ def impute(
     model is weighted, and its parameters are drawn anew for each imputation. It assumes that
     states are missing at random, given all that. Observed states never change, and a person without
     any stays without data. The column ``id`` tells whose copy a row is; it is added if absent.
+    ``seq_stack`` keeps the stack's size, such as ``"5 x 400"``, to show what a filter has removed.
 
     Later steps count each copy as 1/m of a person, pool their models, or refuse the stack.
     `per_person` goes back to a row for each person.
@@ -90,8 +91,8 @@ def impute(
     seed = whole_number("seed", seed, minimum=0)
     check_choice("extend", extend, (True, False))
     schema = schema_of(frame)
-    if IMPUTATION in schema:
-        raise SeqError(f"The frame has {IMPUTATION!r}. Impute the frame that it was made from.")
+    if taken := [name for name in (IMPUTATION, STACK) if name in schema]:
+        raise SeqError(f"The frame has {taken[0]!r}. Impute the frame that it was made from.")
     every = sequence_columns(frame) or [resolve_sequence(frame, None)]
     given = every if sequence is None else column_names(frame, sequence)
     names = [resolve_sequence(frame, name) for name in given]
@@ -115,7 +116,7 @@ def impute(
     numbers = pl.Series(IMPUTATION, np.repeat(np.arange(1, m + 1), table.height))
     stack = pl.concat([make_room(table, imputer.models, overwrite=True)] * m, rechunk=True)
     results = [column for each in filled for column in each if column.name in table]
-    stack = stack.with_columns(*results, numbers)
+    stack = stack.with_columns(*results, numbers, pl.lit(f"{m} x {table.height}").alias(STACK))
     return stack.lazy() if isinstance(frame, pl.LazyFrame) else stack
 
 

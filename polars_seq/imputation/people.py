@@ -4,7 +4,7 @@ import polars as pl
 
 from polars_seq.core.columns.handles import handle_keys
 from polars_seq.core.columns.lineage import cluster_columns
-from polars_seq.core.columns.stacks import IMPUTATION
+from polars_seq.core.columns.stacks import IMPUTATION, STACK
 from polars_seq.core.errors import SeqError, listing
 from polars_seq.core.frames import col, id_column, schema_of
 from polars_seq.core.groups import groups_of
@@ -63,7 +63,8 @@ def per_person(frame: Frame) -> Frame:
     typical = work.sort("place", -pl.col("agreement"), "number").unique("place", keep="first")
     rows = typical.sort("place")["index"]
     means = [col(name).mean().over(col(person)) for name in numbers]
-    people = stack.with_columns(means)[rows].with_columns(likeliest).drop(IMPUTATION)
+    people = stack.with_columns(means)[rows].with_columns(likeliest)
+    people = people.drop(IMPUTATION, STACK, strict=False)
     return people.lazy() if isinstance(frame, pl.LazyFrame) else people
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from polars_seq.clustering.judging.missingness import about_missingness
-from polars_seq.core.columns.stacks import IMPUTATION
+from polars_seq.core.columns.stacks import IMPUTATION, STACK
 from polars_seq.disclosure.cells import min_cell
 from polars_seq.imputation.imputing import impute
 from polars_seq.reports.script import Script
@@ -29,8 +29,9 @@ def impute_gaps(
 
 def take_first_imputation(script: Script) -> None:
     """Set ``lives`` to one completed frame, in which each person has a row."""
-    script.lines.append(f"lives = stack.filter({IMPUTATION}=1).drop({IMPUTATION!r})")
-    script.frames["lives"] = script.frames["stack"].filter(**{IMPUTATION: 1}).drop(IMPUTATION)
+    script.lines.append(f"lives = stack.filter({IMPUTATION}=1).drop({IMPUTATION!r}, {STACK!r})")
+    first = script.frames["stack"].filter(**{IMPUTATION: 1})
+    script.frames["lives"] = first.drop(IMPUTATION, STACK)
 
 
 def missingness_findings(cases: Cases, grouping: str, subject: str) -> list[str]:

@@ -150,3 +150,30 @@ def test_a_person_without_data_has_no_certainty():
         {"id": [1, 2] * 2, "seq_imputation": [1, 1, 2, 2], "cluster": [1, None] * 2}
     )
     assert stack.seq.per_person()["cluster_certainty"].to_list() == [1, None]
+
+
+@pytest.mark.parametrize("kept", [[1, 2, 3], [2, 4], [1]])
+@pytest.mark.parametrize(
+    "call", [ps.mean_time, ps.per_person, lambda rows: rows.lazy().seq.regression("y ~ x")]
+)
+def test_an_imputation_that_a_filter_emptied_is_not_forgotten(stack, kept, call):
+    marked = stack.with_columns(rare=(pl.col("id") < 12) & pl.col("seq_imputation").is_in(kept))
+    with pytest.raises(ps.SeqError, match=f"Only {len(kept)} of the 4 imputations.*by="):
+        call(marked.filter("rare"))
+    assert marked.seq.mean_time(by="rare").filter("rare")["n"][0] == 12 * len(kept) / 4
+
+
+def test_whole_imputations_and_parts_of_all_of_them_count_people(stack):
+    def n(frame):
+        return frame.seq.mean_time()["n"][0]
+
+    assert n(stack.filter(seq_imputation=3)) == n(stack.filter(pl.col("seq_imputation") > 1)) == 48
+    assert n(stack.filter(cluster=2)) == (stack["cluster"] == 2).sum() / 4
+    assert n(stack.filter(pl.col("id") < 12, seq_imputation=3).drop("seq_imputation")) == 12
+    assert stack.head(3).seq.to_text().height == 3
+
+
+def test_a_stack_from_elsewhere_shows_an_emptied_imputation_by_its_numbers():
+    frame = tripled(people.ordinary()).filter(pl.col("id") < 9 * (pl.col("seq_imputation") - 1))
+    with pytest.raises(ps.SeqError, match="Only 2 of the 3 imputations"):
+        frame.seq.mean_time()
