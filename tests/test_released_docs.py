@@ -33,6 +33,9 @@ PAGES = [
     ),
 ]
 
+# The examples that need a step from the changelog's "Upgrading".
+UPGRADES = {'last=20, open_end="extend"': 'last=20, open_end="extend", censor="2022-06-30"'}
+
 
 def released(path, folder):
     shown = subprocess.run(["git", "show", f"{RELEASED}:{path}"], cwd=ROOT, capture_output=True)
@@ -50,6 +53,8 @@ def test_the_released_examples_run(path, tmp_path, monkeypatch):
     namespace = {}
     with mock.patch.dict(MEASURES):  # A page may register a measure.
         for block in blocks(released(path, tmp_path), "python"):
+            for old, new in UPGRADES.items():
+                block = block.replace(old, new)
             exec(compile(block, path, "exec"), namespace)
     assert "ps" in namespace
 

@@ -32,8 +32,12 @@ quiet = pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")
 
 
 @contextmanager
-def arranged(people, setting):
+def arranged(people, setting, fills=True):
     """Yield the options that spells and events share, and the people as the diary takes them."""
+    if fills and setting["origin"]:  # Then everyone's observed time must be stated.
+        whole = {"entry": dt.date(2023, 1, 1), "censor": dt.date(2025, 1, 1)}
+        people = [person | {key: person[key] or whole[key] for key in whole} for person in people]
+        setting = setting | {"entry": True, "censor": setting["censor"] or "censor"}
     schema = dict.fromkeys(people[0], pl.Date)
     options = {
         "population": pl.DataFrame(people, schema).with_columns(id=pl.int_range(4)).reverse(),
@@ -106,7 +110,7 @@ def test_spells_match_a_diary(drawn, people, setting, overlap, rule, priority, f
     schema = {"id": pl.Int64, "start": pl.Date, "end": pl.Date, "state": pl.String}
     table = pl.DataFrame(rows, schema, orient="row")
     priority = priority if rule == "priority" else None
-    with arranged(people, setting) as (options, seen):
+    with arranged(people, setting, fills=bool(fill)) as (options, seen):
         found = (table.lazy() if setting["lazy"] else table).seq.from_spells(
             "state",
             states=[*"abc", "dead"],
@@ -122,10 +126,7 @@ def test_spells_match_a_diary(drawn, people, setting, overlap, rule, priority, f
     running = [
         who for who, _, end, state in rows if not end and (state or fill) and state != "dead"
     ]
-    only_last_tells = all(end != latest for _, _, end, _ in rows) and all(
-        months(person)[-1][0] > latest for person in seen
-    )
-    is_cut = any(seen[who]["censor"] is None for who in running) and not only_last_tells
+    is_cut = any(seen[who]["censor"] is None for who in running)
     if setting["origin"] and is_cut:
         seen = [
             person | {"censor": person["censor"] or latest, "cut": not person["censor"]}
@@ -266,13 +267,34 @@ def test_open_spells_invent_no_follow_up_where_nobody_reaches_the_last_period(st
     assert text(lives) == [("b" * n).ljust(36, ".") for n in range(len(starts), 0, -1)]
 
 
-def test_time_filled_outside_the_register_is_reported():
+def test_an_open_spell_is_cut_alike_in_a_table_of_any_size():
+    few = spells((1, 0, 9, "a"), (1, 10, None, "b")).with_columns(born=0)
+    many = pl.concat([few, few.with_columns(id=pl.lit(2, pl.Int64), start=pl.Series([0, 10]))])
+    options = {"origin": "born", "first": 9, "last": 12, "open_end": "extend"}
+    for table in (few, many):
+        with pytest.warns(ps.SeqWarning, match="run past"):
+            assert set(text(table.seq.from_spells("state", **options))) == {"ab.."}
+    assert text(few.seq.from_spells("state", censor=12, **options)) == ["abbb"]
+
+
+def test_a_late_death_does_not_extend_the_lives_of_the_others():
+    people = TWO.with_columns(died=pl.Series([None, 9]))
+    options = {"population": people, "fill": "w", "absorbing": {"d": "died"}}
+    assert text(spells((1, 1, 2, "s")).seq.from_spells("state", **options)) == ["ss", "ww"]
+
+
+def test_time_outside_the_register_is_not_filled():
     table = spells((1, 10, 11, "s"))
     options = {"population": TWO.with_columns(at=10), "origin": "at", "fill": "w"}
-    with pytest.warns(ps.SeqWarning, match="2 people got 'w' in periods before.*entry="):
+    with pytest.raises(ps.SeqError, match=r"2 people have periods before .* 10: pass entry="):
         table.seq.from_spells("state", first=-1, **options)
-    with pytest.warns(ps.SeqWarning, match="2 people got 'w' in periods after.*censor="):
+    with pytest.raises(ps.SeqError, match=r"2 people have periods after .* 11: pass censor="):
         table.seq.from_spells("state", last=2, **options)
+    with pytest.raises(ps.SeqError, match="pass censor="):  # Two of its ten days are recorded.
+        table.seq.from_spells("state", every=10, **options)
+    with pytest.raises(ps.SeqError, match=r"without any event is '0'.*pass censor="):
+        table.seq.from_events(time="start", last=1, population=options["population"], origin="at")
+    assert text(table.seq.from_spells("state", **options)) == ["ss", "ww"]
     bounded = table.seq.from_spells("state", entry=9, censor=12, first=-2, last=3, **options)
     assert text(bounded) == [".wssw.", ".wwww."]
 

@@ -161,6 +161,7 @@ def from_events(
     events = follow_up.absorb(Runs.joined([_checked(*batch, follow_up) for batch in batches]))
     earliest, latest = (table.people[each].to_numpy() for each in summaries)
     axis = follow_up.axis(step, Window(first, last, day_first), earliest, latest)
+    follow_up.refuse_blind_fill(axis, "event")
     layout = Layout(name, dtype, axis.labels, leading, trailing)
     if supply is None:
         grid = _by_period(events, follow_up, layout, axis, rules, thresholds)
@@ -168,7 +169,7 @@ def from_events(
         spells = _supplied(events, times, grace, stockpile=stockpile)
         grid = lay_out(spells, follow_up, layout, axis, rules)
     sequences = layout.from_grid(grid)
-    follow_up.report_unseen(sequences.get_column(name), axis, "event")
+    follow_up.report_unseen(sequences.get_column(name), "event")
     sequences = sequences.with_columns(title_columns(name, axis.title(origin)))
     return table.with_sequences(frame, sequences, overwrite=overwrite)
 

@@ -132,16 +132,16 @@ class FollowUp:
         """Span the window, or else everyone's observed time, or else their records."""
         times = self.table.times
         is_censored = np.isfinite(self.exit)
-        absorbed_at = np.where(np.isfinite(self.absorbed_at), self.absorbed_at, np.nan)
         earliest = np.where(np.isfinite(self.entry), self.entry, earliest)
         exits = just_before(np.where(is_censored, self.exit, np.nan))
-        latest = np.where(is_censored, exits, np.fmax(latest, absorbed_at))
+        # A death after all the records does not show that the living were observed until then.
+        latest = np.where(is_censored, exits, latest)
         real = real_times(times)
         if is_censored.all() and len(real):  # Then no placeholder can stretch the axis's end.
             times = replace(times, distinct=times.distinct[times.distinct <= real[-1]])
         return make_axis(times, step, window, (earliest, latest), self.origins)
 
-    def end_open_spells(self, spells: Runs, axis: Axis, is_last_time_an_end: bool) -> None:
+    def end_open_spells(self, spells: Runs, axis: Axis) -> None:
         """End observation at the table's latest time, if open spells would run on past it.
 
         On a calendar axis they run to a last period that all share. Counted from an origin, that
@@ -154,18 +154,6 @@ class FollowUp:
         uncensored = ~np.isfinite(self.exit)
         if not uncensored[spells.person[spells.stop > stop]].any():
             return
-        last_periods = axis.edge(np.array([len(axis) - 1]), self._everyone)
-        silence = np.diff(real_times(self.table.times)).max(initial=0)
-        is_just_past = (last_periods >= stop) & (last_periods <= stop + silence)
-        if is_just_past.all() and not is_last_time_an_end:
-            # A table of a few rows, whose latest time is a start, and which has been silent for as
-            # long before: only last= says how long people were observed.
-            warn(
-                "Open spells run on to last=, which for everyone lies after all the times in the "
-                "table. If observation ended sooner, pass censor= with its last time.",
-                public="Open spells were taken to last until the end of the window.",
-            )
-            return
         self.exit = np.where(uncensored, stop, self.exit)
         closes = np.minimum(axis.edge(np.array([len(axis)]), self._everyone), self.absorbed_at)
         if n_cut := np.count_nonzero(uncensored & (closes > stop)):
@@ -174,6 +162,38 @@ class FollowUp:
                 f"the table, {self._time(real_times(self.table.times)[-1])}, after which their "
                 "states are missing. Pass censor= with the last time that was observed.",
                 public="Observation was taken to end at the latest time among the spells.",
+            )
+
+    def refuse_blind_fill(self, axis: Axis, record: str) -> None:
+        """Refuse to fill periods that lie, for the most part, outside all the table's times.
+
+        Counted from an origin, nothing says whether the register covered them.
+        """
+        recorded = self._recorded_time()
+        if self.fill == self.missing or self.origins is None or recorded is None:
+            return
+        opens, closes = self.observed(self._everyone, axis)
+        first, last = (
+            sum(axis.edge(np.array([edge]), self._everyone) for edge in (period, period + 1)) / 2
+            for period in (0, len(axis) - 1)
+        )
+        before = np.isinf(self.entry) & (first < recorded[0]) & (opens < closes)
+        after = np.isinf(self.exit) & (np.minimum(last, closes) > recorded[1])
+        real = real_times(self.table.times)
+        sides = {
+            f"before the table's first time, {self._time(real[0])}": ("entry", "first", before),
+            f"after the table's latest time, {self._time(real[-1])}": ("censor", "last", after),
+        }
+        faults = [
+            f"{counted(who.sum(), 'person has', 'people have')} periods {where}: pass {option}= "
+            f"with the {end} time that was observed."
+            for where, (option, end, who) in sides.items()
+            if who.any()
+        ]
+        if faults:
+            raise SeqError(
+                f"Time without any {record} is {self.states[self.fill]!r} if it was observed, and "
+                f"missing if not. {' '.join(faults)}"
             )
 
     def _recorded_time(self) -> tuple[float, float] | None:
@@ -213,8 +233,8 @@ class FollowUp:
             runs = _inserted(runs, np.searchsorted(runs.person, people, side="right"), absorbed)
         return _with_gaps(runs, people, opens, closes, self.missing)
 
-    def report_unseen(self, sequences: pl.Series, axis: Axis, record: str) -> None:
-        """Warn of people whom analyses will leave out, and of time filled on no evidence."""
+    def report_unseen(self, sequences: pl.Series, record: str) -> None:
+        """Warn of people whom analyses will leave out, or whom the table cannot have."""
         is_filled = self.fill != self.missing
         n_unrecorded = self.table.people["earliest"].null_count()
         if n_empty := sequences.null_count():
@@ -234,21 +254,6 @@ class FollowUp:
                 "may be undercounted. Pass population=, a frame with a row for each person.",
                 public=f"No population was given, so people without any {record} are absent.",
             )
-        if is_filled and self.origins is not None and (recorded := self._recorded_time()):
-            opens, closes = self.observed(self._everyone, axis)
-            # Only whole periods: a table's first record seldom falls on its first day.
-            before = axis.edge(np.array([1]), self._everyone) <= recorded[0]
-            after = axis.edge(np.array([len(axis) - 1]), self._everyone) >= recorded[1]
-            before &= np.isinf(self.entry) & (opens < closes)
-            after &= np.isinf(self.exit) & (closes > recorded[1])
-            for side, where, who in (("entry", "before", before), ("censor", "after", after)):
-                if who.any():
-                    warn(
-                        f"{counted(who.sum(), 'person', 'people')} got {self.states[self.fill]!r} "
-                        f"in periods {where} all the times in the table. If those were not "
-                        f"observed, pass {side}=.",
-                        public=f"Periods {where} all the recorded times were filled.",
-                    )
 
 
 def _ends(axis: Axis, person: Integers) -> tuple[Floats, Floats]:

@@ -32,7 +32,7 @@ from polars_seq.sequences.reshape.grids import (
 )
 from polars_seq.sequences.reshape.long_table import LongTable, check_name, role_columns
 from polars_seq.sequences.states import States, find_states
-from polars_seq.sequences.time.axis import Window, real_times
+from polars_seq.sequences.time.axis import Window
 from polars_seq.sequences.time.midnight import past_midnight
 from polars_seq.sequences.time.steps import just_before, step_of
 from polars_seq.sequences.time.times import read_times
@@ -99,7 +99,8 @@ def from_spells(
         spell. Its columns are kept, in the place of any of the same name.
     fill
         The state of observed time that no spell covers. A spell whose state is null or among
-        `null_values` stays missing.
+        `null_values` stays missing. With `origin`, periods outside the table's times need `entry`
+        or `censor`, to say whether they were observed.
     entry, censor
         The first and the last observed time, both included; other time is missing. Each is a
         column, in which a null sets no limit, or one time for all.
@@ -136,14 +137,13 @@ def from_spells(
     columns = {"start": begins, "end": ends, "state": coding.states_of(state)}
     spells = follow_up.absorb(read_spells(table, follow_up, columns, closed, open_end))
     earliest, latest, last_opened = (table.people[each].to_numpy() for each in summaries)
-    # A placeholder such as 9999-12-31 is no end.
-    is_last_time_an_end = np.isin(real_times(times)[-1:], latest).any()
     latest = np.fmax(just_before(stops_of(latest, times, closed)), last_opened)
     axis = follow_up.axis(step, Window(first, last, day_first), earliest, latest)
-    follow_up.end_open_spells(spells, axis, bool(is_last_time_an_end))
+    follow_up.end_open_spells(spells, axis)
+    follow_up.refuse_blind_fill(axis, "spell")
     layout = Layout(name, dtype, axis.labels, leading, trailing)
     sequences = layout.from_grid(lay_out(spells, follow_up, layout, axis, rules))
-    follow_up.report_unseen(sequences.get_column(name), axis, "spell")
+    follow_up.report_unseen(sequences.get_column(name), "spell")
     sequences = sequences.with_columns(title_columns(name, axis.title(origin)))
     return table.with_sequences(frame, sequences, overwrite=overwrite)
 
