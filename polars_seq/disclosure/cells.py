@@ -28,17 +28,16 @@ def counted_safely(n: float, singular: str, plural: str | None = None) -> str:
     return counted(n, singular, plural)
 
 
-def hidden_cells(people: Array, last: Array | bool = False) -> Array:
+def hidden_cells(people: Array) -> Array:
     """Choose the cells to hide along the last axis, whose total is public.
 
     The hidden cells of a line are shown as one, since their sum follows from the total anyway. So
     the small cells are joined by the next smallest, until the sum is not small, and is too large
     to imply that each has one person. Empty cells go too: the reader cannot tell which are the
-    small ones. Cells marked `last` are taken only if no other will do.
+    small ones.
     """
     least = min_cell()
-    is_last = last & (people >= least)
-    order = np.lexsort((people, is_last), axis=-1)
+    order = np.argsort(people, axis=-1, kind="stable")
     rising = np.take_along_axis(people, order, axis=-1)
     n_people = _before(rising)
     n_large = _before(rising >= least)
@@ -47,32 +46,30 @@ def hidden_cells(people: Array, last: Array | bool = False) -> Array:
     # A reader knows that no hidden cell exceeds one that is shown, which bounds the small ones
     # from below. Where that would leave them hardly a choice of values, the next cell goes too.
     highest = (least - 1) * np.where(n_large > 0, 1, n_small)
-    is_pinned = n_people - n_large * rising >= highest - 1
-    is_needed |= is_pinned & ~np.take_along_axis(is_last, order, axis=-1)
+    is_needed |= n_people - n_large * rising >= highest - 1
     is_needed |= np.diff(rising, prepend=-1) == 0  # Or the order of a tie would tell its place.
     hidden = np.empty(people.shape, dtype=np.bool_)
     np.put_along_axis(hidden, order, np.logical_and.accumulate(is_needed, axis=-1), axis=-1)
     return np.asarray(hidden & is_small(people).any(axis=-1, keepdims=True))
 
 
-def topped_up(people: Floats, last: Array | bool = False) -> tuple[Array, Floats]:
-    """Like `hidden_cells`, but mask the small cells with a few people of the largest, if it can.
+def rounded_down(people: Floats) -> Floats:
+    """Return how many people to show of each cell along the last axis, whose total is public.
 
-    One rare state would otherwise hide a common one altogether. The hidden people come to the
-    next multiple of ``min_cell``, which tells nothing of how many were in small cells. Returns the
-    cells to hide whole, and how many people to hide of each other cell.
+    Lines that follow the same people can be subtracted from each other: 120 dead in May and 123 in
+    June are three deaths. So each cell shows a multiple of ``min_cell``, unless it has everyone.
     """
     least = min_cell()
-    hidden = hidden_cells(people, last)
-    is_under = people < least
-    n_small = np.where(is_under, people, 0).sum(axis=-1, keepdims=True)
-    candidates = np.where(last | is_under, 0, people)
-    is_largest = np.arange(people.shape[-1]) == candidates.argmax(axis=-1, keepdims=True)
-    n_taken = least - n_small % least
-    # The test is of what is shown, so the way that was chosen tells the reader nothing more.
-    can_give = candidates.max(axis=-1, keepdims=True) - n_taken >= 2 * least
-    is_topped_up = can_give & (hidden & ~is_under).any(axis=-1, keepdims=True)
-    return np.where(is_topped_up, is_under, hidden), n_taken * (is_topped_up & is_largest)
+    people = people.round(6)  # Adding up the copies of a stack leaves 9.999...
+    shown = people // least * least
+    n_hidden = (people - shown).sum(axis=-1, keepdims=True)
+    n_cells = (people > 0).sum(axis=-1, keepdims=True)
+    # The most that can be left over would tell each remainder, so other lines must look the same.
+    short_of_most = n_cells * (least - 1) - n_hidden
+    needs_more = is_small(n_hidden) | np.isin(short_of_most, (least, least + 1))
+    is_largest = np.arange(people.shape[-1]) == shown.argmax(axis=-1, keepdims=True)
+    shown -= least * (needs_more & (n_hidden > 0) & is_largest & (shown > 0))
+    return np.where(n_cells == 1, people, shown)
 
 
 def _before(values: Array) -> Array:

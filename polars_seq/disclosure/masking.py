@@ -13,11 +13,12 @@ from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import read_columns
 from polars_seq.core.groups import distinct_tuples, groups_of, members_of
 from polars_seq.core.typing import AnyFrame, Array, Floats, Integers
-from polars_seq.disclosure.cells import HIDDEN, MERGED, hidden_cells, min_cell, topped_up
+from polars_seq.disclosure.cells import HIDDEN, MERGED, hidden_cells, min_cell, rounded_down
 from polars_seq.sequences.columns import alphabet, time_axis, with_time_axis
 from polars_seq.sequences.encoding import cells_of, code_type, has_data
-from polars_seq.sequences.weights import WEIGHT_COLUMNS, read_weights, weight_columns
+from polars_seq.sequences.weights import WEIGHT_COLUMNS, Weights, read_weights, weight_columns
 
+_COUNT = WEIGHT_COLUMNS["frequency"]
 _ROWS_AT_ONCE = 100_000
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -81,28 +82,26 @@ def hide_small_states(
 def each_masked(
     table: pl.DataFrame, sequences: Sequence[str], by: Sequence[str]
 ) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Yield each domain's name, and `people_shown` with that domain's small cells hidden.
+    """Yield each domain's name, and `people_shown` with that domain's cells rounded down.
 
     Having no state is a cell like any other, so every row comes back over the whole time axis.
     Those with frequency weights come back in several parts.
     """
     weights = read_weights(table)
-    are_whole_people = weights.copies == 1 and not (weights.people % 1).any()
-    if are_whole_people and weights.kind == "frequency":
-        table = _with_single_people(table)
+    are_fractions = weights.kind == "frequency" and (table[_COUNT] % 1 != 0).any()
+    if weights.kind == "frequency":
+        table = _with_single_people(table, 2 * min_cell() * weights.copies)
         weights = read_weights(table)
     group = group_numbers(table, by)
-    people = weights.people
-    labels = {name: (*alphabet(table.schema[name]), None) for name in sequences}
-    counts = {name: _counts(table, name, group, people) for name in sequences}
     for name in sequences:
-        grid = _by_period(table, name)  # Made again, so that memory holds one at a time.
-        last = _shown_elsewhere(name, counts, labels)
-        hidden = hidden_cells(counts[name], last)
-        if are_whole_people:
-            hidden, taken = topped_up(counts[name], last)
-            _hide_lightest(grid, group, weights.values, taken)
-        masked = _masked(grid, group, labels[name], counts[name], hidden)
+        labels = (*alphabet(table.schema[name]), None)
+        grid = _by_period(table, name)
+        counts = _counts(grid, len(labels), group, weights.people)
+        shown = rounded_down(counts)
+        if are_fractions:  # Hiding rows of part of a person may take a little too much.
+            shown[shown == min_cell()] = 0
+        _hide_lightest(grid, group, weights, (counts - shown).round(6) * (shown > 0))
+        masked = _masked(grid, group, labels, counts, shown)
         del grid
         starts = [
             pl.lit(table[start].dtype.categories[0], table.schema[start]).alias(start)  # type: ignore[attr-defined]
@@ -111,30 +110,33 @@ def each_masked(
         yield name, table.with_columns(masked.alias(name), *starts)
 
 
-def _with_single_people(table: pl.DataFrame) -> pl.DataFrame:
-    """Split enough people off from each frequency weight to mask a cell with."""
-    count = WEIGHT_COLUMNS["frequency"]
-    n_single = np.minimum(table[count].to_numpy(), min_cell()).astype(np.int64)
+def _with_single_people(table: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Split enough people off from each frequency weight to round a cell with."""
+    n_single = np.minimum(table[_COUNT].to_numpy(), most).astype(np.int64)
     singles = table[np.repeat(np.arange(table.height), n_single)]
-    others = table.with_columns((table[count] - n_single).cast(table.schema[count]))
-    one = pl.lit(1, table.schema[count]).alias(count)
-    return pl.concat([singles.with_columns(one), others.filter(pl.col(count) > 0)])
+    others = table.with_columns((table[_COUNT] - n_single).cast(table.schema[_COUNT]))
+    one = pl.lit(1, table.schema[_COUNT]).alias(_COUNT)
+    return pl.concat([singles.with_columns(one), others.filter(pl.col(_COUNT) > 0)])
 
 
-def _hide_lightest(grid: Array, group: Integers, weight: Floats, taken: Floats) -> None:
-    """Give so many rows of each cell the code after the missing state's."""
+def _hide_lightest(grid: Array, group: Integers, weights: Weights, taken: Floats) -> None:
+    """Give so many people of each cell the code after the missing state's."""
     if not taken.any():
         return
     # Among equal weights a hash of the sequence decides, never the order of the rows.
     hashes = np.zeros(len(group), dtype=np.uint64)
     for codes in grid:
         hashes = (hashes + codes) * _ODD
-    order = np.lexsort((hashes, weight))
+    order = np.lexsort((hashes, weights.values))
+    people = weights.people
     members = [order[places] for places in members_of(group[order], taken.shape[1])]
-    for period, number, code in np.argwhere(taken):
+    for period, number in np.argwhere(taken.any(axis=2)):
         rows = members[number]
-        in_cell = rows[grid[period, rows] == code]
-        grid[period, in_cell[: int(taken[period, number, code])]] = taken.shape[2]
+        codes = grid[period, rows]
+        for code in np.flatnonzero(taken[period, number]):
+            in_cell = rows[codes == code]
+            n_rows = np.searchsorted(people[in_cell].cumsum(), taken[period, number, code] - 1e-6)
+            grid[period, in_cell[: n_rows + 1]] = taken.shape[2]
 
 
 def _by_period(table: pl.DataFrame, sequence: str) -> Array:
@@ -152,40 +154,24 @@ def _by_period(table: pl.DataFrame, sequence: str) -> Array:
     return grid
 
 
-def _counts(table: pl.DataFrame, sequence: str, group: Integers, people: Floats) -> Floats:
+def _counts(grid: Array, n_codes: int, group: Integers, people: Floats) -> Floats:
     """Count people as periods by groups by codes."""
-    grid = _by_period(table, sequence)
-    n_codes = len(alphabet(table.schema[sequence])) + 1
     n_groups = int(group.max()) + 1
     offset = group * n_codes
     lines = [np.bincount(offset + codes, people, n_groups * n_codes) for codes in grid]
     return np.reshape(lines, (len(grid), n_groups, n_codes)).astype(np.float64)
 
 
-def _shown_elsewhere(
-    name: str, counts: dict[str, Floats], labels: dict[str, tuple[str | None, ...]]
-) -> Array:
-    """Mark the cells that another domain has too, such as the dead. Hiding them hides nothing."""
-    own = counts[name]
-    is_repeated = np.zeros(own.shape, dtype=np.bool_)
-    for other in counts.keys() - {name}:
-        for label in set(labels[name]) & set(labels[other]):
-            code = labels[name].index(label)
-            theirs = counts[other][..., labels[other].index(label)]
-            for group in range(own.shape[1]):  # In any period, as the axes may differ.
-                is_repeated[:, group, code] |= np.isin(own[:, group, code], theirs[:, group])
-    return is_repeated
-
-
 def _masked(
-    grid: Array, group: Integers, labels: tuple[str | None, ...], counts: Floats, hidden: Array
+    grid: Array, group: Integers, labels: tuple[str | None, ...], counts: Floats, shown: Floats
 ) -> pl.Series:
     """Rebuild the sequence column. A state that is never shown leaves its alphabet too."""
-    codes_shown = np.flatnonzero(((counts > 0) & ~hidden).any(axis=(0, 1)))
+    codes_shown = np.flatnonzero(shown.any(axis=(0, 1)))
     kept = [label for code, label in enumerate(labels) if code in codes_shown and label is not None]
-    states = pl.Enum([*dict.fromkeys([*kept, HIDDEN])] if hidden.any() else kept)
+    is_hiding = (counts - shown).round(6).any()
+    states = pl.Enum([*dict.fromkeys([*kept, HIDDEN])] if is_hiding else kept)
     values = pl.Series([*labels, HIDDEN], dtype=pl.String).cast(states, strict=False)
-    hidden = np.pad(hidden, [(0, 0), (0, 0), (0, 1)], constant_values=True)
+    hidden = np.pad(shown == 0, [(0, 0), (0, 0), (0, 1)], constant_values=True)
     new_code = np.where(hidden, len(labels), np.arange(len(labels) + 1)).astype(np.uint32)
     periods = np.arange(len(grid))
     parts = []

@@ -58,8 +58,8 @@ class Protected:
             section.add(name, "Sizes of the groups." + merged * has_merged, sizes)
         by = self.by or None
         hidden = (
-            f"{HIDDEN} is the states that few people have then and, to mask them, either up "
-            f"to {min_cell()} people of the commonest state, or the next rarest states."
+            f"Each state's people are rounded down to a multiple of {min_cell()}, the commonest "
+            f"state's at times further, and {HIDDEN} is the rest."
         )
         is_weighted = read_weights(self.table).kind == "sampling"
         domains = each_masked(self.table, self.sequences, self.by)

@@ -11,7 +11,7 @@ import pytest
 
 import polars_seq as ps
 from polars_seq.cli import main
-from polars_seq.disclosure.cells import hidden_cells, topped_up
+from polars_seq.disclosure.cells import hidden_cells, rounded_down
 from polars_seq.disclosure.tables import coarse_curves
 from tests.support import lives
 
@@ -173,7 +173,7 @@ def test_names_come_from_the_commonest_states_and_differ():
         assert " > " not in by_medoid.seq.plot.distribution(by="cluster").to_json()
         report = frame.seq.cluster_report("out")
         assert names[1] in report.frame.seq.plot.distribution(by="cluster").to_json()
-    assert names == ["1", "2 mostly W > S (83% S)", "3", "4 mostly W > S (65% S)"]
+    assert names == ["1", "2 mostly W > S (83% S)", "3", "4 mostly W > S (62% S)"]
     assert report.frame["cluster"].dtype.categories.to_list() == names
 
 
@@ -190,20 +190,46 @@ def test_the_joint_report():
     assert "subgroups are not shown" in str(report)
 
 
-@pytest.mark.parametrize("hide", [lambda lines: (hidden_cells(lines), 0), topped_up])
-def test_no_small_count_can_be_worked_out_from_a_line(hide):
-    """Of all the lines that look the same to a reader, none agree on a small count in a place."""
-    lines = [line for line in itertools.product(range(25), repeat=4) if 4 <= sum(line) <= 24]
-    lines = np.array(lines, dtype=float)
-    with ps.Config(min_cell=4):
-        hidden, taken = hide(lines)
+def pinned(show, n_cells, least):
+    """Yield the counts on which all the lines agree that look the same to a reader."""
+    most = 7 * least
+    lines = np.array(list(itertools.product(range(most + 1), repeat=n_cells)), dtype=float)
+    lines = lines[(lines.sum(axis=1) >= least) & (lines.sum(axis=1) <= most)]
+    with ps.Config(min_cell=least):
+        shown_lines = show(lines)
     alike = {}
-    for line, shown in zip(lines, np.where(hidden, 0, lines - taken), strict=True):
-        assert not [n for n in [*shown, line.sum() - shown.sum()] if 0 < n < 4]
+    for line, shown in zip(lines, shown_lines, strict=True):
+        assert not [n for n in [*shown, line.sum() - shown.sum()] if 0 < n < least]
         alike.setdefault((*shown, line.sum()), []).append(line)
     for candidates in map(np.array, alike.values()):
-        known = candidates[0][np.ptp(candidates, axis=0) == 0]
+        yield candidates[0][np.ptp(candidates, axis=0) == 0], candidates
+
+
+def test_no_small_count_can_be_worked_out_from_a_line():
+    for known, candidates in pinned(lambda lines: lines * ~hidden_cells(lines), 4, 4):
         assert not [n for n in known if 0 < n < 4], candidates
+
+
+@pytest.mark.parametrize(("n_states", "least"), [(2, 10), (3, 5), (4, 3), (4, 4)])
+def test_no_two_periods_give_a_small_difference(n_states, least):
+    for known, candidates in pinned(rounded_down, n_states, least):
+        assert not [n for n in known if n % least and n != candidates[0].sum()], candidates
+
+
+@pytest.mark.parametrize("weighted", ["no", "counts", "fractions", "stack"])
+def test_three_deaths_do_not_follow_from_a_report(weighted):
+    rows, counts = ["WWW", "SWS", "DDD", "WDD"], [300, 41, 120, 3]
+    frame = lives(*np.repeat(rows, counts).tolist())
+    if weighted == "stack":
+        frame = pl.concat(frame.with_columns(seq_imputation=number) for number in (1, 2, 3))
+    elif weighted != "no":
+        counts = np.add(counts, 0.25 * (weighted == "fractions"))
+        frame = lives(*rows, w=counts).seq.weighted("w", kind="frequency")
+    with ps.Config(min_cell=10):
+        (data,) = frame.seq.plot.distribution().to_dict()["datasets"].values()
+    # A fraction of a person may be hidden too.
+    people = {np.ceil(round(row["share"] * np.sum(counts), 1)) for row in data}
+    assert {n for n in people if n > 20} == {40, 120, 290, 330}
 
 
 def test_people_are_counted_whatever_their_weights_and_gaps():
@@ -221,9 +247,9 @@ def test_people_are_counted_whatever_their_weights_and_gaps():
             frame.seq.describe_report(name)
         shown[name] = pl.read_csv(f"{name}/tables/distribution_states.csv")
     assert shown["repeated"].select("period", "state", "count").rows() == [
-        (1, "A", 37), (1, HIDDEN, 10),
-        (2, "A", 25), (2, "B", 12), (2, HIDDEN, 10),
-        (3, "A", 23), (3, "B", 14), (3, HIDDEN, 10),
+        (1, "A", 30), (1, HIDDEN, 17),
+        (2, "A", 20), (2, "B", 10), (2, HIDDEN, 17),
+        (3, "A", 20), (3, "B", 10), (3, HIDDEN, 17),
     ]  # fmt: skip
     assert shown["counted"].equals(shown["repeated"])
     assert shown["sampled"]["state"].equals(shown["repeated"]["state"])
@@ -237,7 +263,7 @@ def test_a_state_that_domains_share_masks_nothing():
         chart = frame.seq.plot.distribution(["seq", "home"], colors={"seq": ["red"] * 3})
     assert '"B"' not in chart.to_json()
     shown = pl.read_csv("out/tables/distribution_states_1.csv").select("state", "count").rows()
-    assert shown == [("A", 33), ("D", 12), (HIDDEN, 10)]
+    assert shown == [("A", 30), ("D", 10), (HIDDEN, 15)]
 
 
 def test_charts_are_made_safe_or_refused():
