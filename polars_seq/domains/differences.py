@@ -1,9 +1,12 @@
 """Whether subgroups differ in how strongly their domains are associated."""
 
+from collections.abc import Mapping
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from polars_seq.core.errors import SeqError, real_number, warn
 from polars_seq.core.frames import one_column
@@ -24,11 +27,36 @@ from polars_seq.domains.moments import (
     correlations_without_each,
 )
 from polars_seq.stats.cases import Cases
+from polars_seq.stats.pooling import pooled_by, pooled_tests, rubins_rules
 
 _ALMOST_ONE = 1 - 1e-12  # Fisher's z is infinite at 1.
 _LEAST_ERROR = 1e-9  # So two perfect correlations differ by 0 errors, not by 0 / 0.
 
 
+def _pooled(tables: list[pl.DataFrame], arguments: Mapping[str, Any]) -> pl.DataFrame:
+    """Apply Rubin's rules to each side of the interval, and to the signed normal scores."""
+    pooled = pooled_tests(tables, arguments)
+    difference, low, high, p_value = (
+        np.array([table[name].to_numpy() for table in tables])
+        for name in ("difference", "conf_low", "conf_high", "p_value")
+    )
+    level = (1 + arguments["confidence"]) / 2
+
+    def with_between(within: Floats, values: Floats) -> tuple[Floats, Floats]:
+        return rubins_rules(within, values.var(axis=0, ddof=1), within + np.inf, len(tables))
+
+    columns = {}
+    for name, end, sign in (("conf_low", low, -1), ("conf_high", high, 1)):
+        within = (((end - difference) / special.ndtri(level)) ** 2).mean(axis=0)
+        error, freedom = with_between(within, difference)
+        columns[name] = difference.mean(axis=0) + sign * special.stdtrit(freedom, level) * error
+    scores = -np.sign(difference) * special.ndtri(p_value.clip(min=np.finfo(float).tiny) / 2)
+    error, freedom = with_between(np.ones(pooled.height), scores)
+    columns["p_value"] = 2 * special.stdtr(freedom, -np.abs(scores.mean(axis=0)) / error)
+    return pooled.with_columns(pl.DataFrame(columns, nan_to_null=True))
+
+
+@pooled_by(_pooled)
 def mantel_difference(
     frame: AnyFrame,
     distances: Columns | None = None,

@@ -254,6 +254,17 @@ def correlated_subgroups(cases: Cases, sample: int | None, seed: int) -> list[Ca
     return groups
 
 
+def imputed_subgroups(cases: Cases, sample: int | None, seed: int) -> list[list[Cases]]:
+    """Return each of the `correlated_subgroups` as it is in each imputation."""
+    each = [correlated_subgroups(own, sample, seed) for own in cases.imputations()]
+    if len({tuple(map(where, groups)) for groups in each}) > 1:
+        raise SeqError(
+            "The imputations have different subgroups, so their tests cannot be pooled. Merge the "
+            "values of by= that some of them lack."
+        )
+    return [list(imputations) for imputations in zip(*each, strict=True)]
+
+
 def where(group: Cases) -> str:
     """Return a subgroup in words, for a message; nothing if it is everyone."""
     values = " and ".join(f"{name} is {own.levels[0]!r}" for name, own in group.groups.items())

@@ -56,7 +56,7 @@ def impute(
     model is weighted, and its parameters are drawn anew for each imputation. It assumes that
     states are missing at random, given all that. Observed states never change, and a person without
     any stays without data. The column ``id`` tells whose copy a row is; it is added if absent.
-    ``seq_stack`` keeps the stack's size, such as ``"5 x 400"``, to show what a filter has removed.
+    ``seq_stack`` keeps m and the rows with data, as ``"5 x 400"``, to show what a filter removes.
 
     Later steps count each copy as 1/m of a person, pool their models, or refuse the stack.
     `per_person` goes back to a row for each person.
@@ -116,7 +116,7 @@ def impute(
     numbers = pl.Series(IMPUTATION, np.repeat(np.arange(1, m + 1), table.height))
     stack = pl.concat([make_room(table, imputer.models, overwrite=True)] * m, rechunk=True)
     results = [column for each in filled for column in each if column.name in table]
-    stack = stack.with_columns(*results, numbers, pl.lit(f"{m} x {table.height}").alias(STACK))
+    stack = stack.with_columns(*results, numbers, pl.lit(f"{m} x {len(order)}").alias(STACK))
     return stack.lazy() if isinstance(frame, pl.LazyFrame) else stack
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +26,12 @@ from polars_seq.reports import wording
 from polars_seq.reports.document import Report
 from polars_seq.reports.drawing import draws_ahead
 from polars_seq.reports.files import output_folder, write_report
-from polars_seq.reports.imputing import impute_gaps, missingness_findings, take_first_imputation
+from polars_seq.reports.imputing import (
+    about_certainty,
+    first_imputation,
+    impute_gaps,
+    missingness_findings,
+)
 from polars_seq.reports.joint_sections import (
     association_section,
     clusters_section,
@@ -37,7 +43,7 @@ from polars_seq.reports.joint_sections import (
     subgroups_section,
 )
 from polars_seq.reports.own_columns import set_aside
-from polars_seq.reports.script import begin
+from polars_seq.reports.script import Script, begin
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.encoding import Missing
 from polars_seq.sequences.weights import read_weights
@@ -115,6 +121,7 @@ def joint_report(
         renamed = set_aside(script, "lives", ["joint", "cluster", *(f"{n}_om" for n in names)])
         groups, person = (None if n is None else renamed.get(n, n) for n in (by, id))
         domains = None
+        analysed = "stack" if missing == "impute" else "lives"
         if sequences is not None or wording.given(measuring) or not handle_keys(data):
             if len(names) < 2:
                 raise SeqError(
@@ -123,16 +130,18 @@ def joint_report(
                 )
             om_options = wording.given(measuring)
             if missing == "impute":
-                script.about_input.append(
-                    impute_gaps(script, names, [groups] if groups else [], 1, seed)
-                )
-                take_first_imputation(script)
+                covariates = [groups] if groups else []
+                script.about_input.append(impute_gaps(script, names, covariates, seed))
                 om_options["missing"] = "error"
-            script.apply("lives", om, names, **om_options, store=storing(data), overwrite=True)
+            store = storing(script.frames[analysed])
+            script.apply(analysed, om, names, **om_options, store=store, overwrite=True)
             domains = [f"{name}_om" for name in names]
         result = script.apply(
-            "result = lives", joint_analysis, domains, **options, by=groups, overwrite=True
+            f"result = {analysed}", joint_analysis, domains, **options, by=groups, overwrite=True
         )
+        about_gaps = _about_imputations(script) if missing == "impute" else _about_gaps(result)
+        if missing == "impute":
+            result = _with_first_imputation(result)
         everyone = result.everyone or result
         sections = [
             association_section(everyone),
@@ -176,7 +185,7 @@ def joint_report(
     )
     report = Report(
         title="Joint sequence analysis of several life domains",
-        findings=[*findings, *_about_gaps(result, is_imputed=missing == "impute")],
+        findings=[*findings, *about_gaps],
         sections=sections,
         methods=" ".join([*script.about_input, settings]),
         code=str(script),
@@ -189,9 +198,26 @@ def joint_report(
     return report
 
 
-def _about_gaps(result: JointAnalysis, *, is_imputed: bool) -> list[str]:
-    if is_imputed:
-        return ["Gaps were imputed once. Run again with another seed, to see what depends on that."]
+def _about_imputations(script: Script) -> list[str]:
+    script.about_input.append(
+        "Each imputation was analysed apart. Statistics were averaged, and p-values were pooled by "
+        "Rubin's rules on their normal scores."
+    )
+    script.lines.append("stack = result.frame")
+    script.frames["stack"] = script.frames["result"].frame
+    return [
+        f"{about_certainty(script, ['cluster'])} The statistics are means over the imputations, "
+        "and the tests are pooled by Rubin's rules. The charts of states and the file of cases "
+        "show the first imputation."
+    ]
+
+
+def _with_first_imputation(result: JointAnalysis) -> JointAnalysis:
+    everyone = result.everyone and _with_first_imputation(result.everyone)
+    return replace(result, frame=first_imputation(result.frame), everyone=everyone)
+
+
+def _about_gaps(result: JointAnalysis) -> list[str]:
     cases = load_cases(result.frame, result.joint, groups=[result.cluster])
     return missingness_findings(cases, result.cluster, "The clusters")
 

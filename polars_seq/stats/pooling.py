@@ -62,6 +62,8 @@ def rubins_rules(within: Floats, between: Floats, freedom: Floats, m: int) -> tu
 
 def pooled_p_values(p_values: Floats) -> Floats:
     """Combine imputations (rows) by Rubin's rules on normal scores, as Licht and Rubin propose."""
+    if len(p_values) == 1:
+        return np.asarray(p_values[0])
     scores = -special.ndtri(p_values.clip(*_P_VALUES))
     ones = np.ones(scores.shape[1])
     error, freedom = rubins_rules(ones, scores.var(axis=0, ddof=1), ones * np.inf, len(scores))
@@ -82,6 +84,6 @@ def pooled_tests(tables: list[pl.DataFrame], _: Mapping[str, Any]) -> pl.DataFra
         if all(table[name].equals(pooled[name]) for table in tables):
             continue
         values = np.array([table[name].cast(pl.Float64).to_numpy() for table in tables])
-        column = pooled_p_values(values) if name.startswith("p_value") else values.mean(axis=0)
+        column = pooled_p_values(values) if "p_value" in name else values.mean(axis=0)
         pooled = pooled.with_columns(pl.Series(name, column, nan_to_null=True))
     return pooled

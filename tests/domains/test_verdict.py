@@ -87,7 +87,7 @@ def test_subgroups_have_their_own_tables_and_verdicts():
 
 
 def test_large_data_are_sampled_and_everyone_gets_a_cluster(monkeypatch):
-    monkeypatch.setattr(analysis, "_MOST_UNSAMPLED", 100)
+    monkeypatch.setattr(analysis, "MOST_UNSAMPLED", 100)
     monkeypatch.setattr(analysis, "MAX_PEOPLE", 60)
     frame = ps.datasets.domains(1, n=200)
     result = frame.seq.joint_analysis(["d1", "d2"], k=5, **FEW)

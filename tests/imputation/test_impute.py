@@ -169,7 +169,15 @@ def test_the_joint_report_imputes_every_domain(tmp_path):
     frame = generators.frame_of(a=codes, b=codes[::-1].copy())
     report = frame.seq.joint_report(tmp_path / "r", missing="impute", k=2, permutations=19)
     assert report.frame["b"].explode().null_count() == 0
-    assert "imputed once" in report.findings[-1]
+    assert "imputed 10 times" in report.findings[-1]
+    assert report.cases.height == report.frame.height == 60
+    pooled = frame.seq.impute(10).seq.om(["a", "b"]).seq.mantel(permutations=19)
+    shown = pl.read_csv(tmp_path / "r" / "tables" / "mantel.csv")
+    for name in ("r", "p_value", "n"):
+        assert shown[name][0] == pytest.approx(pooled[name][0], rel=1e-4)
+    repeated = {"data": frame, "ps": ps, "pl": pl}
+    exec(report.code.partition("# The whole report")[0], repeated)
+    assert repeated["result"].findings == report.findings[:-1]
 
 
 @pytest.mark.filterwarnings("ignore::polars_seq.SeqWarning")

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import polars_seq as ps
+from benchmarks.calibration import generators
 from polars_seq.core.columns.stacks import TAKE_A_STACK
 from polars_seq.stats.pooling import pooled_p_values
 from tests.contract import people
@@ -53,7 +54,11 @@ def test_copies_of_complete_data_give_the_result_of_the_people(name):
     frame = entry.prepare(sample)
     expected = entry.call(frame)
     found = entry.call(tripled(frame))
-    if entry.row_by_row:
+    if name == "joint_analysis":
+        assert found.findings == expected.findings
+        tables = ("mantel", "cronbach", "pca", "fit", "by_k", "mds", "dispersion")
+        expected, found = ([getattr(each, t) for t in tables] for each in (expected, found))
+    elif entry.row_by_row:
         found = found.filter(seq_imputation=2).drop("seq_imputation")
     if name == "medoids":  # Each is a row of the stack.
         found = found.drop("seq_imputation")
@@ -177,3 +182,40 @@ def test_a_stack_from_elsewhere_shows_an_emptied_imputation_by_its_numbers():
     frame = tripled(people.ordinary()).filter(pl.col("id") < 9 * (pl.col("seq_imputation") - 1))
     with pytest.raises(ps.SeqError, match="Only 2 of the 3 imputations"):
         frame.seq.mean_time()
+
+
+def two_domains(alike, seed):
+    generator = np.random.default_rng(seed)
+    a, b = (generators.chain(generator, 60, periods=12, stay=0.9) for _ in "ab")
+    b = a if alike else b
+    return generators.frame_of(a=a, b=b, odd=np.arange(60) % 2).with_columns(id=pl.int_range(60))
+
+
+def stacked(*frames):
+    numbered = (frame.with_columns(seq_imputation=m + 1) for m, frame in enumerate(frames))
+    return pl.concat(numbered).seq.om(["a", "b"])
+
+
+def test_a_joint_verdict_does_not_rest_on_one_imputation():
+    stack = stacked(two_domains(True, 0), *(two_domains(False, seed) for seed in (1, 2, 3)))
+    options = {"k": 3, "permutations": 39, "by": "odd"}
+    assert stack.filter(seq_imputation=1).seq.joint_analysis(**options).verdict == "joint"
+    found = stack.seq.joint_analysis(**options)
+    assert [found.verdict, *found.subgroups["verdict"]] == ["no_evidence"] * 3
+    assert found.frame["cluster"].equals(found.frame.seq.ward(3, distance="joint", name="c")["c"])
+    assert found.dispersion.filter(distance="joint")["n"].sum() == 60
+    each = [part.seq.mantel_difference(by="odd") for part in stack.partition_by("seq_imputation")]
+    differences = [table["difference"][0] for table in each]
+    within = np.mean([(t["conf_high"][0] - t["difference"][0]) ** 2 for t in each]) / 1.959964**2
+    total = within + 1.25 * np.var(differences, ddof=1)
+    margin = stats.t.ppf(0.975, 3 / (1 - within / total) ** 2) * np.sqrt(total)
+    assert found.difference["conf_high"][0] == pytest.approx(np.mean(differences) + margin)
+
+
+def test_the_copies_in_a_large_stack_join_the_first_imputations_clusters(monkeypatch):
+    monkeypatch.setattr("polars_seq.domains.conclusions.memberships.MOST_UNSAMPLED", 10)
+    stack = stacked(two_domains(True, 0), two_domains(True, 1)).with_columns(w=pl.col("id") % 9)
+    found = stack.seq.weighted("w").seq.joint_analysis(k=3, permutations=19).frame
+    first = found.filter(seq_imputation=1).seq.ward(3, distance="joint", name="own")
+    assert first.seq.agreement(["cluster", "own"])["adjusted_rand"][0] == pytest.approx(1)
+    assert found["cluster"].null_count() == 0

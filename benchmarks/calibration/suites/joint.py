@@ -67,12 +67,12 @@ def with_deaths(generator, alike):
     return measured([np.where(dead, DEAD, own) for own in codes])
 
 
-def imputed_once(generator, alike):
+def imputed(generator, alike):
     """Return what the joint report tests with ``missing="impute"``."""
     codes, _ = domains(generator, alike=alike)
     gone = after_leaving(generator, 0.5)
     frame = frame_of(a=np.where(gone, MISSING, codes[0]), b=np.where(gone, MISSING, codes[1]))
-    return frame.seq.impute(1).drop("seq_imputation").seq.om(["a", "b"])
+    return frame.seq.impute(10).seq.om(["a", "b"])
 
 
 def complete(generator, alike):
@@ -145,12 +145,15 @@ for about, make in (SHARING | OTHERS).items():
     power = POWER if about in SHARING else Required()
     null_and_power(about, mantel, make, {outcome: rate}, {outcome: power}, replications=300)
 
-design(
-    "Independent domains; 50% leave both, and are imputed once",
-    {"`mantel` rejects": RARELY},
+null_and_power(
+    "50% leave both, and are imputed 10 times: the verdict",
+    verdict,
+    imputed,
+    {'`"joint"`': RARELY, '`"no_evidence"`': MOSTLY},
+    {'`"joint"`': POWER},
     replications=100,
     quick=2,
-)(partial(mantel, imputed_once, 0.0))
+)
 
 for about, make in SHARING.items():
     outcomes = {'`"joint"`': RARELY, '`"no_evidence"`': MOSTLY}

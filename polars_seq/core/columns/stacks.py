@@ -38,7 +38,8 @@ _WEIGHTED = """
 _IN_EACH_IMPUTATION = """
     flag_deviant explain_deviant nearest_neighbors per_person
     multinomial regression regression_sensitivity marginal_effects predicted_probabilities
-    survival fit_statistics discrepancy homogeneity compare_groups mantel
+    survival fit_statistics discrepancy homogeneity compare_groups
+    mantel mantel_difference joint_analysis
 """
 TAKE_A_STACK = frozenset(f"{_ROW_BY_ROW} {_WEIGHTED} {_IN_EACH_IMPUTATION}".split())
 

@@ -8,16 +8,18 @@ import polars as pl
 from polars_seq.clustering.partitions import METHODS
 from polars_seq.core.columns.adding import check_free
 from polars_seq.core.columns.handles import handle_keys
+from polars_seq.core.columns.stacks import n_imputations
 from polars_seq.core.errors import SeqError, check_choice, listing, real_number, whole_number
 from polars_seq.core.frames import column_names, optional_columns
 from polars_seq.core.typing import AnyFrame, Columns
 from polars_seq.distances.distance import om
 from polars_seq.domains.alignment import Align
 from polars_seq.domains.chance.shared import SharedStates, check_shared_states, load_histories
+from polars_seq.domains.conclusions.memberships import MOST_UNSAMPLED
 from polars_seq.domains.conclusions.result import JointAnalysis
 from polars_seq.domains.conclusions.steps import Steps, of_everyone, with_subgroups
 from polars_seq.domains.joining import joint
-from polars_seq.domains.loading import JointCases, Without, correlated_subgroups, domain_columns
+from polars_seq.domains.loading import JointCases, Without, domain_columns, imputed_subgroups
 from polars_seq.domains.moments import Method, check_options
 from polars_seq.domains.partitions import cluster_counts
 from polars_seq.matrices.handles import lookup
@@ -26,10 +28,6 @@ from polars_seq.measures.recipes.joint import How, Joint
 from polars_seq.sequences.columns import sequence_columns, time_axes
 from polars_seq.stats.cases import load_aligned
 from polars_seq.stats.permutations import MAX_PEOPLE
-
-# The steps read about two matrices for each domain, several times over. Past this many distinct
-# sequences that takes minutes and gigabytes, for figures that a sample gives to two decimals.
-_MOST_UNSAMPLED = 10_000
 
 
 def joint_analysis(
@@ -60,6 +58,7 @@ def joint_analysis(
     Runs `mantel`, `cronbach` and `domain_pca`; `joint` and `joint_fit`; `joint_partitions` and
     `joint_mds`; and `dispersion`, on the people who have every domain. The ``verdict`` rests on
     the tests of association, and on whether any number of clusters describes all the domains.
+    A stack of imputations is analysed in each: statistics are averaged, and tests are pooled.
 
     Parameters
     ----------
@@ -120,7 +119,7 @@ def joint_analysis(
     design: dict[str, Any] = {"how": how, "domain_weights": domain_weights, "align": align}
     table = joint(table, names, name=name, store=storing(table), overwrite=overwrite, **design)
     loaded = _load(table, names, name, [])
-    if is_automatic and len(loaded.cases) > _MOST_UNSAMPLED:
+    if is_automatic and len(loaded.cases.imputations()[0]) > MOST_UNSAMPLED:
         size = MAX_PEOPLE
     steps = Steps(
         histories=load_histories(loaded.cases, shared_states, is_tested),
@@ -137,14 +136,14 @@ def joint_analysis(
     )
     words = _plain_names(table, names)
     parts = _load(table, names, name, groupings) if groupings else None
-    groups = correlated_subgroups(parts.cases, size, seed) if parts else []
+    groups = imputed_subgroups(parts.cases, size, seed) if parts else []
     result = of_everyone(table, loaded, steps, words, cluster, overwrite)
     return with_subgroups(result, parts, groups, steps, words) if parts else result
 
 
 def storing(table: pl.DataFrame) -> Store:
-    """Say whether to store a whole matrix now. That of many rows may never be read."""
-    return "auto" if table.height <= _MOST_UNSAMPLED else False
+    """Say whether to store a whole matrix now. That of a stack or many rows is barely read."""
+    return "auto" if table.height <= MOST_UNSAMPLED and n_imputations(table) == 1 else False
 
 
 def _load(table: pl.DataFrame, names: list[str], name: str, by: list[str]) -> JointCases:

@@ -11,26 +11,34 @@ from polars_seq.core.typing import Integers
 from polars_seq.distances.new_cases import to_references
 from polars_seq.domains.loading import JointCases, Run
 from polars_seq.domains.partitions import Typologies
+from polars_seq.stats.cases import Cases
+
+# The steps read about two matrices for each domain, several times over. Past this many distinct
+# sequences that takes minutes and gigabytes, for figures that a sample gives to two decimals.
+MOST_UNSAMPLED = 10_000
 
 
 def cluster_numbers(
-    everyone: JointCases, drawn: Integers, typologies: Typologies, run: Run, k: int
+    everyone: JointCases, group: Cases, typologies: Typologies, run: Run, k: int
 ) -> Integers:
-    """Return each unit's cluster, numbered by size. `drawn` are the units of `typologies`.
+    """Return each unit's cluster, numbered by size. `group` has the units of `typologies`.
 
-    Sequences that were not drawn join the cluster of the nearest medoid.
+    A stack is clustered whole, unless it is large. Otherwise, sequences outside the group join the
+    cluster of the nearest medoid.
     """
-    is_sampled = typologies.group.sampled
-    view = everyone.view_of(run, reread=False) if is_sampled else typologies.view(run)
+    is_stack = everyone.cases.row_weights.copies > 1
+    is_partial = group.sampled or is_stack
+    view = everyone.view_of(run, reread=False) if is_partial else typologies.view(run)
     distinct, row, _ = view.distinct()
     weight = np.bincount(row, everyone.cases.weight).astype(np.float64)
-    if is_sampled:
+    if group.sampled or (is_stack and len(distinct) > MOST_UNSAMPLED):
+        people = typologies.people
+        drawn = group.origin[people.origin]
         (own,) = typologies.codes(run, [k])
         clusters = groups_of(pl.Series(own))
-        medoids = find_medoids(typologies.view(run), clusters, typologies.group.weight)
-        codes = to_references(view.matrix, distinct.index, view.index[drawn[medoids]]).argmin(
-            axis=1
-        )
+        among = typologies.view(run).subset(people.origin)
+        medoids = view.index[drawn[find_medoids(among, clusters, people.weight)]]
+        codes = to_references(view.matrix, distinct.index, medoids).argmin(axis=1)
         codes[row[drawn]] = clusters.codes
     else:
         k = min(k, int(np.count_nonzero(weight)))

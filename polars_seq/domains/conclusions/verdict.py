@@ -1,7 +1,7 @@
 """Which domains belong in one typology: those that are associated, and that one describes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Literal
@@ -16,6 +16,7 @@ from polars_seq.domains.mantel import Association
 from polars_seq.domains.partitions import Typologies
 from polars_seq.stats.cluster_sums import cluster_sums
 from polars_seq.stats.permutations import PermutationTest
+from polars_seq.stats.pooling import pooled_p_values
 
 Verdict = Literal["joint", "blocks", "separate", "no_evidence"]
 SIGNIFICANT = 0.05
@@ -25,14 +26,34 @@ _LEAST_R2 = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """One subgroup's tests and typologies, and what follows from them over the range `ks`."""
+    """One subgroup's tests and typologies, and what follows from them over the range `ks`.
 
-    association: Association
-    typologies: Typologies
+    Each imputation has its own. Their statistics are averaged, and their p-values are pooled.
+    """
+
+    imputations: Sequence[tuple[Association, Typologies]]
     ks: Sequence[int]
     min_correlation: float
     min_described: float
     _r2: dict[Run, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def associations(self) -> list[Association]:
+        """Each imputation's test, beside the mean correlations."""
+        r = np.mean([association.r for association, _ in self.imputations], axis=0)
+        return [replace(association, r=r) for association, _ in self.imputations]
+
+    @property
+    def association(self) -> Association:
+        return self.associations[0]
+
+    @property
+    def typologies(self) -> Typologies:
+        return self.imputations[0][1]
+
+    @property
+    def _tests(self) -> list[PermutationTest]:
+        return [each.test for each in self.associations if each.test is not None]
 
     @property
     def everything(self) -> Run:
@@ -41,14 +62,13 @@ class Evidence:
     @property
     def is_stratified(self) -> bool:
         """Whether the domains share gaps or states, which are then no part of the evidence."""
-        tested = self.association.tested
-        return tested is not None and bool(tested.strata.any())
+        return _is_stratified(self.association)
 
     @cached_property
     def by_chance(self) -> Floats:
         """The mean correlations of independent domains; 0 without a test."""
-        test = self.association.test
-        return np.zeros_like(self.association.r) if test is None else test.null.mean(axis=0)
+        means = [test.null.mean(axis=0) for test in self._tests]
+        return np.mean(means, axis=0) if means else np.zeros_like(self.association.r)
 
     @cached_property
     def strength(self) -> Floats:
@@ -59,11 +79,12 @@ class Evidence:
     @cached_property
     def p_value(self) -> Floats | None:
         """Each pair's p-value, adjusted for the number of pairs."""
-        if (test := self.association.test) is None:
+        if not self._tests:
             return None
         a, b = np.triu_indices(len(self.everything), 1)
-        p_value = np.ones_like(test.observed)
-        p_value[a, b] = PermutationTest(test.observed[a, b], test.null[:, a, b]).adjusted_p_value
+        pairs = (PermutationTest(test.observed[a, b], test.null[:, a, b]) for test in self._tests)
+        p_value = np.ones_like(self.association.r)
+        p_value[a, b] = pooled_p_values(np.array([test.adjusted_p_value for test in pairs]))
         return np.asarray(np.minimum(p_value, p_value.T))
 
     @cached_property
@@ -138,15 +159,13 @@ class Evidence:
     def r2(self, run: Run) -> Floats:
         """Return the R² of a run's partitions, as ks by domains."""
         if run not in self._r2:
-            partitions = self.typologies.codes(run, self.ks)
-            self._r2[run] = np.transpose([self._explained(p, partitions) for p in self.everything])
+            self._r2[run] = np.transpose([self._explained(p, run) for p in self.everything])
         return self._r2[run]
 
     @cached_property
     def ceiling(self) -> Floats:
         """The R² of each domain's own partitions, as ks by domains."""
-        codes = self.typologies.codes
-        return np.transpose([self._explained(p, codes((p,), self.ks)) for p in self.everything])
+        return np.transpose([self._explained(p, (p,)) for p in self.everything])
 
     def best_k(self, run: Run, ks: Sequence[int]) -> int:
         """Return the k with the widest silhouette, of those `ks` that serve a run if any do."""
@@ -156,28 +175,42 @@ class Evidence:
     def _widest(self, run: Run, candidates: Sequence[int]) -> int:
         if len(candidates) == 1:
             return candidates[0]
-        people = self.typologies.people
-        view = self.typologies.view(run).subset(people.origin)
-        partitions = self.typologies.codes(run, candidates)
-        found = cluster_sums(view, people.weight, partitions, people.self_weight)
-        widths = np.nan_to_num([sums.silhouette() for sums in found], nan=-1.0)
-        return candidates[first_greatest(widths)]
+        widths = [_silhouettes(typologies, run, candidates) for _, typologies in self.imputations]
+        return candidates[first_greatest(np.mean(widths, axis=0))]
 
-    def _explained(self, domain: int, partitions: list[Integers]) -> Floats:
-        """Return the R² of some partitions on a domain; with strata, of what those leave."""
-        people = self.typologies.people
-        view = self.typologies.loaded.domain_views[domain]
-        tested = self.association.tested
-        if tested is None or not self.is_stratified:
-            found = cluster_sums(view.subset(people.origin), people.weight, partitions)
-            return np.array([sums.r2(squared=True) for sums in found])
-        # Small strata, cut again by clusters, leave little within them by chance alone. So this
-        # compares mean squares, as an adjusted R² does.
-        units = np.searchsorted(people.origin, tested.people.origin)
-        cells = [distinct_tuples([tested.strata, codes[units]])[0] for codes in partitions]
-        own = view.subset(tested.people.origin)
-        found = cluster_sums(own, tested.people.weight, [tested.strata, *cells])
-        before, *after = (
-            sums.within(squared=True).sum() / max(len(units) - sums.k, 1) for sums in found
-        )
-        return np.maximum(1 - np.array(after) / before, 0) if before else np.zeros(len(after))
+    def _explained(self, domain: int, run: Run) -> Floats:
+        each = [_r2(*own, domain, own[1].codes(run, self.ks)) for own in self.imputations]
+        return np.asarray(np.mean(each, axis=0))
+
+
+def _is_stratified(association: Association) -> bool:
+    return association.tested is not None and bool(association.tested.strata.any())
+
+
+def _silhouettes(typologies: Typologies, run: Run, ks: Sequence[int]) -> Floats:
+    people = typologies.people
+    view = typologies.view(run).subset(people.origin)
+    found = cluster_sums(view, people.weight, typologies.codes(run, ks), people.self_weight)
+    return np.nan_to_num([sums.silhouette() for sums in found], nan=-1.0)
+
+
+def _r2(
+    association: Association, typologies: Typologies, domain: int, partitions: list[Integers]
+) -> Floats:
+    """Return the R² of some partitions on a domain; with strata, of what those leave."""
+    people = typologies.people
+    view = typologies.loaded.domain_views[domain]
+    tested = association.tested
+    if tested is None or not _is_stratified(association):
+        found = cluster_sums(view.subset(people.origin), people.weight, partitions)
+        return np.array([sums.r2(squared=True) for sums in found])
+    # Small strata, cut again by clusters, leave little within them by chance alone. So this
+    # compares mean squares, as an adjusted R² does.
+    units = np.searchsorted(people.origin, tested.people.origin)
+    cells = [distinct_tuples([tested.strata, codes[units]])[0] for codes in partitions]
+    own = view.subset(tested.people.origin)
+    found = cluster_sums(own, tested.people.weight, [tested.strata, *cells])
+    before, *after = (
+        sums.within(squared=True).sum() / max(len(units) - sums.k, 1) for sums in found
+    )
+    return np.maximum(1 - np.array(after) / before, 0) if before else np.zeros(len(after))

@@ -13,7 +13,7 @@ from polars_seq.distances.distance import om
 from polars_seq.matrices.handles import resolve_distance, sequence_behind
 from polars_seq.reports import wording
 from polars_seq.reports.deviants.draft import RESULTS, Draft
-from polars_seq.reports.imputing import N_IMPUTATIONS, impute_gaps, take_first_imputation
+from polars_seq.reports.imputing import impute_gaps, take_first_imputation
 from polars_seq.reports.own_columns import set_aside
 from polars_seq.reports.script import begin
 from polars_seq.sequences.weights import read_weights
@@ -49,7 +49,7 @@ def measure(
     renamed = set_aside(script, "lives", needed + [f"{sequence}_om"] * (not own))
     if given.get("missing") == "impute":
         predictors = [renamed.get(name, name) for name in covariates if name in data.columns]
-        script.about_input.append(impute_gaps(script, [sequence], predictors, N_IMPUTATIONS, seed))
+        script.about_input.append(impute_gaps(script, [sequence], predictors, seed))
         script.apply("stack", om, sequence, **given | {"missing": "error"}, overwrite=True)
         take_first_imputation(script)
     elif distance is None:
