@@ -8,20 +8,9 @@ from scipy.cluster.hierarchy import fcluster
 from scipy.spatial.distance import squareform
 
 import polars_seq as ps
+from benchmarks.criteria import R_NAMES
 from benchmarks.harness import Comparison, available, benchmark, library, run_python, timed
 
-_SEQUENZO_NAMES = {
-    "PBC": "point_biserial",
-    "HG": "hubert_gamma",
-    "HGSD": "hubert_somers",
-    "HC": "hubert_c",
-    "ASW": "silhouette",
-    "ASWw": "silhouette_weighted",
-    "CH": "pseudo_f",
-    "R2": "pseudo_r2",
-    "CHsq": "pseudo_f_sq",
-    "R2sq": "pseudo_r2_sq",
-}
 _SEQUENZO = """
 import numpy as np, pandas as pd
 from sequenzo.clustering import cluster_range_from_partitions
@@ -76,7 +65,7 @@ def quality():
     tables = {"square": pl.DataFrame(frame.seq.matrix()), "labels": frame.select(names)}
     peers = available(Sequenzo=lambda: run_python("sequenzo", _SEQUENZO, **tables))
     for found in peers.values():
-        for theirs, name in _SEQUENZO_NAMES.items():
+        for name, theirs in R_NAMES.items():
             np.testing.assert_allclose(table[name], found["criteria"][theirs], rtol=1e-5)
     seconds = {name: found["seconds"] for name, found in peers.items()}
     yield Comparison("Ten criteria for 14 partitions, n = 1,000", ours, seconds, 100)

@@ -6,6 +6,7 @@ import polars.selectors as cs
 import pytest
 
 import polars_seq as ps
+from benchmarks.criteria import R_NAMES
 from tests.against_r.people import (
     assert_close,
     assert_columns,
@@ -17,18 +18,7 @@ from tests.against_r.people import (
 )
 
 R = results("typologies.json")
-CRITERIA = {
-    "PBC": "point_biserial",
-    "HG": "hubert_gamma",
-    "HGSD": "hubert_somers",
-    "HC": "hubert_c",
-    "ASW": "silhouette",
-    "ASWw": "silhouette_weighted",
-    "CH": "pseudo_f",
-    "R2": "pseudo_r2",
-    "CHsq": "pseudo_f_sq",
-    "R2sq": "pseudo_r2_sq",
-}
+CRITERIA = {r_name: name for name, r_name in R_NAMES.items()}
 
 
 def total_to_medoids(clustered, weight):

@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 from scipy.spatial.distance import squareform
 
 import polars_seq as ps
+from benchmarks.criteria import R_NAMES
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.stats import sorted_pairs
 from tests.support import (
@@ -23,19 +24,6 @@ from tests.support import (
     needs_shared,
     reference_cases,
 )
-
-R_NAMES = {
-    "point_biserial": "PBC",
-    "hubert_gamma": "HG",
-    "hubert_somers": "HGSD",
-    "hubert_c": "HC",
-    "silhouette": "ASW",
-    "silhouette_weighted": "ASWw",
-    "pseudo_f": "CH",
-    "pseudo_r2": "R2",
-    "pseudo_f_sq": "CHsq",
-    "pseudo_r2_sq": "R2sq",
-}
 
 
 def naive_criteria(d, labels):
