@@ -18,6 +18,8 @@ from polars_seq.stats.cases import Cases
 from polars_seq.stats.neighbors import nearest_columns
 
 _PURPOSE = "Finding nearest neighbours"
+# A place, a distance and an id as text, each with its working copy.
+_BYTES_PER_NEIGHBOR = 64
 
 
 def nearest_neighbors(
@@ -60,6 +62,11 @@ def nearest_neighbors(
     cases, eligible = measured_cases(
         frame, distance, measure, parameters, condition=among, columns=columns
     )
+    if _BYTES_PER_NEIGHBOR * k * len(cases.rows) > settings().memory_limit:
+        raise SeqError(
+            f"Lists of {k:,} neighbours for {counted(len(cases.rows), 'row')} do not fit the "
+            "memory limit. Lower k, or raise ps.Config(memory_limit=...)."
+        )
     is_eligible = np.zeros(cases.table.height, dtype=np.bool_)
     is_eligible[cases.rows] = eligible
     results = cases.in_each_imputation(partial(_neighbors, k, id, name, is_eligible))
@@ -74,7 +81,7 @@ def _neighbors(
     ids = pl.Series(np.arange(cases.table.height)) if id is None else cases.table[id]
     ids = ids.gather(cases.rows)
     people = (np.minimum(cases.row_weights.people, k + 1) * eligible).astype(np.int64)
-    _check_size(k, people)
+    _check_candidates(k, people)
 
     # Each unit's candidates, by id. One more than k is kept, in case it is the person themselves.
     by_id = ids.arg_sort(nulls_last=True).to_numpy().astype(np.int64)
@@ -94,17 +101,12 @@ def _neighbors(
     ]
 
 
-def _check_size(k: int, people: Integers) -> None:
+def _check_candidates(k: int, people: Integers) -> None:
     # Candidates are not their own neighbours, so there must be one to spare.
     if people.sum() <= k:
         raise SeqError(
             f"{counted(k, 'neighbour')} for everyone need {k + 1:,} people who may be one, but "
             f"there are {people.sum():,}. Lower k, or widen among=."
-        )
-    if 48 * k * len(people) > settings().memory_limit:
-        raise SeqError(
-            f"Lists of {k:,} neighbours for {counted(len(people), 'row')} do not fit the "
-            "memory limit. Lower k, or raise ps.Config(memory_limit=...)."
         )
 
 

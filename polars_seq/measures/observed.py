@@ -22,6 +22,7 @@ from polars_seq.measures.kernels.vectors import (
     load,
     spread,
     store,
+    vectors_allowed,
 )
 from polars_seq.measures.recipes.recipe import Measured, Recipe, rows_needed
 from polars_seq.sequences.encoding import Sequences
@@ -111,31 +112,37 @@ class ObservedEngine:
 
     def fill(self, rows: Integers, columns: Integers, out: Array, upper: bool = False) -> None:
         table, _ = self._costs
-        work = aligned_vectors((len(table) + 3) * self._codes.shape[1] + 2, table.dtype)
+        width = self._codes.shape[1]
+        n_profiles = len(table) if (len(table) + 3) * width + 2 <= vectors_allowed() else 1
+        work = aligned_vectors((n_profiles + 3) * width + 2, table.dtype)
         block = rows, columns, rows_needed(rows, columns, upper)
-        if not _fill(self._codes, self._costs, self._aligns, block, self._scale, work, out):
+        scores = *self._costs, n_profiles
+        if not _fill(self._codes, scores, self._aligns, block, self._scale, work, out):
             raise _nothing_in_common()
 
 
 @kernel
 def _fill(
     codes: Array,
-    costs: tuple[Array, Array],
+    costs: tuple[Array, Array, int],
     aligns: bool,
     block: tuple[Integers, Integers, Integers],
     scale: float,
     work: Array,
     out: Array,
 ) -> bool:
-    """Fill a block, and tell whether every pair had a period in common."""
-    table, indel = costs
+    """Fill a block, and tell whether every pair had a period in common.
+
+    With room for only one profile, that of the query's state is made where it is needed.
+    """
+    table, indel, n_profiles = costs
     rows, columns, needed = block
     missing = len(table) - 1
     width = codes.shape[1]
-    lanes = len(work) // ((len(table) + 3) * width + 2)
+    lanes = len(work) // ((n_profiles + 3) * width + 2)
     # In vectors, after each state's profile: the targets' indels; a ceiling, which is 0 where they
     # are missing; a row of the recurrence; and the results.
-    indels = len(table) * width
+    indels = n_profiles * width
     ceilings = indels + width
     scores = ceilings + width
     results = scores + width
@@ -143,10 +150,11 @@ def _fill(
     seen = np.empty(width, dtype=np.int64)
     for first in range(0, len(columns), lanes):
         n_lanes = min(lanes, len(columns) - first)
+        held = np.int64(0)
         for lane in range(lanes):
             target = codes[columns[first + min(lane, n_lanes - 1)]]
             for period in range(width):
-                for state in range(len(table)):
+                for state in range(n_profiles):
                     work[(state * width + period) * lanes + lane] = table[state, target[period]]
                 work[(indels + period) * lanes + lane] = indel[target[period]]
                 work[(ceilings + period) * lanes + lane] = highest * (target[period] != missing)
@@ -160,6 +168,14 @@ def _fill(
             total = common = best = spread(work, 0)
             for period in seen[:n_seen]:
                 profile = np.int64(own[period]) * width
+                if n_profiles == 1:
+                    profile = 0
+                    if own[period] != held or not aligns:
+                        held = np.int64(own[period])
+                        for lane in range(lanes):
+                            target = codes[columns[first + min(lane, n_lanes - 1)]]
+                            for place in range(width) if aligns else range(period, period + 1):
+                                work[place * lanes + lane] = table[held, target[place]]
                 ceiling = load(work, ceilings + period)
                 common += least(ceiling, spread(work, 1))
                 if not aligns:

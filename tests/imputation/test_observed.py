@@ -1,5 +1,6 @@
 """`missing="observed"`, and the warning that clusters follow missingness."""
 
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -116,3 +117,19 @@ def test_sound_routes_get_no_warning():
 def test_the_error_recommends_imputation_first():
     with pytest.raises(ps.SeqError, match=r"impute\(\).*'observed'.*'state'"):
         lives("A.B").seq.om()
+
+
+@pytest.mark.parametrize("measure", ["om", "ham"])
+def test_a_large_alphabet_keeps_to_the_memory_limit_and_its_distances(measure):
+    states = [f"s{number}" for number in range(600)]
+    cells = np.random.default_rng(0).choice([*states, *[None] * 60], size=(4, 600)).repeat(2, 1)
+    frame = pl.DataFrame({"seq": pl.Series(cells.tolist(), dtype=pl.List(pl.Enum(states)))})
+    frame = frame.seq.distance(measure, costs="trate", missing="observed", store=False)
+    expected = frame.seq.matrix()
+    with ps.Config(memory_limit="20MB", threads=1):
+        tracemalloc.start()
+        found = frame.seq.matrix()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    np.testing.assert_array_equal(found, expected)
+    assert 100_000 < peak < 5e6

@@ -219,3 +219,10 @@ def test_the_copies_in_a_large_stack_join_the_first_imputations_clusters(monkeyp
     first = found.filter(seq_imputation=1).seq.ward(3, distance="joint", name="own")
     assert first.seq.agreement(["cluster", "own"])["adjusted_rand"][0] == pytest.approx(1)
     assert found["cluster"].null_count() == 0
+
+
+def test_the_neighbours_of_every_imputation_count_towards_the_memory_limit(stack):
+    with ps.Config(memory_limit="200kB"):
+        assert stack.filter(seq_imputation=1).seq.nearest_neighbors(40).height == 48
+        with pytest.raises(ps.SeqError, match="40 neighbours for 192 rows do not fit"):
+            stack.seq.nearest_neighbors(40)
