@@ -28,7 +28,7 @@ def _drawing_in_this_process(request, monkeypatch):
     """Spare each report the start of two processes, and let tests stand in for vl-convert."""
     # The kernels' tests also run where nothing that draws is installed.
     if request.path.name != "test_drawing.py" and request.path.parent.name != "measures":
-        monkeypatch.setattr("polars_seq.reports.converter.CAN_RUN", False)
+        monkeypatch.setattr("polars_seq.reports.processes.CAN_RUN", False)
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,8 @@ import functools
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
@@ -35,6 +36,14 @@ def kernel_reordering(function: Function) -> Function:
     return _compiled(function, fastmath={"reassoc", "nsz"})
 
 
+def kernel_part(function: Function) -> Function:
+    """Like `kernel`, for a function that a kernel calls in one place, and is compiled within it.
+
+    As a kernel of its own, it would be compiled alone and then again in each caller.
+    """
+    return _compiled(function, inline="always")
+
+
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Define a function for kernels that emits its own LLVM instructions: numba's, with types."""
     return cast(Callable[..., Any], numba.extending.intrinsic(definition))
@@ -43,8 +52,9 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 def _compiled(function: Function, **extra: Any) -> Function:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **extra}
     # numba notices edits only to the kernel's own file, but keeps a cache for each qualified name.
-    if borrowed := _borrowed_code(function.__module__):
-        function.__qualname__ += "_" + hashlib.sha256(borrowed.encode()).hexdigest()[:8]
+    # After an edit it also writes the index first, so another process could load the old code.
+    made_of = numba.__version__ + _code_of(function.__module__)
+    function.__qualname__ += "_" + hashlib.sha256(made_of.encode()).hexdigest()[:8]
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
@@ -52,12 +62,13 @@ def _compiled(function: Function, **extra: Any) -> Function:
 
 
 @functools.cache
-def _borrowed_code(module: str) -> str:
-    """Return what a module's kernels take from other files: constants' values, and source text."""
+def _code_of(module: str) -> str:
+    """Return a module's text, and what its kernels take from other files: values, and more text."""
     try:
-        statements = ast.parse(inspect.getsource(sys.modules[module])).body
+        text = inspect.getsource(sys.modules[module])
     except (KeyError, OSError, TypeError):  # Without a file, nothing is cached.
         return ""
+    statements = ast.parse(text).body
     used = {
         node.id
         for function in statements
@@ -76,10 +87,33 @@ def _borrowed_code(module: str) -> str:
             ):
                 if isinstance(value := getattr(source, name), int | float | str | tuple):
                     borrowed[name] = repr(value)
-                elif source.__name__ not in borrowed:
-                    text = inspect.getsource(source)
-                    borrowed[source.__name__] = text + _borrowed_code(source.__name__)
-    return "".join(borrowed.values())
+                else:
+                    borrowed[source.__name__] = _code_of(source.__name__)
+    return text + "".join(borrowed.values())
+
+
+@contextmanager
+def on_first_compile(action: Callable[[], object]) -> Iterator[None]:
+    """Within the block, act when one of our kernels is first found missing from its cache."""
+    with event.install_listener("numba:compile", _FirstCompile(action)):
+        yield
+
+
+def _is_ours(compilation: Any) -> bool:
+    return str(compilation.data["dispatcher"].py_func.__module__).startswith("polars_seq.")
+
+
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    def __init__(self, action: Callable[[], object]) -> None:
+        self._actions = [action]
+
+    def on_start(self, compilation: Any) -> None:
+        has_cache = compilation.data["dispatcher"].stats.cache_path is not None
+        if self._actions and has_cache and _is_ours(compilation):
+            self._actions.pop()()
+
+    def on_end(self, compilation: Any) -> None:
+        pass
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -90,8 +124,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, compilation: Any) -> None:
         self.has_compiled = True
-        ours = str(compilation.data["dispatcher"].py_func.__module__).startswith("polars_seq.")
-        if ours and not self.shown and settings().progress is not False:
+        if _is_ours(compilation) and not self.shown and settings().progress is not False:
             self.shown = True
             print(
                 "polars_seq: compiling kernels on first use; later runs reuse them.",

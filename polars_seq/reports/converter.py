@@ -5,13 +5,9 @@ It imports nothing of the package, so that it starts at once.
 
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
 import vl_convert
-
-# Where Python is embedded, as in Stata, the executable is the other program.
-CAN_RUN = Path(sys.executable or "").name.lower().startswith("python")
 
 
 def lay_out(specification: dict[str, Any]) -> str:

@@ -6,23 +6,22 @@ that paints them. Those of `multiprocessing` would run the user's script again.
 
 import functools
 import json
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
-from subprocess import DEVNULL, PIPE, Popen
+from subprocess import PIPE, Popen
 from typing import IO, NamedTuple, ParamSpec, TypeVar, cast
 
 from altair.utils.schemapi import debug_mode
 
-from polars_seq.core.config import settings
 from polars_seq.matrices.tasks import awaited, progress_bar
 from polars_seq.plots.output.figure import Figure
 from polars_seq.plots.output.fonts import check_letters, unusual_letters
 from polars_seq.plots.output.layout import fold_wide_tables
 from polars_seq.plots.output.specs import Spec
 from polars_seq.reports import converter
+from polars_seq.reports.processes import may_start_python, start_python
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -72,15 +71,7 @@ def _specification(figure: Figure) -> Spec:
 
 
 def _start(stage: str, source: int | IO[bytes], stack: ExitStack) -> Popen[bytes]:
-    command = [sys.executable, "-P", converter.__file__, stage]
-    process = Popen(command, bufsize=2**20, stdin=source, stdout=PIPE, stderr=DEVNULL)
-    stack.callback(_end, process)
-    return process
-
-
-def _end(process: Popen[bytes]) -> None:
-    with suppress(OSError), process:  # Its pipes close, perhaps on a line that is half written.
-        process.kill()
+    return start_python([converter.__file__, stage], source, stack)
 
 
 _pipeline: ContextVar[_Pipeline | None] = ContextVar("pipeline", default=None)
@@ -93,7 +84,7 @@ def draws_ahead(report: Callable[Arguments, Result]) -> Callable[Arguments, Resu
     def drawing(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         # Altair would check each part of a chart as it is built, for longer than it takes to draw.
         with debug_mode(False), ExitStack() as stack:
-            if settings().threads > 1 and converter.CAN_RUN:
+            if may_start_python():
                 with suppress(OSError):
                     stack.callback(_pipeline.reset, _pipeline.set(_Pipeline(stack)))
             return report(*arguments, **options)

@@ -43,6 +43,7 @@ from polars_seq.reports.joint_sections import (
     subgroups_section,
 )
 from polars_seq.reports.own_columns import set_aside
+from polars_seq.reports.rehearsal import compiles_ahead
 from polars_seq.reports.script import Script, begin
 from polars_seq.sequences.columns import sequence_columns
 from polars_seq.sequences.encoding import Missing
@@ -57,6 +58,7 @@ _JOINT = {
 
 
 @draws_ahead
+@compiles_ahead
 def joint_report(
     frame: AnyFrame,
     out: str | os.PathLike[str],

@@ -27,6 +27,7 @@ from polars_seq.reports.document import Report, Section
 from polars_seq.reports.drawing import draws_ahead
 from polars_seq.reports.files import output_folder, write_report
 from polars_seq.reports.protected import Protected
+from polars_seq.reports.rehearsal import compiles_ahead
 from polars_seq.reports.script import begin
 from polars_seq.reports.summaries import add_summary, refuse_ids
 from polars_seq.sequences.columns import resolve_sequence, sequence_columns
@@ -136,6 +137,7 @@ def _describe(section: Section, lives: AnyFrame, names: Sequence[str], by: str |
 
 
 @draws_ahead
+@compiles_ahead
 def cluster_report(
     frame: AnyFrame,
     out: str | os.PathLike[str],

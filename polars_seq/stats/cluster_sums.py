@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from polars_seq.core.groups import distinct_tuples
-from polars_seq.core.jit import kernel
+from polars_seq.core.jit import kernel, kernel_part
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.view import View, map_rows
@@ -165,7 +165,10 @@ def _fold_cells(
         k = 0
         for code in clusters[p]:
             k = max(k, code + 1)
-        by_cluster[:k].fill(0.0)
+        for code in range(k):
+            for power in range(2):
+                for row in range(by_cell.shape[2]):
+                    by_cluster[code, power, row] = 0.0
         for cell, code in enumerate(clusters[p]):
             for power in range(2):
                 for row in range(by_cell.shape[2]):
@@ -180,7 +183,7 @@ def _fold_cells(
             sums[entry, p, 2] = second if own == nearest else least
 
 
-@kernel
+@kernel_part
 def _two_least_means(totals: Floats, sizes: Floats) -> tuple[int, float, float]:
     """Return the nearest cluster, its mean distance, and that of the next nearest."""
     nearest = -1

@@ -9,7 +9,7 @@ import hashlib
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -132,7 +132,8 @@ def _read_tile(
         band = view.block(rows[top : top + height], columns)
         _add_up(band, top, is_diagonal, (weight[rows], weight[columns]), sums)
         if depth:
-            _find_nearer(band, top, is_diagonal, tile, eligible, of_rows, of_columns)
+            limits = of_columns[1][:, -1].copy()
+            _find_nearer(band, top, is_diagonal, tile, eligible, of_rows, of_columns, limits)
     return [(sums[0], of_rows), (sums[1], of_columns)]
 
 
@@ -166,9 +167,9 @@ def _find_nearer(
     eligible: Array,
     of_rows: Nearest,
     of_columns: Nearest,
+    column_farthest: Block,
 ) -> None:
     rows, columns = tile
-    column_farthest = of_columns[1][:, -1].copy()
     for row in range(top + len(band) - 1, top - 1, -1):
         row_farthest = of_rows[1][row, -1]
         for left in range(row + 1 if is_diagonal else 0, len(columns), _STRETCH):
@@ -190,7 +191,8 @@ def _merge(units: Integers, found: Nearest, known: Nearest) -> None:
         for rank in range(found[1].shape[1]):
             if not found[1][row, rank] < known[1][unit, -1]:
                 break
-            _insert(known, unit, found[0][row, rank], found[1][row, rank])
+            other: Any = np.int64(found[0][row, rank])  # So that `_insert` compiles once.
+            _insert(known, unit, other, found[1][row, rank])
 
 
 @kernel

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_seq.core.config import settings
-from polars_seq.core.jit import kernel
+from polars_seq.core.jit import kernel, kernel_part
 from polars_seq.core.ties import MERGE_TIE
 from polars_seq.core.typing import Array, Block, Floats, Integers
 from polars_seq.matrices.scratch import working_array
@@ -150,7 +150,7 @@ def _follow_chain(
     counters[_N_FREE] = n_free
 
 
-@kernel
+@kernel_part
 def _read_row(
     source: Block, index: Array, weight: Floats, own: float, linkage: int, row: Floats
 ) -> None:
@@ -174,13 +174,13 @@ def _catch_up(row: Floats, merges: Array, linkage: int) -> None:
             row[merges[step, 0]] += row[merges[step, 1]]
 
 
-@kernel
+@kernel_part
 def _combine(row: Floats, other: Floats, linkage: int) -> None:
     for j in range(len(row)):
         row[j] = max(row[j], other[j]) if linkage == COMPLETE else row[j] + other[j]
 
 
-@kernel
+@kernel_part
 def _nearest(
     row: Floats, top: int, size: Floats, spread: Floats, linkage: int, scratch: Floats
 ) -> tuple[int, float]:

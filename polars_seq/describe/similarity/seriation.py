@@ -10,7 +10,7 @@ from polars_seq.core.columns.adding import add_columns, check_free
 from polars_seq.core.errors import check_choice
 from polars_seq.core.frames import optional_columns
 from polars_seq.core.groups import members_of
-from polars_seq.core.jit import kernel
+from polars_seq.core.jit import kernel, kernel_part
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import Block, Columns, Floats, Frame, Integers
 from polars_seq.describe.similarity.mds import mds_points
@@ -189,7 +189,7 @@ def _shorten(
                 target[row, cell] = source[row, cell]
 
 
-@kernel
+@kernel_part
 def _improve_at(distances: Block, neighbors: Integers, tour: Integers, node: int) -> bool:
     """Make the first 2-opt or Or-opt move towards a neighbour that shortens the path."""
     path = tour[_PATH]
@@ -220,7 +220,7 @@ def _improve_at(distances: Block, neighbors: Integers, tour: Integers, node: int
     return False
 
 
-@kernel
+@kernel_part
 def _move(distances: Block, tour: Integers, first: int, last: int, edge: int) -> bool:
     """Move a stretch of the path into an edge, either way round, if that shortens the path."""
     path = tour[_PATH]
@@ -237,10 +237,7 @@ def _move(distances: Block, tour: Integers, first: int, last: int, edge: int) ->
         return False
     if forward < backward:
         _reverse(tour, first, last)
-    if edge > last:
-        _reverse(tour, last + 1, edge)
-        _reverse(tour, first, edge)
-    else:
-        _reverse(tour, edge + 1, first - 1)
-        _reverse(tour, edge + 1, last)
+    is_ahead = edge > last
+    _reverse(tour, last + 1 if is_ahead else edge + 1, edge if is_ahead else first - 1)
+    _reverse(tour, min(first, edge + 1), max(last, edge))
     return True

@@ -29,12 +29,14 @@ from polars_seq.reports.deviants.subtypes import add_subtypes
 from polars_seq.reports.document import Report
 from polars_seq.reports.drawing import draws_ahead
 from polars_seq.reports.files import output_folder, write_report
+from polars_seq.reports.rehearsal import compiles_ahead
 from polars_seq.sequences.encoding import Missing
 
 _FLAGGING = ("mean_threshold", "medoid_threshold", "neighbors", "quantile", "baseline")
 
 
 @draws_ahead
+@compiles_ahead
 def deviant_report(
     frame: AnyFrame,
     out: str | os.PathLike[str],
