@@ -80,7 +80,7 @@ def _with_missing_ends(recipe: Recipe) -> Array:
 class ObservedEngine:
     """Has a target in each lane, and gives no score to a period that either person lacks.
 
-    As in `om_kernel`, matching a with b scores indel(a) + indel(b) - substitution(a, b), and the
+    As in `om_sweeps`, matching a with b scores indel(a) + indel(b) - substitution(a, b), and the
     distance is the total of the indels less the best score. For Hamming, the table holds the costs.
     """
 

@@ -8,8 +8,9 @@ import numpy as np
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.measures.costs.arguments import CostsArgument, IndelArgument, resolve_costs
 from polars_seq.measures.kernels.fixed_point import COST_ROUNDING, FLOATING, FixedPoint, narrowest
-from polars_seq.measures.kernels.om_kernel import TALL_SWEEP, align
+from polars_seq.measures.kernels.om_kernel import align
 from polars_seq.measures.kernels.om_plan import costs_as_queries, make_plan
+from polars_seq.measures.kernels.om_sweeps import TALLEST_SWEEP
 from polars_seq.measures.kernels.plain_om_kernel import N_ROWS, plain_distances
 from polars_seq.measures.kernels.vectors import (
     VECTOR_BYTES,
@@ -26,7 +27,7 @@ from polars_seq.sequences.spells import spells_of_rows
 _BATCH_BYTES = 32_000_000
 _SUMS_BYTES = 6_000_000
 # Rows of the work array: those that any plan has, and the most that one more query can add.
-_FIXED_ROWS = TALL_SWEEP + 4
+_FIXED_ROWS = TALLEST_SWEEP + 4
 _ROWS_PER_QUERY = 3
 
 
@@ -165,11 +166,11 @@ class OmEngine:
         # Where each part of the work array starts, in vectors, after the rows of the recurrence.
         spare = plan.n_rows * stride
         first_sum = spare + stride
-        first_profile = first_sum + TALL_SWEEP * stride
+        first_profile = first_sum + TALLEST_SWEEP * stride
 
         # Only the states that the queries have need a profile.
         is_used = np.zeros(len(self._scores), dtype=np.bool_)
-        uses = np.bincount(queries[_starts_spell(queries)], minlength=len(self._tokens))
+        uses = np.bincount(plan.tokens, minlength=len(self._tokens))
         is_used[self._score_rows[uses > 0]] = True
         profiles = np.column_stack([self._domains[is_used], np.flatnonzero(is_used)])
         token_profiles = first_profile + (np.cumsum(is_used) - 1)[self._score_rows] * stride
@@ -190,13 +191,7 @@ class OmEngine:
         tables = self._tokens, profiles, self._scores, token_profiles, ready, presummed
         costs = *tables, self._matches_itself_best, self._fixed.scale
         memory = work, stride, spare, first_sum, first_profile
-        align((*plan, query_totals), targets, costs, memory, out)
-
-
-def _starts_spell(codes: Array) -> Array:
-    starts = np.ones(codes.shape, dtype=np.bool_)
-    np.not_equal(codes[:, 1:], codes[:, :-1], out=starts[:, 1:])
-    return starts
+        align((*plan, query_totals, ready[plan.tokens]), targets, costs, memory, out)
 
 
 def _in_units(substitution: Floats, indel: Floats, fixed: FixedPoint) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.measures.kernels.om_kernel import LONG_SPELL, advance_spell
+from polars_seq.measures.kernels.om_sweeps import LONG_SPELL, advance_spell
 from polars_seq.measures.kernels.vectors import greatest, inlined, least, load, spread, store
 
 LOCAL, WARPING, SPELLS, MEAN_LENGTHS, GMEAN_LENGTHS = range(5)

@@ -1,7 +1,7 @@
 """The order in which the OM kernel works through its queries, sharing what they have in common.
 
 Sorted queries share beginnings, whose rows of the recurrence are kept on a stack. They also share
-ends, which are aligned backwards once each. A query's score joins its two halves.
+ends, which are aligned backwards once each. A query's last sweep joins its two halves.
 """
 
 from typing import NamedTuple
@@ -11,68 +11,100 @@ import polars as pl
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
-from polars_seq.measures.kernels.om_kernel import (
-    JOIN,
-    LONG_SPELL,
-    MIXED,
-    ROWS_AT_ONCE,
-    SHORT_SPELL,
-    SPELL,
-    START,
-    TALL_SWEEP,
-)
+from polars_seq.measures.kernels.om_sweeps import LONG_SPELL, TALLEST_SWEEP
 from polars_seq.sequences.spells import Spells
 
-# Keeping an end costs a row of memory traffic and a join. A sixth of the periods repays that.
-_WORTH_SHARING = 3, 12
+NEEDED_BY, JOINS, START, HEIGHT, RUN, SOURCE, TARGET = range(7)
+# From this length on, a spell gets sweeps of its own.
+_OWN_SWEEP = 5
+# A kept row cuts a sweep in two, and that of an end also leaves the first cache. These are the
+# rows of the recurrence that it must save.
+_PRICE_OF_BEGINNING, _PRICE_OF_END = 4, 12
 # Row 0 is all zeros, and rows 1 and 2 are for what nobody reuses.
 _FIRST_FREE_ROW = 3
 
 
 class Plan(NamedTuple):
-    """Steps of ``needed_by, kind, start, height, source, target``.
+    """Steps, whose fields run from `NEEDED_BY` to `TARGET`.
 
-    A step advances row `source` over `height` tokens from `start` on, into row `target`. It is
-    skipped if the first query that needs it is. A `JOIN` scores that query from its two rows.
+    A step advances row `SOURCE` over `HEIGHT` tokens, of which the first `RUN` are one spell, into
+    row `TARGET`. It is skipped if query `NEEDED_BY`, the first to need it, is. A step that `JOINS`
+    is that query's last: its target is the row of the query's end, and it gives the score.
     """
 
     steps: Array
     n_backward: int
     """How many of the first steps are over the shared ends."""
     tokens: Array
-    """The ends, reversed, and then the queries."""
+    """Each step's tokens, from its `START`. A step within one spell has only one."""
     n_rows: int
 
 
 def make_plan(queries: Array, lengths: Integers) -> Plan:
     """Plan the alignment of padded rows of tokens: in any order, but best when sorted."""
     shared = shared_with_previous(queries, lengths)
+    _keep_what_pays(shared, _PRICE_OF_BEGINNING)
     end_lengths = np.zeros(len(queries), dtype=np.int64)
     flipped, order = _sorted_ends(queries, lengths, lengths)
     end_lengths[order] = _shared_with_either(shared_with_previous(flipped, lengths[order]))
     end_lengths = np.minimum(end_lengths, lengths - _shared_with_either(shared))
-    end_lengths[end_lengths < np.clip(queries.shape[1] // 6, *_WORTH_SHARING)] = 0
 
     ends, order = _sorted_ends(queries, lengths, end_lengths)
     end_shared = shared_with_previous(ends, end_lengths[order])
+    _keep_what_pays(end_shared, _PRICE_OF_END)
+    end_lengths[order] = _shared_with_either(end_shared)
     end_rows = np.zeros(len(queries), dtype=np.int64)
-    backward, n_rows = _walk(
+    backward, ends, n_rows = _walk(
         ends, end_lengths[order], end_shared, order, end_rows, _FIRST_FREE_ROW, True
     )
     numbers = np.arange(len(queries))
-    forward, n_rows = _walk(
+    forward, tokens, n_rows = _walk(
         queries, lengths - end_lengths, shared, numbers, end_rows, n_rows, False
     )
     forward[:, START] += ends.size
-    tokens = np.concatenate([ends.ravel(), queries.ravel()])
+    tokens = np.concatenate([ends, tokens, np.zeros(1, tokens.dtype)])
     return Plan(np.concatenate([backward, forward]), len(backward), tokens, n_rows)
+
+
+@kernel
+def _keep_what_pays(shared: Integers, price: int) -> None:
+    """Lower the shared lengths to those of the branches whose rows save `price` rows or more.
+
+    Branch i of the trie lies at depth ``shared[i]``, and the stack holds those still open. One that
+    saves too little hands the items that would reuse it to the branch above.
+    """
+    n = len(shared)
+    stack, users, merged_into = np.zeros((3, n), dtype=np.int64)
+    top = 0
+    for i in range(1, n):
+        while shared[stack[top]] > shared[i]:
+            branch = stack[top]
+            top -= 1
+            above = stack[top] if shared[stack[top]] >= shared[i] else i
+            if users[branch] * (shared[branch] - shared[above]) >= price:
+                merged_into[branch] = branch
+            else:
+                merged_into[branch] = above
+                users[above] += users[branch]
+        if shared[stack[top]] == shared[i]:
+            merged_into[i] = stack[top]
+            users[stack[top]] += users[i] + 1
+        else:
+            top += 1
+            stack[top] = i
+            users[i] += 1
+    for i in range(n):
+        branch = i
+        while merged_into[branch] != branch:
+            branch = merged_into[branch]
+        shared[i] = shared[branch]
 
 
 def costs_as_queries(spells: Spells) -> Floats:
     """Estimate each query's own work, in rows: its first and last spells are mostly shared."""
     owners = spells.owners
     is_inner = (spells.starts > 0) & (spells.starts + spells.durations < spells.lengths[owners])
-    rows = is_inner * spells.durations.clip(SHORT_SPELL, 2 * LONG_SPELL)
+    rows = is_inner * spells.durations.clip(_OWN_SWEEP, 2 * LONG_SPELL)
     return np.asarray(np.bincount(owners, rows, len(spells.lengths)), dtype=np.float64)
 
 
@@ -117,12 +149,14 @@ def _walk(
     end_rows: Integers,
     first_row: int,
     are_ends: bool,
-) -> tuple[Array, int]:
+) -> tuple[Array, Array, int]:
     """Walk the sorted items as a trie. Ends get a lasting row each; beginnings are joined."""
     width = items.shape[1]
-    # Two steps cover `SHORT_SPELL` tokens or more, unless a branch or a join cuts them short.
-    most = (lengths.sum() - shared.sum()) * 2 // SHORT_SPELL + 6 * len(items) + 1
-    steps = np.empty((most, 6), dtype=np.int32)
+    # Two steps cover `_OWN_SWEEP` tokens or more, unless a branch or a join cuts them short.
+    most = (lengths.sum() - shared.sum()) * 2 // _OWN_SWEEP + 4 * len(items) + 1
+    steps = np.empty((most, 7), dtype=np.int32)
+    tokens = np.empty(lengths.sum(), dtype=items.dtype)
+    n_tokens = 0
     depths, rows, level_rows, stops = np.zeros((4, width + 2), dtype=np.int64)
     top = 0
     n_steps = 0
@@ -143,16 +177,17 @@ def _walk(
             later += 1
         position = depths[top]
         row = rows[top]
+        is_joined = False
         for remaining in range(n_stops - 1, -1, -1):
             stop = stops[remaining]
             while position < stop:
-                kind, height = _next_step(items[item, position:stop])
+                height, run = _next_step(items[item, position:stop])
                 # A long spell must change rows. Other steps stay, and so in the first cache.
                 target = 2 if row == (1 if height >= LONG_SPELL else 2) else 1
                 is_wanted_later = remaining or are_ends or shared[item + 1] == stop
                 if position + height == stop and is_wanted_later:
                     top += 1
-                    if are_ends and not remaining:
+                    if are_ends:
                         target = n_rows
                         n_rows += 1
                     else:
@@ -162,35 +197,42 @@ def _walk(
                         target = level_rows[top]
                     depths[top] = stop
                     rows[top] = target
-                start = item * width + position
-                _set_step(steps[n_steps], (needed_by, kind, start, height, row, target))
+                elif position + height == stop and height < LONG_SPELL:
+                    is_joined = True
+                    target = end_rows[item]
+                # For an assignment of the whole row, numba takes 2 s to compile its error message.
+                step = needed_by, int(is_joined), n_tokens, height, run, row, target
+                for field, value in enumerate(step):
+                    steps[n_steps, field] = value
+                for k in range(1 if run == height else height):
+                    tokens[n_tokens] = items[item, position + k]
+                    n_tokens += 1
                 n_steps += 1
                 position += height
                 row = target
         if are_ends:
             end_rows[numbers[item]] = row
-        else:
-            _set_step(steps[n_steps], (item, JOIN, 0, 0, row, end_rows[item]))
+        elif not is_joined:
+            for field, value in enumerate((item, 1, 0, 0, 0, row, end_rows[item])):
+                steps[n_steps, field] = value
             n_steps += 1
-    return steps[:n_steps], n_rows
-
-
-@kernel
-def _set_step(step: Array, fields: tuple[int, ...]) -> None:
-    # For an assignment of the whole row, numba takes 2 s to compile its error message.
-    for field in range(len(step)):
-        step[field] = fields[field]
+    return steps[:n_steps], tokens[:n_tokens], n_rows
 
 
 @kernel
 def _next_step(tokens: Array) -> tuple[int, int]:
-    """Return a step's kind and height: a spell, or else one sweep that stops before the next."""
+    """Return a step's height and its first spell's: a spell, or all until the next long one."""
     start = 0
-    while start < min(len(tokens), TALL_SWEEP):
+    run = 0
+    while start < len(tokens):
         end = start + 1
         while end < len(tokens) and tokens[np.uint64(end)] == tokens[np.uint64(start)]:
             end += 1
-        if end - start >= SHORT_SPELL:
-            return (MIXED, min(start, ROWS_AT_ONCE)) if start else (SPELL, end)
+        if start and (end - start >= _OWN_SWEEP or end > TALLEST_SWEEP):
+            break
+        run = run or end
+        if run >= _OWN_SWEEP:
+            height = run if run >= LONG_SPELL else run // -(-run // TALLEST_SWEEP)
+            return height, height
         start = end
-    return MIXED, TALL_SWEEP if start >= TALL_SWEEP else min(start, ROWS_AT_ONCE)
+    return start, run

@@ -78,6 +78,16 @@ class Memory:
     def load(self, index: Any) -> Any:
         return self._builder.load(self._builder.gep(self._base, [index]), align=1)
 
+    def address(self, index: Any) -> Any:
+        return self._builder.bitcast(
+            self._builder.gep(self._base, [index]), ir.IntType(8).as_pointer()
+        )
+
+    def load_at(self, address: Any, n_bytes: Any) -> Any:
+        """Load the vector that lies some bytes past an `address`."""
+        place = self._builder.bitcast(self._builder.gep(address, [n_bytes]), self.type.as_pointer())
+        return self._builder.load(place, align=1)
+
     def store(self, index: Any, value: Any) -> None:
         self._builder.store(value, self._builder.gep(self._base, [index]), align=1)
 
