@@ -9,9 +9,9 @@ from polars_seq.core.typing import Array, Block
 from polars_seq.matrices.matrix import Matrix
 from polars_seq.matrices.tasks import run_tasks
 from polars_seq.matrices.tiles import Tile, compute_tiles, tall_tiles
-from polars_seq.measures.kernels.vectors import VECTOR_BYTES, copy_transposed
+from polars_seq.measures.kernels.vectors import copy_transposed, lanes_of
 
-_LANES = VECTOR_BYTES // 4
+_LANES = lanes_of(np.float32)
 # Copies go in bands of rows, whose cache lines serve many columns each.
 _BAND = 256
 
@@ -34,13 +34,12 @@ def fill_square(matrix: Matrix, values: Block) -> None:
 
 
 def _place(values: Block, tile: Tile, block: Block) -> None:
-    target = values[tile.top : tile.bottom, tile.left : tile.right]
-    n_whole = max(0, tile.left - tile.top)  # The diagonal crosses the later rows.
-    target[:n_whole] = block[:n_whole]
-    height, width = block[n_whole:].shape
-    below = np.tri(height, width, tile.top + n_whole - tile.left - 1, bool)
-    np.copyto(target[n_whole:], block[n_whole:], where=~below)
-    mirror(block, tile.left - tile.top, values, tile.left, tile.top)
+    """Copy a tile and its mirror image, which overwrites what was copied below the diagonal."""
+    for top in range(tile.top, tile.bottom, _BAND):
+        band = block[top - tile.top : top - tile.top + _BAND]
+        left = max(tile.left, top)
+        values[top : top + len(band), left : tile.right] = band[:, left - tile.left :]
+        mirror(band, tile.left - top, values, tile.left, top)
 
 
 @kernel

@@ -44,11 +44,8 @@ def make_plan(queries: Array, lengths: Integers) -> Plan:
     """Plan the alignment of padded rows of tokens: in any order, but best when sorted."""
     shared = shared_with_previous(queries, lengths)
     _keep_what_pays(shared, _PRICE_OF_BEGINNING)
-    end_lengths = np.zeros(len(queries), dtype=np.int64)
-    flipped, order = _sorted_ends(queries, lengths, lengths)
-    end_lengths[order] = _shared_with_either(shared_with_previous(flipped, lengths[order]))
-    end_lengths = np.minimum(end_lengths, lengths - _shared_with_either(shared))
-
+    # An end takes at most what the shared beginning leaves, and then only what another end shares.
+    end_lengths = lengths - _shared_with_either(shared)
     ends, order = _sorted_ends(queries, lengths, end_lengths)
     end_shared = shared_with_previous(ends, end_lengths[order])
     _keep_what_pays(end_shared, _PRICE_OF_END)
