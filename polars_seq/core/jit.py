@@ -36,6 +36,11 @@ def kernel_reordering(function: Function) -> Function:
     return _compiled(function, fastmath={"reassoc", "nsz"})
 
 
+def kernel_fusing(function: Function) -> Function:
+    """Like `kernel`, but let a product and its addition be one instruction, which rounds once."""
+    return _compiled(function, fastmath={"contract"})
+
+
 def kernel_part(function: Function) -> Function:
     """Like `kernel`, for a function that a kernel calls in one place, and is compiled within it.
 

@@ -49,11 +49,16 @@ def computing_threads() -> int:
 
 
 def run_tasks(
-    tasks: Sequence[Callable[[], Result]], description: str, *, sizes: Sequence[float] | None = None
+    tasks: Sequence[Callable[[], Result]],
+    description: str,
+    *,
+    sizes: Sequence[float] | None = None,
+    at_once: int = sys.maxsize,
 ) -> list[Result]:
     """Run tasks on this machine's threads, earlier ones first, and return results in order.
 
-    `sizes` weigh the tasks in the progress bar's estimate of the time left.
+    `sizes` weigh the tasks in the progress bar's estimate of the time left. No more than
+    `at_once` run side by side.
     """
     sizes = sizes or [1.0] * len(tasks)
     results: dict[int, Result] = {}
@@ -66,7 +71,7 @@ def run_tasks(
             results[number] = tasks[number]()
             advance(sizes[number])
 
-    n_workers = min(settings().threads, len(tasks))
+    n_workers = min(settings().threads, len(tasks), at_once)
     with progress_bar(description, sum(sizes)) as advance:
         if n_workers <= 1:
             work()

@@ -1,6 +1,7 @@
 """PAM, CLARA, medoids, names and assignment."""
 
 import json
+import threading
 from itertools import combinations, product
 
 import numpy as np
@@ -53,12 +54,11 @@ def test_no_swap_improves_the_medoids(seed, n, k, starts):
     assert sizes.is_sorted(descending=True)
 
 
-@pytest.mark.parametrize("large", [False, True])
-def test_storage_memory_threads_and_row_order_change_nothing(large, monkeypatch):
-    if large:
-        monkeypatch.setattr(pam_module, "_LARGE", 100)
-        monkeypatch.setattr(pam_module, "_SAMPLE", 50)
-    careers = ps.datasets.careers(300, periods=30, seed=11 + large)
+@pytest.mark.parametrize("passed", [[], ["_SMALL"], ["_SMALL", "_LARGE", "_SAMPLE"]])
+def test_storage_memory_threads_and_row_order_change_nothing(passed, monkeypatch):
+    for threshold in passed:
+        monkeypatch.setattr(pam_module, threshold, 50)
+    careers = ps.datasets.careers(300, periods=30, seed=11 + len(passed))
     with ps.Config(memory_limit="300kB", threads=3):
         recomputed = careers.reverse().seq.om(store=False).seq.pam(5, starts=2)["cluster"].reverse()
     assert recomputed.equals(careers.seq.om().seq.pam(5, starts=2)["cluster"])
@@ -195,6 +195,48 @@ def test_the_table_of_swaps_follows_the_medoids(seed, k, at_hand):
             first = np.argwhere(np.isclose(expected, expected.min(), rtol=1e-12).T)[0]
             assert table.best_swap(np.zeros(60)) == (*first, pytest.approx(expected.min()))
             medoids[rng.integers(k)] = rng.integers(60)
+
+
+@given(seed=st.integers(0, 999), k=st.integers(1, 7), at_hand=st.booleans())
+def test_an_eager_start_makes_each_swap_that_helps(seed, k, at_hand):
+    matrix, view, weight = uneven_cases(seed, 60)
+    units = np.flatnonzero(weight)
+    drawn = units[np.argsort(np.random.default_rng(seed).exponential(1 / weight[units]))]
+    expected = drawn[:k].copy()
+    for candidate in drawn[k : len(drawn) // 3]:
+        after = naive_objectives(matrix, weight, expected)[:, candidate].round(8)
+        if after.min() < weight @ matrix[expected].min(axis=0) - 1e-6:
+            expected[after.argmin()] = candidate
+    with ps.Config(memory_limit=20_000):
+        moves = search.MedoidSearch(view, weight)
+        moves.square = view.block() if at_hand else None
+        assert moves.eager_medoids(k, np.random.default_rng(seed)).tolist() == expected.tolist()
+
+
+def test_two_starts_that_end_apart_are_followed_by_two_more(monkeypatch):
+    monkeypatch.setattr(pam_module, "_SMALL", 50)
+    _, view, weight = uneven_cases(0, 150)
+    ks = [1, 9, 2, 9, 5]
+    found = pam_module.local_optima(view, weight, ks)
+    assert {len(optima) for optima in found} == {2, 4}
+    for k, optima in zip(ks, found, strict=True):
+        four = [each.objective for each in pam_module.local_optima(view, weight, [k], starts=4)[0]]
+        assert [each.objective for each in optima] == four[: 2 if four[0] == four[1] else 4]
+
+
+@pytest.mark.parametrize(("limit", "most"), [("1MB", 1), ("3MB", 2)])
+def test_starts_side_by_side_stay_within_the_memory_limit(limit, most, monkeypatch):
+    careers = ps.datasets.careers(1000, periods=60).seq.om()
+    swap, threads = search.MedoidSearch.swap, set()
+
+    def noted(*arguments):
+        threads.add(threading.get_ident())
+        return swap(*arguments)
+
+    monkeypatch.setattr(search.MedoidSearch, "swap", noted)
+    with ps.Config(memory_limit=limit, threads=8):
+        careers.seq.pam(20, starts=8)  # A start takes 0.6 MB.
+    assert 1 <= len(threads) <= most
 
 
 @pytest.mark.parametrize("k", [1, 2, 6])

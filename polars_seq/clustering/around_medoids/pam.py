@@ -1,8 +1,8 @@
 """Partitioning around medoids, exact and on samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
-from itertools import islice
+from itertools import product
 from typing import Literal, get_args
 
 import numpy as np
@@ -37,7 +37,8 @@ from polars_seq.stats.cases import Cases, load_cases
 Init = Literal["build", "ward"]
 # Up to this many distinct sequences, further starts cost next to nothing.
 _SMALL = 2000
-_MANY_CLUSTERS = 8
+# For each medoid and unit: the table of swaps, the medoid's row, and their temporary copies.
+_BYTES_PER_CELL = 32
 # Smaller searches are mostly Python, and threads would only wait for each other.
 _FEWEST_FOR_THREADS = 800
 # Past this many, a start from a sample saves the passes of BUILD and most of the swaps.
@@ -81,7 +82,7 @@ def pam(
         clusters.
     starts
         How many starts to take the best of; all but the first are random. By default 6 up to
-        2,000 distinct sequences, 2 up to 20,000 (4 from k = 8), and else 1; from Ward, 1.
+        2,000 distinct sequences, 2 up to 20,000 (4 if those end apart), and else 1; from Ward, 1.
     ties
         As in `ward`. The random starts follow that order too.
 
@@ -164,19 +165,22 @@ def local_optima(
     check_choice("init", init, get_args(Init))
     ks = [check_k(k, weight) for k in ks]
     n = int(np.count_nonzero(weight))
-    starts = None if starts is None else whole_number("starts", starts)
-    n_starts = [starts or (1 if init == "ward" else _usual_starts(n, k)) for k in ks]
-    if 32 * max(ks) * len(view) > settings().memory_limit:
+    is_large = n > _LARGE
+    if starts is None:
+        fewest, most = (1, 1) if init == "ward" or is_large else _usual_starts(n)
+    else:
+        fewest = most = whole_number("starts", starts)
+    bytes_per_start = _BYTES_PER_CELL * max(ks) * len(view)
+    if bytes_per_start > settings().memory_limit:
         raise SeqError(
             f"PAM with k={max(ks):,} on {len(view):,} distinct sequences does not fit the memory "
             "limit. Choose a smaller k, or raise ps.Config(memory_limit=...)."
         )
     view.require_passes(1, "PAM")
     search = MedoidSearch(view, weight)
-    is_large = n > _LARGE
     if search.square is None:
         passes = _PASSES_PER_LARGE_START if is_large else _PASSES_PER_START
-        view.require_passes(passes * sum(n_starts), "PAM")
+        view.require_passes(passes * most * len(ks), "PAM")
     tree = dendrogram_of(view, weight, "ward", keep=False) if init == "ward" else None
     greedy = cache(partial(search.build, max(ks)))
     if len(ks) > 1 and tree is None and not is_large:
@@ -184,7 +188,9 @@ def local_optima(
 
     def from_start(k: int, start: int) -> Optimum:
         rng = random_generator(seed, start)
-        if start:
+        if start and _SMALL < n <= _LARGE:
+            first = search.eager_medoids(k, rng)
+        elif start:
             first = spread_medoids(view, weight, k, rng)
         elif tree is not None:
             first = find_medoids(view, groups_of(pl.Series(tree.cut(k))), weight)
@@ -205,12 +211,20 @@ def local_optima(
         judges = np.bincount(drawn_units(weight, n_judges, rng), minlength=len(view))
         return search.swap_shortlisted(medoids, judges.astype(np.float64))
 
-    plan = zip(ks, n_starts, strict=True)
-    tasks = [partial(from_start, k, start) for k, count in plan for start in range(count)]
-    # A large search has work for all the threads by itself.
-    in_turn = is_large or n < _FEWEST_FOR_THREADS
-    ends = iter([task() for task in tasks] if in_turn else run_tasks(tasks, "PAM"))
-    return [list(islice(ends, count)) for count in n_starts]
+    # A large search has work for all the threads by itself, as has one that computes its blocks.
+    in_turn = is_large or search.square is None or n < _FEWEST_FOR_THREADS
+    at_once = 1 if in_turn else settings().memory_limit // (2 * bytes_per_start)
+    optima: dict[int, list[Optimum]] = {k: [] for k in ks}
+
+    def add_starts(wanted: Iterable[int], numbers: range) -> None:
+        plan = list(product(wanted, numbers))
+        ends = run_tasks([partial(from_start, *each) for each in plan], "PAM", at_once=at_once)
+        for (k, _), end in zip(plan, ends, strict=True):
+            optima[k].append(end)
+
+    add_starts(optima, range(fewest))
+    add_starts([k for k, ends in optima.items() if _end_apart(ends)], range(fewest, most))
+    return [optima[k] for k in ks]
 
 
 def rival_partitions(view: View, optima: Sequence[Optimum], most: float) -> list[Integers]:
@@ -248,9 +262,13 @@ def _warn_if_arbitrary(cases: Cases, codes: Integers, best: Optimum, optima: lis
         )
 
 
-def _usual_starts(n: int, k: int) -> int:
-    """More starts where they are cheap, and where many medoids make poor local optima likely."""
-    return 6 if n <= _SMALL else 1 if n > _LARGE else 4 if k >= _MANY_CLUSTERS else 2
+def _usual_starts(n: int) -> tuple[int, int]:
+    """Return how many starts to make in any case, and how many if those end apart."""
+    return (6, 6) if n <= _SMALL else (2, 4)
+
+
+def _end_apart(optima: Sequence[Optimum]) -> bool:
+    return max(each.objective for each in optima) > just_above(best_of(optima).objective)
 
 
 def _medoids_of_sample(view: View, k: int, units: Integers, times: Floats) -> Integers:

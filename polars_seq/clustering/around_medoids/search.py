@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polars_seq.clustering.around_medoids.swap_kernels import first_helpful
 from polars_seq.clustering.around_medoids.swap_table import SwapTable, two_closest
 from polars_seq.core.config import settings
-from polars_seq.core.jit import kernel
 from polars_seq.core.ties import SUM_TIE, first_least
 from polars_seq.core.typing import Block, Floats, Integers
 from polars_seq.matrices.tasks import stop_if_abandoned
@@ -100,42 +100,44 @@ class MedoidSearch:
             if not n_rounds:
                 return Optimum(total_to_nearest(rows, self._weight), np.sort(medoids))
 
+    def eager_medoids(self, k: int, rng: np.random.Generator) -> Integers:
+        """Draw k medoids, then try a third of the units in their place, all drawn by weight.
+
+        Many small steps lead to better optima than the best swaps do, and leave fewer of those.
+        """
+        units = np.flatnonzero(self._weight)
+        drawn = units[np.argsort(rng.exponential(1 / self._weight[units]))]
+        medoids = drawn[:k]
+        self._try_each(drawn[k : len(drawn) // 3], medoids, self._rows(medoids))
+        return medoids
+
     def _try_each(self, candidates: Integers, medoids: Integers, rows: Block) -> bool:
         """Make each candidate's best swap at once if it helps, and say if any did."""
         weight = self._weight
         closest = two_closest(rows)
         objective = first = total_to_nearest(rows, weight)
+        after = np.empty(len(medoids))
         height = max(1, min(2**24, settings().memory_limit // 64) // len(weight))
         for some in np.split(candidates, range(height, len(candidates), height)):
             stop_if_abandoned()
-            for candidate, row in zip(some, self._view.block(some), strict=True):
-                after = _after_swapping(row, weight, *closest, len(medoids))
+            block = self._view.block(some) if self.square is None else self.square
+            places = np.arange(len(some)) if self.square is None else some
+            at = first_helpful(block, places, weight, closest, objective * IMPROVED, after)
+            while at < len(some):
                 leaving = first_least(after)
-                if after[leaving] < objective * IMPROVED:
-                    medoids[leaving] = candidate
-                    rows[leaving] = row
-                    closest = two_closest(rows)
-                    objective = total_to_nearest(rows, weight)
+                medoids[leaving] = some[at]
+                rows[leaving] = block[places[at]]
+                closest = two_closest(rows)
+                objective = float(after[leaving])
+                at += 1
+                goal = objective * IMPROVED
+                at += first_helpful(block, places[at:], weight, closest, goal, after)
         return objective < first
 
 
 def total_to_nearest(to_medoids: Block, weight: Floats) -> float:
     """Return PAM's objective, from the medoids' rows of distances."""
     return float(np.sum(weight * to_medoids.min(axis=0)))
-
-
-@kernel
-def _after_swapping(row: Block, weight: Floats, closest: Integers, limits: Block, k: int) -> Floats:
-    """Return the objective with each medoid replaced by the candidate that has this row."""
-    added = 0.0
-    objectives = np.zeros(k)
-    for case, distance in enumerate(row):
-        staying = weight[case] * min(distance, limits[0, case])
-        added += staying
-        objectives[closest[case]] += weight[case] * min(distance, limits[1, case]) - staying
-    for medoid in range(k):
-        objectives[medoid] += added
-    return objectives
 
 
 def _shortlist(objectives: Floats) -> Integers:

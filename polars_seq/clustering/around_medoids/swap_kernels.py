@@ -1,4 +1,4 @@
-"""The loops of `SwapTable`, whose file explains the sums.
+"""The loops of PAM. `swap_table.py` explains the sums.
 
 A case's `limits` are ``near`` and ``second``, and `sums` are those two by medoids by candidates.
 """
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from polars_seq.core.jit import kernel, kernel_reordering
+from polars_seq.core.jit import kernel, kernel_fusing, kernel_part, kernel_reordering
 from polars_seq.core.ties import SUM_TIE
-from polars_seq.core.typing import Block, Floats, Integers
+from polars_seq.core.typing import Array, Block, Floats, Integers
 
 # Memory delivers this many rows, read side by side, twice as fast as one after another.
 _ROWS_AT_ONCE = 8
@@ -76,7 +76,7 @@ def best_swap(sums: Floats, barred: Floats, work: Floats) -> tuple[int, int, flo
     return candidate, leaving, least
 
 
-@kernel
+@kernel_fusing
 def move_terms(
     sums: Floats,
     weight: Floats,
@@ -140,13 +140,14 @@ def move_terms(
             )
             medoid = leaves if is_leaving else joins
             for j in range(right - left):
-                total = sums[rank, medoid, np.uint64(left + j)] - lowest
+                total = sums[rank, medoid, np.uint64(left + j)]
+                other = -lowest  # Two totals take turns, so that an addition need not wait.
                 for number in range(_ROWS_AT_ONCE):
                     row, signed_weight, lower, upper = terms[number]
                     d = block[row, np.uint64(offset + j)]
                     d = d if d < upper else upper
-                    total += signed_weight * (d if d > lower else lower)
-                sums[rank, medoid, np.uint64(left + j)] = total
+                    total, other = other, total + signed_weight * (d if d > lower else lower)
+                sums[rank, medoid, np.uint64(left + j)] = total + other
 
 
 @kernel
@@ -178,3 +179,56 @@ def tile_sums(tile: Block, rows: Side, columns: Side) -> tuple[Floats, Floats]:
                     total += weight[j] * (d if d < limit else limit)
                 across[rank, medoid, i] = total
     return down, across
+
+
+@kernel_reordering
+def first_helpful(
+    block: Block, rows: Integers, weight: Floats, closest: Closest, goal: float, after: Floats
+) -> int:
+    """Return the first of some rows whose candidate can get below a goal, or else their number.
+
+    `after` then holds the objective with each medoid replaced by that candidate.
+    """
+    starts, order, weight, limits = _by_medoid(weight, closest, len(after))
+    distances = np.empty(len(weight), dtype=np.float32)
+    for place, row in enumerate(rows):
+        for case in range(len(distances)):  # Memory delivers a row faster in its own order.
+            distances[case] = block[row, case]
+        added = 0.0
+        for medoid in range(len(after)):
+            staying = leaving = 0.0
+            for j in range(starts[medoid], starts[medoid + 1]):
+                d = distances[order[j]]
+                staying += weight[j] * (d if d < limits[0, j] else limits[0, j])
+                leaving += weight[j] * (d if d < limits[1, j] else limits[1, j])
+            added += staying
+            after[medoid] = leaving - staying
+        helps = False
+        for medoid in range(len(after)):
+            after[medoid] += added
+            helps |= after[medoid] < goal
+        if helps:
+            return place
+    return len(rows)
+
+
+@kernel_part
+def _by_medoid(weight: Floats, closest: Closest, k: int) -> tuple[Array, Array, Floats, Block]:
+    """Sort the cases by medoid, so that each one's sums are a loop of vectors."""
+    medoids, limits = closest
+    starts = np.zeros(k + 2, dtype=np.uint64)
+    for medoid in medoids:
+        starts[medoid + 2] += 1
+    for medoid in range(k):
+        starts[medoid + 2] += starts[medoid + 1]
+    order = np.empty(len(weight), dtype=np.uint32)
+    sorted_weight = np.empty(len(weight))
+    sorted_limits = np.empty(limits.shape, dtype=np.float32)
+    for case, medoid in enumerate(medoids):
+        j = starts[medoid + 1]
+        starts[medoid + 1] += 1
+        order[j] = case
+        sorted_weight[j] = weight[case]
+        for rank in range(2):
+            sorted_limits[rank, j] = limits[rank, case]
+    return starts, order, sorted_weight, sorted_limits
