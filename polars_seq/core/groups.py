@@ -66,11 +66,13 @@ def groups_of(column: pl.Series) -> Groups:
     if column.dtype.is_float():
         column = column.fill_nan(None)
     levels = column.alias("").drop_nulls().unique().sort().alias(column.name)
-    if column.dtype in (pl.String, pl.Categorical):
+    if column.dtype in (pl.String, pl.Categorical, pl.Null):
         levels = pl.Series(column.name, sorted(levels, key=natural_key), dtype=column.dtype)
-    numbering = pl.DataFrame({"value": levels, "code": np.arange(len(levels))})
-    coded = column.to_frame("value").join(numbering, on="value", how="left", maintain_order="left")
-    return Groups(coded["code"].fill_null(-1).to_numpy(writable=True), levels)
+        places = column.cast(pl.Enum(levels.cast(pl.String))).to_physical()
+    else:
+        places = levels.to_physical().search_sorted(column.to_physical())
+    codes = places.cast(pl.Int64).set(column.is_null(), -1).to_numpy(writable=True)
+    return Groups(codes, levels)
 
 
 def distinct_tuples(keys: list[Integers]) -> tuple[Integers, Integers]:
@@ -84,7 +86,7 @@ def distinct_tuples(keys: list[Integers]) -> tuple[Integers, Integers]:
         span = int(key.max(initial=0)) + 1
         if span == 1:
             continue
-        combined = number * span + key
+        combined = number * span + key if size > 1 else key.astype(np.int64, copy=False)
         if size * span <= 8 * len(key):  # Marking a small range beats sorting.
             present = np.zeros(size * span, dtype=np.bool_)
             present[combined] = True

@@ -100,7 +100,8 @@ def read_weights(table: pl.DataFrame, analysed: Array | None = None) -> Weights:
     names = [name for name in weight_columns(table) if name != IMPUTATION]
     copies = n_imputations(table)
     if not names:
-        return Weights(np.ones(table.height)[rows] / copies, None, copies=copies)
+        n_rows = table.height if analysed is None else np.count_nonzero(analysed)
+        return Weights(np.full(n_rows, 1 / copies), None, copies=copies)
     values = checked_weights(table.get_column(names[0]), table)[rows]
     if len(values) and not values.any():
         raise SeqError(f"Every analysed row has weight 0 in {names[0]!r}. Keep a weighted row.")

@@ -70,6 +70,10 @@ class Cases:
         return mask
 
     @cached_property
+    def _has_every_row(self) -> bool:
+        return np.array_equal(self.rows, np.arange(self.table.height))
+
+    @cached_property
     def weight(self) -> Floats:
         """Each unit's total weight, which may be 0."""
         return self.sum_rows(self.row_weights.values)
@@ -104,7 +108,7 @@ class Cases:
         column = pl.Series(values).alias(name)
         if column.dtype.is_float():
             column = column.cast(pl.Float64).fill_nan(None)
-        if np.array_equal(self.rows, np.arange(self.table.height)):
+        if self._has_every_row:
             return column
         positions = np.full(self.table.height, len(column))
         positions[self.rows] = np.arange(len(column))
@@ -276,7 +280,7 @@ def load_aligned(
     rows = np.flatnonzero(analysed)
     if not len(rows) and among is None:
         raise SeqError(f"No row has a value in each of {listing([*names, *groups])}.")
-    unit, example = distinct_tuples([key[rows] for key in keys])
+    unit, example = distinct_tuples(keys if analysed.all() else [key[rows] for key in keys])
     example = rows[example]
     return Cases(
         table=table,

@@ -133,6 +133,18 @@ def test_groups_are_plain_values_and_nan_is_none():
         groups_of(pl.Series([[1]]))
 
 
+@pytest.mark.parametrize(
+    "dtype", [pl.Int8, pl.Float32, pl.String, pl.Date, pl.Duration, pl.Decimal(9, 2)], ids=str
+)
+def test_groups_of_any_type_are_coded_in_order_with_or_without_values(dtype):
+    column = pl.Series([30, None, 4, 0, 30]).cast(dtype)
+    groups = groups_of(column)
+    assert groups.codes.tolist() == [2, -1, 1, 0, 2]
+    assert groups.levels.equals(column.gather([3, 2, 0]))
+    assert groups_of(column.clear(2)).codes.tolist() == [-1, -1]
+    assert groups_of(pl.Series([None, None])).codes.tolist() == [-1, -1]
+
+
 def test_a_kernel_compiles_without_a_cache_and_says_so_once(capsys):
     notice, space = jit._CompileNotice(), {"__name__": "polars_seq.example"}
     exec("def double(x): return 2 * x", space)  # It has no file, so it cannot be cached.
