@@ -210,10 +210,8 @@ class _ClusterChains:
         )
 
     def draw(self, generator: np.random.Generator) -> list[Padded]:
-        nodes = [self._first.draw(generator, self._cluster)]
-        for _ in range(self._width - 1):
-            nodes.append(self._next.draw(generator, nodes[-1]))
-        paths = np.column_stack(nodes)
+        first = self._first.draw(generator, self._cluster)
+        paths = np.column_stack([first, self._next.walk(generator, first, self._width - 1).T])
         paths[self._kept] = self._kept_paths
         simulated = (states[paths] for states in self._states)
         return [(np.maximum(cells - 1, 0), (cells > 0).sum(axis=1)) for cells in simulated]

@@ -12,6 +12,7 @@ import numpy as np
 
 from polars_seq.clustering.around_medoids.tie_order import label_ranks
 from polars_seq.core.groups import distinct_tuples
+from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
 from polars_seq.distances.remeasuring import Padded
 from polars_seq.sequences.spells import spells_of_rows
@@ -55,19 +56,50 @@ class Frequencies:
     def __init__(self, values: Integers, weight: Floats, given: Integers | None = None) -> None:
         given = np.zeros_like(values) if given is None else given
         pair, example = distinct_tuples([given, values])
-        self._values = values[example]
-        self._ends = np.cumsum(np.bincount(pair, weight))
-        self._totals = np.bincount(given, weight)
+        self._values = values[example].astype(np.int64)
+        self._ends = np.cumsum(np.bincount(pair, weight), dtype=np.float64)
+        self._totals = np.bincount(given, weight).astype(np.float64)
         self._starts = np.cumsum(self._totals) - self._totals
         self._first = np.searchsorted(given[example], np.arange(len(self._totals) + 1))
 
     def draw(self, generator: Generator, given: Integers | int) -> Integers:
         """Draw a value for each of some conditions or, if there are none, so many values."""
         given = np.zeros(given, dtype=np.int64) if isinstance(given, int) else given
-        points = self._starts[given] + generator.random(len(given)) * self._totals[given]
-        found = np.searchsorted(self._ends, points, side="right")
-        # Rounding must not carry a draw into another condition's values.
-        return self._values[np.clip(found, self._first[given], self._first[given + 1] - 1)]
+        return self.walk(generator, given, 1)[0]
+
+    def walk(self, generator: Generator, given: Integers, n_steps: int) -> Integers:
+        """Draw a row of values for each step. Each is the condition of the one below it."""
+        given = given.astype(np.int64)
+        drawn = np.empty((n_steps, len(given)), dtype=np.int64)
+        tables = (self._starts, self._totals, self._first, self._ends, self._values)
+        _walk(*tables, given, generator.random(drawn.shape), drawn)
+        return drawn
+
+
+@kernel
+def _walk(
+    starts: Floats,
+    totals: Floats,
+    first: Integers,
+    ends: Floats,
+    values: Integers,
+    given: Integers,
+    uniform: Floats,
+    drawn: Integers,
+) -> None:
+    for step in range(len(drawn)):
+        for i in range(len(given)):
+            condition = given[i]
+            if condition >= len(totals):
+                raise IndexError
+            point = starts[condition] + uniform[step, i] * totals[condition]
+            # Only among the condition's own values, whatever the rounding.
+            low = first[condition]
+            high = first[condition + 1] - 1
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (low, middle) if point < ends[middle] else (middle + 1, high)
+            given[i] = drawn[step, i] = values[high]
 
 
 def _chained(
