@@ -65,7 +65,7 @@ class Frequencies:
     def draw(self, generator: Generator, given: Integers | int) -> Integers:
         """Draw a value for each of some conditions or, if there are none, so many values."""
         given = np.zeros(given, dtype=np.int64) if isinstance(given, int) else given
-        return self.walk(generator, given, 1)[0]
+        return self.walk(generator, given, 1).ravel()
 
     def walk(self, generator: Generator, given: Integers, n_steps: int) -> Integers:
         """Draw a row of values for each step. Each is the condition of the one below it."""
