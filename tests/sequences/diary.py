@@ -39,11 +39,25 @@ def state_on(day, spells, person, overlap, fill):
     if entry and day < entry:
         return None
     if died and died <= day and not (censor and censor < died):
-        return "dead"
+        return "dead" if day <= person.get("dead_until", day) else None
     if censor and day > censor:
         return None
     covering = [spell for spell in spells if spell[0] <= day <= spell[1]]
     return winner(covering, overlap) if covering else fill
+
+
+def end_deaths(people, last_days, window_ends):
+    """Set ``dead_until``, if a living person's window passes the last day of all the living."""
+    living = [
+        number
+        for number, person in enumerate(people)
+        if not person["died"] or (person["censor"] and person["censor"] < person["died"])
+    ]
+    last_days = [day or dt.date.max for day in last_days]
+    end = max((last_days[number] for number in living), default=dt.date.max)
+    if any(window_ends[number] > end for number in living):
+        for person, own in zip(people, last_days, strict=True):
+            person["dead_until"] = max(own, end)
 
 
 def summarised(states, rule, priority=()):

@@ -69,6 +69,11 @@ def months(person):
     return [diary.month_days(person["origin"], month) for month in range(-1, 4)]
 
 
+def end_deaths(seen, last_days=None):
+    last_days = last_days or [person["censor"] for person in seen]
+    diary.end_deaths(seen, last_days, [months(person)[-1][-1] for person in seen])
+
+
 def by_diary(spells, person, overlap, fill, rule, priority):
     lived = [
         [diary.state_on(day, spells, person, overlap, fill) for day in month]
@@ -126,13 +131,14 @@ def test_spells_match_a_diary(drawn, people, setting, overlap, rule, priority, f
     running = [
         who for who, _, end, state in rows if not end and (state or fill) and state != "dead"
     ]
+    last_days = [person["censor"] or (latest if setting["origin"] else None) for person in seen]
     is_cut = any(seen[who]["censor"] is None for who in running)
     if setting["origin"] and is_cut:
         seen = [
             person | {"censor": person["censor"] or latest, "cut": not person["censor"]}
             for person in seen
         ]
-    expected = []
+    lived = []
     for number, person in enumerate(seen):
         own = [
             (start, end - (closed == "left") * diary.DAY if end else dt.date.max, state)
@@ -145,8 +151,11 @@ def test_spells_match_a_diary(drawn, people, setting, overlap, rule, priority, f
             person["censor"] = person["died"]  # Known to die later, and unobserved until then.
             own = [(start, min(end, latest), state) for start, end, state in own]
             own.append((latest + diary.DAY, dt.date.max, None))
-        own = [spell for spell in own if spell[2] != "dead"]
-        expected.append(by_diary(own, person, overlap, fill, rule, priority))
+        lived.append([spell for spell in own if spell[2] != "dead"])
+    end_deaths(seen, last_days)
+    expected = [
+        by_diary(*own, overlap, fill, rule, priority) for own in zip(lived, seen, strict=True)
+    ]
     assert sequences(found) == expected
 
 
@@ -179,6 +188,7 @@ def test_supplies_match_a_diary(drawn, people, setting, overlap, rule, priority,
             priority=priority,
             **options,
         )
+    end_deaths(seen)
     expected = []
     for number, person in enumerate(seen):
         spells = diary.supplied([row[1:] for row in drawn if row[0] == number], grace, stockpile)
@@ -197,6 +207,7 @@ def test_counts_and_kinds_match_a_diary(drawn, people, setting, priority):
         kinds = table.seq.from_events(
             "kind", states=list("abc"), rule=rule, priority=priority, fill="-", **options
         )
+    end_deaths(seen)
     for number, person in enumerate(seen):
         backgrounds = by_diary([], person, "last_row", "-", "longest", None)
         expected_counts = []
@@ -281,6 +292,17 @@ def test_a_late_death_does_not_extend_the_lives_of_the_others():
     people = TWO.with_columns(died=pl.Series([None, 9]))
     options = {"population": people, "fill": "w", "absorbing": {"d": "died"}}
     assert text(spells((1, 1, 2, "s")).seq.from_spells("state", **options)) == ["ss", "ww"]
+
+
+@pytest.mark.parametrize("censor", [3, "last_seen"])
+def test_the_dead_do_not_outlast_the_register(censor):
+    """Half die in their second period, whenever they enter."""
+    people = pl.DataFrame({"id": range(4), "at": [0, 0, 2, 2], "died": [None, 1, None, 3]})
+    people = people.with_columns(last_seen=pl.col("died").fill_null(3))
+    options = {"population": people, "origin": "at", "entry": "at", "absorbing": {"d": "died"}}
+    lives = spells((0, 0, 0, "w")).seq.from_spells("state", fill="w", censor=censor, **options)
+    assert text(lives) == ["wwww", "wddd", "ww..", "wd.."]
+    assert lives.seq.state_distribution().filter(state="d")["share"].to_list() == [0, *[0.5] * 3]
 
 
 def test_time_outside_the_register_is_not_filled():

@@ -161,6 +161,7 @@ def from_events(
     events = follow_up.absorb(Runs.joined([_checked(*batch, follow_up) for batch in batches]))
     earliest, latest = (table.people[each].to_numpy() for each in summaries)
     axis = follow_up.axis(step, Window(first, last, day_first), earliest, latest)
+    follow_up.end_absorption(axis)
     follow_up.refuse_blind_fill(axis, "event")
     layout = Layout(name, dtype, axis.labels, leading, trailing)
     if supply is None:

@@ -76,6 +76,7 @@ class FollowUp:
         self.absorbing = [self.states.index(spelling(state) or "") for state in listed]
         self.absorbed_at = np.full(len(self), np.inf)
         self.absorbed_in = np.zeros(len(self), code_type(self.missing))
+        self.absorbed_until = np.full(len(self), np.inf)
         self._onsets = {}
         if isinstance(absorbing, Mapping):
             for code, column in zip(self.absorbing, absorbing.values(), strict=True):
@@ -164,6 +165,20 @@ class FollowUp:
                 public="Observation was taken to end at the latest time among the spells.",
             )
 
+    def end_absorption(self, axis: Axis) -> None:
+        """End absorbing states when the last of the living is censored.
+
+        In later periods only the dead would be known, and their share would grow towards 100%.
+        """
+        is_living = np.isinf(self.absorbed_at)
+        exits = self.exit
+        recorded = self._recorded_time()
+        if self.origins is not None and self.fill == self.missing and recorded:
+            exits = np.where(np.isinf(exits), recorded[1], exits)
+        end = exits[is_living].max(initial=-np.inf)
+        if (_ends(axis, self._everyone)[1][is_living] > end).any():
+            self.absorbed_until = np.maximum(exits, end)
+
     def refuse_blind_fill(self, axis: Axis, record: str) -> None:
         """Refuse to fill periods that lie, for the most part, outside all the table's times.
 
@@ -229,7 +244,8 @@ class FollowUp:
         opens, closes = _ends(axis, people)
         if self.absorbing:
             onsets = np.maximum(np.maximum(self.absorbed_at[people], self.entry[people]), opens)
-            absorbed = Runs(people, onsets, closes, self.absorbed_in[people])
+            stops = np.minimum(closes, self.absorbed_until[people])
+            absorbed = Runs(people, onsets, stops, self.absorbed_in[people])
             runs = _inserted(runs, np.searchsorted(runs.person, people, side="right"), absorbed)
         return _with_gaps(runs, people, opens, closes, self.missing)
 

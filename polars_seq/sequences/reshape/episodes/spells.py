@@ -105,8 +105,9 @@ def from_spells(
         The first and the last observed time, both included; other time is missing. Each is a
         column, in which a null sets no limit, or one time for all.
     absorbing
-        States such as death, which last from their first start to the last period, whatever
-        follows and past `censor` too. Or a mapping from such a state to the column of its time.
+        States such as death, which last from their first start, whatever follows and past the
+        person's own `censor`, until nobody living is observed. Or a mapping from such a state to
+        the column of its time.
 
     Examples
     --------
@@ -140,6 +141,7 @@ def from_spells(
     latest = np.fmax(just_before(stops_of(latest, times, closed)), last_opened)
     axis = follow_up.axis(step, Window(first, last, day_first), earliest, latest)
     follow_up.end_open_spells(spells, axis)
+    follow_up.end_absorption(axis)
     follow_up.refuse_blind_fill(axis, "spell")
     layout = Layout(name, dtype, axis.labels, leading, trailing)
     sequences = layout.from_grid(lay_out(spells, follow_up, layout, axis, rules))
