@@ -45,8 +45,9 @@ def compare_groups(
     Returns ``distance, term, lrt, delta_bic, bayes_factor, p_value, df`` for each distance, then
     ``n, weight, sampled, n_tested`` as in `discrepancy`. With SS the weighted sum of the squared
     distances to a centre, ``lrt`` is n log(SS around everyone's centre / SS around the groups'),
-    and ``delta_bic`` is ``lrt`` less ``df`` log n. Above 0 it favours a difference. Under sampling
-    weights read ``adjusted_delta_bic``, that of a sample smaller by Kish's design effect.
+    and ``delta_bic`` is ``lrt`` less ``df`` log n. Above 0 it favours a difference. Unequal
+    sampling weights inflate ``lrt``, so it and n are first divided by Kish's design effect;
+    ``unadjusted_delta_bic`` is without that.
 
     Parameters
     ----------
@@ -80,6 +81,7 @@ def compare_groups(
     variable_of(groups.levels, categorical=True)
     warn_if_circular(frame, cases, permutations)
     df = len(groups) - 1
+    effect = float(cases.self_weight.sum() / cases.weight.sum())
     rows = []
     for name, view in cases.views.items():
         (sums,) = cluster_sums(view, cases.weight, [groups.codes])
@@ -88,16 +90,14 @@ def compare_groups(
         lrt = cases.n * _log_ratio(
             own, sums.everyone[:, power], cases.weight, groups.codes, squared
         )
-        delta_bic = lrt - df * np.log(cases.n)
+        delta_bic = lrt / effect - df * np.log(cases.n / effect)
         with np.errstate(over="ignore"):
             bayes_factor = np.exp(delta_bic / 2)
         p_value = _p_value(cases, name, groups.codes, squared, permutations, seed)
         rows.append((name, by, lrt, delta_bic, bayes_factor, p_value, df))
     names = ["distance", "term", "lrt", "delta_bic", "bayes_factor", "p_value", "df"]
     table = with_sizes(pl.DataFrame(rows, names, orient="row"), cases, permutations)
-    effect = float(cases.self_weight.sum() / cases.weight.sum())
-    adjusted = pl.col("lrt") / effect - df * np.log(cases.n / effect)
-    return table.with_columns(adjusted_delta_bic=adjusted)
+    return table.with_columns(unadjusted_delta_bic=pl.col("lrt") - df * np.log(cases.n))
 
 
 def _log_ratio(

@@ -63,7 +63,8 @@ def test_has_pattern():
 
 def test_compare_groups():
     found = measured().seq.weighted("w").seq.compare_groups("sex", permutations=0)
-    assert_columns(found, R["comparison"])
+    expected = R["comparison"]
+    assert_columns(found, {"lrt": expected["lrt"], "unadjusted_delta_bic": expected["delta_bic"]})
 
 
 def test_typical_states():

@@ -24,8 +24,11 @@ def test_the_likelihood_ratio_matches_r(case):
         frame = frame.with_columns(weight / weight.mean().over(given["group"]))
     squared = "center" if given["squared"] == "LRTonly" else given["squared"]
     found = frame.seq.compare_groups(given["group"], squared=squared, permutations=0)
-    for name in ("lrt", "delta_bic", "bayes_factor"):
-        assert_allclose(found[name], expected[name], rtol=1e-8)
+    assert_allclose(found["lrt"], expected["lrt"], rtol=1e-8)
+    assert_allclose(found["unadjusted_delta_bic"], expected["delta_bic"], rtol=1e-8)
+    if not given["weights"]:
+        for name in ("delta_bic", "bayes_factor"):
+            assert_allclose(found[name], expected[name], rtol=1e-8)
     assert_allclose(chi2.sf(found["lrt"], found["df"]), expected["p"], rtol=1e-8)
 
 
@@ -53,12 +56,13 @@ def test_three_groups_match_a_naive_enumeration(seed, squared):
     assert_allclose(found["p_value"], np.mean(null >= lrt - 1e-9))
 
 
-def test_the_adjusted_bic_is_that_of_the_effective_sample():
+def test_the_bic_is_that_of_the_effective_sample():
     frame = ps.datasets.careers(100, periods=24).with_columns(w=np.tile([1, 3], 50)).seq.om()
     for kind, effect in [("frequency", 1), ("sampling", 1.25)]:
         found = frame.seq.weighted("w", kind=kind).seq.compare_groups("education", permutations=0)
         expected = found["lrt"] / effect - np.log(found["n"] / effect)
-        assert_allclose(found["adjusted_delta_bic"], expected)
+        assert_allclose(found["delta_bic"], expected)
+        assert_allclose(found["bayes_factor"], np.exp(expected.to_numpy() / 2))
 
 
 @pytest.mark.parametrize("method", ["compare_groups", "discrepancy"])

@@ -16,7 +16,7 @@ from benchmarks.calibration.suites.discrepancies import (
 )
 
 _BIC = "`compare_groups`: ΔBIC is above 2"
-_ADJUSTED = "`compare_groups`: the adjusted ΔBIC is above 2"
+_UNADJUSTED = "`compare_groups`: the unadjusted ΔBIC is above 2"
 _COMPARED = "`compare_groups`: p-value"
 _TYPICAL = "`typical_states` finds any"
 _BOUND = "The same, by Bonferroni"
@@ -54,7 +54,10 @@ for description, (share, weigh) in SAMPLES.items():
 def bic_under_uneven_weights(effect, generator):
     frame = sample_of(generator, 0.5, lambda *_: generator.lognormal(0, 1.2, 120), effect=effect)
     compared = frame.seq.distance("lcs").seq.compare_groups("group", permutations=0)
-    return {_ADJUSTED: compared["adjusted_delta_bic"][0] > 2, _BIC: compared["delta_bic"][0] > 2}
+    return {
+        _BIC: compared["delta_bic"][0] > 2,
+        _UNADJUSTED: compared["unadjusted_delta_bic"][0] > 2,
+    }
 
 
 for effect, words, required in [
@@ -63,7 +66,7 @@ for effect, words, required in [
 ]:
     design(
         f"Two equal groups, random weights (log-SD 1.2){words}",
-        {_ADJUSTED: required, _BIC: Required()},
+        {_BIC: required, _UNADJUSTED: Required()},
         quick=3,
     )(partial(bic_under_uneven_weights, effect))
 
