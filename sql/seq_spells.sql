@@ -33,7 +33,7 @@ SELECT
     person AS "id",
     spell,
     state,
-    coalesce(enum_range(origin)[opens + shift], opens::VARCHAR) AS start,
-    coalesce(enum_range(origin)[closes + shift], closes::VARCHAR) AS "end",
+    seq_periods(origin)[opens + shift] AS start,
+    seq_periods(origin)[closes + shift] AS "end",
     closes - opens + 1 AS duration
 FROM _seq_runs;

@@ -20,7 +20,7 @@ WITH _seq_people AS (
 )
 SELECT
     step,
-    coalesce(enum_range(first(start))[step], step::VARCHAR) AS period,
+    seq_periods(first(start))[step] AS period,
     state,
     sum(weight) AS count,
     sum(weight) / sum(sum(weight)) OVER (PARTITION BY step) AS share

@@ -191,7 +191,26 @@ def test_the_spells_macro(ragged):
             t += n
     query = "from seq_spells('t', 'seq') order by id, spell"
     assert ps.sql(query, t=ragged).rows() == expected
-    assert ps.sql(query, t=ragged.drop("seq_start")).row(1) == ("p", 2, "A", "3", "3", 1)
+
+
+@pytest.mark.parametrize("macro", ["seq_spells", "seq_state_distribution"])
+def test_macros_number_no_periods_without_an_axis(ragged, macro):
+    with pytest.raises(ps.SeqError, match="no time axis"):
+        ps.sql(f"from {macro}('t', 'seq')", t=ragged.drop("seq_start"))
+
+
+def test_macros_do_not_take_copies_for_people():
+    people = ps.datasets.careers(30, periods=6).with_columns(cluster=pl.col("id") % 2)
+    frames = [frame.seq.om(costs=2) for frame in (people, people.seq.impute(3))]
+    for macro in ("seq_state_distribution", "seq_transitions", "seq_cluster_profiles"):
+        assert_frame_equal(*(ps.sql(f"from {macro}('t', 'work')", t=each) for each in frames))
+    query = "from seq_nearest_neighbors('t_pairs', 'work_om', k := 2)"
+    once, thrice = (ps.sql(query, t=each) for each in frames)
+    assert_frame_equal(thrice, pl.concat([once] * 3))
+    query = "select sum(_seq_weight) from seq_weighted('t')"
+    assert ps.sql(query, t=frames[1].filter(seq_imputation=2)).item() == 30
+    with pytest.raises(ps.SeqError, match="left some imputations without a row"):
+        ps.sql(query, t=frames[1].filter(pl.col("id") < pl.col("seq_imputation")))
 
 
 def test_the_deviant_and_neighbor_macros(careers):
@@ -218,7 +237,7 @@ def test_a_plain_client_gets_the_same_answers(careers, study, restart, tmp_path)
         client.execute((study.path / "views.sql").read_text(encoding="utf-8"))
         client.read_parquet(str(pairs)).create_view("o'neil_pairs")
         table = """'"o''neil"'"""
-        for macro in macros():
+        for macro in macros().keys() - {"seq_periods"}:  # That one is of a column.
             arguments = {
                 "seq_weighted": table,
                 "seq_deviant_cases": table,
