@@ -7,7 +7,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import polars_seq as ps
-from polars_seq.core.registry import registry
 
 # Seeded and quick; no deadline, since a first example may have to compile a kernel.
 settings.register_profile(
@@ -29,12 +28,6 @@ def _drawing_in_this_process(request, monkeypatch):
     # The kernels' tests also run where nothing that draws is installed.
     if request.path.name != "test_drawing.py" and request.path.parent.name != "measures":
         monkeypatch.setattr("polars_seq.reports.processes.CAN_RUN", False)
-
-
-@pytest.fixture(autouse=True)
-def _forget_axes():
-    """Many tests build the same few sequences, some with a time axis and some without."""
-    registry.axes.release_all()
 
 
 @pytest.fixture(autouse=True)

@@ -21,7 +21,8 @@ def lives(*sequences, name="seq", states=None, **columns):
     """A frame from text such as "AAB.C", where a dot is missing; None is a person without data."""
     rows = [s if s is None else [None if c == "." else c for c in s] for s in sequences]
     states = states or sorted({c for row in rows for c in row or [] if c is not None})
-    return pl.DataFrame({name: pl.Series(rows, dtype=pl.List(pl.Enum(list(states)))), **columns})
+    frame = pl.DataFrame({name: pl.Series(rows, dtype=pl.List(pl.Enum(list(states)))), **columns})
+    return frame if f"{name}_start" in columns else frame.seq.time_axis(name, start=1)
 
 
 def square_costs(values, states):

@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 import polars as pl
 
+import polars_seq  # noqa: F401
+
 STATES = "ABCDEFGH"
 MISSING = -1
 
@@ -68,5 +70,5 @@ def frame_of(**columns):
         states = pl.Series(values.ravel()).replace(MISSING, None).cast(pl.UInt8)
         alphabet = pl.Enum(list(STATES[: values.max() + 1]))
         sequences = states.cat.to(alphabet).reshape(values.shape).arr.to_list()
-        frame = frame.with_columns(sequences.alias(name))
+        frame = frame.with_columns(sequences.alias(name)).seq.time_axis(name, start=1)
     return frame

@@ -1,4 +1,4 @@
-"""The one owner of what the process remembers between calls: matrices, handles, steps and axes.
+"""The one owner of what the process remembers between calls: matrices, handles and steps.
 
 Frames carry no metadata, so these are kept here. Each stays while a column that needs it exists,
 which `tied` arranges. Beyond that, only the most recently used stay, bounded in number and bytes.
@@ -91,10 +91,6 @@ class Registry:
         """Each `Entry`, by the key in its handles. It holds the steps that read those handles."""
         self.steps: Shelf[Any] = Shelf(128, is_cache=False)
         """Each `Step` that read sequences, and no distance."""
-        self.axes: Shelf[Any] = Shelf(128, is_cache=False)
-        """By their type, the sequences that were seen on a time axis other than 1, 2, 3."""
-        self.dated: Shelf[Any] = Shelf(128, is_cache=False)
-        """By their address, the short sequence columns that had such an axis."""
         self.stored: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         """The matrices whose values take room, the oldest first, each with its place."""
         self.ties: weakref.WeakValueDictionary[int, _Tie] = weakref.WeakValueDictionary()

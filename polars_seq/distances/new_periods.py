@@ -34,10 +34,10 @@ def check_new_lengths(new: pl.Series, known: Integers) -> None:
 
 
 def check_new_periods(new: pl.DataFrame, name: str, fitted: pl.DataFrame, known: str) -> None:
-    """Refuse sequences in other periods than the fitted ones, if both have a time axis."""
+    """Refuse sequences in other periods than the fitted ones."""
     axis = time_axis(new, name)
     own = time_axis(fitted, known)
-    if not (axis.labels and own.labels and axis.is_known and own.is_known):
+    if not (axis.labels and own.labels):
         return
     own_starts = own.starts[has_data(fitted.get_column(known))]
     allowed = {own.labels[t]: t for t in range(own_starts.min(), own_starts.max() + 1)}

@@ -86,8 +86,8 @@ def check_same_axis(
     for name in sequences:
         axis = time_axis(table, name)
         starts = axis.starts[analysed]
-        whole[name] = axis.labels
-        used[name] = axis.labels[starts.min() : (starts + _lengths(table, name)[analysed]).max()]
+        whole[name] = axis.labels if align == "periods" else axis.periods
+        used[name] = whole[name][starts.min() : (starts + _lengths(table, name)[analysed]).max()]
     # Either the axes agree, or the parts of them that these people cover do.
     for spans in (whole, used):
         if len({span if align == "periods" else len(span) for span in spans.values()}) <= 1:
@@ -115,7 +115,7 @@ def _other_periods(first: TimeAxis, other: TimeAxis, lengths: Array) -> Array:
 
 
 def _span(axis: TimeAxis, row: int, length: int) -> str:
-    return _describe(axis.labels[axis.starts[row] : axis.starts[row] + length])
+    return _describe(axis.periods[axis.starts[row] : axis.starts[row] + length])
 
 
 def _describe(labels: Sequence[str]) -> str:

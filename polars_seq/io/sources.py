@@ -17,7 +17,6 @@ from polars_seq.io.libraries import scan_database, scan_object
 from polars_seq.io.null_values import without_values
 from polars_seq.io.options import OddRows, Options
 from polars_seq.io.paths import PARQUET, local_files, names_files, scan_parquet
-from polars_seq.sequences.columns import noting_axes
 from polars_seq.sequences.states import spelling
 
 _SUFFIXES = {
@@ -102,7 +101,7 @@ def read(
     )
     frame = _opened(source, replace(options, hold=True))
     try:
-        return cast(SeqDataFrame, noting_axes(frame.collect()))
+        return cast(SeqDataFrame, frame.collect())
     except (pl.exceptions.PolarsError, OSError) as error:
         raise _unreadable(source, error) from error
 

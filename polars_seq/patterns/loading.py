@@ -79,15 +79,16 @@ def load_histories(
     own = source.columns(frame)
     constants = [*by, *weight_columns(frame)]
     table = read_columns(frame, [*own, *constants])
+    given = {name: value for name, value in limits._asdict().items() if value is not None}
     if source.event is None:
         log = events_of_states(table, own[0], source.scheme, source.missing)
-        scale = Scale("label", labels=period_labels(table, own[0]))
+        has_moments = bool(given.keys() - _SPANS)
+        scale = Scale("label", labels=period_labels(table, own[0]) if has_moments else ())
         person = np.arange(table.height)
     else:
         log, scale, person = dated_events(table, own[0], own[1], own[2], constants)
     if not log.has_data.any():
         raise SeqError(f"No row has data in {own[0]!r}, so there are no events.")
-    given = {name: value for name, value in limits._asdict().items() if value is not None}
     bounds = _limits(given, scale, log)
     events, of_row = distinct_histories(log, timed=bool(given))
     cases = load_aligned(log.people, [], by=by, columns=own[:1], among=log.has_data)

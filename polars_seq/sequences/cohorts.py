@@ -12,7 +12,6 @@ from polars_seq.core.limits import check_states
 from polars_seq.core.typing import AnyFrame, Frame
 from polars_seq.sequences.columns import (
     alphabet,
-    noting_axes,
     period_labels,
     resolve_sequence,
     sequence_columns,
@@ -84,7 +83,7 @@ def stack_cohorts(
         raise SeqError(
             f"A column's types differ between the frames. Cast it. ({reason})"
         ) from error
-    return stacked if isinstance(frame, pl.LazyFrame) else noting_axes(stacked.collect())
+    return stacked if isinstance(frame, pl.LazyFrame) else stacked.collect()
 
 
 def _all_states(alphabets: list[tuple[str, ...]], sequence: str) -> list[str]:

@@ -1,7 +1,6 @@
 """Finding a sequence column, its alphabet and its time axis in a frame."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -10,8 +9,7 @@ import polars as pl
 from polars_seq.core.errors import SeqError
 from polars_seq.core.frames import col, only_column, require_columns, schema_of
 from polars_seq.core.limits import check_grid
-from polars_seq.core.typing import AnyFrame, Frame, Integers
-from polars_seq.sequences.lost_axes import note_axis, refuse_lost_axis
+from polars_seq.core.typing import AnyFrame, Integers
 
 
 def is_sequence(dtype: pl.DataType) -> bool:
@@ -89,25 +87,24 @@ def time_axes(frame: AnyFrame) -> list[str]:
     return [name for each in sequence_columns(frame) for name in with_time_axis(frame, each)]
 
 
-def noting_axes(frame: Frame) -> Frame:
-    """Return a frame that is new to the user, so that the loss of its time axes is noticed."""
-    if isinstance(frame, pl.DataFrame):
-        for sequence in sequence_columns(frame):
-            for start in with_time_axis(frame, sequence)[1:]:
-                note_axis(frame[sequence], frame[start])
-    return frame
-
-
 def period_labels(frame: AnyFrame, sequence: str) -> list[str]:
     """Return the labels of a sequence column's periods, for a result or an argument to use."""
-    labels = periods_or_positions(frame, sequence)  # A lazy query notes its axis as it runs.
     if len(with_time_axis(frame, sequence)) == 1:
-        refuse_lost_axis(frame, sequence, start_column(sequence))
-    return labels
+        raise _without_axis(sequence)
+    return periods_or_positions(frame, sequence)
+
+
+def _without_axis(sequence: str) -> SeqError:
+    # Nothing in a frame tells a column that never had an axis from one that has lost it.
+    return SeqError(
+        f"{sequence!r} has no time axis, so nothing says which periods it covers. Keep "
+        f"{start_column(sequence)!r} beside it in select(), and rename both with seq.rename(). If "
+        "all the sequences start together, seq.time_axis(start=1) numbers the periods 1, 2, 3."
+    )
 
 
 def periods_or_positions(frame: AnyFrame, sequence: str) -> list[str]:
-    """Return the periods' labels or, without a time axis, whether lost or not, 1, 2 and so on."""
+    """Return the periods' labels or, without a time axis, the positions 1, 2 and so on."""
     axis = schema_of(frame).get(start_column(sequence))
     if isinstance(axis, pl.Enum):
         return axis.categories.to_list()
@@ -125,27 +122,27 @@ class TimeAxis:
     """As in `periods_or_positions`. Whatever shows or compares them reads `labels`."""
     starts: Integers
     is_known: bool
-    table: pl.DataFrame = field(repr=False)
 
-    @cached_property
+    @property
     def labels(self) -> tuple[str, ...]:
-        """The periods, unless they are mere positions in the place of an axis that was lost."""
+        """The periods, unless they are mere positions in the place of an axis."""
         if not self.is_known:
-            refuse_lost_axis(self.table, self.sequence, start_column(self.sequence))
+            raise _without_axis(self.sequence)
         return self.periods
 
 
 def time_axis(table: pl.DataFrame, sequence: str) -> TimeAxis:
-    """Read the time axis of a sequence column. Without one, periods are 1, 2, ..."""
+    """Read the time axis of a sequence column. Without one, all rows start together."""
     labels = tuple(periods_or_positions(table, sequence))
     lengths = table.get_column(sequence).list.len().fill_null(0).to_numpy()
     if len(with_time_axis(table, sequence)) == 1:
-        return TimeAxis(sequence, labels, np.zeros(table.height, dtype=np.int64), False, table)
+        return TimeAxis(sequence, labels, np.zeros(table.height, dtype=np.int64), False)
     start = table.get_column(start_column(sequence))
     starts = start.to_physical().fill_null(0).to_numpy().astype(np.int64)
     if (starts + lengths).max(initial=0) > len(labels):
         raise SeqError(
             f"Sequences in {sequence!r} run past the last period of their time axis "
-            f"{start.name!r}. Edit them with window(), or drop {start.name!r}."
+            f"{start.name!r}. Edit them with window(), or drop {start.name!r} and give them "
+            "another with time_axis()."
         )
-    return TimeAxis(sequence, labels, starts, True, table)
+    return TimeAxis(sequence, labels, starts, True)

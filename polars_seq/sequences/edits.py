@@ -13,7 +13,14 @@ from polars_seq.core.columns.lineage import derived_from
 from polars_seq.core.errors import SeqError, check_choice, counted, listing, warn, whole_number
 from polars_seq.core.frames import col, schema_of, without
 from polars_seq.core.typing import AnyFrame, Floats, Frame, Integers
-from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
+from polars_seq.sequences.columns import (
+    alphabet,
+    period_labels,
+    periods_or_positions,
+    resolve_sequence,
+    start_column,
+    with_time_axis,
+)
 from polars_seq.sequences.encoding import code_type
 from polars_seq.sequences.reshape.grids import Ends, Layout, grid_of, runs_of, within
 from polars_seq.sequences.reshape.painting import RULES, Rule, Ties, paint
@@ -114,7 +121,7 @@ def recode(
         raise SeqError(f"states= must list each of {listing(found, 20)} once.")
     codes = [len(order) if label is None else order.index(label) for label in new]
     lookup = np.array(codes, dtype=code_type(len(order)))
-    layout = Layout(name or sequence, pl.Enum(order), period_labels(frame, sequence))
+    layout = Layout(name or sequence, pl.Enum(order), periods_or_positions(frame, sequence))
 
     def recoded(table: pl.DataFrame) -> pl.DataFrame:
         grid, starts, stops = grid_of(table, sequence, len(layout.periods))
@@ -123,7 +130,9 @@ def recode(
             grid[~within(starts, stops, grid.shape[1])] = layout.missing
         return layout.from_grid(grid, (starts, stops))
 
-    return _edited(frame, sequence, layout, recoded, overwrite)
+    edited = _edited(frame, sequence, layout, recoded, overwrite)
+    has_axis = len(with_time_axis(frame, sequence)) > 1
+    return edited if has_axis else without(edited, [start_column(layout.name)])
 
 
 def _report_unfilled(frame: AnyFrame, sequence: str, state: str) -> None:

@@ -8,7 +8,13 @@ import polars as pl
 from polars_seq.core.errors import check_choice
 from polars_seq.core.frames import read_columns, schema_of
 from polars_seq.core.typing import AnyFrame, Array, Floats
-from polars_seq.sequences.columns import alphabet, period_labels, resolve_sequence, with_time_axis
+from polars_seq.sequences.columns import (
+    alphabet,
+    period_labels,
+    periods_or_positions,
+    resolve_sequence,
+    with_time_axis,
+)
 from polars_seq.sequences.reshape.grids import grid_of, within
 from polars_seq.sequences.weights import read_weights, weight_columns
 
@@ -40,7 +46,7 @@ def missing_summary(
     sequence = resolve_sequence(frame, sequence)
     check_choice("per", per, ("kind", "period"))
     table = read_columns(frame, [*with_time_axis(frame, sequence), *weight_columns(frame)])
-    labels = period_labels(table, sequence)
+    labels = (period_labels if per == "period" else periods_or_positions)(table, sequence)
     weights = read_weights(table)
     grid, first, stop = grid_of(table, sequence, len(labels))
     observed = grid != len(alphabet(schema_of(frame)[sequence]))

@@ -17,7 +17,6 @@ from polars_seq.core.typing import AnyFrame, Array
 from polars_seq.matrices.handles import Entry, keeping_handles_valid, lookup
 from polars_seq.matrices.store import load_later
 from polars_seq.queries.sql_text import enums_of
-from polars_seq.sequences.columns import noting_axes
 from polars_seq.study import files
 from polars_seq.study.entries import Subset, read_entry, write_entry
 from polars_seq.study.manifest import Record
@@ -115,7 +114,7 @@ def read_table(folder: Path, name: str, contents: Record) -> pl.DataFrame:
     entries = [read_entry(folder, key, contents).register() for key in record["lineage"]]
     for entry in entries:
         load_later(entry.matrix, folder / MATRICES)
-    table = keeping_handles_valid(noting_axes(_with_enums(table, record["enums"])))
+    table = keeping_handles_valid(_with_enums(table, record["enums"]))
     return remember(table, _read_origins(record, table))
 
 

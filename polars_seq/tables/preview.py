@@ -90,7 +90,7 @@ class Preview:
 
     def _strips(self, name: str) -> list[_Strip]:
         axis = time_axis(self.table, name)
-        periods = max(len(axis.labels), 1)
+        periods = max(len(axis.periods), 1)
         *_, missing = self.colors[name]
         strips = []
         for start, states in zip(axis.starts, self.table[name].to_list(), strict=True):
@@ -98,7 +98,8 @@ class Preview:
             for state, run in groupby(states or []):
                 length = len(list(run))
                 label = missing if state is None else state
-                title = f"{label}: {axis.labels[start]} to {axis.labels[start + length - 1]}"
+                span = f"{axis.periods[start]} to {axis.periods[start + length - 1]}"
+                title = f"{label}: {span}" if axis.is_known else label
                 strip.append((title, length / periods, self.colors[name][label]))
                 start += length
             strips.append(strip)

@@ -22,7 +22,7 @@ def with_domains(*names):
         lives(*_PEOPLE["sequences"][name], name=name, states=_PEOPLE["alphabets"][name])[name]
         for name in names
     ]
-    return pl.DataFrame(_PEOPLE["columns"]).with_columns(columns)
+    return pl.DataFrame(_PEOPLE["columns"]).with_columns(columns).seq.time_axis(start=1)
 
 
 @functools.cache

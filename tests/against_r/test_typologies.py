@@ -79,7 +79,8 @@ def test_ward():
 
 def test_medoids_and_new_cases():
     assert counted().seq.medoids()["id"].to_list() == R["medoids"]
-    newcomers = with_domains("family").head(15).select(work="family").seq.assign(counted())
+    newcomers = with_domains("family").head(15).select(work="family", work_start="family_start")
+    newcomers = newcomers.seq.assign(counted())
     assert newcomers["cluster"].to_list() == R["assigned"]["cluster"]
     assert_close(newcomers["cluster_distance"], R["assigned"]["distance"], 1e-6)
 

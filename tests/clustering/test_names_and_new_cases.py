@@ -56,13 +56,13 @@ def test_new_cases_get_their_joint_distance_to_the_nearest_medoid(options):
     everyone = everyone.seq.joint(**options)
     fitted = everyone.head(25).seq.pam(3, distance="joint")
     to_medoids = everyone.seq.matrix("joint")[25:, fitted.seq.medoids()["id"]]
-    new = everyone.tail(15).select("d1", "d0")
+    new = everyone.tail(15).select("d1", "d1_start", "d0", "d0_start")
     found = new.seq.assign(fitted)
     np.testing.assert_allclose(found["cluster_distance"], to_medoids.min(axis=1), rtol=1e-6)
     np.testing.assert_allclose(
         to_medoids[range(15), found["cluster"] - 1], to_medoids.min(axis=1), 1e-6
     )
-    renamed = new.rename({"d0": "x", "d1": "y"})
+    renamed = new.seq.rename({"d0": "x", "d1": "y"})
     assert renamed.seq.assign(fitted, sequence=["x", "y"])["cluster"].equals(found["cluster"])
     with pytest.raises(ps.SeqError, match="sequence="):
         renamed.seq.assign(fitted)

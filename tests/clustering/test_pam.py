@@ -114,7 +114,7 @@ def test_names():
 def test_assign_matches_states_by_label():
     fitted = lives("eee", "jjj", "ooo", cluster=["m1", "m2", "m3"]).seq.om(costs=2)
     found = lives("jjj", "ooj", None).seq.assign(fitted)
-    assert found.drop("seq").rows() == [("m2", 0), ("m3", 2), (None, None)]
+    assert found.drop("seq", "seq_start").rows() == [("m2", 0), ("m3", 2), (None, None)]
     with pytest.raises(ps.SeqError, match="'a'"):
         lives("jaa").seq.assign(fitted)
 

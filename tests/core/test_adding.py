@@ -129,6 +129,7 @@ def test_fewer_axes_leave_none_of_the_old_ones(careers):
 
 def test_a_cluster_remembers_its_distance(tmp_path):
     lives = ps.datasets.careers(60, periods=10).with_columns(home=pl.col("work").list.reverse())
+    lives = lives.with_columns(home_start="work_start")
     clustered = lives.seq.om(["work", "home"]).seq.joint().seq.pam(5, distance="joint")
     expected = clustered.seq.flag_deviant(distance="joint")["mean_distance"]
     study = ps.Study(tmp_path)

@@ -63,7 +63,7 @@ def test_bad_weights_are_named_by_id():
 
 
 def test_weights_are_replaced_only_on_request():
-    frame = lives("AA", "AB", w=[1, 2]).seq.weighted("w").seq.om()
+    frame = lives("AA", "AB", w=[1, 2]).drop("seq_start").seq.weighted("w").seq.om()
     with pytest.raises(ps.SeqError, match="already weighted"):
         frame.seq.weighted("w", kind="frequency")
     assert frame.seq.weighted("w", kind="frequency", overwrite=True).columns == [

@@ -157,7 +157,7 @@ def test_indicators_follow_their_definitions(rows, missing):
     table = lives(*rows, states=STATES).seq.indicators(
         positive=["A", "C"], order=[state.strip(".") or None for state in order], missing=missing
     )
-    for text, row in zip(rows, table.drop("seq").rows(named=True), strict=True):
+    for text, row in zip(rows, table.drop("seq", "seq_start").rows(named=True), strict=True):
         if cells := analysed(text, missing):
             expected = naive_indicators(cells, order)
             assert {name: row[name] for name in expected} == pytest.approx(expected)

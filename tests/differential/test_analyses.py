@@ -35,7 +35,8 @@ def people(n):
     work = [np.where(rng.random(24) < 0.12, rng.integers(5, size=24), life) for life in work]
     home = [np.where(rng.random(24) < 0.3, rng.integers(3, size=24), life % 3) for life in work]
     first = np.array([life[0] for life in work])
-    return pl.DataFrame([as_column(work, 5, "work"), as_column(home, 3, "home")]).with_columns(
+    frame = pl.DataFrame([as_column(work, 5, "work"), as_column(home, 3, "home")])
+    return frame.seq.time_axis(start=1).with_columns(
         id=np.arange(n),
         w=rng.integers(1, 5, n),
         x=first + rng.normal(size=n),

@@ -147,6 +147,7 @@ def test_several_domains(rng, shape, costs):
     frame = pl.DataFrame(as_column(own, shape.n_states, f"x{p}") for p, own in enumerate(domains))
     for name, s, indel in zip(frame.columns, tables, indels, strict=True):
         frame = frame.seq.om(name, costs=as_table(s), indel=as_mapping(indel), store=False)
+    frame = frame.seq.time_axis(start=1)
     people = list(zip(*domains, strict=True))
 
     def definition(i, j):

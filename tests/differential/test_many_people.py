@@ -29,7 +29,8 @@ def cells_of(n, periods):
 
 def frame_of(cells):
     states = pl.Series("seq", STATES, dtype=pl.Enum(STATES)).gather(cells.ravel())
-    return states.reshape(cells.shape).arr.to_list().to_frame().with_row_index("id")
+    frame = states.reshape(cells.shape).arr.to_list().to_frame().with_row_index("id")
+    return frame.seq.time_axis(start=1)
 
 
 def assert_holds(frame, cells):

@@ -223,7 +223,7 @@ def test_frequency_weights_equal_repeated_rows(people, method):
 def test_recomputed_distances_in_little_memory_change_nothing(people, method):
     expected = METHODS[method](people.seq.weighted("w"))
     # One more sequence makes it another matrix, which is not stored.
-    extended = pl.concat([LIVES, lives("ABCABCABC")], how="diagonal")
+    extended = pl.concat([LIVES, lives("ABCABCABC").select("seq")], how="diagonal")
     with ps.Config(memory_limit="10kB", threads=1):
         frame = extended.seq.distance("lcs", store=False).head(-1)
         assert_frame_equal(

@@ -59,7 +59,7 @@ def random_domains(rng, n, n_states, lengths):
 
 
 def as_frame(domains, n_states):
-    return pl.DataFrame(
+    frame = pl.DataFrame(
         pl.Series(
             f"d{p}",
             [[str(state) for state in sequence] for sequence in sequences],
@@ -67,10 +67,11 @@ def as_frame(domains, n_states):
         )
         for p, (sequences, size) in enumerate(zip(domains, n_states, strict=True))
     )
+    return frame.seq.time_axis(start=1)
 
 
 def random_lives(seed, n=30, n_states=(3, 2, 4), lengths=(6,)):
     """Independent domains d0, d1... with their OM columns."""
     domains = random_domains(np.random.default_rng(seed), n, n_states, lengths)
     frame = as_frame(domains, n_states)
-    return frame.seq.om(frame.columns)
+    return frame.seq.om([f"d{p}" for p in range(len(n_states))])

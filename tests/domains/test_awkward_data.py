@@ -164,7 +164,7 @@ def test_gaps_that_all_domains_share_can_be_dropped():
             "a": column([["x", None, "y"], ["x", "x", "y"]]),
             "b": column([["x", None, "x"], ["y", "y", "y"]]),
         }
-    )
+    ).seq.time_axis(start=1)
     found = frame.seq.om(["a", "b"], costs=1, missing="drop").seq.joint().seq.matrix("joint")
     assert found[0, 1] == 4  # Two substitutions in b, and one indel in both.
 

@@ -36,9 +36,8 @@ def parts(spec, mark):
 @pytest.fixture(scope="module")
 def result():
     frame = ps.datasets.domains(6, n=60).select("d1", "d2", "d3")
-    return frame.rename(dict(zip(frame.columns, AWKWARD, strict=True))).seq.joint_analysis(
-        k=[2, 3], permutations=9
-    )
+    frame = frame.rename(dict(zip(frame.columns, AWKWARD, strict=True))).seq.time_axis(start=1)
+    return frame.seq.joint_analysis(k=[2, 3], permutations=9)
 
 
 def test_heat_maps_hold_their_tables(result):

@@ -12,6 +12,7 @@ from tests.support import FIXTURES, lives
 
 R = json.loads((FIXTURES / "joint.json").read_text(encoding="utf-8"))
 LIVES = pl.DataFrame(lives(*rows, name=name)[name] for name, rows in R["sequences"].items())
+LIVES = LIVES.seq.time_axis(start=1)
 
 
 @pytest.mark.parametrize(
@@ -24,13 +25,13 @@ LIVES = pl.DataFrame(lives(*rows, name=name)[name] for name, rows in R["sequence
     ],
 )
 def test_joint_om(key, options):
-    found = LIVES.seq.om(cs.all()).seq.joint(**options).seq.matrix("joint")
+    found = LIVES.seq.om(cs.list()).seq.joint(**options).seq.matrix("joint")
     np.testing.assert_allclose(squareform(found), R[key], rtol=1e-6)
 
 
 def test_joint_hamming():
     frame = LIVES
-    for name in LIVES.columns:
+    for name in R["sequences"]:
         frame = frame.seq.distance("ham", sequence=name, costs="trate")
     found = frame.seq.joint().seq.matrix("joint")
     np.testing.assert_allclose(squareform(found), R["hamming"], rtol=1e-6)
@@ -38,7 +39,7 @@ def test_joint_hamming():
 
 @pytest.mark.parametrize("method", ["pearson", "spearman"])
 def test_correlations(method):
-    frame, expected = LIVES.seq.om(cs.all()).seq.joint(), np.array(R[method])
+    frame, expected = LIVES.seq.om(cs.list()).seq.joint(), np.array(R[method])
     found = frame.seq.mantel(method=method)["r"]
     np.testing.assert_allclose(found, expected[np.triu_indices(4, 1)], rtol=1e-5)
     fit = frame.seq.joint_fit(method=method, without=[])
@@ -46,4 +47,4 @@ def test_correlations(method):
 
 
 def test_alpha():
-    assert LIVES.seq.om(cs.all()).seq.cronbach()["alpha"][0] == pytest.approx(R["alpha"], 1e-5)
+    assert LIVES.seq.om(cs.list()).seq.cronbach()["alpha"][0] == pytest.approx(R["alpha"], 1e-5)

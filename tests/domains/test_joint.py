@@ -29,7 +29,7 @@ def check_multichannel(seed, n, n_states, lengths, round_costs):
     indels, weights = [draw(size) for size in n_states], draw(len(n_states))
     frame = naive.as_frame(domains, n_states)
     frame = frame.seq.om(
-        frame.columns,
+        cs.list(),
         costs=[square_costs(table, list(map(str, range(len(table))))) for table in tables],
         indel=[{str(state): cost for state, cost in enumerate(own)} for own in indels],
         store=False,
@@ -56,7 +56,7 @@ def test_long_spells_and_shared_ends(round_costs):
 
 def test_more_combined_states_than_sixteen_bits_hold():
     grids = np.random.default_rng(0).integers(10, size=(7, 2400, 30))
-    frame = naive.as_frame(grids.tolist(), [10] * 7).seq.om(cs.all(), costs=1.5, store=False)
+    frame = naive.as_frame(grids.tolist(), [10] * 7).seq.om(cs.list(), costs=1.5, store=False)
     found = frame.seq.joint(store=False).head(4).seq.matrix("joint")
     table = (1.5 - 1.5 * np.eye(10)).tolist()
     expected = naive.multichannel(grids[:, :4].tolist(), [table] * 7, [[1] * 10] * 7, [1] * 7)
@@ -92,7 +92,7 @@ def test_combined_states_are_om_on_pasted_states_whatever_the_domains_measure():
 @pytest.mark.parametrize("norm", ["maxlength", "gmean", "maxdist", "yujianbo"])
 def test_a_domain_joined_with_its_copy_keeps_its_normalised_distance(norm):
     frame = lives("AAB", "ABBC", "CC", "BACCA").with_columns(copy="seq")
-    frame = frame.seq.om(["seq", "copy"], costs=1.5, norm=norm).seq.joint()
+    frame = frame.seq.time_axis(start=1).seq.om(["seq", "copy"], costs=1.5, norm=norm).seq.joint()
     np.testing.assert_allclose(frame.seq.matrix("joint"), frame.seq.matrix("seq_om"), rtol=1e-6)
 
 

@@ -98,7 +98,7 @@ def test_the_verdicts():
 
 
 def test_the_one_call_is_the_steps_on_one_sample():
-    frame = ps.datasets.domains(1, n=80).select("id", "d1", "d2")
+    frame = ps.datasets.domains(1, n=80).select("id", "^d[12](_start)?$")
     frame = frame.with_columns(pl.when(pl.col("id") > 3).then("d2")).lazy()
     with pytest.warns(ps.SeqWarning) as caught:
         result = frame.seq.joint_analysis(permutations=9)

@@ -26,7 +26,7 @@ def test_independent_types_are_no_evidence_although_clusters_cross_them():
 
 
 def test_association_that_no_typology_serves_is_separate():
-    frame = ps.datasets.domains(3, n=150).select("d1", "d5")
+    frame = ps.datasets.domains(3, n=150).select("^d[15](_start)?$")
     result = frame.seq.joint_analysis(k=[2, 3, 4], min_described=0.95, **FEW)
     assert (result.verdict, result.alone) == ("separate", ["d1_om", "d5_om"])
 
@@ -60,7 +60,7 @@ def test_pairfam_is_weakly_associated_and_described():
 
 
 def test_each_block_and_each_item_of_without_has_its_partition_on_every_domain():
-    frame = ps.datasets.domains(6, n=100).select("d1", "d2", "d3", "d4")
+    frame = ps.datasets.domains(6, n=100).select("^d[1-4](_start)?$")
     result = frame.seq.joint_analysis(k=5, without=["d4_om"], **FEW)
     columns = result.reduced["column"].unique(maintain_order=True).to_list()
     assert columns == ["cluster_d1_d2", "cluster_d3_d4", "cluster_d1_d2_d3"]
@@ -99,7 +99,7 @@ def test_large_data_are_sampled_and_everyone_gets_a_cluster(monkeypatch):
 
 
 def test_a_hopeless_analysis_is_refused_with_an_estimate():
-    frame = ps.datasets.domains(1, n=77, seed=9).select("d1", "d2")
+    frame = ps.datasets.domains(1, n=77, seed=9).select("^d[12](_start)?$")
     with ps.Config(time_limit=1e-9, disk_limit=0), pytest.raises(ps.SeqError, match="would take"):
         frame.seq.joint_analysis(sample=None)
 

@@ -74,7 +74,7 @@ def test_what_has_no_meaning_is_refused(frame, measure, options, cause):
 
 def test_it_serves_new_cases_null_tests_and_studies(tmp_path):
     frame = censored(90).seq.om(missing="observed").seq.pam(3)
-    again = frame.select("id", "life").seq.assign(frame)
+    again = frame.select("id", "life", "life_start").seq.assign(frame)
     assert again["cluster"].equals(frame["cluster"])
     tested = frame.seq.null_test([2, 3], method="ward", replicates=19)
     assert tested["p_value"].min() == 0.05
@@ -87,7 +87,7 @@ def test_it_serves_new_cases_null_tests_and_studies(tmp_path):
 
 
 def test_aligned_joint_distances_refuse_it():
-    frame = censored(20).with_columns(other=pl.col("life"))
+    frame = censored(20).with_columns(other="life", other_start="life_start")
     frame = frame.seq.om(["life", "other"], missing="observed")
     with pytest.raises(ps.SeqError, match="missing='observed'"):
         frame.seq.joint()

@@ -36,6 +36,7 @@ def random_case(seed, hidden):
     for number, (name, states) in enumerate(alphabets.items()):
         rows = [[None if c is None else states[c] for c in person[number]] for person in people]
         frame = frame.with_columns(pl.Series(name, rows, dtype=pl.List(pl.Enum(list(states)))))
+    frame = frame.seq.time_axis(start=1)
 
     def fit(steps):
         options = {"start": clusters, "max_steps": steps, "tolerance": 0}

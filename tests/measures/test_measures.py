@@ -310,7 +310,7 @@ def test_identical_sequences_are_at_distance_zero(measure, parameters, sequences
 
 @every_call
 def test_people_without_data_get_nulls(measure, parameters):
-    assert lives("AB").clear().seq.distance(measure, **parameters).shape == (0, 2)
+    assert lives("AB").clear().seq.distance(measure, **parameters).shape == (0, 3)
     for sequences, n_nulls in [(["ABB", None, "BBA"], 1), ([None], 1)]:
         with pytest.warns(ps.SeqWarning, match="no data in 1 row"):
             result = lives(*sequences, states="AB").seq.distance(measure, name="d", **parameters)

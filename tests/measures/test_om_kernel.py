@@ -154,7 +154,7 @@ def test_several_domains_whichever_summed_profiles_are_kept(kept_bytes, monkeypa
             )
             for name, each in zip("xy", states, strict=True)
         }
-    )
+    ).seq.time_axis(start=1)
     matrix = frame.seq.om(["x", "y"], costs=[0.7, 3]).seq.joint(store=False).seq.matrix("joint")
     differs = 1 - np.eye(3)
     substitution = (0.7 * differs[:, None, :, None] + 3 * differs[None, :, None, :]).reshape(9, 9)

@@ -80,7 +80,7 @@ def test_the_map_merges_identical_cases_and_marks_flags():
 
 def test_awkward_labels_are_drawn_as_text(tmp_path):
     label = '</script>o\'neil "东京"'
-    frame = recorded()[1].select("seq", "seq_om", pl.lit(label).alias("a.b[0]"), "cluster")
+    frame = recorded()[1].select("^seq.*$", pl.lit(label).alias("a.b[0]"), "cluster")
     plot = frame.seq.plot
     for chart in (
         plot.crosstab("a.b[0]"),

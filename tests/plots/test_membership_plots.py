@@ -18,7 +18,9 @@ def soft():
 
 def stacked(frame):
     """A row for each person and cluster, weighted by the membership."""
-    long = frame.drop_nulls().unpivot(index="seq", variable_name="cluster", value_name="seq_count")
+    long = frame.drop_nulls().unpivot(
+        index=["seq", "seq_start"], variable_name="cluster", value_name="seq_count"
+    )
     return long.with_columns(falling=-pl.col("seq_count"))
 
 

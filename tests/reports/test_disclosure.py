@@ -258,6 +258,7 @@ def test_people_are_counted_whatever_their_weights_and_gaps():
 def test_a_state_that_domains_share_masks_nothing():
     work = ["A"] * 40 + ["B"] * 3 + ["D"] * 12
     frame = lives(*work).with_columns(home=lives(*["X"] * 43, *["D"] * 12)["seq"])
+    frame = frame.seq.time_axis(start=1)
     with ps.Config(min_cell=10):
         frame.seq.describe_report("out")
         chart = frame.seq.plot.distribution(["seq", "home"], colors={"seq": ["red"] * 3})

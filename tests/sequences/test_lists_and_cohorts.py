@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 import polars_seq as ps
-from polars_seq.core.registry import registry
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -35,85 +34,33 @@ def around_event():
         ps.plots.index,
         ps.plots.distribution,
         lambda frame: frame.seq.window(first=1),
-        lambda frame: frame.lazy().seq.recode({"a": "b"}),
+        lambda frame: frame.lazy().seq.recode({"a": "b"}).seq.to_wide(),
+        lambda frame: frame.seq.missing_summary(per="period"),
+        lambda frame: frame.seq.frequent_patterns(min_start=1),
         lambda frame: frame.seq.write("lives.csv"),
     ],
 )
 def test_periods_are_never_renumbered_in_silence(call, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(ps.SeqError, match=r"'work' has lost its time axis.*'work_start'"):
+    with pytest.raises(ps.SeqError, match=r"'work' has no time axis.*'work_start'"):
         call(around_event().select("id", "work"))
 
 
-def from_a_file(lives, folder):
-    ps.write(lives, folder / "lives.parquet")
-    registry.axes.release_all()
-    return ps.read(folder / "lives.parquet")
-
-
-def from_a_study(lives, folder):
-    ps.Study(folder).save("lives", lives)
-    registry.axes.release_all()
-    return ps.Study(folder).table("lives")
-
-
-def from_a_lazy_query(lives, folder):
-    wide = lives.seq.to_wide()
-    registry.axes.release_all()
-    return wide.lazy().seq.from_wide(wide.columns[-6:], name="work")
-
-
-@pytest.mark.parametrize("n", [40, 6000])
-@pytest.mark.parametrize(
-    "way", [lambda lives, _: lives, from_a_file, from_a_study, from_a_lazy_query]
-)
-def test_a_lost_axis_is_noticed_after_filters_and_under_any_name(n, way, tmp_path):
-    lives = way(ps.datasets.careers(n, periods=6).seq.time_axis(start=18), tmp_path)
-    bare = lives.filter(pl.col("id") % 7 == 0).sort("region").select(job="work")
-    with pytest.raises(ps.SeqError, match="'job' has lost its time axis"):
+def test_a_file_that_another_process_saved_without_its_axis_is_refused(tmp_path):
+    rows = pl.Series("job", [["x", "y"], ["y"]], dtype=pl.List(pl.Enum(["x", "y"])))
+    rows.to_frame().write_parquet(tmp_path / "bare.parquet")
+    bare = ps.read(tmp_path / "bare.parquet")
+    with pytest.raises(ps.SeqError, match=r"'job' has no time axis.*time_axis\(start=1\)"):
         bare.seq.state_distribution()
-    assert bare.seq.time_axis(start=1).seq.modal_states()["period"][0] == "1"
+    assert bare.seq.time_axis(start=1).seq.to_wide().columns == ["1", "2"]
 
 
-def test_a_column_that_had_no_other_periods_is_numbered_without_a_word():
-    dated = ps.datasets.careers(40, periods=6).seq.time_axis(start=18)
-    others = ps.datasets.careers(40, periods=6, seed=1)
-    assert others.select("work").seq.modal_states().equals(others.seq.modal_states())
-    spells = dated.select(pl.col("work").seq.spell_states())
-    assert spells.seq.modal_states()["period"][0] == "1"
-
-
-@pytest.mark.parametrize("n_states", [3, 300])
-def test_a_long_column_with_an_axis_does_not_refuse_other_sequences(n_states):
-    states = [f"s{number}" for number in range(n_states)]
-    rows = pl.DataFrame({"2001": ["s0", "s1", None], "2002": ["s0", "s1", "s1"]})
-    dated = pl.concat([rows] * 9000).seq.from_wide(["2001", "2002"], states=states)
-    for unseen in (["s1", "s0"], ["s0", "s1"], ["s1", None], ["s0"], []):
-        own = pl.DataFrame({"seq": [["s0", "s0"], unseen]}, {"seq": dated.schema["seq"]})
-        assert own.seq.to_wide().columns == ["1", "2"]
-    with pytest.raises(ps.SeqError, match="lost its time axis"):
-        dated.select("seq").seq.to_wide()
-
-
-def test_a_sequence_in_common_with_another_frame_does_not_hide_a_lost_axis():
-    dated = pl.DataFrame({"2001": ["a", "b"], "2002": ["b", "b"]}).seq.from_wide(["2001", "2002"])
-    pl.DataFrame({"1": ["a", "b"], "2": ["a", "b"]}).seq.from_wide(["1", "2"])
-    with pytest.raises(ps.SeqError, match="lost its time axis"):
-        dated.select("seq").seq.to_wide()
-
-
-def test_a_small_column_that_only_equals_a_dated_one_is_not_refused():
-    dated = pl.DataFrame({"2001": ["a", "b"], "2002": ["b", "b"]}).seq.from_wide(["2001", "2002"])
-    own = pl.DataFrame({"seq": dated["seq"].to_list()}, {"seq": dated.schema["seq"]})
-    assert own.seq.to_wide().columns == ["1", "2"]
-    with pytest.raises(ps.SeqError, match="lost its time axis"):
-        dated.select("seq").seq.to_wide()
-
-
-def test_giving_a_column_an_axis_leaves_the_original_usable():
-    own = pl.DataFrame({"seq": [["x", "y"], ["y", "y"]]}, {"seq": pl.List(pl.Enum(["x", "y"]))})
-    assert own.seq.time_axis(start=18).seq.to_wide().columns == ["18", "19"]
-    assert own.seq.to_wide().columns == ["1", "2"]
+def test_domains_without_an_axis_are_joined_only_by_position():
+    lives = ps.datasets.domains(1, n=20, periods=6).select("d1", "d2").seq.om(["d1", "d2"])
+    for how in ("costs", "distances"):
+        with pytest.raises(ps.SeqError, match="has no time axis"):
+            lives.seq.joint(how=how)
+        assert lives.seq.joint(how=how, align="position")["joint"].count() == 20
 
 
 def test_distances_and_clusters_need_no_axis():
@@ -125,15 +72,17 @@ def test_distances_and_clusters_need_no_axis():
 def test_new_cases_that_lost_their_axis_are_not_assigned():
     fitted = ps.datasets.careers(40, periods=6).seq.om().seq.pam(2)
     later = ps.datasets.careers(9, periods=6, seed=1).seq.time_axis(start=18).select("work")
-    with pytest.raises(ps.SeqError, match="lost its time axis"):
+    with pytest.raises(ps.SeqError, match="has no time axis"):
         later.seq.assign(fitted)
     assert later.seq.assign(fitted, align="position")["cluster"].count() == 9
 
 
 def test_results_without_periods_need_no_axis():
     lives = ps.datasets.careers(30, periods=6)
-    for call in (ps.mean_time, ps.transition_rates):
+    for call in (ps.mean_time, ps.transition_rates, ps.missing_summary, ps.frequent_patterns):
         assert call(lives.select("work")).equals(call(lives))
+    recoded = lives.select("work").seq.recode({"school": "study"})
+    assert recoded.equals(lives.seq.recode({"school": "study"}).select("work"))
 
 
 def test_a_bare_column_can_be_given_an_axis():

@@ -212,7 +212,8 @@ def test_joined_domains_share_their_covariates():
     home = lives("Y", "X", name="home", ID=[2.0, 1.0], sex=["m", "f"], age=[31, 20])
     with pytest.warns(ps.SeqWarning, match=r"'age' differs.*'age_home'"):
         both = work.seq.join_domains([home])
-    assert both.rows() == [(["A"], 1, "f", 20, ["X"], 20), (["B"], 2, "m", 30, ["Y"], 31)]
+    rows = both.drop("work_start", "home_start").rows()
+    assert rows == [(["A"], 1, "f", 20, ["X"], 20), (["B"], 2, "m", 30, ["Y"], 31)]
     with pytest.raises(ps.SeqError, match="id '1' repeats in 'home'"):
         work.seq.join_domains(home.with_columns(ID=1))
     with pytest.raises(ps.SeqError, match="its own name"):

@@ -85,6 +85,7 @@ def test_odds_ratios_come_with_their_intervals_and_level(tmp_path):
 
 def test_any_other_frame_is_written_row_for_row(path):
     frame = lives("AAB", None, year=[2020, None], n=[1200.0, 3.0], p_value=[1e-9, 0.5])
+    frame = frame.drop("seq_start")
     frame.with_columns(tiny=pl.Series([-1.2e-5, -1e-12]), ok=True).seq.write_table(path)
     assert cells_of(path)[1:] == [
         ["A 2 → B 1", "2020", "1,200", "<0.001", "−0.000012", "yes"],

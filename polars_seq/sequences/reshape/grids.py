@@ -17,7 +17,7 @@ from polars_seq.core.errors import SeqError, check_choice, listing
 from polars_seq.core.frames import id_column, schema_of, without
 from polars_seq.core.limits import check_grid
 from polars_seq.core.typing import Array, Frame, Integers
-from polars_seq.sequences.columns import noting_axes, start_column, time_axis, with_time_axis
+from polars_seq.sequences.columns import start_column, time_axis, with_time_axis
 from polars_seq.sequences.encoding import cells_of, code_type
 
 Ends = Literal["keep", "drop"]
@@ -94,8 +94,7 @@ class Layout:
             sequence = sequence.list.slice("first", "length")
         if not present.all():
             sequence, start = (pl.when("present").then(each) for each in (sequence, start))
-        columns = parts.select(sequence.alias(self.name), start.alias(start_column(self.name)))
-        return noting_axes(columns)
+        return parts.select(sequence.alias(self.name), start.alias(start_column(self.name)))
 
 
 def labelled(codes: Array, dtype: pl.Enum) -> pl.Series:

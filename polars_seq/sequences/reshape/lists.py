@@ -10,7 +10,6 @@ from polars_seq.core.frames import col, column_names, schema_of
 from polars_seq.core.typing import AnyFrame, Columns, Frame
 from polars_seq.sequences.columns import (
     alphabet,
-    noting_axes,
     period_labels,
     resolve_sequence,
     start_column,
@@ -86,7 +85,7 @@ def from_lists(
         frame = frame.with_columns(_as_states(frame, name, own, null_values))
         labels = None if model is None else period_labels(model, name)
         frame = frame.with_columns(_time_axis(frame, name, labels, first, every))
-    return noting_axes(frame)
+    return frame
 
 
 def _is_list(dtype: pl.DataType) -> bool:

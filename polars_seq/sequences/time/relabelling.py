@@ -8,7 +8,6 @@ from polars_seq.core.errors import SeqError, listing, real_number
 from polars_seq.core.frames import col, column_names, schema_of
 from polars_seq.core.typing import Columns, Frame
 from polars_seq.sequences.columns import (
-    noting_axes,
     period_labels,
     periods_or_positions,
     resolve_sequence,
@@ -76,10 +75,7 @@ def time_axis(
     for name in (column.meta.output_name() for column in columns):
         if name in schema and not isinstance(schema[name], pl.Enum):
             raise SeqError(f"The time axis needs the name {name!r}. Rename that column first.")
-    relabelled = frame.with_columns(columns)
-    # Sequences that were given without an axis must stay usable without one.
-    had_axes = all(start_column(name) in schema for name in names)
-    return noting_axes(relabelled) if had_axes else relabelled
+    return frame.with_columns(columns)
 
 
 def _labels(old: list[str], start: float | None, per_unit: float | None) -> list[str]:
