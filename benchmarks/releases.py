@@ -49,7 +49,7 @@ def calls():
     yield "SQL over pairs", lambda seed: ps.sql(pairs, small=small)
 
     domains = careers(2500, 72).with_columns(home=pl.col("work").shuffle(1))
-    domains = domains.seq.om(["work", "home"])
+    domains = domains.with_columns(home_start="work_start").seq.om(["work", "home"])
     yield "joint", lambda seed: domains.slice(seed).seq.joint()
     yield "mantel", lambda seed: domains.seq.mantel(permutations=199)
     yield "mantel, Spearman", lambda seed: domains.seq.mantel(method="spearman", permutations=0)

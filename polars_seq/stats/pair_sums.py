@@ -99,9 +99,13 @@ def _group_totals(
 def _row_products(block: Block, vectors: Floats, squared: bool, products: Floats) -> None:
     # Unlike a BLAS product, this rounds the same way whatever the height of the block.
     for i in range(len(block)):
-        for v in range(len(vectors)):
-            total = 0.0
+        for first in range(0, len(vectors), 2):  # Two vectors share the work on a distance.
+            second = first + (first + 1 < len(vectors))
+            with_first = with_second = 0.0
             for j in range(block.shape[1]):
                 distance = np.float64(block[i, j])
-                total += vectors[v, j] * (distance * distance if squared else distance)
-            products[i, v] = total
+                distance = distance * distance if squared else distance
+                with_first += vectors[first, j] * distance
+                with_second += vectors[second, j] * distance
+            products[i, first] = with_first
+            products[i, second] = with_second
