@@ -10,7 +10,7 @@ from polars_seq.core.errors import check_choice, whole_number
 from polars_seq.core.frames import one_column
 from polars_seq.core.ties import SUM_TIE
 from polars_seq.core.typing import AnyFrame, Array, Columns, Floats, Integers
-from polars_seq.discrepancies.discrepancy import load_covariates, warn_if_circular, with_sizes
+from polars_seq.discrepancies.discrepancy import circular_covariates, load_covariates, with_sizes
 from polars_seq.discrepancies.permuting import (
     group_correction,
     narrow_labels,
@@ -47,7 +47,7 @@ def compare_groups(
     distances to a centre, ``lrt`` is n log(SS around everyone's centre / SS around the groups'),
     and ``delta_bic`` is ``lrt`` less ``df`` log n. Above 0 it favours a difference. Unequal
     sampling weights inflate ``lrt``, so it and n are first divided by Kish's design effect;
-    ``unadjusted_delta_bic`` is without that.
+    ``unadjusted_delta_bic`` is without that. Clusters of these same sequences get only ``lrt``.
 
     Parameters
     ----------
@@ -79,7 +79,7 @@ def compare_groups(
     cases = cases.sample(sample, seed)
     groups = cases.groups[by]
     variable_of(groups.levels, categorical=True)
-    warn_if_circular(frame, cases, permutations)
+    circular = circular_covariates(frame, cases, permutations)
     df = len(groups) - 1
     effect = float(cases.self_weight.sum() / cases.weight.sum())
     rows = []
@@ -90,6 +90,9 @@ def compare_groups(
         lrt = cases.n * _log_ratio(
             own, sums.everyone[:, power], cases.weight, groups.codes, squared
         )
+        if circular[name]:
+            rows.append((name, by, lrt, np.nan, np.nan, np.nan, df))
+            continue
         delta_bic = lrt / effect - df * np.log(cases.n / effect)
         with np.errstate(over="ignore"):
             bayes_factor = np.exp(delta_bic / 2)
@@ -97,7 +100,9 @@ def compare_groups(
         rows.append((name, by, lrt, delta_bic, bayes_factor, p_value, df))
     names = ["distance", "term", "lrt", "delta_bic", "bayes_factor", "p_value", "df"]
     table = with_sizes(pl.DataFrame(rows, names, orient="row"), cases, permutations)
-    return table.with_columns(unadjusted_delta_bic=pl.col("lrt") - df * np.log(cases.n))
+    unadjusted = pl.col("lrt") - df * np.log(cases.n)
+    is_tested = ~pl.col("distance").is_in([name for name in circular if circular[name]])
+    return table.with_columns(unadjusted_delta_bic=pl.when(is_tested).then(unadjusted))
 
 
 def _log_ratio(

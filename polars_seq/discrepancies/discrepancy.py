@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from polars_seq.core.columns.adding import add_columns, check_free
-from polars_seq.core.columns.lineage import derived_from
+from polars_seq.core.columns.lineage import cluster_columns, derived_from
 from polars_seq.core.errors import SeqError, check_choice, listing, warn, whole_number
 from polars_seq.core.frames import one_column
 from polars_seq.core.typing import AnyFrame, Columns, Frame
 from polars_seq.discrepancies.permuting import between_p_values
 from polars_seq.discrepancies.several_factors import LinearModel
 from polars_seq.discrepancies.spread import spread_p_values
-from polars_seq.matrices.handles import resolve_distances
+from polars_seq.matrices.handles import resolve_distances, source_columns
 from polars_seq.regressions.formulas.covariates import covariate_terms, design_of
 from polars_seq.regressions.formulas.design import categorical_columns, variable_of
 from polars_seq.regressions.formulas.parsing import Formula
@@ -43,7 +43,8 @@ def discrepancy(
     for unequal spread. With several, each row is what a term adds to all the others, and a last
     row is the ``Total``. Rows with a null are left out; ``n`` counts the people who remain, and
     ``weight`` is their total weight. Past 5,000, the test is on a random subset of ``n_tested``,
-    while the statistics stay exact.
+    while the statistics stay exact. Clusters of these same sequences were made to differ, so
+    their p-values are null.
 
     Parameters
     ----------
@@ -70,16 +71,16 @@ def discrepancy(
     permutations = whole_number("permutations", permutations, minimum=0)
     formula = covariate_terms(frame, "by", by)
     cases = load_covariates(frame, distance, formula.covariates).sample(sample, seed)
-    warn_if_circular(frame, cases, permutations)
+    circular = circular_covariates(frame, cases, permutations)
     options = {"squared": squared, "permutations": permutations, "seed": seed}
     first, *others = (factor for term in formula.terms for factor in term)
     categorical = categorical_columns(frame, formula, ["cluster"])
     # A slope through two values is their difference, so both readings are the same there.
     is_binary = len(cases.groups[first.column]) <= 2 and first.function is None
     if not others and (first.column in categorical or is_binary):
-        table = _one_factor(cases, first.column, options)
+        table = _one_factor(cases, first.column, circular, options)
     else:
-        table = _several_factors(cases, formula, categorical, options)
+        table = _several_factors(cases, formula, categorical, circular, options)
     return with_sizes(table, cases, permutations)
 
 
@@ -91,23 +92,36 @@ def load_covariates(frame: AnyFrame, distance: Columns | None, covariates: Seque
     return load_aligned(frame, names, groups=covariates)
 
 
-def warn_if_circular(frame: AnyFrame, cases: Cases, permutations: int) -> None:
-    """Warn of a test of groups that were formed to differ in the very distances tested."""
-    made = derived_from(frame, cases.views) if permutations else set()
-    if circular := [name for name in cases.groups if name in made]:
+def circular_covariates(frame: AnyFrame, cases: Cases, permutations: int) -> dict[str, set[str]]:
+    """Return, for each distance, the covariates that were formed to differ in it.
+
+    Those are its own results, and any clusters of its sequences. Noise would pass their tests.
+    """
+    clusters = cluster_columns(frame, cases.groups)
+    circular = {}
+    for name in cases.views:
+        made = derived_from(frame, [name])
+        if clusters - made:
+            made |= clusters & derived_from(frame, filter(None, source_columns(frame, name)))
+        circular[name] = made.intersection(cases.groups)
+    if permutations and (names := sorted(set().union(*circular.values()))):
         warn(
-            f"{listing(circular)} was made from the same distances, so its groups must differ, "
-            "and a small p-value is no evidence of types. For that, use null_test(). To describe "
-            "the groups without a test, pass permutations=0."
+            f"{listing(names)} was made from these same sequences, so its groups must differ, and "
+            "its tests are null. null_test() asks whether there are types. To describe the groups "
+            "without a test, pass permutations=0."
         )
+    return circular
 
 
-def _one_factor(cases: Cases, by: str, options: dict[str, Any]) -> pl.DataFrame:
+def _one_factor(
+    cases: Cases, by: str, circular: dict[str, set[str]], options: dict[str, Any]
+) -> pl.DataFrame:
     groups = cases.groups[by]
     variable_of(groups.levels, categorical=True)
     rows = []
     for name, view in cases.views.items():
-        tests = between_p_values(cases, name, groups.codes, **options)
+        own = options | {"permutations": 0} if circular[name] else options
+        tests = between_p_values(cases, name, groups.codes, **own)
         (sums,) = cluster_sums(view, cases.weight, [groups.codes])
         pseudo_f, fbf, r2 = sums.between(squared=options["squared"], scale=cases.scale)
         rows.append((name, by, pseudo_f, r2, tests[0], len(groups) - 1, fbf, tests[1]))
@@ -116,7 +130,11 @@ def _one_factor(cases: Cases, by: str, options: dict[str, Any]) -> pl.DataFrame:
 
 
 def _several_factors(
-    cases: Cases, formula: Formula, categorical: set[str], options: dict[str, Any]
+    cases: Cases,
+    formula: Formula,
+    categorical: set[str],
+    circular: dict[str, set[str]],
+    options: dict[str, Any],
 ) -> pl.DataFrame:
     weight = cases.weight * cases.scale
     design, matrix = design_of(cases, formula, categorical)
@@ -135,7 +153,9 @@ def _several_factors(
         )
     tables = []
     for name, view in cases.views.items():
+        is_circular = [any(factor.column in circular[name] for factor in term) for term in terms]
         tests = model.p_values(cases, name, **options)
+        tests = np.where([*is_circular, any(is_circular)], np.nan, tests)
         pseudo_f, r2 = model.observed(view, weight, squared=options["squared"])
         columns = {"pseudo_f": pseudo_f, "pseudo_r2": r2, "p_value": tests, "df": df}
         table = pl.DataFrame({"distance": name, "term": [*names, "Total"], **columns})

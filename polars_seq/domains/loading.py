@@ -58,6 +58,18 @@ def joint_columns(frame: AnyFrame) -> list[str]:
     return [name for name, key in handle_keys(frame).items() if key.startswith("joint-")]
 
 
+def share_a_domain(one: View, other: View) -> bool:
+    """Tell whether a joint distance contains the other distance, or a part of it."""
+    recipes = (one.matrix.recipe, other.matrix.recipe)
+    if not any(recipe.is_joint for recipe in recipes):
+        return False
+    first, second = (
+        {part.id for part in (Joint.of(recipe).design.domains if recipe.is_joint else [recipe])}
+        for recipe in recipes
+    )
+    return not first.isdisjoint(second)
+
+
 def load_domains(
     frame: AnyFrame,
     names: Sequence[str],

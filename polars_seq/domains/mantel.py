@@ -18,6 +18,7 @@ from polars_seq.domains.loading import (
     in_order_of_names,
     load_domains,
     require_variation,
+    share_a_domain,
     subgroup_table,
 )
 from polars_seq.domains.moments import Method, check_options, correlations
@@ -56,7 +57,8 @@ def mantel(
         have these in common. A test adds ``null_mean`` and ``null_95``, the mean of independent
         domains and what they exceed one time in twenty; ``excess``, which is ``r`` less that mean;
         ``n_tested``, since past 5,000 people it uses a random 5,000, while ``r`` still uses
-        everyone; and ``n_permuted``, those who had someone to change places with.
+        everyone; and ``n_permuted``, those who had someone to change places with. A joint
+        distance is not tested against what it is made of: `joint_fit` does that.
     shared_states
         The states that are one event in several domains, such as ``["dead"]``. By default, those
         that two domains have in all but the same periods of the same people.
@@ -74,7 +76,13 @@ def mantel(
     """
     names = domain_columns(frame, distances, joints=True)
     found = associations(frame, names, method, permutations, shared_states, by, sample, seed)
-    return pl.concat([each.mantel() for each in found])
+    table = pl.concat([each.mantel() for each in found])
+    views = found[0].group.views
+    is_apart = pl.Series(
+        [not share_a_domain(views[a], views[b]) for a, b in table["a", "b"].rows()]
+    )
+    tests = pl.col("^(p_value|null_95|null_mean|excess)$")
+    return table.with_columns(pl.when(is_apart).then(tests))
 
 
 def cronbach(

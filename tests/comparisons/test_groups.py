@@ -66,13 +66,25 @@ def test_the_bic_is_that_of_the_effective_sample():
 
 
 @pytest.mark.parametrize("method", ["compare_groups", "discrepancy"])
-def test_a_test_of_clusters_on_their_own_distance_warns(method):
-    frame = ps.datasets.careers(100, periods=24).seq.om().seq.pam(3)
-    test = getattr(frame.seq, method)
-    with pytest.warns(ps.SeqWarning, match="no evidence of types"):
-        test("cluster", permutations=19)
-    assert test("cluster", permutations=0)["p_value"].item() is None
-    assert test("education", permutations=19)["p_value"].item() > 0
+def test_clusters_are_not_tested_on_their_own_sequences(method):
+    frame = ps.datasets.domains(1, n=60).seq.om(["d1", "d2"]).seq.distance("ham", sequence="d1")
+    frame = frame.seq.pam(3, distance="d1_om")
+    with pytest.warns(ps.SeqWarning, match="'cluster' was made from these same sequences"):
+        found = getattr(frame.seq, method)("cluster", permutations=19)
+    assert found["distance"].to_list() == ["d1_om", "d2_om", "d1_ham"]
+    assert found["p_value"].to_list() == [None, 0.05, None]
+    evidence = found.select("^.*(p_value|bic|bayes).*$")
+    assert set(evidence.row(0) + evidence.row(2)) == {None}
+    assert None not in found.row(1) + found.drop(evidence.columns).row(0)
+    assert getattr(frame.seq, method)("cluster", permutations=0)["p_value"].count() == 0
+
+
+def test_only_the_terms_with_clusters_lose_their_tests():
+    frame = ps.datasets.careers(100, periods=24).seq.om().seq.pam(2)
+    with pytest.warns(ps.SeqWarning, match="its tests are null"):
+        found = frame.seq.discrepancy("cluster * cohort", permutations=19)
+    assert found.drop_nulls("p_value")["term"].to_list() == ["cohort"]
+    assert found["pseudo_r2"].count() == 4
 
 
 def test_many_sequences_are_sampled_and_the_evidence_is_the_samples(monkeypatch):

@@ -93,3 +93,13 @@ def test_an_interval_excludes_zero_when_subgroups_differ():
     parts = [ps.datasets.domains(s, n=80).with_columns(design=s) for s in (1, 4)]
     found = pl.concat(parts).seq.om(["d1", "d5"]).seq.mantel_difference(by="design")
     assert 0.4 < found["conf_low"].item() < found["difference"].item() < found["conf_high"].item()
+
+
+@pytest.mark.parametrize("how", ["costs", "states", "distances"])
+def test_mantel_does_not_test_a_joint_distance_against_its_own_domains(how):
+    frame = naive.random_lives(0).seq.joint(["d0_om", "d1_om"], how=how)
+    found = frame.seq.mantel(permutations=19)
+    untested = found.filter(pl.col("p_value").is_null())
+    assert untested.select("a", "b").rows() == [("d0_om", "joint"), ("d1_om", "joint")]
+    assert untested["excess"].count() == 0
+    assert found["r"].count() == 6
