@@ -32,7 +32,7 @@ def tree(
     max_depth: int = 5,
     squared: bool = False,
     permutations: int = 0,
-    alpha: float = 0.01,
+    alpha: float | None = None,
     sample: int | None = None,
     seed: int = 0,
     name: str = "leaf",
@@ -55,8 +55,9 @@ def tree(
     squared
         Whether to square the distances.
     permutations, alpha
-        With permutations, a node is split only on a covariate whose p-value is at most `alpha`.
-        That allows for the search over covariates and splits, and is on at most 5,000 people.
+        With permutations, a node is split only on a covariate whose p-value is at most `alpha`,
+        by default 0.01. That allows for the search over covariates and splits, and is on at most
+        5,000 people.
     sample
         Grow the tree on so many people, drawn at random. Everyone still gets a leaf.
 
@@ -72,9 +73,11 @@ def tree(
     columns = column_names(frame, by)
     min_size = real_number("min_size", min_size)
     permutations = whole_number("permutations", permutations, minimum=0)
-    alpha = real_number("alpha", alpha, maximum=1.0, positive=True)
-    if permutations and alpha * (permutations + 1) < 1:
-        raise SeqError(f"{permutations} permutations cannot reach alpha={alpha:g}. Use more.")
+    if alpha is not None and not permutations:
+        raise SeqError("alpha= is the level of a test, and none is made. Pass permutations=999.")
+    level = real_number("alpha", 0.01 if alpha is None else alpha, maximum=1.0, positive=True)
+    if permutations and level * (permutations + 1) < 1:
+        raise SeqError(f"{permutations} permutations cannot reach alpha={level:g}. Use more.")
     if whole_number("max_depth", max_depth) > MAX_DEPTH:
         raise SeqError(
             f"max_depth={max_depth} is past the limit of {MAX_DEPTH}. Use a smaller one."
@@ -96,7 +99,7 @@ def tree(
         if permutations:
             node = drawn.keep(np.flatnonzero(np.isin(drawn.origin, units)[drawn.unit]))
             p_values = test(node, categorical, least_size / weight[units].sum())
-            candidates = [column for column in columns if p_values[column] <= alpha]
+            candidates = [column for column in columns if p_values[column] <= level]
         codes = {column: cases.groups[column].codes[units] for column in candidates}
         view = cases.view.subset(units)
         return best_split(view, weight[units], codes, categorical, least_size, squared=squared)

@@ -142,3 +142,9 @@ def test_bad_input_is_explained():
         frame.seq.tree("sex", permutations=9)
     with pytest.raises(ps.SeqError, match="no longer agree"):
         frame.seq.tree("sex").with_columns(leaf=pl.lit("L")).seq.tree_nodes()
+
+
+def test_a_level_without_a_test_is_refused():
+    frame = ps.datasets.careers(30, periods=6).seq.om()
+    with pytest.raises(ps.SeqError, match="Pass permutations=999"):
+        frame.seq.tree("education", alpha=0.05)
