@@ -7,7 +7,6 @@ ends, which are aligned backwards once each. A query's last sweep joins its two 
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from polars_seq.core.jit import kernel
 from polars_seq.core.typing import Array, Floats, Integers
@@ -109,8 +108,8 @@ def _sorted_ends(queries: Array, lengths: Integers, taken: Integers) -> tuple[Ar
     """Return the last `taken` tokens of each query, reversed and sorted, and their order."""
     keys = np.zeros((len(queries), int(taken.max(initial=1))), dtype=queries.dtype)
     _reverse_from_one(queries, lengths, taken, keys)
-    order = pl.Series(keys.view(f"S{keys[0].nbytes}").ravel()).arg_sort().to_numpy()
-    return keys[order] - 1, order.astype(np.int64)
+    order = keys.view(f"V{keys[0].nbytes}").ravel().argsort(kind="stable")
+    return keys[order] - 1, order
 
 
 @kernel
