@@ -101,17 +101,19 @@ def mantel():
 @benchmark
 def multichannel():
     lives = simulated([10, 6, 4, 3])
+    names = lives.columns
+    lives = lives.seq.time_axis(start=1)
 
     def with_joint(frame):
         # The domains' own matrices are no part of this job, so none is computed.
-        return frame.seq.om(lives.columns, store=False).seq.joint()
+        return frame.seq.om(names, store=False).seq.joint()
 
     def pairs(frame):
         return frame["joint"].n_unique() * (frame["joint"].n_unique() - 1) / 2
 
     ours, whole = timed(lambda: with_joint(lives), distances=True, repeats=1)
     few = with_joint(lives.head(SUBSAMPLE))
-    tables = {name: wide_codes(few, name) for name in lives.columns}
+    tables = {name: wide_codes(few, name) for name in names}
     results = available(
         TraMineR=lambda: run_r(TRAMINER, **tables),
         Sequenzo=lambda: run_python("sequenzo", SEQUENZO, **tables),
