@@ -1,5 +1,6 @@
 """Filling a square array with a whole matrix: each tile, and its mirror image."""
 
+import mmap
 from functools import partial
 
 import numpy as np
@@ -14,12 +15,14 @@ from polars_seq.measures.kernels.vectors import copy_transposed, lanes_of
 _LANES = lanes_of(np.float32)
 # Copies go in bands of rows, whose cache lines serve many columns each.
 _BAND = 256
+_CELLS_WORTH_THREADS = 30_000_000
 
 
 def fill_square(matrix: Matrix, values: Block) -> None:
     """Compute a whole matrix into a square array."""
     tiles = tall_tiles(matrix)
     if not tiles or tiles[0].order is None:
+        _touch_pages(values)
         compute_tiles(matrix, tiles, partial(_place, values))
         return
 
@@ -31,6 +34,15 @@ def fill_square(matrix: Matrix, values: Block) -> None:
     places = np.argsort(tiles[0].order).astype(np.int32)
     bands = [partial(_complete, values, places, top) for top in range(0, len(values), _BAND)]
     run_tasks(bands, "Distances")
+
+
+def _touch_pages(values: Block) -> None:
+    """Share out the fresh pages. Tall tiles span the same ones, and would queue for each."""
+    if values.size < _CELLS_WORTH_THREADS:
+        return
+    on_each_page = values[:, :: mmap.PAGESIZE // values.itemsize]
+    bands = np.split(on_each_page, range(_BAND, len(values), _BAND))
+    run_tasks([partial(np.copyto, band, 0) for band in bands], "Distances")
 
 
 def _place(values: Block, tile: Tile, block: Block) -> None:

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_seq as ps
-from polars_seq.matrices import tiles
+from polars_seq.matrices import squares, tiles
 from polars_seq.measures import optimal_matching
 from tests.support import square_costs
 
@@ -130,6 +130,7 @@ def test_every_tiling_fills_the_same_square(tile_rows, worth_ordering, monkeypat
     monkeypatch.setattr(tiles, "_SMALL_JOB_SECONDS", 0)
     monkeypatch.setattr(tiles, "_WORTH_ORDERING_SECONDS", worth_ordering)
     monkeypatch.setattr(tiles, "_TILE_ROWS", tile_rows)
+    monkeypatch.setattr(squares, "_CELLS_WORTH_THREADS", 0)
     ps.clear()
     with ps.Config(threads=1):
         stored = frame.seq.om(norm="gmean", store=True)
