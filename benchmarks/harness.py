@@ -67,6 +67,16 @@ def timed(call, *, distances=False, repeats=3):
     return min(times), result
 
 
+def python(*arguments, checkout=None, **variables):
+    """Run a new interpreter, on our package or another checkout's, and return what it prints."""
+    # Installed packages have their bytecode.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", **variables}
+    if checkout:
+        environment["PYTHONPATH"] = str(checkout)
+    options = {"cwd": checkout, "env": environment, "capture_output": True, "text": True}
+    return subprocess.run([sys.executable, *arguments], check=True, **options).stdout
+
+
 def library(name):
     """Import a peer that shares our environment."""
     try:

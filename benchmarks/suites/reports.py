@@ -2,14 +2,12 @@
 
 import compileall
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import polars_seq as ps
-from benchmarks.harness import Absent, Comparison, benchmark, real_file
+from benchmarks.harness import Absent, Comparison, benchmark, python, real_file
 
 _REPORT = """
 import tempfile, time, warnings
@@ -43,15 +41,9 @@ def checkouts():
     return folders
 
 
-def python(checkout, *arguments, **variables):
-    environment = {**os.environ, "PYTHONPATH": str(checkout), **variables}
-    options = {"cwd": checkout, "env": environment, "capture_output": True, "text": True}
-    return subprocess.run([sys.executable, *arguments], check=True, **options).stdout
-
-
 def compared(name, data, formula):
     script = _REPORT.format(data=data, formula=formula)
-    ours, theirs = (float(python(checkout, "-c", script)) for checkout in checkouts())
+    ours, theirs = (float(python("-c", script, checkout=checkout)) for checkout in checkouts())
     return Comparison(f"Report on deviant cases, {name}", ours, {"release 0.1": theirs}, 0.5)
 
 
@@ -75,7 +67,7 @@ def demo_beside_release():
             for number, (checkout, own) in enumerate(times.items()):
                 command = ["-m", "polars_seq", "demo", "--out", f"{folder}/out", "--overwrite"]
                 start = time.perf_counter()
-                python(checkout, *command, NUMBA_CACHE_DIR=f"{folder}/kernels-{number}")
+                python(*command, checkout=checkout, NUMBA_CACHE_DIR=f"{folder}/kernels-{number}")
                 own.append(time.perf_counter() - start)
     ours, theirs = times.values()
     yield Comparison("`polars-seq demo`, first run", ours[0], {"release 0.1": theirs[0]}, 1)

@@ -1,8 +1,5 @@
 """New processes: the import, the first run, and whole analyses from a file."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,17 +9,13 @@ from benchmarks.harness import (
     Comparison,
     available,
     benchmark,
+    python,
     real_file,
     run_r,
     timed,
     wide_codes,
 )
 from benchmarks.suites.om import TRAMINER, distinct_pairs
-
-# An installed package has its bytecode.
-ENVIRONMENT = {
-    name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"
-}
 
 OURS = """
 import polars.selectors as cs, polars_seq as ps
@@ -44,14 +37,6 @@ radius <- quantile(fifth, 0.95)
 for (g in groups) noise[g] <- rowSums(d[g, g[fifth[g] <= radius]] <= radius) == 0
 report(deviant = sum(a > 1.5 * mean(a) | m > 1.5 * mean(m) | noise))
 """
-
-
-def python(*arguments, **variables):
-    command = [sys.executable, *arguments]
-    done = subprocess.run(
-        command, env=ENVIRONMENT | variables, capture_output=True, text=True, check=True
-    )
-    return done.stdout
 
 
 def traminer_om(frame, people):
