@@ -98,14 +98,23 @@ def _group_totals(
 @kernel_reordering
 def _row_products(block: Block, vectors: Floats, squared: bool, products: Floats) -> None:
     # Unlike a BLAS product, this rounds the same way whatever the height of the block.
-    for i in range(len(block)):
-        for first in range(0, len(vectors), 2):  # Two vectors share the work on a distance.
+    # Two rows by two vectors share their loads. An odd one out is paired with itself.
+    for upper in range(0, len(block), 2):
+        lower = upper + (upper + 1 < len(block))
+        for first in range(0, len(vectors), 2):
             second = first + (first + 1 < len(vectors))
-            with_first = with_second = 0.0
+            upper_first = upper_second = lower_first = lower_second = 0.0
             for j in range(block.shape[1]):
-                distance = np.float64(block[i, j])
-                distance = distance * distance if squared else distance
-                with_first += vectors[first, j] * distance
-                with_second += vectors[second, j] * distance
-            products[i, first] = with_first
-            products[i, second] = with_second
+                above = np.float64(block[upper, j])
+                below = np.float64(block[lower, j])
+                if squared:
+                    above *= above
+                    below *= below
+                upper_first += vectors[first, j] * above
+                upper_second += vectors[second, j] * above
+                lower_first += vectors[first, j] * below
+                lower_second += vectors[second, j] * below
+            products[upper, first] = upper_first
+            products[upper, second] = upper_second
+            products[lower, first] = lower_first
+            products[lower, second] = lower_second
