@@ -31,6 +31,7 @@ _VECTOR = 32  # Engines compute so many columns at once.
 _LEAST_SIDE = 544
 _LONGEST_SIDE = 4128
 _BAND_CELLS = 2**22
+_CELLS_WORTH_THREADS = 500_000
 _STRETCH = 64
 # Finding so many neighbours costs little beside computing the distances, and serves the defaults
 # of the flags and of their sweep.
@@ -91,7 +92,8 @@ def _one_pass(
 ) -> WithinGroups:
     members = [units for units in groups.members() if len(units) > 1]
     description = "Comparing the members of each cluster"
-    view.require_passes(sum((len(units) / len(view)) ** 2 for units in members) / 2, description)
+    cells = sum(len(units) ** 2 for units in members) / 2
+    view.require_passes(cells / max(len(view), 1) ** 2, description)
     depth = min(depth, max(map(len, members), default=1))
     totals = np.zeros(len(view))
     nearest = working_array((len(view), depth), np.int32)
@@ -104,7 +106,10 @@ def _one_pass(
     tiles = [tile for units in members for tile in tiles_of(units)]
     read = partial(_read_tile, view, weight, eligible, farthest, depth)
     remote = settings().scheduler is not None and not view.is_stored
-    results = stream_tasks(read, tiles, description, remote=remote)
+    is_quick = view.is_stored and cells < _CELLS_WORTH_THREADS
+    results = (
+        map(read, tiles) if is_quick else stream_tasks(read, tiles, description, remote=remote)
+    )
     for tile, sides in zip(tiles, results, strict=True):
         for units, (sums, found) in zip(tile, sides, strict=True):
             totals[units] += sums
