@@ -1,12 +1,9 @@
 """A step of EM beside hmmlearn, and whole fits up to a million people."""
 
-import subprocess
-import sys
-
 import numpy as np
 
 import polars_seq as ps
-from benchmarks.harness import Comparison, benchmark, library, mvad, timed
+from benchmarks.harness import Comparison, benchmark, library, mvad, python, timed
 from polars_seq.sequences.encoding import cells_of
 
 STEPS = 40
@@ -56,7 +53,10 @@ def em_step():
 
 
 _FIT = """
-import resource, sys, time, polars_seq as ps
+import os, resource, sys, time
+if os.fork():  # A new process inherits its parent's peak, but a fork starts from its own size.
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+import polars_seq as ps
 ps.datasets.careers(100, periods=72).seq.{call}
 careers = ps.datasets.careers({n}, periods=72)
 began = time.perf_counter()
@@ -69,7 +69,6 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_m
 @benchmark
 def markov_million(n=1_000_000):
     for call in ("markov_mixture(4)", "hmm(4)"):
-        command = [sys.executable, "-c", _FIT.format(call=call, n=n)]
-        seconds, peak = map(float, subprocess.check_output(command).split())
+        seconds, peak = map(float, python("-c", _FIT.format(call=call, n=n)).split())
         note = f"{peak / 1e9:.1f} GB at the peak; the target is under 4"
         yield Comparison(f"`{call}`, {n:,} careers of 72 months", seconds, {}, note=note)
