@@ -116,12 +116,14 @@ def stream_tasks(
     description: str,
     *,
     remote: bool = False,
+    at_once: int = sys.maxsize,
 ) -> Iterator[Result]:
     """Yield ``function(item)`` for each item in order, holding only a few results at a time.
 
     With `remote`, the function runs on the cluster in force, and so must change nothing here.
+    Otherwise no more than `at_once` run side by side.
     """
-    n_threads = computing_threads() if remote else settings().threads
+    n_threads = computing_threads() if remote else min(settings().threads, at_once)
     with (
         progress_bar(description, len(items)) as advance,
         _starter(function, min(n_threads, len(items)), remote) as start,

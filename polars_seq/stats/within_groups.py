@@ -106,10 +106,8 @@ def _one_pass(
     tiles = [tile for units in members for tile in tiles_of(units)]
     read = partial(_read_tile, view, weight, eligible, farthest, depth)
     remote = settings().scheduler is not None and not view.is_stored
-    is_quick = view.is_stored and cells < _CELLS_WORTH_THREADS
-    results = (
-        map(read, tiles) if is_quick else stream_tasks(read, tiles, description, remote=remote)
-    )
+    at_once = 1 if view.is_stored and cells < _CELLS_WORTH_THREADS else settings().threads
+    results = stream_tasks(read, tiles, description, remote=remote, at_once=at_once)
     for tile, sides in zip(tiles, results, strict=True):
         for units, (sums, found) in zip(tile, sides, strict=True):
             totals[units] += sums

@@ -26,6 +26,7 @@ def test_totals_and_neighbours_are_those_of_the_square(n, k, depth, seed):
     eligible = rng.random(n) < 0.8
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(module, "_LEAST_SIDE", int(rng.integers(1, 100)))
+        patch.setattr(module, "_CELLS_WORTH_THREADS", rng.choice([0, np.inf]))
         found = within_groups(view, groups_of(pl.Series(codes)), weight, depth, eligible)
     for unit, row in enumerate(square):
         is_member = codes == codes[unit]

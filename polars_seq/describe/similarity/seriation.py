@@ -220,7 +220,7 @@ def _improve_at(distances: Block, neighbors: Integers, tour: Integers, node: int
     return False
 
 
-@kernel
+@kernel  # As a `kernel_part`, it makes the search a third slower.
 def _move(distances: Block, tour: Integers, first: int, last: int, edge: int) -> bool:
     """Move a stretch of the path into an edge, either way round, if that shortens the path."""
     path = tour[_PATH]
