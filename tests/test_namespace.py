@@ -72,7 +72,9 @@ def test_functions_can_be_sent_to_other_processes():
         ("ps.scan('a.csv').seq.om().collect().seq.pam(4, dis", "distance="),
     ],
 )
-def test_an_editor_completes_a_chain(typed, offered):
+def test_an_editor_completes_a_chain(typed, offered, tmp_path, monkeypatch):
+    # jedi writes its cache in place, so a worker that shared it could read half a file.
+    monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
     script = jedi.Script(f"import polars_seq as ps\n{typed}", project=jedi.Project(ROOT))
     assert offered in [completion.name for completion in script.complete()]
 
