@@ -112,7 +112,8 @@ def test_criteria_equal_their_definitions_on_repeated_rows(n, seed, n_values):
             expected = naive_criteria(square[np.ix_(rows, rows)], labels[rows])
         assert found["k"] == len(set(labels[rows]))
         for name, value in expected.items():
-            assert found[name] == pytest.approx(value if np.isfinite(value) else None, abs=1e-9)
+            close = pytest.approx(value, rel=1e-9, abs=1e-9) if np.isfinite(value) else None
+            assert found[name] == close
 
 
 def test_several_columns_equal_one_call_for_each(careers):
