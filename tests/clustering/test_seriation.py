@@ -20,16 +20,28 @@ def on_a_line(values):
     return pl.DataFrame({"x": values}).seq.with_matrix(np.abs(values[:, None] - values))
 
 
-@given(seed=st.integers(0, 10**6), n=st.integers(1, 7))
-def test_small_paths_are_nearly_the_shortest(seed, n):
+def in_a_square(seed, n):
     points = np.random.default_rng(seed).random((n, 2))
     matrix = np.linalg.norm(points[:, None] - points, axis=2)
-    frame = pl.DataFrame({"id": range(n)}).seq.with_matrix(matrix).seq.seriate()
-    shortest = min(
-        matrix[order[:-1], order[1:]].sum() for order in map(list, permutations(range(n)))
-    )
-    assert frame["order"].sort().to_list() == list(range(1, n + 1))
-    assert path_length(frame) <= shortest * 1.05
+    return pl.DataFrame({"id": range(n)}).seq.with_matrix(matrix)
+
+
+@given(seed=st.integers(0, 10**6), n=st.integers(1, 40))
+def test_each_row_gets_a_rank_of_its_own(seed, n):
+    assert in_a_square(seed, n).seq.seriate()["order"].sort().to_list() == list(range(1, n + 1))
+
+
+def test_small_paths_are_nearly_always_the_shortest():
+    """A local search promises nothing of one case, so the misses are counted over many."""
+    excess = []
+    for n in (5, 6, 7):
+        orders = np.array(list(permutations(range(n))))
+        for seed in range(200):
+            frame = in_a_square(seed, n)
+            shortest = frame.seq.matrix()[orders[:, :-1], orders[:, 1:]].sum(axis=1).min()
+            excess.append(path_length(frame.seq.seriate()) / shortest - 1)
+    assert np.mean(np.array(excess) > 1e-5) <= 0.005
+    assert np.mean(excess) <= 0.001
 
 
 @pytest.mark.parametrize("method", ["tsp", "mds"])

@@ -23,6 +23,7 @@ _WHOLE_PATH = 5000
 _PIECES = 32
 _NEIGHBORS = 10
 _LONGEST_MOVED = 3
+_FEWEST_PERTURBATIONS = 30
 _MOST_PERTURBATIONS = 600
 _PERTURBATION_REACH = 30
 # The rows of a tour: the node at each place, each node's place, and which nodes to look at again.
@@ -110,7 +111,8 @@ def _path_through(square: Block) -> Integers:
     place[path[1:-1]] = np.arange(1, n + 1)
     rng = random_generator(0)
     reach = min(_PERTURBATION_REACH, n // 2)
-    steps = rng.integers(1, reach + 1, (min(n, _MOST_PERTURBATIONS), 3))
+    attempts = min(max(n, _FEWEST_PERTURBATIONS), _MOST_PERTURBATIONS)
+    steps = rng.integers(1, reach + 1, (attempts, 3))
     steps[:, 0] = rng.integers(1, n + 2 - steps[:, 1] - steps[:, 2])
     tour = np.stack([path, place, np.ones(n + 2, dtype=np.int64)])
     _shorten(distances, neighbors, tour, tour.copy(), steps.cumsum(axis=1))
