@@ -58,6 +58,7 @@ def test_wide(wide, ends, lazy):
         assert sequence == or_null(cells)
 
 
+@pytest.mark.filterwarnings("ignore:Nobody has a row at time")
 @layouts
 def test_long(wide, ends, lazy):
     frame = lives(wide, ends, lazy)
