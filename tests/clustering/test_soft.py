@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
@@ -101,6 +101,8 @@ def test_coinciding_clusters_are_named():
 @quietly
 @settings(max_examples=25)
 @given(seed=st.integers(0, 10**6), k=st.integers(1, 4), m=st.sampled_from([1.01, 1.5, 2, 10]))
+@example(seed=302, k=2, m=2)  # One person is at a negative distance from both clusters.
+@example(seed=1691, k=4, m=10)  # Two clusters share one person, and the steps never settle.
 def test_no_small_change_improves_fanny_even_without_the_triangle_inequality(seed, k, m):
     rng = np.random.default_rng(seed)
     matrix = np.triu(rng.integers(1, 6, size=(10, 10)) ** 3.0, 1)

@@ -7,7 +7,7 @@ which acts as the distance to the cluster. A step sets everyone's memberships fr
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -139,6 +139,7 @@ class _Search:
         self._square = view.square()
         self._weight = weight / weight.sum()
         self._m = m
+        self._is_settling = False
 
     def best(self, k: int, starts: int, seed: int) -> _Point:
         """Follow every start until it has nearly settled, and the best one to its end."""
@@ -153,12 +154,14 @@ class _Search:
         ]
         points = [self.descend(self._around(each), _ROUGH) for each in medoids]
         best = points[first_least(np.array([each.objective for each in points]))]
+        self._is_settling = True
         best = self.descend(self.at(best.shares), _CONVERGED)
         if (move := np.abs(best.move).max()) > _ROUGH / 100:
             warn(
                 f"fanny() has not converged: memberships still move by {move:.1g} a step. Choose "
                 "a smaller k, or an m nearer to 1."
             )
+            return replace(best, following=best.shares)  # The step that is left may overshoot.
         return best
 
     def _around(self, medoids: Integers) -> _Point:
@@ -180,7 +183,13 @@ class _Search:
             change = (profiles - near.profiles).astype(np.float32)
             means = near.means + self._over_rows(partial(_rough_products, change))
         spreads = (profiles * means).sum(axis=1) / 2
-        following = shares_from(means - spreads[:, None], self._m)
+        slopes = means - spreads[:, None]
+        if self._is_settling:
+            # Of several negative a, the least is a jump that helps a start but may lead uphill.
+            # The least slope in u itself, a uᵐ⁻¹, always leads down.
+            negative = slopes < 0
+            slopes[negative] *= shares[negative] ** (self._m - 1)
+        following = shares_from(slopes, self._m)
         return _Point(shares, float(sizes @ spreads), profiles, means, spreads, following)
 
     def _over_rows(self, products: Callable[[Block], Array]) -> Floats:
