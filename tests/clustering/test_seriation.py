@@ -31,15 +31,24 @@ def test_each_row_gets_a_rank_of_its_own(seed, n):
     assert in_a_square(seed, n).seq.seriate()["order"].sort().to_list() == list(range(1, n + 1))
 
 
+def lengths_beside_shortest(n, seeds):
+    orders = np.array(list(permutations(range(n))))
+    for seed in range(seeds):
+        frame = in_a_square(seed, n)
+        shortest = frame.seq.matrix()[orders[:, :-1], orders[:, 1:]].sum(axis=1).min()
+        yield path_length(frame.seq.seriate()), shortest
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 4])
+def test_paths_through_four_points_or_fewer_are_the_shortest(n):
+    for found, shortest in lengths_beside_shortest(n, 25):
+        assert found == pytest.approx(shortest)
+
+
 def test_small_paths_are_nearly_always_the_shortest():
     """A local search promises nothing of one case, so the misses are counted over many."""
-    excess = []
-    for n in (5, 6, 7):
-        orders = np.array(list(permutations(range(n))))
-        for seed in range(200):
-            frame = in_a_square(seed, n)
-            shortest = frame.seq.matrix()[orders[:, :-1], orders[:, 1:]].sum(axis=1).min()
-            excess.append(path_length(frame.seq.seriate()) / shortest - 1)
+    lengths = [pair for n in (5, 6, 7) for pair in lengths_beside_shortest(n, 200)]
+    excess = [found / shortest - 1 for found, shortest in lengths]
     assert np.mean(np.array(excess) > 1e-5) <= 0.005
     assert np.mean(excess) <= 0.001
 
